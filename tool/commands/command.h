@@ -1,0 +1,12 @@
+/* A subcommand. Each tool/commands/NAME.c defines `const Command NAME_command`. */
+#pragma once
+
+/* The exit status for a mistake on the command line, found before any work is done. */
+enum { EXIT_USAGE = 2 };
+
+typedef struct Command {
+  const char *name;
+  const char *summary;                /* one line for `croft --help` */
+  int rank;                           /* its place in that list, lowest first */
+  int (*main)(int argc, char **argv); /* argv[0] is the subcommand's name */
+} Command;
