@@ -1,0 +1,58 @@
+#include "os/lock.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+/* The kernel's numbers, for a futex private to this process. */
+enum { WAIT_PRIVATE = 128, WAKE_PRIVATE = 129 };
+
+/* About as long as a batch of blocks takes to move, and less than a sleep and a wake-up cost. */
+enum { SPINS = 128 };
+
+void futex_wait(uint32_t *word, uint32_t expected, uint64_t nanoseconds) {
+  struct timespec limit = {(time_t)(nanoseconds / 1000000000), (long)(nanoseconds % 1000000000)};
+  int saved = errno;
+  syscall(SYS_futex, word, WAIT_PRIVATE, expected, nanoseconds != 0 ? &limit : NULL);
+  errno = saved;
+}
+
+void futex_wake(uint32_t *word, int how_many) {
+  int saved = errno;
+  syscall(SYS_futex, word, WAKE_PRIVATE, how_many);
+  errno = saved;
+}
+
+static bool held_for_fork_by_caller(const Lock *lock) {
+  return load_relaxed(&lock->forker) == (uintptr_t)pthread_self();
+}
+
+void lock_wait(Lock *lock) {
+  if (held_for_fork_by_caller(lock)) {
+    lock->nested++;
+    return;
+  }
+  for (int spin = 0; spin < SPINS; spin++) {
+    if (load_relaxed(&lock->state) == LOCK_FREE && lock_try(lock)) {
+      return;
+    }
+    os_spin_pause();
+  }
+  while (__atomic_exchange_n(&lock->state, LOCK_AWAITED, __ATOMIC_ACQUIRE) != LOCK_FREE) {
+    futex_wait(&lock->state, LOCK_AWAITED, 0);
+  }
+}
+
+void lock_before_fork(Lock *lock) {
+  lock_acquire(lock);
+  store_relaxed(&lock->forker, (uintptr_t)pthread_self());
+}
+
+void lock_after_fork(Lock *lock) {
+  if (held_for_fork_by_caller(lock)) {
+    store_relaxed(&lock->forker, 0);
+    lock_release(lock);
+  }
+}

@@ -1,0 +1,38 @@
+/* The kernel's memory calls. Any of them can fail, and none changes errno. Addresses are
+   multiples of os_page_size(); sizes are rounded up to it unless noted. */
+#pragma once
+
+#include "os/base.h"
+
+/* A multiple of every page size that Croft runs on. */
+#define LARGEST_PAGE (64 * KIB)
+
+/* 4, 16 or 64 KiB. */
+size_t os_page_size(void);
+
+/* Zeroed, writable memory, or NULL. */
+void *os_map(size_t size);
+
+/* The same at exactly `address`, if nothing is there. */
+bool os_map_at(void *address, size_t size);
+
+/* Inaccessible address space, or NULL; os_commit makes a part of it writable. */
+void *os_reserve(size_t size);
+bool os_commit(void *address, size_t size);
+
+/* Resizes a mapping, moving it if need be. On failure returns NULL and leaves it whole. */
+void *os_remap(void *address, size_t size, size_t new_size);
+
+bool os_unmap(void *address, size_t size);
+
+/* Gives the pages back to the system. Only after success do they read as zero. */
+bool os_purge(void *address, size_t size);
+
+/* Makes pages resident in one step, which is cheaper than a fault each. A hint. */
+void os_populate(void *address, size_t size);
+
+/* Asks for transparent huge pages, or forbids them. A hint. */
+void os_advise_huge(void *address, size_t size, bool wanted);
+
+/* Sets the low bit of one byte for each resident page. */
+bool os_residency(void *address, size_t size, unsigned char *pages);

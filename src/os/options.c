@@ -1,0 +1,214 @@
+#include "os/options.h"
+
+#include "os/message.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+Options options = {.cache = 3, .retain = OPTION_AUTO};
+
+typedef struct Word {
+  const char *text;
+  size_t value;
+} Word;
+
+typedef struct Syntax {
+  const char *expected;
+  const Word *words; /* ends at a NULL text; the first word for a value is its usual spelling */
+  size_t largest;    /* of a number, or zero where numbers are refused */
+  bool has_units;
+} Syntax;
+
+static const Word no_words[] = {{NULL, 0}};
+static const Word auto_word[] = {{"auto", OPTION_AUTO}, {NULL, 0}};
+static const Word flag_words[] = {{"on", 1}, {"off", 0},  {"1", 1},     {"0", 0}, {"yes", 1},
+                                  {"no", 0}, {"true", 1}, {"false", 0}, {NULL, 0}};
+static const Word choice_words[] = {{"auto", CHOICE_AUTO}, {"on", CHOICE_ON}, {"off", CHOICE_OFF},
+                                    {"1", CHOICE_ON},      {"0", CHOICE_OFF}, {NULL, 0}};
+
+static const Syntax flag = {"on or off", flag_words, 0, false};
+static const Syntax choice = {"auto, on or off", choice_words, 0, false};
+static const Syntax percent = {"a number from 0 to 100", no_words, 100, false};
+static const Syntax count = {"a whole number", no_words, PTRDIFF_MAX, false};
+static const Syntax size = {"a size such as 64M", no_words, PTRDIFF_MAX, true};
+static const Syntax size_or_auto = {"auto or a size such as 64M", auto_word, PTRDIFF_MAX, true};
+
+typedef struct Option {
+  const char *name;
+  const Syntax *syntax;
+  size_t *value;
+} Option;
+
+static const Option known[] = {
+    {"cache", &percent, &options.cache},       {"retain", &size_or_auto, &options.retain},
+    {"huge", &choice, &options.huge},          {"limit", &size, &options.limit},
+    {"stats", &flag, &options.stats},          {"gc_tracking", &choice, &options.gc_tracking},
+    {"gc_stress", &count, &options.gc_stress}, {"gc_check", &flag, &options.gc_check},
+};
+
+typedef struct Span {
+  const char *start;
+  const char *end;
+} Span;
+
+static int span_length(Span span) {
+  return (int)(span.end - span.start);
+}
+
+static Span span_of(const char *text) {
+  return (Span){text, text + strlen(text)};
+}
+
+static Span trimmed(Span span) {
+  while (span.start < span.end && strchr(" \t\r", *span.start) != NULL) {
+    span.start++;
+  }
+  while (span.start < span.end && strchr(" \t\r", span.end[-1]) != NULL) {
+    span.end--;
+  }
+  return span;
+}
+
+/* Ignores case, without the locale. `word` is in lower case. */
+static bool spells(Span span, const char *word) {
+  for (; span.start < span.end && *word != '\0'; span.start++, word++) {
+    if ((*span.start >= 'A' && *span.start <= 'Z' ? *span.start + 32 : *span.start) != *word) {
+      return false;
+    }
+  }
+  return span.start == span.end && *word == '\0';
+}
+
+static bool parse_unit(Span unit, size_t *factor) {
+  static const char *const spellings[][3] = {{"", "b", "b"},
+                                             {"k", "kb", "kib"},
+                                             {"m", "mb", "mib"},
+                                             {"g", "gb", "gib"},
+                                             {"t", "tb", "tib"}};
+  for (size_t power = 0; power < COUNT_OF(spellings); power++) {
+    for (size_t i = 0; i < COUNT_OF(spellings[0]); i++) {
+      if (spells(unit, spellings[power][i])) {
+        *factor = (size_t)1 << (10 * power);
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+static bool parse(const Syntax *syntax, Span text, size_t *value) {
+  for (const Word *word = syntax->words; word->text != NULL; word++) {
+    if (spells(text, word->text)) {
+      *value = word->value;
+      return true;
+    }
+  }
+  size_t number = 0;
+  size_t factor = 1;
+  Span rest = text;
+  for (; rest.start < rest.end && *rest.start >= '0' && *rest.start <= '9'; rest.start++) {
+    if (__builtin_mul_overflow(number, 10, &number) ||
+        __builtin_add_overflow(number, *rest.start - '0', &number)) {
+      return false;
+    }
+  }
+  return syntax->largest != 0 && rest.start != text.start &&
+         (syntax->has_units ? parse_unit(trimmed(rest), &factor) : rest.start == rest.end) &&
+         !__builtin_mul_overflow(number, factor, value) && *value <= syntax->largest;
+}
+
+static const Option *find(Span name) {
+  for (size_t i = 0; i < COUNT_OF(known); i++) {
+    if (spells(name, known[i].name)) {
+      return &known[i];
+    }
+  }
+  return NULL;
+}
+
+static bool assign(const Option *option, Span text) {
+  size_t value = 0;
+  if (option == NULL || !parse(option->syntax, text, &value)) {
+    return false;
+  }
+  store_relaxed(option->value, value);
+  return true;
+}
+
+/* `setting` is NAME=VALUE, or a bare NAME for NAME=on. */
+static void apply(Span setting, bool warn) {
+  const char *equals = memchr(setting.start, '=', (size_t)span_length(setting));
+  Span name = equals != NULL ? trimmed((Span){setting.start, equals}) : setting;
+  Span value = equals != NULL ? trimmed((Span){equals + 1, setting.end}) : span_of("on");
+  const Option *option = find(name);
+  if (assign(option, value) || !warn) {
+    return;
+  }
+  if (option == NULL) {
+    message("CROFT_OPTIONS: there is no option named '%.*s'; ignoring it", span_length(name),
+            name.start);
+  } else {
+    message("CROFT_OPTIONS: ignoring '%.*s': the value must be %s", span_length(setting),
+            setting.start, option->syntax->expected);
+  }
+}
+
+static void apply_all(const char *text, bool warn) {
+  while (*text != '\0') {
+    const char *end = text + strcspn(text, ",\n");
+    Span setting = trimmed((Span){text, end});
+    if (setting.start != setting.end) {
+      apply(setting, warn);
+    }
+    text = *end != '\0' ? end + 1 : end;
+  }
+}
+
+static void load(char **environment, bool warn) {
+  static const char prefix[] = "CROFT_OPTIONS=";
+  static bool loaded;
+  if (environment == NULL || __atomic_exchange_n(&loaded, true, __ATOMIC_RELAXED)) {
+    return;
+  }
+  int saved = errno;
+  bool privileged = getauxval(AT_SECURE) != 0;
+  errno = saved;
+  for (; !privileged && *environment != NULL; environment++) {
+    if (strncmp(*environment, prefix, sizeof prefix - 1) == 0) {
+      apply_all(*environment + sizeof prefix - 1, warn);
+      return;
+    }
+  }
+}
+
+void options_load_from(char **environment) {
+  load(environment, true);
+}
+
+extern const char *croft_version(void) __attribute__((weak, visibility("default")));
+
+void options_load(void) {
+  load(environ, croft_version == NULL);
+}
+
+bool options_set(const char *name, const char *value) {
+  return assign(find(span_of(name)), trimmed(span_of(value)));
+}
+
+bool options_get(const char *name, char *value, size_t capacity) {
+  const Option *option = find(span_of(name));
+  if (option == NULL) {
+    return false;
+  }
+  size_t current = load_relaxed(option->value);
+  const Word *word = option->syntax->words;
+  while (word->text != NULL && word->value != current) {
+    word++;
+  }
+  char number[24];
+  text_format(number, sizeof number, "%zu", current);
+  const char *text = word->text != NULL ? word->text : number;
+  return text_format(value, capacity, "%s", text) == strlen(text);
+}

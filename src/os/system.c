@@ -1,0 +1,48 @@
+#include "os/system.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <sys/auxv.h>
+#include <sys/random.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+uint64_t os_now(void) {
+  struct timespec now = {0};
+  int saved = errno;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  errno = saved;
+  return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+static uint64_t scramble(uint64_t bits) {
+  bits = (bits ^ bits >> 31) * 0x9e3779b97f4a7c15;
+  return bits ^ bits >> 29;
+}
+
+uint64_t os_random(void) {
+  uint64_t bits = 0;
+  int saved = errno;
+  /* The C library's wrapper is a cancellation point. */
+  if (syscall(SYS_getrandom, &bits, sizeof bits, GRND_NONBLOCK) != sizeof bits) {
+    bits = scramble(scramble(os_now() ^ (uintptr_t)&bits) ^ (uintptr_t)&os_random);
+  }
+  errno = saved;
+  return bits;
+}
+
+unsigned os_allowed_cpus(void) {
+  cpu_set_t allowed;
+  int saved = errno;
+  int count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+  errno = saved;
+  return count > 0 ? (unsigned)count : 1;
+}
+
+uintptr_t os_address_ceiling(void) {
+  int saved = errno;
+  uintptr_t on_first_stack = getauxval(AT_RANDOM);
+  errno = saved;
+  return on_first_stack != 0 ? on_first_stack : (uintptr_t)__builtin_frame_address(0);
+}

@@ -1,0 +1,117 @@
+#include "pages/huge.h"
+
+#include "os/memory.h"
+#include "os/options.h"
+
+enum {
+  CHUNK = HUGE_PAGE / PAGE,
+  /* A heap this small stays on base pages, where rounding up costs 4 KiB and not 2 MiB. */
+  START = 2 * CHUNK,
+  /* Smaller runs are cut into blocks whose headers and links touch them anyway. */
+  LARGE_RUN = 32,
+  /* Untouched large runs can make this much resident before the first trial notices. */
+  FIRST_TRIAL = 16 * CHUNK,
+};
+
+/* Where the base page is larger, a huge page is 32 or 512 MiB: too much to round up to. */
+static size_t mode(void) {
+  return os_page_size() == PAGE ? load_relaxed(&options.huge) : CHOICE_OFF;
+}
+
+static void advise(const Space *space, Run run, bool wanted) {
+  for (size_t i = 0; i < space->count; i++) {
+    const Range *range = &space->ranges[i];
+    size_t first = max_size(run.first, range->first_page);
+    size_t end = min_size(run.end, range_end_page(range));
+    if (first < end) {
+      os_advise_huge(range_address(range, first), (end - first) * PAGE, wanted);
+    }
+  }
+}
+
+static void decide(HugePolicy *policy, const Space *space, size_t from, bool on) {
+  advise(space, (Run){align_down(from, CHUNK), MAX_PAGES}, on);
+  policy->on = on;
+  policy->credit = 0;
+  policy->trial = 0;
+}
+
+/* Whether the chunk's worth of pages at `first` is mostly handed out, and yet mostly untouched. */
+static bool is_sparse(const Space *space, const RunSet *free, size_t first) {
+  if (first >= space_end_page(space)) {
+    return false;
+  }
+  const Range *range = space_range_of_page(space, first);
+  size_t length = min_size(CHUNK, range_end_page(range) - first);
+  unsigned char resident[CHUNK];
+  if (first < range->first_page ||
+      !os_residency(range_address(range, first), length * PAGE, resident)) {
+    return false;
+  }
+  size_t used = 0;
+  size_t touched = 0;
+  for (size_t i = 0; i < length; i++) {
+    if (!run_set_has(free, first + i)) {
+      used++;
+      touched += resident[i] & 1;
+    }
+  }
+  return used >= CHUNK / 2 && touched < used / 2;
+}
+
+static void try_to_earn(HugePolicy *policy, const Space *space, const RunSet *free, Run run) {
+  if (policy->credit < START || run.end <= START) {
+    return;
+  }
+  if (policy->last_end >= CHUNK && is_sparse(space, free, policy->last_end - CHUNK)) {
+    policy->credit = 0;
+  } else {
+    decide(policy, space, max_size(run.first, START), true);
+  }
+}
+
+static void keep_earning(HugePolicy *policy, const Space *space, const RunSet *free, Run run) {
+  if (policy->trial != 0 && policy->last_end >= policy->trial + CHUNK) {
+    if (is_sparse(space, free, policy->trial)) {
+      decide(policy, space, run.first, false);
+      policy->proven = 0;
+    }
+    policy->trial = 0;
+  } else if (policy->trial == 0 && policy->credit >= max_size(FIRST_TRIAL, 2 * policy->proven)) {
+    size_t trial = align_up(run.first, CHUNK);
+    if (trial + CHUNK <= space_end_page(space)) {
+      advise(space, (Run){trial, trial + CHUNK}, false);
+      policy->trial = trial;
+      policy->proven += policy->credit;
+      policy->credit = 0;
+    }
+  }
+}
+
+void huge_mapped(const HugePolicy *policy, const Space *space, Run run) {
+  advise(space, run, mode() == CHOICE_AUTO ? policy->on : mode() == CHOICE_ON);
+}
+
+void huge_taking(HugePolicy *policy, const Space *space, const RunSet *free, Run run,
+                 size_t fresh) {
+  if (mode() != CHOICE_AUTO) {
+    return;
+  }
+  if (!policy->on) {
+    policy->credit += fresh;
+    try_to_earn(policy, space, free, run);
+  } else {
+    policy->credit += run_length(run) >= LARGE_RUN ? fresh : 0;
+    keep_earning(policy, space, free, run);
+  }
+  policy->last_end = run.end;
+}
+
+void huge_split(HugePolicy *policy, const Space *space, size_t page) {
+  if (mode() == CHOICE_AUTO && space_end_page(space) > START) {
+    decide(policy, space, page, false);
+    /* This heap has been large before, so it earns them back sooner. */
+    policy->credit = START - CHUNK / 2;
+    policy->last_end = 0;
+  }
+}

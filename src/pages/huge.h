@@ -1,0 +1,28 @@
+/* Decides which parts of a heap get transparent huge pages.
+
+   They are earned: a heap gets them once it has outgrown its first few MiB, and keeps getting them
+   while the program touches most of what it is given. Only base pages can show that, so now and
+   then one stretch is left on them as a trial. */
+#pragma once
+
+#include "pages/run_set.h"
+#include "pages/space.h"
+
+typedef struct HugePolicy {
+  bool on;         /* the advice in force at the growing end of the heap */
+  size_t credit;   /* fresh pages since the last decision: all while off, large runs while on */
+  size_t proven;   /* the sum of the credits that have led to trials */
+  size_t trial;    /* while on, the first page of a trial that awaits its verdict, or zero */
+  size_t last_end; /* where the previous fresh run ended */
+} HugePolicy;
+
+/* `run` has just been mapped. */
+void huge_mapped(const HugePolicy *policy, const Space *space, Run run);
+
+/* `run` is about to be handed out, with `fresh` pages that are not resident. `free` holds the
+   pages that nobody uses. */
+void huge_taking(HugePolicy *policy, const Space *space, const RunSet *free, Run run, size_t fresh);
+
+/* The heap is shrinking, and has purged part of the huge page that holds `page`. The kernel would
+   fill that in again if it were still asked for huge pages there. */
+void huge_split(HugePolicy *policy, const Space *space, size_t page);
