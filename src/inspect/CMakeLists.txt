@@ -1,0 +1,15 @@
+# The allocation functions of C and C++, for a library that defines the hooks in entry/hooks.h.
+add_library(croft_entry OBJECT entry/functions.c entry/operators.c entry/next.c)
+target_link_libraries(croft_entry PUBLIC croft_embedded)
+
+# croft_inspector(NAME SOURCE...): lib/croft/libcroft-NAME.so, which the command preloads.
+function(croft_inspector name)
+  add_library(croft-${name} MODULE ${ARGN})
+  target_link_libraries(croft-${name} PRIVATE croft_entry)
+  target_link_options(croft-${name} PRIVATE LINKER:-z,defs)
+  set_target_properties(croft-${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CROFT_PRIVATE_LIBDIR})
+endfunction()
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/record/CMakeLists.txt)
+  add_subdirectory(record)
+endif()
