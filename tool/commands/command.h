@@ -1,8 +1,7 @@
 /* A subcommand. Each tool/commands/NAME.c defines `const Command NAME_command`. */
 #pragma once
 
-/* The exit status for a mistake on the command line, found before any work is done. */
-enum { EXIT_USAGE = 2 };
+#include "support/message.h"
 
 typedef struct Command {
   const char *name;

@@ -1,0 +1,4 @@
+add_library(test_shell STATIC shell.c)
+target_compile_definitions(test_shell PRIVATE
+  BUILD_FOLDER="${PROJECT_BINARY_DIR}" SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
+target_link_libraries(test_shell PUBLIC ${CMOCKA})

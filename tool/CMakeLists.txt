@@ -1,0 +1,35 @@
+find_package(PkgConfig QUIET)
+if(PkgConfig_FOUND)
+  pkg_check_modules(TOOL_LIBRARIES QUIET IMPORTED_TARGET GLOBAL jansson libzstd zlib libdw)
+endif()
+if(NOT TOOL_LIBRARIES_FOUND OR NOT CMAKE_CXX_COMPILER)
+  message(NOTICE "Building Croft's libraries without the croft command, which also needs a C++ "
+    "compiler, pkg-config, jansson, zstd, zlib and libdw (on Debian: scripts/need tool).")
+  return()
+endif()
+
+# What the command shares with the programs that it starts, and with its tests.
+file(GLOB support CONFIGURE_DEPENDS support/*.c)
+add_library(croft_tool_support STATIC ${support})
+target_include_directories(croft_tool_support PUBLIC .)
+target_link_libraries(croft_tool_support PUBLIC croft_strict m)
+
+# Each commands/NAME.c is a subcommand; main.c learns their names from commands.inc.
+file(GLOB commands CONFIGURE_DEPENDS commands/*.c)
+set(table "")
+foreach(command IN LISTS commands)
+  get_filename_component(name ${command} NAME_WE)
+  string(APPEND table "COMMAND(${name})\n")
+endforeach()
+file(GENERATE OUTPUT commands.inc CONTENT "${table}")
+
+add_executable(croft_tool main.c ${commands})
+set_target_properties(croft_tool PROPERTIES OUTPUT_NAME croft)
+target_include_directories(croft_tool PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(croft_tool PRIVATE croft_tool_support PkgConfig::TOOL_LIBRARIES)
+
+file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(part IN LISTS parts)
+  get_filename_component(folder ${part} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()

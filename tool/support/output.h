@@ -1,0 +1,12 @@
+/* A file of results: checked before the work starts, and replaced only when it is written. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+/* Ends the command with EXIT_USAGE unless `path` can be written. Leaves the file as it is. */
+void output_check(const char *path);
+
+/* "-" is standard output. On failure these complain, and return NULL or false. */
+FILE *output_open(const char *path);
+bool output_close(FILE *file, const char *path);

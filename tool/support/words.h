@@ -1,0 +1,26 @@
+/* A growing list of strings, in the form that exec takes. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Starts as {0}. It owns copies of its words, and a NULL follows the last. */
+typedef struct Words {
+  char **items;
+  size_t count;
+} Words;
+
+void words_add(Words *words, const char *word);
+/* `list` ends with NULL, or is NULL. */
+void words_add_all(Words *words, char *const *list);
+void words_remove(Words *words, size_t index);
+bool words_contain(const Words *words, const char *word);
+void words_free(Words *words);
+
+/* Cuts at any of `separators`, leaving out empty pieces. */
+Words words_split(const char *text, const char *separators);
+/* The caller frees the results of these three. */
+char *words_join(const Words *words, const char *separator);
+/* As a shell must be given them: quoted only where that is needed. */
+char *shell_quote(const char *word);
+char *shell_join(char *const *list);
