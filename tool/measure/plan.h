@@ -1,0 +1,14 @@
+/* How often and how long to measure. Zero means that the user did not say. */
+#pragma once
+
+#include <stdbool.h>
+
+typedef struct Plan {
+  unsigned runs;
+  double seconds; /* the budget for all trials together */
+  double timeout; /* for one run */
+  unsigned warmups;
+  bool warmups_given;
+  unsigned load; /* repeat every trial beside this many busy processes */
+  bool show_output;
+} Plan;

@@ -1,0 +1,88 @@
+/* What a comparison found: the raw samples, from which every report is worked out. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* The figures that every run has. */
+#define WALL_TIME "wall_s"
+#define PEAK_MEMORY "peak_rss_bytes"
+
+typedef struct Figure {
+  char *name; /* its end gives the unit: _s, _bytes, _ratio, or none for a count */
+  double value;
+} Figure;
+
+/* One run. */
+typedef struct Sample {
+  unsigned round; /* runs of one round were made close together, so they are compared in pairs */
+  Figure *figures;
+  size_t figure_count;
+} Sample;
+
+typedef struct Moment {
+  double seconds;
+  double resident_bytes;
+} Moment;
+
+typedef struct Row {
+  char *contender;
+  char *error;     /* why it failed, or NULL; a row with an error has no samples */
+  char *note;      /* something to know when reading its figures, or NULL */
+  char *use;       /* the line to paste, or NULL */
+  bool model;      /* its time and resident memory are those of a simulation, and cannot win */
+  Sample *samples; /* in order of round */
+  size_t sample_count;
+  Moment *moments; /* memory over time, in a typical run */
+  size_t moment_count;
+} Row;
+
+typedef struct Table {
+  char *workload;
+  char *headline; /* the figure to judge by, or NULL for time and memory */
+  unsigned load;  /* busy processes in the background */
+  Row *rows;
+  size_t row_count;
+} Table;
+
+/* A fact about the machine or about a library. */
+typedef struct Fact {
+  char *name;
+  char *value;
+} Fact;
+
+typedef struct Facts {
+  Fact *items;
+  size_t count;
+} Facts;
+
+typedef struct Results {
+  char *date;
+  Facts machine;
+  Facts libraries; /* a path, and its version */
+  bool interrupted;
+  Table *tables;
+  size_t table_count;
+} Results;
+
+/* Whether `name` can name a figure: lower-case letters, digits and '_', and not a reserved word. */
+bool figure_name_is_valid(const char *name);
+
+/* Whether a figure can have this value: a bound keeps all arithmetic on figures finite. */
+bool figure_value_is_valid(double value);
+
+/* NAN if the sample lacks it. */
+double sample_get(const Sample *sample, const char *name);
+void sample_set(Sample *sample, const char *name, double value);
+void sample_free(Sample *sample);
+
+/* Forgets the samples of `round` and later. */
+void row_truncate(Row *row, unsigned round);
+
+/* The first row that has samples, or NULL. */
+const Row *table_baseline(const Table *table);
+
+/* Does nothing if the name is already there. */
+void facts_add(Facts *facts, const char *name, const char *value);
+/* NULL if it is not there. */
+const char *facts_get(const Facts *facts, const char *name);

@@ -1,0 +1,32 @@
+/* What to measure: a trial is one table of results, and each of its entrants is a row. */
+#pragma once
+
+#include "measure/contender.h"
+
+typedef struct Entrant {
+  char *name;
+  Contender contender;
+  Words argv;
+  bool needs_collector; /* takes part only if the first run shows that the program uses libgc */
+} Entrant;
+
+typedef struct Trial {
+  char *workload;
+  const char *command; /* follows the winner's prefix in the line to paste; NULL for "PROGRAM" */
+  const char *input;   /* a file for standard input; may be NULL */
+  const char *prepare; /* a shell command to run before each run; may be NULL */
+
+  /* The program is one of Croft's own. It must exit with status 0, and each NAME=NUMBER line on its
+   * standard output is a figure of that run. The name's end gives the unit: _bytes, _s or _ratio;
+   * anything else is a count. A figure replaces a measured one of the same name, such as wall_s.
+   * `checksum` is no figure, and must be equal in all runs that print it. */
+  bool reports_figures;
+  const char *headline; /* the figure to judge by, lower being better; NULL for time and memory */
+  bool repeatable;      /* unless the user asks for more, one run is enough */
+
+  Entrant *entrants; /* the first is the baseline */
+  size_t entrant_count;
+} Trial;
+
+/* Adds a row that runs `argv` on the contender. The result is valid until the next call. */
+Entrant *trial_enter(Trial *trial, const char *name, const Contender *contender, char *const *argv);
