@@ -1,0 +1,2 @@
+/* The short spelling of <gc/gc.h>. */
+#include "gc/gc.h"
