@@ -1,0 +1,78 @@
+#include "os/probe.h"
+
+#include "os/memory.h"
+#include "os/message.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The kernel copies the new mask in before it rejects the request. */
+static bool page_is_readable(uintptr_t page) {
+  enum { NO_SUCH_REQUEST = -1, KERNEL_MASK_BYTES = 8 };
+  return page != 0 &&
+         syscall(SYS_rt_sigprocmask, NO_SUCH_REQUEST, page, NULL, KERNEL_MASK_BYTES) != 0 &&
+         errno != EFAULT;
+}
+
+char *probe_readable_end(Span span) {
+  int saved = errno;
+  uintptr_t page = align_down((uintptr_t)span.start, os_page_size());
+  while (page < (uintptr_t)span.end && page_is_readable(page)) {
+    page += os_page_size();
+  }
+  errno = saved;
+  return (char *)max_size((uintptr_t)span.start, min_size(page, (uintptr_t)span.end));
+}
+
+char *probe_mapped_start(Span span) {
+  size_t size = os_page_size();
+  uintptr_t page = align_up((uintptr_t)span.end, size);
+  unsigned char resident;
+  while (page > (uintptr_t)span.start && os_residency((void *)(page - size), size, &resident)) {
+    page -= size;
+  }
+  return (char *)min_size((uintptr_t)span.end, max_size(page, (uintptr_t)span.start));
+}
+
+bool probe_file(const char *path, char *text, size_t capacity) {
+  int saved = errno;
+  size_t length = 0;
+  long file = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+  if (file >= 0) {
+    long got = 0;
+    while ((got = syscall(SYS_read, file, text + length, capacity - 1 - length)) > 0) {
+      length += (size_t)got;
+    }
+    syscall(SYS_close, file);
+  }
+  text[length] = '\0';
+  errno = saved;
+  return length != 0;
+}
+
+bool probe_thread_status(pid_t thread, const char *field, char *value, size_t capacity) {
+  char path[64];
+  char status[4096];
+  text_format(path, sizeof path, "/proc/self/task/%d/status", thread);
+  if (!probe_file(path, status, sizeof status)) {
+    return false;
+  }
+  size_t length = strlen(field);
+  for (const char *line = status; *line != '\0';) {
+    const char *end = strchrnul(line, '\n');
+    if (strncmp(line, field, length) == 0 && line[length] == ':') {
+      line += length + 1 + strspn(line + length + 1, " \t");
+      text_format(value, capacity, "%.*s", (int)(end - line), line);
+      return true;
+    }
+    line = end + (*end != '\0');
+  }
+  return false;
+}
+
+pid_t probe_thread_id(void) {
+  return (pid_t)syscall(SYS_gettid);
+}

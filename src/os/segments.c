@@ -1,0 +1,174 @@
+#include "os/segments.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+/* Each thread has a vector, indexed by module, that points to its blocks. */
+#if defined(__GLIBC__)
+enum { VECTOR_ENTRY_WORDS = 2 };
+#else
+enum { VECTOR_ENTRY_WORDS = 1 };
+#endif
+
+/* Where the vector's address is kept, in words from the thread pointer. */
+#if defined(__x86_64__)
+enum { VECTOR_SLOT = 1, TLS_BELOW_POINTER = true };
+#elif defined(__GLIBC__)
+enum { VECTOR_SLOT = 0, TLS_BELOW_POINTER = false };
+#else
+enum { VECTOR_SLOT = -1, TLS_BELOW_POINTER = false };
+#endif
+
+typedef struct TlsModule {
+  size_t number;
+  size_t size;
+} TlsModule;
+
+/* glibc's static area around the thread pointer, with the thread's descriptor. Libraries that are
+   loaded later may get a part of it, which no vector need mention. Set by segments_start. */
+static size_t static_below, static_above;
+
+void segments_start(void) {
+#if defined(__GLIBC__)
+  void (*describe)(size_t *, size_t *) = dlsym(RTLD_DEFAULT, "_dl_get_tls_static_info");
+  const uint32_t *descriptor = dlsym(RTLD_DEFAULT, "_thread_db_sizeof_pthread");
+  if (describe == NULL || descriptor == NULL) {
+    dlerror();
+    return;
+  }
+  size_t size = 0;
+  size_t alignment = 0;
+  describe(&size, &alignment);
+  static_below = TLS_BELOW_POINTER ? size - *descriptor : *descriptor;
+  static_above = TLS_BELOW_POINTER ? *descriptor : size;
+#endif
+}
+
+char *segments_thread_pointer(void) {
+#if defined(__x86_64__)
+  char *pointer;
+  __asm__("mov %%fs:0, %0" : "=r"(pointer));
+  return pointer;
+#else
+  return __builtin_thread_pointer();
+#endif
+}
+
+static Span static_area(char *thread_pointer) {
+  return (Span){thread_pointer - static_below, thread_pointer + static_above};
+}
+
+typedef struct Holder {
+  void (*action)(void *);
+  void *context;
+} Holder;
+
+static int act_once(struct dl_phdr_info *module, size_t size, void *data) {
+  (void)module, (void)size;
+  const Holder *holder = data;
+  holder->action(holder->context);
+  return 1;
+}
+
+void segments_hold(void (*action)(void *context), void *context) {
+  Holder holder = {action, context};
+  dl_iterate_phdr(act_once, &holder);
+}
+
+typedef struct Listing {
+  Segments *segments;
+  SegmentFilter *filter;
+} Listing;
+
+static Span header_span(const struct dl_phdr_info *module, const ElfW(Phdr) * header) {
+  char *start = (char *)(module->dlpi_addr + header->p_vaddr);
+  return (Span){start, start + header->p_memsz};
+}
+
+static Span read_only_part(const struct dl_phdr_info *module) {
+  for (size_t i = 0; i < module->dlpi_phnum; i++) {
+    if (module->dlpi_phdr[i].p_type == PT_GNU_RELRO) {
+      return header_span(module, &module->dlpi_phdr[i]);
+    }
+  }
+  return (Span){0};
+}
+
+static bool add_span(Segments *segments, char *start, char *end) {
+  if (start >= end) {
+    return true;
+  }
+  Span *span = array_push(&segments->data, sizeof *span);
+  if (span != NULL) {
+    *span = (Span){start, end};
+  }
+  return span != NULL;
+}
+
+static bool add_data(const Listing *listing, const struct dl_phdr_info *module, Span span) {
+  if (listing->filter != NULL &&
+      !listing->filter(module->dlpi_name, span.start, (size_t)(span.end - span.start))) {
+    return true;
+  }
+  Span fixed = read_only_part(module);
+  if (fixed.end <= span.start || fixed.start >= span.end) {
+    return add_span(listing->segments, span.start, span.end);
+  }
+  return add_span(listing->segments, span.start, fixed.start) &&
+         add_span(listing->segments, fixed.end, span.end);
+}
+
+static bool add_tls(Segments *segments, const struct dl_phdr_info *module, size_t size) {
+  if (size == 0 || span_contains(static_area(segments_thread_pointer()), module->dlpi_tls_data)) {
+    return true;
+  }
+  TlsModule *entry = array_push(&segments->tls_modules, sizeof *entry);
+  if (entry != NULL) {
+    *entry = (TlsModule){module->dlpi_tls_modid, size};
+  }
+  return entry != NULL;
+}
+
+static int add_module(struct dl_phdr_info *module, size_t size, void *data) {
+  (void)size;
+  const Listing *listing = data;
+  bool listed = true;
+  for (size_t i = 0; listed && i < module->dlpi_phnum; i++) {
+    const ElfW(Phdr) *header = &module->dlpi_phdr[i];
+    if (header->p_type == PT_LOAD && (header->p_flags & PF_W) != 0) {
+      listed = add_data(listing, module, header_span(module, header));
+    } else if (header->p_type == PT_TLS) {
+      listed = add_tls(listing->segments, module, header->p_memsz);
+    }
+  }
+  return !listed;
+}
+
+bool segments_list(Segments *segments, SegmentFilter *filter) {
+  segments->data.count = 0;
+  segments->tls_modules.count = 0;
+  Listing listing = {segments, filter};
+  return dl_iterate_phdr(add_module, &listing) == 0;
+}
+
+static void visit_readable(Span span, SpanVisitor *visit, void *context) {
+  if (span.start < span.end) {
+    visit((Span){span.start, probe_readable_end(span)}, context);
+  }
+}
+
+/* A thread brings its vector up to date only when it next uses it, so an entry may be missing,
+   or describe the smaller block of a module that has gone. Hence every read is probed. */
+void segments_visit_tls(const Segments *segments, char *thread_pointer, SpanVisitor *visit,
+                        void *context) {
+  visit(static_area(thread_pointer), context);
+  char **vector = ((char ***)thread_pointer)[VECTOR_SLOT];
+  const TlsModule *modules = segments->tls_modules.items;
+  for (size_t i = 0; i < segments->tls_modules.count; i++) {
+    char **entry = vector + modules[i].number * VECTOR_ENTRY_WORDS;
+    Span slot = {(char *)entry, (char *)(entry + 1)};
+    if (probe_readable_end(slot) == slot.end && *entry != NULL) {
+      visit_readable((Span){*entry, (char *)((uintptr_t)*entry + modules[i].size)}, visit, context);
+    }
+  }
+}

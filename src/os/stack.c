@@ -1,0 +1,105 @@
+#include "os/stack.h"
+
+#include "os/memory.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* The most that a coroutine's stack of unknown size is taken to hold: a thread's usual stack. */
+#define UNKNOWN_STACK (8 * MIB)
+
+/* The kernel keeps at least this much clear below the first thread's stack. */
+#define MAIN_STACK_GAP (128 * MIB)
+
+/* The kernel puts its random bytes just above the arguments and the environment. */
+static char *main_stack_end(void) {
+  return (char *)align_down(getauxval(AT_RANDOM), sizeof(void *));
+}
+
+static Span main_stack(void) {
+  struct rlimit limit = {0};
+  getrlimit(RLIMIT_STACK, &limit);
+  char *end = main_stack_end();
+  size_t size = clamp_size(limit.rlim_cur, MAIN_STACK_GAP, (uintptr_t)end / 4);
+  return (Span){end - size, end};
+}
+
+Span stack_of_this_thread(void) {
+  /* After a fork, any thread can be the first. */
+  if (probe_thread_id() == getpid() && span_contains(main_stack(), __builtin_frame_address(0))) {
+    return main_stack();
+  }
+  pthread_attr_t attributes;
+  void *start = NULL;
+  size_t size = 0;
+  if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
+    pthread_attr_getstack(&attributes, &start, &size);
+    pthread_attr_destroy(&attributes);
+  }
+  return (Span){start, (char *)start + size};
+}
+
+static StackMark mark_at(char *pointer) {
+  stack_t alternate;
+  bool on = sigaltstack(NULL, &alternate) == 0 && (alternate.ss_flags & SS_ONSTACK) != 0;
+  return (StackMark){pointer, on ? (char *)alternate.ss_sp + alternate.ss_size : NULL};
+}
+
+static NOINLINE void *call_from_below(void *(*action)(StackMark, void *), void *context) {
+  void *result = action((StackMark){__builtin_frame_address(0), NULL}, context);
+  __asm__ volatile("" ::: "memory"); /* not a tail call: the frame must stay */
+  return result;
+}
+
+NOINLINE void *stack_call_marked(void *(*action)(StackMark mark, void *context), void *context) {
+  __builtin_unwind_init();
+  void *result = call_from_below(action, context);
+  __asm__ volatile("" ::: "memory");
+  return result;
+}
+
+/* The kernel saves every register in or above the context, and below the red zone. */
+StackMark stack_mark_in_handler(void *machine_context) {
+  return mark_at(machine_context);
+}
+
+static bool is_one_stack(Span span) {
+  return span.start < span.end && probe_readable_end(span) == span.end;
+}
+
+void stack_visit(Span native, StackMark mark, char *base, SpanVisitor *visit, void *context) {
+  bool is_main = native.end == main_stack_end();
+  Span whole = {is_main ? NULL : native.start, native.end};
+  Span used = {mark.pointer, native.end};
+  if (mark.signal_base == NULL) {
+    /* The main stack may have outgrown its first limit, but no other mapping touches it. */
+    if (span_contains(native, mark.pointer) ||
+        (is_main && mark.pointer < native.end && probe_mapped_start(used) == mark.pointer)) {
+      visit(used, context);
+      return;
+    }
+    if ((base < native.start || base > native.end) && is_one_stack((Span){mark.pointer, base})) {
+      visit((Span){mark.pointer, base}, context);
+      return;
+    }
+  }
+  /* The thread is on a stack that nobody has described, and may have left its own anywhere. */
+  char *limit = mark.signal_base != NULL ? mark.signal_base : mark.pointer + UNKNOWN_STACK;
+  visit((Span){mark.pointer, probe_readable_end((Span){mark.pointer, limit})}, context);
+  whole.start = probe_mapped_start(whole);
+  while (whole.start < whole.end) {
+    char *end = probe_readable_end(whole);
+    visit((Span){whole.start, end}, context);
+    whole.start = (char *)align_down((uintptr_t)end, os_page_size()) + os_page_size();
+  }
+}
+
+NOINLINE void stack_wipe(void) {
+  char unused[2048];
+  memset(unused, 0, sizeof unused);
+  __asm__ volatile("" : : "r"(unused) : "memory");
+}

@@ -1,0 +1,55 @@
+/* Write tracking: which pages have been written since they were armed.
+
+   The answer is kept in a map that the caller owns, a byte for each 4 KiB. Zero is always safe:
+   it means written, or never armed. The kernel can record writes by itself (Linux 6.7); the other
+   source is a program that reports its own. The owner serialises every call but tracking_report. */
+#pragma once
+
+#include "os/probe.h"
+
+enum { TRACKING_UNIT = 4096 };
+
+enum { WATCH_WRITTEN, WATCH_CLEAN };
+
+typedef enum TrackingSource { TRACKING_NONE, TRACKING_KERNEL, TRACKING_MANUAL } TrackingSource;
+
+/* A descriptor, with what it takes to tell it from another that has been given its number. */
+typedef struct OwnDescriptor {
+  int number;
+  dev_t device;
+  ino_t inode;
+} OwnDescriptor;
+
+/* All zero bytes make a closed one. */
+typedef struct Tracker {
+  TrackingSource source;
+  OwnDescriptor faults;  /* the userfaultfd */
+  OwnDescriptor pagemap; /* this process's */
+  char *same_process;    /* a page that a fork wipes */
+} Tracker;
+
+/* Returns NULL, or why it could not. A seccomp filter may kill a process for asking the kernel,
+   so under one it asks only if told to `insist`. */
+const char *tracking_open(Tracker *tracker, TrackingSource source, bool insist);
+
+/* Returns NULL, or why tracking is lost. Ask before each batch of the four calls below. */
+const char *tracking_check(const Tracker *tracker);
+
+/* Memory must be covered before it is named in another call. */
+bool tracking_cover(const Tracker *tracker, Span span);
+
+/* In these three, `map` is the byte for span.start, and no other thread may be using the map.
+   After a failure nothing in the map can be trusted. */
+bool tracking_harvest(const Tracker *tracker, Span span, uint8_t *map);
+bool tracking_arm(const Tracker *tracker, Span span, uint8_t *map);
+
+/* Spares the next writes their faults. The map must already say written. */
+void tracking_disarm(const Tracker *tracker, Span span);
+
+/* Closes only what is still the tracker's own. The kernel then disarms every page. */
+void tracking_close(Tracker *tracker);
+
+/* The manual source: the program has written to the page with this byte. */
+static inline void tracking_report(uint8_t *map) {
+  store_relaxed(map, WATCH_WRITTEN);
+}

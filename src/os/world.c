@@ -1,0 +1,235 @@
+#include "os/world.h"
+
+#include "os/lock.h"
+#include "os/message.h"
+#include "os/segments.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* How long a thread may take to stop before it is looked into. */
+#define PATIENCE_NS ((uint64_t)1000 * 1000 * 1000)
+
+/* A running thread answers in a few microseconds, which is less than a sleep costs. */
+enum { SPINS = 200 };
+
+static struct {
+  WorldThread *threads; /* the lock's holder */
+  int signal;           /* set once */
+  uint32_t stop;        /* the lock's holder: goes up at each stop and each start */
+  uint32_t awaited;     /* anyone, atomically: threads that have yet to answer */
+} world;
+
+static __thread WorldThread *this_thread;
+
+static WorldThread *find_self(void) {
+  if (this_thread != NULL) {
+    return this_thread;
+  }
+  pid_t id = probe_thread_id();
+  WorldThread *thread = load_acquire(&world.awaited) != 0 ? world.threads : NULL;
+  while (thread != NULL && thread->id != id) {
+    thread = thread->next;
+  }
+  return thread;
+}
+
+static void count_answer(void) {
+  if (__atomic_sub_fetch(&world.awaited, 1, __ATOMIC_ACQ_REL) == 0) {
+    futex_wake(&world.awaited, 1);
+  }
+}
+
+void world_wait_while_held(WorldThread *thread) {
+  while (load_acquire(&thread->held)) {
+    futex_wait(&thread->held, true, 0);
+  }
+}
+
+static void obey(WorldThread *self, void *machine_context) {
+  uint32_t stop = load_acquire(&self->asked);
+  if (stop == self->answered) {
+    return; /* somebody else sent the signal */
+  }
+  if (load_relaxed(&self->deferring)) {
+    store_relaxed(&self->overdue, true);
+    return;
+  }
+  self->mark = stack_mark_in_handler(machine_context);
+  self->thread_pointer = segments_thread_pointer();
+  store_release(&self->answered, stop);
+  count_answer();
+  while (load_acquire(&world.stop) == stop) {
+    futex_wait(&world.stop, stop, 0);
+  }
+  /* The record of a thread that did not list itself may be gone by now. */
+  if (self == this_thread) {
+    world_wait_while_held(self);
+  }
+}
+
+static void on_signal(int signal, siginfo_t *details, void *machine_context) {
+  (void)signal, (void)details;
+  int saved = errno;
+  WorldThread *self = find_self();
+  if (self != NULL) {
+    obey(self, machine_context);
+  }
+  errno = saved;
+}
+
+bool world_install(int signal) {
+  struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
+  /* Unlike sigfillset, this also holds off the signal that cancels a thread. */
+  memset(&action.sa_mask, 0xff, sizeof action.sa_mask);
+  world.signal = signal;
+  return sigaction(signal, &action, NULL) == 0;
+}
+
+/* False if the thread no longer exists. */
+static bool send(const WorldThread *thread, int signal) {
+  int saved = errno;
+  long result = 0;
+  while ((result = syscall(SYS_tgkill, getpid(), thread->id, signal)) != 0 && errno == EAGAIN) {
+    sched_yield();
+  }
+  errno = saved;
+  return result == 0;
+}
+
+void world_stop_overdue(WorldThread *self) {
+  store_relaxed(&self->overdue, false);
+  send(self, world.signal);
+}
+
+void world_add(WorldThread *thread) {
+  thread->next = world.threads;
+  world.threads = thread;
+}
+
+void world_add_self(WorldThread *thread) {
+  thread->id = probe_thread_id();
+  thread->thread_pointer = segments_thread_pointer();
+  this_thread = thread;
+  world_add(thread);
+}
+
+void world_remove(WorldThread *thread) {
+  WorldThread **link = &world.threads;
+  while (*link != thread) {
+    link = &(*link)->next;
+  }
+  *link = thread->next;
+  if (thread == this_thread) {
+    this_thread = NULL;
+  }
+}
+
+WorldThread *world_threads(void) {
+  return world.threads;
+}
+
+static void give_up_on(WorldThread *thread) {
+  thread->gone = true;
+  thread->answered = thread->asked;
+  count_answer();
+}
+
+static void ask(WorldThread *thread) {
+  __atomic_add_fetch(&world.awaited, 1, __ATOMIC_ACQ_REL);
+  store_release(&thread->asked, world.stop);
+  if (!send(thread, world.signal)) {
+    give_up_on(thread);
+  }
+}
+
+static void look_into(WorldThread *thread, bool complain) {
+  char text[32];
+  bool ended = probe_thread_status(thread->id, "State", text, sizeof text) && text[0] == 'Z';
+  if (ended || !send(thread, 0)) {
+    if (load_acquire(&thread->answered) != thread->asked) {
+      give_up_on(thread);
+    }
+  } else if (complain && probe_thread_status(thread->id, "SigBlk", text, sizeof text) &&
+             (strtoull(text, NULL, 16) >> (world.signal - 1) & 1) != 0) {
+    probe_thread_status(thread->id, "Name", text, sizeof text);
+    message("waiting for thread %d (%s), which blocks signal %d; it must leave that signal "
+            "unblocked to be stopped",
+            thread->id, text, world.signal);
+  }
+}
+
+static void await_answers(void) {
+  for (int i = 0; i < SPINS && load_acquire(&world.awaited) != 0; i++) {
+    os_spin_pause();
+  }
+  uint64_t since = os_now();
+  bool complain = true;
+  for (uint32_t awaited; (awaited = load_acquire(&world.awaited)) != 0;) {
+    futex_wait(&world.awaited, awaited, PATIENCE_NS);
+    if (os_now() - since < PATIENCE_NS) {
+      continue;
+    }
+    for (WorldThread *thread = world.threads; thread != NULL; thread = thread->next) {
+      if (load_acquire(&thread->answered) != thread->asked) {
+        look_into(thread, complain);
+      }
+    }
+    since = os_now();
+    complain = false;
+  }
+}
+
+static bool is_running(const WorldThread *thread) {
+  return !thread->parked && !thread->gone && !thread->held;
+}
+
+void world_stop(void) {
+  pid_t self = this_thread != NULL ? this_thread->id : probe_thread_id();
+  store_release(&world.stop, world.stop + 1);
+  for (WorldThread *thread = world.threads; thread != NULL; thread = thread->next) {
+    if (thread->id != self && is_running(thread)) {
+      ask(thread);
+    }
+  }
+  await_answers();
+}
+
+void world_start(void) {
+  store_release(&world.stop, world.stop + 1);
+  if (!os_single_threaded()) {
+    futex_wake(&world.stop, INT_MAX);
+  }
+}
+
+void world_hold(WorldThread *thread) {
+  if (!is_running(thread)) {
+    store_release(&thread->held, true);
+    return;
+  }
+  store_release(&world.stop, world.stop + 1);
+  ask(thread);
+  await_answers();
+  /* Only now: it may have been leaving the previous stop, and would have stayed there. */
+  store_release(&thread->held, true);
+  world_start();
+}
+
+void world_release(WorldThread *thread) {
+  store_release(&thread->held, false);
+  futex_wake(&thread->held, 1);
+}
+
+void world_after_fork(void) {
+  world.threads = this_thread;
+  world.awaited = 0;
+  if (this_thread != NULL) {
+    this_thread->next = NULL;
+    this_thread->id = probe_thread_id();
+  }
+}

@@ -1,0 +1,65 @@
+/* Stops the other threads of this process with a signal, and starts them again.
+
+   The owner serialises every call with its own lock, except world_defer and world_allow. A stopped
+   thread may hold any lock, malloc's and stdio's too. */
+#pragma once
+
+#include "os/stack.h"
+
+#include <pthread.h>
+
+/* All zero bytes and an `id` are enough to stop a thread that knows nothing of this. */
+typedef struct WorldThread {
+  struct WorldThread *next; /* the lock's holder */
+  pid_t id;                 /* fixed while listed */
+  Span stack;               /* fixed while listed: its own stack, or empty */
+  char *thread_pointer;     /* the thread: for segments_visit_tls */
+  StackMark mark;           /* the thread: valid while it is stopped, parked or held */
+  bool parked;              /* the thread, under the lock: it touches no pointers, so let it run */
+  bool gone;                /* the lock's holder: it ended while listed; look at nothing of it */
+  bool deferring;           /* the thread: it must not stop just now */
+  bool overdue;             /* the thread: it was asked to stop while deferring */
+  uint32_t held;            /* the lock's holder: it stays stopped when the others start */
+  uint32_t asked;           /* the lock's holder: the latest stop that concerns it */
+  uint32_t answered;        /* the thread: the latest stop that it has obeyed */
+} WorldThread;
+
+/* Takes over `signal`. Call it before the first world_stop. */
+bool world_install(int signal);
+
+/* Lists a thread. The second is for the calling thread: it fills in all but `stack`. */
+void world_add(WorldThread *thread);
+void world_add_self(WorldThread *thread);
+void world_remove(WorldThread *thread);
+WorldThread *world_threads(void);
+
+/* Returns once every listed thread but the caller is stopped, parked or gone. It waits as long as
+   that takes, and names a thread that is blocking the signal. */
+void world_stop(void);
+void world_start(void);
+
+/* Stops one other thread until world_release. If it is parked, it only sets `held`, and the
+   thread must call world_wait_while_held, without the lock, before it goes on. */
+void world_hold(WorldThread *thread);
+void world_release(WorldThread *thread);
+void world_wait_while_held(WorldThread *thread);
+
+/* In the child of a fork: forgets every thread but the caller. */
+void world_after_fork(void);
+
+void world_stop_overdue(WorldThread *self);
+
+/* The calling thread does not stop between these two. It must not wait for anything there. */
+static inline void world_defer(WorldThread *self) {
+  store_relaxed(&self->deferring, true);
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
+}
+
+static inline void world_allow(WorldThread *self) {
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
+  store_relaxed(&self->deferring, false);
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
+  if (unlikely(load_relaxed(&self->overdue))) {
+    world_stop_overdue(self);
+  }
+}
