@@ -13,13 +13,20 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* A whole number, a time, or one of a few words. `croft bench` offers it as --NAME VALUE. */
+typedef enum ParameterKind {
+  PARAMETER_COUNT,
+  PARAMETER_BYTES,
+  PARAMETER_SECONDS,
+  PARAMETER_CHOICE,
+} ParameterKind;
+
+/* `croft bench` offers it as --NAME VALUE. */
 typedef struct Parameter {
   const char *name;
   const char *summary;
-  const char *preset;  /* the default */
+  const char *preset; /* the default */
+  ParameterKind kind;
   double least, most;  /* a number's range */
-  bool fractional;     /* seconds; other numbers are whole and may end in K, M or G (1024s) */
   const char *choices; /* words with spaces between; NULL for a number */
 } Parameter;
 
@@ -72,8 +79,8 @@ const Parameter *workload_parameter(const Workload *workload, const char *name);
 /* Whether the parameter can take this value. If not, `expected` says what it can take. */
 bool parameter_accepts(const Parameter *parameter, const char *value, char *expected, size_t size);
 
-/* The value of a number that `parameter_accepts`. */
-double parameter_number(const char *value);
+/* The number that a value stands for, or -1 if it is not of the parameter's kind. */
+double parameter_number(const Parameter *parameter, const char *value);
 
 /* When the user sets a parameter that the cases also set, cases that no longer differ would be run
  * twice. This says whether `candidate` repeats an earlier case, given the names that were set. */

@@ -1,0 +1,8 @@
+if(NOT TARGET croft_tool)
+  return()
+endif()
+croft_test(classic_test SOURCES classic_test.c LIBRARIES croft_classic)
+croft_test(published_test SOURCES published_test.c LIBRARIES test_shell)
+if(TARGET croft_workload_collector AND TARGET croft_shared)
+  croft_test(catalogue_test SOURCES catalogue_test.c LIBRARIES croft_catalogue test_shell)
+endif()

@@ -1,0 +1,113 @@
+#include "workloads/catalogue.h"
+
+#include "support/format.h"
+#include "support/options.h"
+
+#include <stdio.h>
+#include <string.h>
+
+const Workload *workload_find(const char *name) {
+  for (const Workload *workload = workloads; workload->name != NULL; workload++) {
+    if (strcmp(workload->name, name) == 0) {
+      return workload;
+    }
+  }
+  return NULL;
+}
+
+const Parameter *workload_parameter(const Workload *workload, const char *name) {
+  for (const Parameter *parameter = workload->parameters; parameter->name != NULL; parameter++) {
+    if (strcmp(parameter->name, name) == 0) {
+      return parameter;
+    }
+  }
+  return NULL;
+}
+
+/* The length of the word at `*words`, after moving that past any spaces; 0 at the end. */
+static size_t next_word(const char **words) {
+  *words += strspn(*words, " ");
+  return strcspn(*words, " ");
+}
+
+static bool has_word(const char *words, const char *word, size_t word_length) {
+  for (size_t length; (length = next_word(&words)) > 0; words += length) {
+    if (length == word_length && memcmp(words, word, length) == 0) {
+      return true;
+    }
+  }
+  return false;
+}
+
+double parameter_number(const Parameter *parameter, const char *value) {
+  uint64_t whole;
+  double seconds;
+  switch (parameter->kind) {
+  case PARAMETER_COUNT:
+    return parse_count(value, &whole) ? (double)whole : -1;
+  case PARAMETER_BYTES:
+    return parse_size(value, &whole) ? (double)whole : -1;
+  case PARAMETER_SECONDS:
+    return parse_duration(value, &seconds) ? seconds : -1;
+  default:
+    return -1;
+  }
+}
+
+bool parameter_accepts(const Parameter *parameter, const char *value, char *expected, size_t size) {
+  double number = parameter_number(parameter, value);
+  if (parameter->kind == PARAMETER_CHOICE
+          ? has_word(parameter->choices, value, strlen(value))
+          : number >= parameter->least && number <= parameter->most) {
+    return true;
+  }
+  switch (parameter->kind) {
+  case PARAMETER_COUNT:
+    snprintf(expected, size, "a whole number from %.0f to %.0f", parameter->least, parameter->most);
+    break;
+  case PARAMETER_BYTES:
+    snprintf(expected, size, "a size from %s to %s", format_bytes(parameter->least).text,
+             format_bytes(parameter->most).text);
+    break;
+  case PARAMETER_SECONDS:
+    snprintf(expected, size, "a time from %gs to %gs", parameter->least, parameter->most);
+    break;
+  case PARAMETER_CHOICE:
+    snprintf(expected, size, "one of: %s", parameter->choices);
+    break;
+  }
+  return false;
+}
+
+static bool is_overridden(const char *setting, const char *const *set, size_t count) {
+  size_t length = strcspn(setting, "=");
+  for (size_t i = 0; i < count; i++) {
+    if (strlen(set[i]) == length && memcmp(set[i], setting, length) == 0) {
+      return true;
+    }
+  }
+  return false;
+}
+
+/* Whether every setting of one case that still counts is also the other's. */
+static bool is_covered(const Case *one, const Case *other, const char *const *set, size_t count) {
+  const char *words = one->settings != NULL ? one->settings : "";
+  for (size_t length; (length = next_word(&words)) > 0; words += length) {
+    if (!is_overridden(words, set, count) &&
+        (other->settings == NULL || !has_word(other->settings, words, length))) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool case_is_redundant(const Workload *workload, const Case *candidate, const char *const *set,
+                       size_t count) {
+  for (const Case *earlier = workload->cases; earlier != candidate; earlier++) {
+    if (earlier->program == candidate->program && is_covered(earlier, candidate, set, count) &&
+        is_covered(candidate, earlier, set, count)) {
+      return true;
+    }
+  }
+  return false;
+}
