@@ -21,6 +21,17 @@
 #define store_relaxed(place, value) __atomic_store_n(place, value, __ATOMIC_RELAXED)
 #define store_release(place, value) __atomic_store_n(place, value, __ATOMIC_RELEASE)
 
+/* A relaxed load that the compiler may fold into another instruction, for fast paths. It suits an
+   aligned word whose every recent value would do. */
+#if defined(__SANITIZE_THREAD__) || defined(CROFT_THREAD_SANITIZER)
+#define load_folded(place) load_relaxed(place)
+#else
+#define load_folded(place) (*(place))
+#endif
+
+/* For a function that reads other threads' private fields, knowing that they may be stale. */
+#define PEEKS_AT_OTHER_THREADS __attribute__((no_sanitize("thread"), noinline))
+
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)

@@ -74,3 +74,8 @@ void os_advise_huge(void *address, size_t size, bool wanted) {
 bool os_residency(void *address, size_t size, unsigned char *pages) {
   return KEEPING_ERRNO(mincore(address, size, pages)) == 0;
 }
+
+bool os_is_unmapped(const void *address) {
+  unsigned char resident = 0;
+  return KEEPING_ERRNO(mincore((void *)address, 1, &resident) != 0 && errno == ENOMEM);
+}

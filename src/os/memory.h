@@ -36,3 +36,6 @@ void os_advise_huge(void *address, size_t size, bool wanted);
 
 /* Sets the low bit of one byte for each resident page. */
 bool os_residency(void *address, size_t size, unsigned char *pages);
+
+/* True only if the kernel says that nothing is mapped at this page. */
+bool os_is_unmapped(const void *address);

@@ -3,6 +3,8 @@
 
 #include "os/base.h"
 
+#include <features.h>
+
 /* glibc clears this before a second thread starts. Other C libraries lack it. */
 extern char __libc_single_threaded __attribute__((weak, visibility("default")));
 
@@ -31,3 +33,26 @@ unsigned os_allowed_cpus(void);
 
 /* An address near the top of this process's address space. */
 uintptr_t os_address_ceiling(void);
+
+/* Defines a constructor whose body sees `char **environment`. glibc passes that as an argument,
+   and may not have set `environ` yet; other C libraries pass nothing. */
+#if defined(__GLIBC__)
+#define OS_CONSTRUCTOR(name)                                                                       \
+  __attribute__((constructor(101))) static void name(                                              \
+      int count __attribute__((unused)), char **words __attribute__((unused)), char **environment)
+#else
+#define OS_CONSTRUCTOR(name)                                                                       \
+  static void name##_with(char **environment);                                                     \
+  __attribute__((constructor(101))) static void name(void) {                                       \
+    extern char **environ;                                                                         \
+    name##_with(environ);                                                                          \
+  }                                                                                                \
+  static void name##_with(char **environment)
+#endif
+
+/* Whether the C library's realloc frees a block that is resized to nothing. */
+#if defined(__GLIBC__)
+enum { OS_REALLOC_ZERO_FREES = true };
+#else
+enum { OS_REALLOC_ZERO_FREES = false };
+#endif

@@ -1,0 +1,197 @@
+#include "alloc/arena.h"
+
+Arena *arenas[ARENA_IDS];
+
+/* A depot holds this much, and a share of what its arena has in use. */
+#define DEPOT_BASE MIB
+enum { DEPOT_SHARE_DIVISOR = 8 };
+
+static void enter(Arena *arena) {
+  lock_acquire(&arena->lock);
+  arena->visits++;
+}
+
+static void leave(Arena *arena) {
+  lock_release(&arena->lock);
+}
+
+/* `change` may be negative, modulo the word. */
+static void add_used(Arena *arena, size_t change) {
+  store_relaxed(&arena->used, arena->used + change);
+}
+
+void arena_init(Arena *arena, ArenaId id) {
+  arena->plot.owner = id;
+  if (id > SHARED_ARENAS_MAX) {
+    arena->is_private = true;
+    arena->slabs.first_kind = KIND_PRIVATE;
+  }
+  store_release(&arenas[id], arena);
+}
+
+static Batch cut_batch(Arena *arena, size_t size, size_t wanted) {
+  Block head;
+  Block *last = &head;
+  uint32_t count = 0;
+  for (Block *block; count < wanted && (block = plot_take(&arena->plot, size, ALIGNMENT, NULL));) {
+    block_link(last, block);
+    last = block;
+    count++;
+  }
+  block_link(last, LIST_END);
+  return (Batch){block_next(&head), count, (uint32_t)size};
+}
+
+Batch arena_take_batch(Arena *arena, SizeClass size_class, size_t size, size_t wanted) {
+  enter(arena);
+  arena->depot.closed = false;
+  Batch waiting = depot_take(&arena->depot, size_class);
+  if (waiting.size >= size) {
+    leave(arena);
+    return waiting;
+  }
+  Batch batch = size_class <= SMALL_CLASSES
+                    ? slabs_take(&arena->slabs, &arena->plot, size_class, wanted)
+                    : cut_batch(arena, size, wanted);
+  add_used(arena, batch_bytes(batch));
+  leave(arena);
+  if (waiting.count != 0) {
+    arena_dissolve(size_class, waiting); /* from before the class's size last grew */
+  }
+  return batch;
+}
+
+/* A link that leads outside every arena has been overwritten. */
+static const Range *range_of_free_block(const Block *block) {
+  const Range *range = supply_range(block);
+  if (unlikely(is_misaligned(block) || range == NULL || owner_at(range, block) == 0)) {
+    block_damaged(block);
+  }
+  return range;
+}
+
+/* Frees the list's blocks that belong to `arena`, and returns a list of the others. */
+static Block *dissolve_own(Arena *arena, SizeClass size_class, Block *block) {
+  Block *others = LIST_END;
+  size_t freed = 0;
+  while (block != LIST_END) {
+    const Range *range = range_of_free_block(block);
+    Block *next = block_next(block);
+    if (unlikely(owner_at(range, block) != arena->plot.owner)) {
+      block_link(block, others);
+      others = block;
+    } else if (size_class > SMALL_CLASSES) {
+      freed += header_size(header_of(block));
+      fit_free(&arena->plot.fit, block);
+    } else {
+      Block *last = block;
+      size_t count = 1;
+      /* The count ends a list that a double free has made into a loop. */
+      for (; ((uintptr_t)next ^ (uintptr_t)block) < SLAB && count <= SLAB / ALIGNMENT; count++) {
+        last = next;
+        next = block_next(next);
+      }
+      freed += count * small_size(size_class);
+      slabs_give(&arena->slabs, &arena->plot, range, block, last, count);
+    }
+    block = next;
+  }
+  add_used(arena, -freed);
+  plot_settle(&arena->plot);
+  return others;
+}
+
+static Arena *home_of(const Block *block) {
+  return arena_at(range_of_free_block(block), block);
+}
+
+void arena_dissolve(SizeClass size_class, Batch batch) {
+  for (Block *block = batch.first; block != LIST_END;) {
+    Arena *arena = home_of(block);
+    enter(arena);
+    block = dissolve_own(arena, size_class, block);
+    leave(arena);
+  }
+}
+
+void arena_empty_depot(Arena *arena) {
+  for (SizeClass size_class = 1; size_class < CLASSES;) {
+    enter(arena);
+    while (size_class < CLASSES - 1 && arena->depot.waiting[size_class] == 0) {
+      size_class++;
+    }
+    Batch batch = depot_take(&arena->depot, size_class);
+    leave(arena);
+    arena_dissolve(size_class, batch);
+    size_class += batch.count == 0;
+  }
+}
+
+void arena_give_batch(const Arena *from, SizeClass size_class, Batch batch) {
+  Arena *home = home_of(batch.first);
+  if (home != from) {
+    enter(home);
+    Depot *depot = &home->depot;
+    bool was_closed = depot->closed;
+    bool kept = !was_closed && depot->bytes < DEPOT_BASE + home->used / DEPOT_SHARE_DIVISOR &&
+                depot_put(depot, size_class, batch);
+    depot->closed = !kept;
+    leave(home);
+    if (kept) {
+      return;
+    }
+    if (!was_closed) {
+      /* Nobody is collecting, and scattered blocks would pin far more than their own size. */
+      arena_empty_depot(home);
+    }
+  }
+  arena_dissolve(size_class, batch);
+}
+
+void *arena_take_medium(Arena *arena, size_t size, size_t alignment, Span *zero) {
+  enter(arena);
+  Block *block = plot_take(&arena->plot, size, alignment, zero);
+  if (block != NULL) {
+    block->key = 0;
+    add_used(arena, size);
+  }
+  leave(arena);
+  return block;
+}
+
+bool arena_resize_medium(Arena *arena, void *block, size_t least, size_t wanted) {
+  enter(arena);
+  size_t before = header_size(header_of(block));
+  bool resized = plot_resize(&arena->plot, block, least, wanted);
+  add_used(arena, header_size(header_of(block)) - before);
+  plot_settle(&arena->plot);
+  leave(arena);
+  return resized;
+}
+
+void arena_give_medium(Arena *arena, void *block) {
+  enter(arena);
+  add_used(arena, -header_size(header_of(block)));
+  fit_free(&arena->plot.fit, block);
+  plot_settle(&arena->plot);
+  leave(arena);
+}
+
+bool arena_holds_free(Arena *arena, SizeClass size_class, const Block *block) {
+  const Range *range = supply_range(block);
+  enter(arena);
+  bool held = depot_holds(&arena->depot, size_class, block);
+  if (!held && size_class <= SMALL_CLASSES && arena_at(range, block) == arena) {
+    const Slab *slab = slab_at(range, block);
+    held = list_contains(slab_first_free(slab, slab_start(block)), slab->free, block);
+  }
+  leave(arena);
+  return held;
+}
+
+void arena_trim(Arena *arena) {
+  enter(arena);
+  slabs_trim(&arena->slabs, &arena->plot);
+  plot_trim(&arena->plot);
+  leave(arena);
+}

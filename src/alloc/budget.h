@@ -1,0 +1,46 @@
+/* Policy: how much a thread may cache, and how many blocks move at a time. */
+#pragma once
+
+#include "alloc/sizes.h"
+
+enum {
+  /* A new thread's budget: a thread that then falls asleep holds less than this. */
+  EARNED_START = 12 << 10,
+  /* A busy thread earns its way up to this, by running out of blocks that it lately flushed. */
+  EARNED_MAX = 1 << 20,
+  EARNED_A_MISS = 32,
+  /* A thread that only frees earns this much: enough to send its blocks home in batches. */
+  EARNED_FREEING = 256 << 10,
+  /* The part that follows the heap's size ends here, where it has outgrown the processor's cache.
+   */
+  SHARE_MAX = 8 << 20,
+
+  /* A stock that has flushed this much in a row is not going to need its blocks again. */
+  SURPLUS_FINAL = 512 << 10,
+};
+
+/* The bytes that a thread's stocks may reserve. They are half full on average. */
+static inline size_t budget_for(size_t earned, size_t bytes_in_use, size_t percent) {
+  return earned + min_size(2 * bytes_in_use * percent / 100, SHARE_MAX);
+}
+
+static inline size_t earned_after_miss(size_t earned, size_t surplus) {
+  return min_size(earned + EARNED_A_MISS + min_size(surplus, SURPLUS_FINAL) / 256, EARNED_MAX);
+}
+
+/* The capacity that makes a lock cheap for each block. Any stock in use may grow to this. */
+static inline size_t batch_capacity(size_t size) {
+  return clamp_size((16 << 10) / size, 1, 128);
+}
+
+/* The capacity that a stock may grow to by missing. */
+static inline size_t largest_capacity(size_t size) {
+  return clamp_size((128 << 10) / size, 32, 4096);
+}
+
+/* How many blocks to fetch into an empty stock. Small ones come in fours, which fill cache lines.
+   Medium ones come few at a time, since cutting them early fragments the heap. */
+static inline size_t refill_count(size_t size, size_t capacity) {
+  return size <= SMALL_MAX ? clamp_size(align_down(capacity / 2, 4), 4, 256)
+                           : clamp_size((4 << 10) / size, 1, capacity / 2 + 1);
+}

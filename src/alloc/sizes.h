@@ -1,0 +1,59 @@
+/* The three kinds of block, and the classes that caches sort them into. */
+#pragma once
+
+#include "os/base.h"
+
+enum {
+  ALIGNMENT = 16,
+
+  /* Small blocks have no header, and live in slabs. A slab is small so that one survivor pins
+     little; at this size its tail and its descriptor still cost less than headers would. */
+  SMALL_MAX = 256,
+  SMALL_CLASSES = SMALL_MAX / ALIGNMENT, /* numbered from 1 */
+  SLAB_SHIFT = 11,
+  SLAB = 1 << SLAB_SHIFT,
+
+  /* Medium blocks are cut from a coalescing heap. Their size counts the header. */
+  HEADER = 8,
+  MEDIUM_MIN = SMALL_MAX + ALIGNMENT,
+  BIN_SHIFT = 4, /* 16 bins a doubling */
+
+  /* Threads cache medium blocks up to this size: 64 KiB and a little for the program's header. */
+  CACHED_MAX = (68 << 10) - ALIGNMENT,
+  CLASSES = SMALL_CLASSES + (8 << BIN_SHIFT) + 1,
+};
+
+/* From this size a block gets a mapping of its own. One that has had to move to grow gets it
+   sooner, since mremap spares it the next copy. */
+#define MAPPED_MIN (32 * MIB)
+#define MAPPED_MIN_GROWING (8 * MIB)
+
+/* The largest medium block, used when a mapping is refused. Sizes must fit 32 bits. */
+#define MEDIUM_MAX GIB
+
+typedef size_t SizeClass;
+
+/* Zero for a request of zero; no stock of that class ever has a block. */
+static inline SizeClass small_class(size_t request) {
+  return (request + ALIGNMENT - 1) / ALIGNMENT;
+}
+
+static inline size_t small_size(SizeClass size_class) {
+  return size_class * ALIGNMENT;
+}
+
+static inline size_t medium_size(size_t request) {
+  return align_up(request + HEADER, ALIGNMENT);
+}
+
+/* Bins count from zero at SMALL_MAX; `size` is at least that. */
+static inline size_t bin_of(size_t size) {
+  size_t magnitude = highest_bit(size);
+  return (magnitude << BIN_SHIFT) + (size >> (magnitude - BIN_SHIFT)) - (9 << BIN_SHIFT);
+}
+
+static inline SizeClass medium_class(size_t size) {
+  return SMALL_CLASSES + bin_of(size);
+}
+
+_Static_assert(SMALL_MAX == 1 << 8, "bin_of counts from the eighth doubling");

@@ -1,0 +1,41 @@
+add_library(croft_native OBJECT native.c)
+add_library(croft_replacement OBJECT malloc.c control.c next.c new.c cxx.c)
+target_link_libraries(croft_native PRIVATE croft_alloc)
+target_link_libraries(croft_replacement PRIVATE croft_alloc)
+target_compile_options(croft_replacement PRIVATE -fno-builtin)
+
+# croft_allocator(SHARED STATIC FILE OBJECTS...): libFILE.so and libFILE.a from these entry points.
+function(croft_allocator shared static file)
+  foreach(objects IN LISTS ARGN)
+    list(APPEND entries $<TARGET_OBJECTS:${objects}>)
+  endforeach()
+
+  add_library(${shared} SHARED ${entries})
+  target_link_libraries(${shared} PRIVATE croft_alloc)
+  set_target_properties(${shared} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+  # The archive holds one object, so that a program gets all entry points or none, and its
+  # internal names are made local, so that they cannot clash with the program's.
+  set(whole ${CMAKE_CURRENT_BINARY_DIR}/${file}.o)
+  add_custom_command(OUTPUT ${whole}
+    COMMAND ${CMAKE_C_COMPILER} -r -nostdlib -o ${whole} ${entries}
+            $<TARGET_FILE:croft_alloc> $<TARGET_FILE:croft_pages> $<TARGET_FILE:croft_os>
+    COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${whole}
+    DEPENDS ${ARGN} ${entries} croft_alloc croft_pages croft_os
+    COMMAND_EXPAND_LISTS VERBATIM)
+  add_library(${static} STATIC ${whole})
+  target_link_libraries(${static} INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
+
+  foreach(library ${shared} ${static})
+    set_target_properties(${library} PROPERTIES OUTPUT_NAME ${file} LINKER_LANGUAGE C
+                          ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+    target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  endforeach()
+endfunction()
+
+croft_allocator(croft_shared croft_static croft croft_native croft_replacement)
+croft_allocator(croft_prefixed croft_prefixed_static croft-prefixed croft_native)
+
+# Fork handlers registered first prepare last, after those of libraries that may wait for a thread
+# that is allocating.
+target_link_options(croft_shared PRIVATE LINKER:-z,initfirst)
