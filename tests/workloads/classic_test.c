@@ -5,8 +5,6 @@
 
 #include <string.h>
 
-#define FOR_EACH_CLASSIC(name) for (const char *const *name = classic_names; *(name); (name)++)
-
 typedef struct Slot {
   unsigned char *bytes;
   size_t size;
@@ -50,7 +48,7 @@ static size_t exercise(ClassicHeap *heap, size_t largest, size_t steps) {
 }
 
 TEST(contents_survive_any_mix_of_calls) {
-  FOR_EACH_CLASSIC(name) {
+  for (const char *const *name = classic_names; *name != NULL; name++) {
     for (size_t largest = 64; largest <= 256 << 10; largest *= 8) {
       ClassicHeap *heap = classic_open(*name, CLASSIC_USUAL_BREAK);
       exercise(heap, largest, 30000);
@@ -60,7 +58,7 @@ TEST(contents_survive_any_mix_of_calls) {
 }
 
 TEST(freed_memory_is_used_again) {
-  FOR_EACH_CLASSIC(name) {
+  for (const char *const *name = classic_names; *name != NULL; name++) {
     ClassicHeap *heap = classic_open(*name, CLASSIC_USUAL_BREAK);
     size_t first = exercise(heap, 8192, 10000);
     for (int round = 0; round < 5; round++) {
@@ -71,7 +69,7 @@ TEST(freed_memory_is_used_again) {
 }
 
 TEST(a_full_heap_refuses_and_stays_usable) {
-  FOR_EACH_CLASSIC(name) {
+  for (const char *const *name = classic_names; *name != NULL; name++) {
     ClassicHeap *heap = classic_open(*name, CLASSIC_USUAL_BREAK);
     char *kept = strcpy(classic_malloc(heap, 8), "kept");
     const size_t impossible[] = {SIZE_MAX, UINT32_MAX, (size_t)1 << 31, ((size_t)1 << 31) - 1};
