@@ -69,11 +69,18 @@ croft_install_template(croft-config.cmake lib/cmake/croft)
 
 install(FILES LICENSE DESTINATION share/doc/croft RENAME copyright)
 install(FILES README.md DESTINATION share/doc/croft OPTIONAL)
-install(DIRECTORY docs DESTINATION share/doc/croft OPTIONAL)
+install(DIRECTORY docs DESTINATION share/doc/croft OPTIONAL PATTERN man EXCLUDE)
+install(FILES docs/man/croft.3 DESTINATION share/man/man3 OPTIONAL)
 
 if(TARGET croft_tool)
   install(TARGETS croft_tool DESTINATION bin)
   install(FILES ${CROFT_PRIVATE_LIBDIR}/workloads/gcbench.scm DESTINATION lib/croft/workloads)
+  install(FILES tool/completions/croft.bash
+    DESTINATION share/bash-completion/completions RENAME croft)
+  install(FILES tool/completions/croft.zsh DESTINATION share/zsh/site-functions RENAME _croft)
+  if(NOT CMAKE_CROSSCOMPILING)
+    include(${CMAKE_CURRENT_LIST_DIR}/Manual.cmake)
+  endif()
 endif()
 
 if(top_level)
