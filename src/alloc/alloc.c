@@ -29,7 +29,13 @@ static void *take_from_cache(size_t request) {
 }
 
 void *alloc_slowly(size_t request) {
-  void *block = request <= CACHED_MAX - HEADER ? take_from_cache(request) : NULL;
+  void *block = NULL;
+  if (request <= CACHED_MAX - HEADER) {
+    block = take_from_cache(request);
+  } else if (request <
+             min_size(LARGE_MIN - ALIGNMENT - HEADER, load_relaxed(&alloc_tuning.mapped_min))) {
+    block = arena_take_medium(threads_arena(), medium_size(request), ALIGNMENT, NULL);
+  }
   return block != NULL ? block : obtain(threads_arena(), request, ALIGNMENT, false);
 }
 
@@ -96,6 +102,11 @@ void alloc_free_overflowing(Block *block, SizeClass size_class, size_t size) {
   cache_put(cache, size_class, block, size_class <= SMALL_CLASSES ? small_size(size_class) : size);
 }
 
+void alloc_free_uncached(void *block) {
+  arena_give_medium(arena_at(supply_pages.space.ranges, block), block);
+  cache_rebudget(thread_cache);
+}
+
 void alloc_free_slowly(void *block) {
   Located located = locate(block, "free");
   if (located.form == FORM_FOREIGN) {
@@ -114,9 +125,6 @@ void alloc_free_slowly(void *block) {
     return;
   }
   relinquish(block, located);
-  if (cache != NULL) {
-    cache_rebudget(cache);
-  }
 }
 
 size_t alloc_usable_size(const void *block) {

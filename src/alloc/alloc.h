@@ -18,11 +18,16 @@ void alloc_free_slowly(void *block);
 /* The fast path has found the stock full, and has left its room at -1. */
 void alloc_free_overflowing(Block *block, SizeClass size_class, size_t size);
 
+/* For a medium block of a shared arena in the main range, too large for a cache. */
+void alloc_free_uncached(void *block);
+
 /* A block from the thread's cache, or NULL. */
 ALWAYS_INLINE void *alloc_cached(size_t request) {
   Cache *cache = thread_cache;
-  SizeClass size_class = small_class(request);
-  if (unlikely(request > SMALL_MAX)) {
+  SizeClass size_class = 0;
+  if (likely(request <= TABLED_MAX)) {
+    size_class = cache->class_for[(request + TABLED_STEP - 1) / TABLED_STEP];
+  } else {
     if (request > CACHED_MAX - HEADER) {
       return NULL;
     }
@@ -56,9 +61,11 @@ ALWAYS_INLINE void alloc_free_to_stock(Cache *cache, Block *block, SizeClass siz
 ALWAYS_INLINE void alloc_free_medium(Cache *cache, Block *block) {
   const Header *header = header_of(block);
   size_t size = header_size(header);
-  if (likely(header->seal == seal_for(block, size, 0) &&
-             size - MEDIUM_MIN <= CACHED_MAX - MEDIUM_MIN &&
-             size >= cache->size[medium_class(size)])) {
+  if (unlikely(header->seal != seal_for(block, size, 0) || size < MEDIUM_MIN)) {
+    alloc_free_slowly(block);
+  } else if (size > CACHED_MAX) {
+    alloc_free_uncached(block);
+  } else if (likely(size >= cache->size[medium_class(size)])) {
     alloc_free_to_stock(cache, block, medium_class(size), size);
   } else {
     alloc_free_slowly(block);

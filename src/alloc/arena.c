@@ -3,8 +3,7 @@
 Arena *arenas[ARENA_IDS];
 
 /* A depot holds this much, and a share of what its arena has in use. */
-#define DEPOT_BASE MIB
-enum { DEPOT_SHARE_DIVISOR = 8 };
+enum { DEPOT_BASE = 256 << 10, DEPOT_SHARE_DIVISOR = 4 };
 
 static void enter(Arena *arena) {
   lock_acquire(&arena->lock);
@@ -97,7 +96,7 @@ static Block *dissolve_own(Arena *arena, SizeClass size_class, Block *block) {
     block = next;
   }
   add_used(arena, -freed);
-  plot_settle(&arena->plot);
+  plot_settle(&arena->plot, arena->used);
   return others;
 }
 
@@ -129,7 +128,7 @@ void arena_empty_depot(Arena *arena) {
 
 void arena_give_batch(const Arena *from, SizeClass size_class, Batch batch) {
   Arena *home = home_of(batch.first);
-  if (home != from) {
+  if (home != from && load_relaxed(&home->threads) != 0) {
     enter(home);
     Depot *depot = &home->depot;
     bool was_closed = depot->closed;
@@ -164,7 +163,7 @@ bool arena_resize_medium(Arena *arena, void *block, size_t least, size_t wanted)
   size_t before = header_size(header_of(block));
   bool resized = plot_resize(&arena->plot, block, least, wanted);
   add_used(arena, header_size(header_of(block)) - before);
-  plot_settle(&arena->plot);
+  plot_settle(&arena->plot, arena->used);
   leave(arena);
   return resized;
 }
@@ -173,7 +172,7 @@ void arena_give_medium(Arena *arena, void *block) {
   enter(arena);
   add_used(arena, -header_size(header_of(block)));
   fit_free(&arena->plot.fit, block);
-  plot_settle(&arena->plot);
+  plot_settle(&arena->plot, arena->used);
   leave(arena);
 }
 

@@ -9,17 +9,19 @@
 
 typedef struct Arena {
   Lock lock;
-  bool is_private; /* constant */
-  size_t used;     /* lock: bytes in blocks that have left it, cached or not. Read unlocked too */
-  size_t visits;   /* lock: times that it was taken */
-  size_t threads;  /* the thread registry's lock: caches that draw on it. Read unlocked too */
+  bool is_private;     /* constant */
+  bool is_annex;       /* constant: it holds another arena's large blocks, and has no threads */
+  struct Arena *annex; /* set once, under the thread registry's lock */
+  size_t used;    /* lock: bytes in blocks that have left it, cached or not. Read unlocked too */
+  size_t visits;  /* lock: times that it was taken */
+  size_t threads; /* the thread registry's lock: caches that draw on it. Read unlocked too */
   Slabs slabs;
   Plot plot;
   Depot depot;
 } Arena;
 
 /* Ids up to SHARED_ARENAS_MAX are shared arenas, in order; first-class heaps take the rest. */
-enum { SHARED_ARENAS_MAX = 256, ARENA_IDS = UINT16_MAX + 1 };
+enum { SHARED_ARENAS_MAX = 512, ARENA_IDS = UINT16_MAX + 1 };
 
 /* An entry is written once, before the arena has a page. */
 extern HIDDEN Arena *arenas[ARENA_IDS];

@@ -7,8 +7,8 @@ enum {
   /* A new thread's budget: a thread that then falls asleep holds less than this. */
   EARNED_START = 12 << 10,
   /* A busy thread earns its way up to this, by running out of blocks that it lately flushed. */
-  EARNED_MAX = 1 << 20,
-  EARNED_A_MISS = 32,
+  EARNED_MAX = 512 << 10,
+  EARNED_A_MISS = 16,
   /* A thread that only frees earns this much: enough to send its blocks home in batches. */
   EARNED_FREEING = 256 << 10,
   /* The part that follows the heap's size ends here, where it has outgrown the processor's cache.

@@ -33,6 +33,9 @@ void cache_init(Cache *cache, Arena *arena) {
   for (SizeClass size_class = 0; size_class < CLASSES; size_class++) {
     cache->first[size_class] = LIST_END;
   }
+  for (size_t request = 0; request <= SMALL_MAX; request += TABLED_STEP) {
+    cache->class_for[request / TABLED_STEP] = (uint8_t)small_class(max_size(request, 1));
+  }
   for (SizeClass size_class = 1; size_class <= SMALL_CLASSES; size_class++) {
     /* The n-th block's product is n times the first one's; any other offset's is enormous. */
     uint32_t size = (uint32_t)small_size(size_class);
@@ -45,7 +48,8 @@ void cache_init(Cache *cache, Arena *arena) {
 
 static size_t budget(const Cache *cache) {
   const Arena *arena = cache->arena;
-  size_t share = load_relaxed(&arena->used) / max_size(load_relaxed(&arena->threads), 1);
+  size_t threads = load_relaxed(&arena->threads);
+  size_t share = load_relaxed(&arena->used) >> (threads > 1 ? highest_bit(threads - 1) + 1 : 0);
   return budget_for(cache->earned, share, load_relaxed(&options.cache));
 }
 
@@ -122,6 +126,11 @@ static void raise_size(Cache *cache, SizeClass size_class, size_t size) {
   set_capacity(cache, size_class, 0);
   cache->size[size_class] = (uint32_t)size;
   set_capacity(cache, size_class, capacity);
+  for (size_t request = min_size(size - HEADER, TABLED_MAX);
+       request > SMALL_MAX && medium_class(medium_size(request)) == size_class;
+       request -= TABLED_STEP) {
+    cache->class_for[request / TABLED_STEP] = (uint8_t)size_class;
+  }
 }
 
 void *cache_refill_and_take(Cache *cache, SizeClass size_class, size_t size) {

@@ -3,16 +3,22 @@
 
 #include "alloc/arena.h"
 
+/* Requests up to this size find their stock in a table, with no branch to mispredict. */
+enum { TABLED_MAX = 4096, TABLED_STEP = HEADER };
+
 /* Each array has an entry a class or kind, so that the fast paths index them without arithmetic.
    Only the owning thread writes; statistics and the search for a double free peek. */
 typedef struct Cache {
-  /* An offset in a slab starts a block if (uint32_t)(offset * inverse) < start_limit. */
-  uint32_t inverse[KINDS];
-  uint32_t start_limit[KINDS]; /* zero for the kinds that must take the slow path */
-
   Block *first[CLASSES];
   int32_t room[CLASSES];  /* blocks that still fit */
   uint32_t size[CLASSES]; /* every block in the stock has at least this many bytes */
+
+  /* The stock for a request; zero, which is always empty, if that one's blocks are too small. */
+  uint8_t class_for[TABLED_MAX / TABLED_STEP + 1];
+
+  /* An offset in a slab starts a block if (uint32_t)(offset * inverse) < start_limit. */
+  uint32_t inverse[KINDS];
+  uint32_t start_limit[KINDS]; /* zero for the kinds that must take the slow path */
 
   uint16_t capacity[CLASSES];
   uint32_t surplus[CLASSES]; /* bytes flushed since the last refill */
@@ -59,7 +65,9 @@ ALWAYS_INLINE bool stock_is_empty(const Cache *cache, SizeClass size_class) {
 
 ALWAYS_INLINE void *stock_pop(Cache *cache, SizeClass size_class) {
   Block *block = cache->first[size_class];
-  cache->first[size_class] = block_next(block);
+  Block *next = block_next(block);
+  cache->first[size_class] = next;
+  __builtin_prefetch(next);
   cache->room[size_class]++;
   block->key = 0;
   return block;

@@ -7,6 +7,10 @@
 
 #include <string.h>
 
+static Located found(Form form, size_t size, Arena *arena) {
+  return (Located){(uint8_t)form, size & SIZE_MAX >> 8, arena};
+}
+
 static const char *misuse_of_freed(const char *call) {
   return strcmp(call, "free") == 0 ? "double free" : "use after free";
 }
@@ -51,7 +55,7 @@ static Located locate_small(const Block *block, Arena *arena, Kind kind, const c
   if (unlikely(block_looks_free(block))) {
     require_live(block, arena, kind_class(kind), call);
   }
-  return (Located){FORM_SMALL, arena, size};
+  return found(FORM_SMALL, size, arena);
 }
 
 static Located locate_medium(const Block *block, Arena *arena, const char *call) {
@@ -69,13 +73,13 @@ static Located locate_medium(const Block *block, Arena *arena, const char *call)
   if (size <= CACHED_MAX && unlikely(block_looks_free(block))) {
     require_live(block, arena, medium_class(size), call);
   }
-  return (Located){FORM_MEDIUM, arena, size};
+  return found(FORM_MEDIUM, size, arena);
 }
 
 static NOINLINE Located locate_outside(const void *block, const char *call) {
   Mapping mapping = mappings_at_or_above(block);
   if (mapping.start == block) {
-    return (Located){FORM_MAPPED, arenas[mapping.heap], mapping.size};
+    return found(FORM_MAPPED, mapping.size, arenas[mapping.heap]);
   }
   if (mapping.start != NULL && (uintptr_t)mapping.start < (uintptr_t)block) {
     report_no_block(block, call);
@@ -84,7 +88,7 @@ static NOINLINE Located locate_outside(const void *block, const char *call) {
   if ((uintptr_t)block % os_page_size() == 0 && os_is_unmapped(block)) {
     report_no_memory(block, call);
   }
-  return (Located){FORM_FOREIGN, NULL, 0};
+  return found(FORM_FOREIGN, 0, NULL);
 }
 
 Located locate(const void *block, const char *call) {

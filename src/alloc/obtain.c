@@ -36,6 +36,9 @@ static void clear_around(char *block, size_t size, Span zero) {
 
 static void *obtain_medium(Arena *arena, size_t request, size_t alignment, bool zeroed) {
   size_t size = max_size(medium_size(request), MEDIUM_MIN);
+  if (size >= LARGE_MIN && !arena->is_private) {
+    arena = threads_annex(arena);
+  }
   Span zero;
   char *block = arena_take_medium(arena, arena->is_private ? size : cache_class_size(size),
                                   alignment, zeroed ? &zero : NULL);
@@ -82,7 +85,8 @@ void *obtain(Arena *arena, size_t request, size_t alignment, bool zeroed) {
     block = try_to_obtain(arena, request, alignment, zeroed);
     /* The last free bytes may be holes in other threads' arenas. */
     FOR_EACH_SHARED_ARENA(other) {
-      if (block == NULL && other != arena && !arena->is_private && request <= WIDE_HOLE) {
+      if (block == NULL && other != arena && !other->is_annex && !arena->is_private &&
+          request <= WIDE_HOLE) {
         block = try_to_obtain(other, request, alignment, zeroed);
       }
     }

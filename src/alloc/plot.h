@@ -10,6 +10,7 @@ typedef struct Plot {
   size_t size;     /* bytes of pages */
   size_t borrowed; /* extra bytes of wide holes that it may keep; see supply_lend */
   size_t released; /* bytes handed back since it last grew */
+  size_t stuck;    /* free bytes that the last sweep could not hand back */
   Run extent;      /* page numbers that enclose all that it has owned */
   Fit fit;
 } Plot;
@@ -25,8 +26,9 @@ bool plot_resize(Plot *plot, void *block, size_t least, size_t wanted);
 Span plot_take_slabs(Plot *plot, size_t most);
 void plot_give_slab(Plot *plot, char *slab);
 
-/* Call after freeing into the heap: hands back wide holes if there are too many. */
-void plot_settle(Plot *plot);
+/* Call after freeing into the heap, with the bytes still in use: hands back pages if too many are
+   free. */
+void plot_settle(Plot *plot, size_t used);
 
 /* Hands back every whole page that is free. */
 void plot_trim(Plot *plot);

@@ -27,7 +27,7 @@ static bool may_have_room(const char *block, size_t size) {
 static void *resize_medium(void *block, Located located, size_t request) {
   size_t usable = located_usable_size(located);
   bool grows = request > usable;
-  if (request <= SMALL_MAX ||
+  if (request <= SMALL_MAX || (medium_size(request) >= LARGE_MIN) != located.arena->is_annex ||
       (grows && (request >= MAPPED_MIN || !may_have_room(block, located.size)))) {
     return NULL;
   }

@@ -21,7 +21,7 @@ typedef struct Retention {
 } Retention;
 
 static inline size_t retention_allowance(const Retention *retention, size_t used) {
-  return max_size(RETAIN_BASE, used / 8) + min_size(retention->bonus, RETAIN_BONUS_MAX + used);
+  return RETAIN_BASE + used / 4 + min_size(retention->bonus, RETAIN_BONUS_MAX + used);
 }
 
 static inline void retention_note_purge(Retention *retention, size_t bytes, uint64_t now) {

@@ -18,9 +18,12 @@ enum {
   MEDIUM_MIN = SMALL_MAX + ALIGNMENT,
   BIN_SHIFT = 4, /* 16 bins a doubling */
 
-  /* Threads cache medium blocks up to this size: 64 KiB and a little for the program's header. */
-  CACHED_MAX = (68 << 10) - ALIGNMENT,
-  CLASSES = SMALL_CLASSES + (8 << BIN_SHIFT) + 1,
+  /* Threads cache medium blocks up to this size: 32 KiB and a little for the program's header. */
+  CACHED_MAX = (34 << 10) - ALIGNMENT,
+  CLASSES = SMALL_CLASSES + (7 << BIN_SHIFT) + 1,
+
+  /* Medium blocks from this size are kept apart, where no cached block can split their holes. */
+  LARGE_MIN = 128 << 10,
 };
 
 /* From this size a block gets a mapping of its own. One that has had to move to grow gets it
@@ -33,7 +36,6 @@ enum {
 
 typedef size_t SizeClass;
 
-/* Zero for a request of zero; no stock of that class ever has a block. */
 static inline SizeClass small_class(size_t request) {
   return (request + ALIGNMENT - 1) / ALIGNMENT;
 }

@@ -22,7 +22,7 @@ static void add_arena(Arena *arena, void *context) {
   lock_acquire(&arena->lock);
   stats->in_use += arena->used;
   stats->cached += arena->depot.bytes;
-  stats->arenas += !arena->is_private;
+  stats->arenas += !arena->is_private && !arena->is_annex;
   stats->arena_locks += arena->visits;
   lock_release(&arena->lock);
 }

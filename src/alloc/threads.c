@@ -9,7 +9,7 @@
 
 enum {
   /* With this many arenas a processor, two running threads seldom share one. */
-  ARENAS_A_CPU = 4,
+  ARENAS_A_CPU = 2,
   /* Caches that keep their blocks for the next threads of a pool. The rest are emptied. */
   PARKED_A_CPU = 4,
   /* Caches checked for a dead owner before a new one is made. */
@@ -53,24 +53,41 @@ static size_t cpus(void) {
   return registry.cpus;
 }
 
+static Arena *add_arena(bool is_annex) {
+  Arena *arena = supply_record(sizeof *arena);
+  if (arena != NULL) {
+    arena->is_annex = is_annex;
+    arena_init(arena, (ArenaId)++registry.arena_count);
+  }
+  return arena;
+}
+
+/* Half of the ids are left for annexes. */
 static size_t arenas_max(void) {
-  size_t allowed = min_size(load_relaxed(&alloc_tuning.arenas_max), SHARED_ARENAS_MAX);
+  size_t allowed = min_size(load_relaxed(&alloc_tuning.arenas_max), SHARED_ARENAS_MAX / 2);
   return min_size(ARENAS_A_CPU * max_size(cpus(), 2), allowed);
 }
 
 static Arena *least_busy_arena(void) {
   Arena *best = &first_arena;
+  size_t count = 0;
   FOR_EACH_SHARED_ARENA(arena) {
-    best = arena->threads < best->threads ? arena : best;
+    count += !arena->is_annex;
+    best = !arena->is_annex && arena->threads < best->threads ? arena : best;
   }
-  if (best->threads != 0 && registry.arena_count < arenas_max()) {
-    Arena *arena = supply_record(sizeof *arena);
-    if (arena != NULL) {
-      arena_init(arena, (ArenaId)++registry.arena_count);
-      return arena;
-    }
+  Arena *added = best->threads != 0 && count < arenas_max() ? add_arena(false) : NULL;
+  return added != NULL ? added : best;
+}
+
+Arena *threads_annex(Arena *arena) {
+  Arena *annex = load_acquire(&arena->annex);
+  if (unlikely(annex == NULL)) {
+    lock_acquire(&threads_lock);
+    annex = arena->annex != NULL ? arena->annex : add_arena(true);
+    store_release(&arena->annex, annex);
+    lock_release(&threads_lock);
   }
-  return best;
+  return annex != NULL ? annex : arena;
 }
 
 static void count_thread(Arena *arena, size_t change) {
@@ -161,9 +178,7 @@ static Seat *find_seat(void) {
   }
   if (registry.parked != NULL) {
     Seat *seat = unpark();
-    if (seat->cache.arena->threads != 0) {
-      seat->cache.arena = least_busy_arena();
-    }
+    seat->cache.arena = least_busy_arena();
     return seat;
   }
   Seat *seat = registry.vacant;
@@ -203,11 +218,6 @@ Cache *threads_attach(void) {
   }
   errno = saved;
   return seat != NULL ? &seat->cache : NULL;
-}
-
-Arena *threads_arena(void) {
-  Cache *cache = threads_cache();
-  return cache != NULL ? cache->arena : &first_arena;
 }
 
 void threads_flush_parked(void) {

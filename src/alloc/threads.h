@@ -15,7 +15,13 @@ static inline Cache *threads_cache(void) {
 }
 
 /* The arena that the calling thread draws on, whether or not it has a cache. */
-Arena *threads_arena(void);
+static inline Arena *threads_arena(void) {
+  Cache *cache = threads_cache();
+  return cache != NULL ? cache->arena : arenas[1];
+}
+
+/* Where a shared arena's large blocks come from: its annex, or failing that, itself. */
+Arena *threads_annex(Arena *arena);
 
 /* Empties the caches that wait for a new thread. */
 void threads_flush_parked(void);

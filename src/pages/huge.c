@@ -71,14 +71,16 @@ static void try_to_earn(HugePolicy *policy, const Space *space, const RunSet *fr
 }
 
 static void keep_earning(HugePolicy *policy, const Space *space, const RunSet *free, Run run) {
-  if (policy->trial != 0 && policy->last_end >= policy->trial + CHUNK) {
+  if (policy->trial != 0 && policy->frontier >= policy->trial + CHUNK) {
     if (is_sparse(space, free, policy->trial)) {
       decide(policy, space, run.first, false);
       policy->proven = 0;
+    } else {
+      advise(space, (Run){policy->trial, policy->trial + CHUNK}, true);
     }
     policy->trial = 0;
   } else if (policy->trial == 0 && policy->credit >= max_size(FIRST_TRIAL, 2 * policy->proven)) {
-    size_t trial = align_up(run.first, CHUNK);
+    size_t trial = align_up(max_size(run.first, policy->frontier), CHUNK);
     if (trial + CHUNK <= space_end_page(space)) {
       advise(space, (Run){trial, trial + CHUNK}, false);
       policy->trial = trial;
@@ -100,11 +102,19 @@ void huge_taking(HugePolicy *policy, const Space *space, const RunSet *free, Run
   if (!policy->on) {
     policy->credit += fresh;
     try_to_earn(policy, space, free, run);
-  } else {
+  } else if (run.end > policy->frontier) {
     policy->credit += run_length(run) >= LARGE_RUN ? fresh : 0;
     keep_earning(policy, space, free, run);
   }
   policy->last_end = run.end;
+  policy->frontier = max_size(policy->frontier, run.end);
+}
+
+void huge_purged(const HugePolicy *policy, const Space *space, Run run) {
+  /* A heap that has earned huge pages gets them at its start too, once that is empty. */
+  if (mode() == CHOICE_AUTO && policy->on && run.first < START && run_length(run) >= CHUNK) {
+    advise(space, (Run){align_up(run.first, CHUNK), align_down(run.end, CHUNK)}, true);
+  }
 }
 
 void huge_split(HugePolicy *policy, const Space *space, size_t page) {
@@ -112,6 +122,6 @@ void huge_split(HugePolicy *policy, const Space *space, size_t page) {
     decide(policy, space, page, false);
     /* This heap has been large before, so it earns them back sooner. */
     policy->credit = START - CHUNK / 2;
-    policy->last_end = 0;
+    policy->last_end = policy->frontier = 0;
   }
 }

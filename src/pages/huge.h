@@ -13,6 +13,7 @@ typedef struct HugePolicy {
   size_t credit;   /* fresh pages since the last decision: all while off, large runs while on */
   size_t proven;   /* the sum of the credits that have led to trials */
   size_t trial;    /* while on, the first page of a trial that awaits its verdict, or zero */
+  size_t frontier; /* the highest that a run has ended since the heap last shrank */
   size_t last_end; /* where the previous fresh run ended */
 } HugePolicy;
 
@@ -22,6 +23,9 @@ void huge_mapped(const HugePolicy *policy, const Space *space, Run run);
 /* `run` is about to be handed out, with `fresh` pages that are not resident. `free` holds the
    pages that nobody uses. */
 void huge_taking(HugePolicy *policy, const Space *space, const RunSet *free, Run run, size_t fresh);
+
+/* `run` has been purged. */
+void huge_purged(const HugePolicy *policy, const Space *space, Run run);
 
 /* The heap is shrinking, and has purged part of the huge page that holds `page`. The kernel would
    fill that in again if it were still asked for huge pages there. */

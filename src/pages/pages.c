@@ -5,9 +5,11 @@
 /* Address space is mapped at least this far ahead, unless the kernel refuses. */
 #define GROWTH_STEP (4 * MIB)
 
-/* Idle pages below this share of those in use are not worth trading for a lower peak: the
-   program is likely to want them again. */
-enum { PEAK_SLACK_DIVISOR = 16, PEAK_SLACK_MIN = 64 };
+/* Policy: idle pages that are not worth trading for a lower peak. The more a program has traded,
+   the likelier it is just to want them again. */
+static size_t peak_slack(size_t used, size_t traded) {
+  return max_size(64, used / 16) + min_size(traded, used / 2);
+}
 
 static void announce_purge(const Pages *pages, Run run) {
   if (pages->before_purge != NULL) {
@@ -31,6 +33,7 @@ static size_t purge_units(Pages *pages, size_t keep, size_t unit) {
     announce_purge(pages, run);
     if (os_purge(space_address(&pages->space, run.first), run_length(run) * PAGE)) {
       pages->purged += run_set_remove(&pages->idle, run);
+      huge_purged(&pages->huge, &pages->space, run);
       lowest = run.first;
     }
   }
@@ -45,13 +48,19 @@ size_t pages_purge(Pages *pages, size_t keep) {
   if (lowest != NO_PAGE) {
     huge_split(&pages->huge, &pages->space, lowest);
   }
+  pages->traded = min_size(pages->traded, pages->used);
   return before - pages_idle(pages);
 }
 
 static void hold_down_peak(Pages *pages) {
-  size_t slack = max_size(PEAK_SLACK_MIN, pages->used / PEAK_SLACK_DIVISOR);
+  size_t slack = peak_slack(pages->used, pages->traded);
+  size_t before = pages_idle(pages);
   size_t keep = max_size(slack, pages->peak - min_size(pages->peak, pages->used));
-  purge_units(pages, keep, (pages->huge.on ? HUGE_PAGE : os_page_size()) / PAGE);
+  purge_units(pages, keep, HUGE_PAGE / PAGE);
+  /* Breaking up huge pages costs more, so it waits for a larger excess. */
+  keep = pages->huge.on ? max_size(keep, slack + HUGE_PAGE / PAGE) : keep;
+  purge_units(pages, keep, os_page_size() / PAGE);
+  pages->traded += before - pages_idle(pages);
   pages->peak = max_size(pages->peak, pages->used + pages_idle(pages));
 }
 

@@ -13,6 +13,7 @@ typedef struct Pages {
   Space space;
   size_t used;   /* pages handed out */
   size_t peak;   /* the most that have been in use or idle at once */
+  size_t traded; /* pages purged lately to hold the peak down */
   size_t purged; /* pages given back to the system so far */
   HugePolicy huge;
   /* If set, hears of all memory before it is purged or unmapped. */
