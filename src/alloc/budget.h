@@ -9,8 +9,7 @@ enum {
   /* A busy thread earns its way up to this, by running out of blocks that it lately flushed. */
   EARNED_MAX = 512 << 10,
   EARNED_A_MISS = 16,
-  /* A thread that only frees earns this much: enough to send its blocks home in batches. */
-  EARNED_FREEING = 256 << 10,
+
   /* The part that follows the heap's size ends here, where it has outgrown the processor's cache.
    */
   SHARE_MAX = 8 << 20,
@@ -26,6 +25,11 @@ static inline size_t budget_for(size_t earned, size_t bytes_in_use, size_t perce
 
 static inline size_t earned_after_miss(size_t earned, size_t surplus) {
   return min_size(earned + EARNED_A_MISS + min_size(surplus, SURPLUS_FINAL) / 256, EARNED_MAX);
+}
+
+/* A thread that keeps freeing earns enough to send its blocks home in full batches. */
+static inline size_t earned_after_freeing(size_t earned, size_t flushed) {
+  return min_size(earned + flushed / 8, EARNED_MAX);
 }
 
 /* The capacity that makes a lock cheap for each block. Any stock in use may grow to this. */

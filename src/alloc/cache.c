@@ -92,20 +92,19 @@ static void shrink_next(Cache *cache) {
   set_capacity(cache, cache->hand, cache->capacity[cache->hand] * 3u / 4);
 }
 
-/* Raises the stock's capacity towards `wanted`, as far as the budget goes. */
-static void widen(Cache *cache, SizeClass size_class, size_t wanted) {
+/* Raises the stock's capacity towards `wanted`. Returns false if the budget is spent. */
+static bool widen(Cache *cache, SizeClass size_class, size_t wanted) {
   size_t capacity = cache->capacity[size_class];
   if (wanted <= capacity) {
-    return;
+    return true;
   }
   size_t allowed = budget(cache);
   size_t size = cache->size[size_class];
-  if (cache->reserved + size <= allowed) {
-    set_capacity(cache, size_class,
-                 min_size(wanted, capacity + (allowed - cache->reserved) / size));
-  } else if (++cache->denied % DENIALS_A_THEFT == 0 && cache->reserved != 0) {
-    shrink_next(cache);
+  if (cache->reserved + size > allowed) {
+    return false;
   }
+  set_capacity(cache, size_class, min_size(wanted, capacity + (allowed - cache->reserved) / size));
+  return true;
 }
 
 void cache_rebudget(Cache *cache) {
@@ -145,7 +144,10 @@ void *cache_refill_and_take(Cache *cache, SizeClass size_class, size_t size) {
   if (cache->surplus[size_class] != 0) {
     cache->earned = earned_after_miss(cache->earned, cache->surplus[size_class]);
     cache->surplus[size_class] = 0;
-    widen(cache, size_class, min_size(capacity + capacity / 2 + 1, largest_capacity(size)));
+    if (!widen(cache, size_class, min_size(capacity + capacity / 2 + 1, largest_capacity(size))) &&
+        ++cache->denied % DENIALS_A_THEFT == 0 && cache->reserved != 0) {
+      shrink_next(cache);
+    }
   } else {
     size_t first_step = size <= SMALL_MAX ? 8 : 1;
     widen(cache, size_class, min_size(2 * capacity + first_step, batch_capacity(size)));
@@ -184,8 +186,8 @@ static void make_room(Cache *cache, SizeClass size_class) {
   if (surplus > SURPLUS_FINAL && count > batch_capacity(size)) {
     set_capacity(cache, size_class, batch_capacity(size));
   }
-  if (surplus > batch_capacity(size) * size && cache->earned < EARNED_FREEING) {
-    cache->earned += flushed;
+  if (surplus > 2 * batch_capacity(size) * size && count < batch_capacity(size)) {
+    cache->earned = earned_after_freeing(cache->earned, flushed);
   }
 }
 

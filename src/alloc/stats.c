@@ -61,10 +61,10 @@ void stats_print(int descriptor) {
   size_t length = text_format(
       text, sizeof text,
       "croft: malloc in process %d (%s)\n"
-      "  peak held      %10.1f MiB\n"
-      "  held now       %10.1f MiB: %.1f in use, %.1f cached, %.1f in holes, %.1f idle\n"
-      "  given back     %10.1f MiB\n"
-      "  own mappings   %10.1f MiB in %zu blocks\n"
+      "  peak held      %10.2f MiB\n"
+      "  held now       %10.2f MiB: %.2f in use, %.2f cached, %.2f in holes, %.2f idle\n"
+      "  given back     %10.2f MiB\n"
+      "  own mappings   %10.2f MiB in %zu blocks\n"
       "  threads        %10zu on %zu arenas\n"
       "  locks taken    %10zu on arenas, %zu process-wide\n",
       (int)getpid(), program_invocation_short_name, mib(stats.peak_held), mib(stats.held),
