@@ -1,6 +1,6 @@
 find_package(PkgConfig QUIET)
 if(PkgConfig_FOUND)
-  pkg_check_modules(TOOL_LIBRARIES QUIET IMPORTED_TARGET GLOBAL jansson libzstd zlib libdw)
+  pkg_check_modules(TOOL_LIBRARIES QUIET IMPORTED_TARGET GLOBAL jansson libzstd zlib libdw libelf)
 endif()
 if(NOT TOOL_LIBRARIES_FOUND OR NOT CMAKE_CXX_COMPILER)
   message(NOTICE "Building Croft's libraries without the croft command, which also needs a C++ "

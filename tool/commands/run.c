@@ -3,27 +3,82 @@
 #include "commands/command.h"
 #include "support/child.h"
 #include "support/environment.h"
-#include "support/locate.h"
 #include "support/options.h"
 #include "support/program.h"
+#include "support/takeover.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-static const char help[] = "Usage: croft run [OPTION...] [--] PROGRAM [ARGUMENT...]\n";
+static const char help[] =
+    "Usage: croft run [OPTION...] [--] PROGRAM [ARGUMENT...]\n"
+    "\n"
+    "Runs a program with Croft in place of malloc and, if it uses that, of libgc. Its exit\n"
+    "status, signals and descriptors are its own, and the programs that it starts use Croft too.\n"
+    "\n"
+    "Options:\n"
+    "  --only malloc|gc    replace only the allocator, or only the collector\n"
+    "  --stats             print a summary at exit, and each collection as it happens\n"
+    "  --collect           serve malloc from the collector, so that leaked blocks are reused\n"
+    "  --collect=only      the same, and ignore free\n"
+    "  -h, --help          print this help\n"
+    "\n"
+    "Settings go in the variable CROFT_OPTIONS, such as CROFT_OPTIONS=limit=2G,huge=off.\n";
+
+typedef struct Request {
+  Takeover takeover;
+  bool stats;
+} Request;
+
+static void choose_takeover(Request *request, Takeover takeover) {
+  if (request->takeover != TAKEOVER_BOTH && request->takeover != takeover) {
+    usage_error("%s cannot be combined with%s", takeover_options(request->takeover) + 1,
+                takeover_options(takeover));
+  }
+  request->takeover = takeover;
+}
+
+static Request read_options(int argc, char **argv) {
+  static const struct option options[] = {{"only", required_argument, NULL, 'o'},
+                                          {"stats", no_argument, NULL, 's'},
+                                          {"collect", optional_argument, NULL, 'c'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {0}};
+  Request request = {0};
+  for (int option; (option = next_option(argc, argv, "+h", options)) != -1;) {
+    if (option == 'o') {
+      int part = option_choice("--only", optarg, (const char *[]){"malloc", "gc", NULL});
+      choose_takeover(&request, part == 0 ? TAKEOVER_MALLOC : TAKEOVER_GC);
+    } else if (option == 'c' && optarg != NULL) {
+      option_choice("--collect", optarg, (const char *[]){"only", NULL});
+      choose_takeover(&request, TAKEOVER_COLLECT_ONLY);
+    } else if (option == 'c') {
+      choose_takeover(&request, TAKEOVER_COLLECT);
+    } else if (option == 's') {
+      request.stats = true;
+    } else {
+      fputs(help, stdout);
+      exit(EXIT_SUCCESS);
+    }
+  }
+  return request;
+}
 
 static int run_main(int argc, char **argv) {
-  static const struct option options[] = {{"help", no_argument, NULL, 'h'}, {0}};
-  if (next_option(argc, argv, "+h", options) == 'h') {
-    fputs(help, stdout);
-    return EXIT_SUCCESS;
-  }
+  Request request = read_options(argc, argv);
   if (optind == argc) {
     usage_error("no program to run");
   }
   char *path = must_find_program(argv[optind]);
+  const char *obstacle = program_preload_obstacle(path);
+  if (obstacle != NULL) {
+    complain("%s %s, so Croft cannot take effect on it", argv[optind], obstacle);
+  }
   Words environment = environment_inherit();
-  environment_preload(&environment, must_locate_library("libcroft.so"));
+  if (request.stats) {
+    environment_add_croft_option(&environment, "stats=1");
+  }
+  takeover_apply(request.takeover, path, &environment);
   child_exec(path, argv + optind, &environment);
 }
 

@@ -11,4 +11,8 @@ typedef struct Plan {
   bool warmups_given;
   unsigned load; /* repeat every trial beside this many busy processes */
   bool show_output;
+
+  /* A subcommand's own defaults, for when the user gives neither runs nor seconds. */
+  double usual_seconds;
+  unsigned usual_least_runs;
 } Plan;

@@ -39,8 +39,10 @@ typedef struct Row {
 
 typedef struct Table {
   char *workload;
-  char *headline; /* the figure to judge by, or NULL for time and memory */
-  unsigned load;  /* busy processes in the background */
+  char *settings;  /* what the user changed in a built-in workload, or NULL */
+  char *headline;  /* the figure to judge by, or NULL for time and memory */
+  bool repeatable; /* the headline is the same in every run */
+  unsigned load;   /* busy processes in the background */
   Row *rows;
   size_t row_count;
 } Table;
@@ -59,7 +61,7 @@ typedef struct Facts {
 typedef struct Results {
   char *date;
   Facts machine;
-  Facts libraries; /* a path, and its version */
+  Facts libraries; /* names and versions */
   bool interrupted;
   Table *tables;
   size_t table_count;

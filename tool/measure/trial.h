@@ -7,14 +7,16 @@ typedef struct Entrant {
   char *name;
   Contender contender;
   Words argv;
-  bool needs_collector; /* takes part only if the first run shows that the program uses libgc */
+  bool needs_collector;  /* takes part only if the first run shows that the program uses libgc */
+  bool chosen_in_source; /* no command line can select it, so it has none to paste */
 } Entrant;
 
 typedef struct Trial {
   char *workload;
-  const char *command; /* follows the winner's prefix in the line to paste; NULL for "PROGRAM" */
-  const char *input;   /* a file for standard input; may be NULL */
-  const char *prepare; /* a shell command to run before each run; may be NULL */
+  const char *settings; /* what the user changed in a built-in workload; may be NULL */
+  const char *command;  /* follows the winner's prefix in the line to paste; NULL for "PROGRAM" */
+  const char *input;    /* a file for standard input; may be NULL */
+  const char *prepare;  /* a shell command to run before each run; may be NULL */
 
   /* The program is one of Croft's own. It must exit with status 0, and each NAME=NUMBER line on its
    * standard output is a figure of that run. The name's end gives the unit: _bytes, _s or _ratio;

@@ -31,6 +31,9 @@ typedef struct Outputs {
 /* False if `option` is not one of OUTPUT_OPTIONS. An unwritable path ends the command. */
 bool outputs_option(Outputs *outputs, int option, const char *value);
 
+/* Ends the command if a report would overwrite the file at `path`. */
+void outputs_protect(const Outputs *outputs, const char *path);
+
 /* Whether one of them goes to standard output, in place of the text tables. */
 bool outputs_replace_text(const Outputs *outputs);
 

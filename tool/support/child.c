@@ -3,10 +3,12 @@
 #include "support/memory.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -86,6 +88,34 @@ int child_wait(pid_t child) {
 
 bool child_poll(pid_t child, int *status) {
   return reap(child, WNOHANG, status);
+}
+
+char *child_output(const char *path, char *const *argv, const Words *environment, int *status) {
+  int ends[2];
+  fflush(NULL);
+  pid_t child = pipe(ends) == 0 ? fork() : -1;
+  if (child < 0) {
+    fail(EXIT_FAILURE, "cannot start '%s': %s", argv[0], strerror(errno));
+  }
+  if (child == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    dup2(ends[1], STDOUT_FILENO);
+    int nothing = open("/dev/null", O_RDWR);
+    dup2(nothing, STDIN_FILENO);
+    dup2(nothing, STDERR_FILENO);
+    child_exec(path, argv, environment);
+  }
+  close(ends[1]);
+  char *text = NULL;
+  size_t length = 0;
+  for (ssize_t got = 1; got > 0; length += got > 0 ? (size_t)got : 0) {
+    text = must_resize(text, length + BUFSIZ + 1, 1);
+    got = TEMP_FAILURE_RETRY(read(ends[0], text + length, BUFSIZ));
+  }
+  text[length] = '\0';
+  close(ends[0]);
+  TEMP_FAILURE_RETRY(waitpid(child, status, 0));
+  return text;
 }
 
 void child_exit_like(int status) {

@@ -19,6 +19,10 @@ int child_wait(pid_t child);
 /* Does not wait: true, with the wait status, once it has ended. */
 bool child_poll(pid_t child, int *status);
 
+/* Runs a helper with no input and its errors hidden, and returns what it printed, which the caller
+ * frees. `status` may be NULL. */
+char *child_output(const char *path, char *const *argv, const Words *environment, int *status);
+
 /* Ends the command as the child ended: with the same exit status, or by the same signal. */
 _Noreturn void child_exit_like(int status);
 

@@ -13,6 +13,18 @@ Words environment_inherit(void) {
   return environment;
 }
 
+Words environment_changes(const Words *environment) {
+  Words own = environment_inherit();
+  Words changes = {0};
+  for (size_t i = 0; i < environment->count; i++) {
+    if (!words_contain(&own, environment->items[i])) {
+      words_add(&changes, environment->items[i]);
+    }
+  }
+  words_free(&own);
+  return changes;
+}
+
 static const char *value_if_named(const char *entry, const char *name) {
   size_t length = strlen(name);
   return strncmp(entry, name, length) == 0 && entry[length] == '=' ? entry + length + 1 : NULL;

@@ -6,6 +6,9 @@
 /* A copy of the command's own. */
 Words environment_inherit(void);
 
+/* The entries that differ from the command's own. */
+Words environment_changes(const Words *environment);
+
 /* NULL if it is not set. */
 const char *environment_get(const Words *environment, const char *name);
 void environment_set(Words *environment, const char *name, const char *value);

@@ -1,11 +1,13 @@
 #include "support/program.h"
 
+#include "support/child.h"
+#include "support/environment.h"
 #include "support/memory.h"
 
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdbool.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -88,13 +90,14 @@ static bool is_native(const Elf64_Ehdr *header) {
   return header->e_ident[EI_CLASS] == ELFCLASS64 && (!known || header->e_machine == own.e_machine);
 }
 
-static bool names_a_loader(int file, const Elf64_Ehdr *header) {
+static bool find_loader(int file, const Elf64_Ehdr *header, char loader[static PATH_MAX]) {
   for (unsigned i = 0; i < header->e_phnum; i++) {
     Elf64_Phdr segment;
     off_t offset = (off_t)(header->e_phoff + (uint64_t)i * header->e_phentsize);
     if (pread(file, &segment, sizeof segment, offset) == sizeof segment &&
         segment.p_type == PT_INTERP) {
-      return true;
+      loader[PATH_MAX - 1] = '\0';
+      return pread(file, loader, PATH_MAX - 1, (off_t)segment.p_offset) > 0;
     }
   }
   return false;
@@ -109,7 +112,8 @@ static const char *format_obstacle(const char *path, int file) {
     return "is built for another architecture";
   }
   bool is_loader = strncmp(basename(path), "ld-", 3) == 0 || strcmp(basename(path), "ld.so") == 0;
-  return is_loader || names_a_loader(file, &header) ? NULL : "is statically linked";
+  char loader[PATH_MAX];
+  return is_loader || find_loader(file, &header, loader) ? NULL : "is statically linked";
 }
 
 static const char *obstacle(const char *path, int depth) {
@@ -134,4 +138,46 @@ static const char *obstacle(const char *path, int depth) {
 
 const char *program_preload_obstacle(const char *path) {
   return obstacle(path, 0);
+}
+
+bool program_needs_library(const char *path, const char *soname) {
+  Elf64_Ehdr header;
+  char loader[PATH_MAX] = "";
+  int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  bool dynamic = read_elf_header(file, &header) && is_native(&header) &&
+                 find_loader(file, &header, loader) &&
+                 strncmp(basename(loader), "ld-linux", 8) == 0;
+  close(file);
+  /* The loader finds $ORIGIN from the path that it is given, so links are resolved first. */
+  char *target = dynamic ? realpath(path, NULL) : NULL;
+  if (target == NULL) {
+    return false;
+  }
+  /* glibc's loader then lists the libraries, missing ones too, and runs none of the program. */
+  Words environment = environment_inherit();
+  environment_set(&environment, "LD_TRACE_LOADED_OBJECTS", "1");
+  char *listing = child_output(loader, (char *[]){loader, target, NULL}, &environment, NULL);
+  char *line = must_format("\t%s ", soname);
+  bool needed = strstr(listing, line) != NULL;
+  free(line);
+  free(listing);
+  words_free(&environment);
+  free(target);
+  return needed;
+}
+
+bool program_is_launcher(const char *path) {
+  static const char *const launchers[] = {"sh",    "bash",    "dash",   "zsh",     "fish",   "env",
+                                          "make",  "ninja",   "nice",   "nohup",   "setsid", "time",
+                                          "xargs", "timeout", "stdbuf", "taskset", "numactl"};
+  for (size_t i = 0; i < COUNT_OF(launchers); i++) {
+    if (strcmp(basename(path), launchers[i]) == 0) {
+      return true;
+    }
+  }
+  Elf64_Ehdr header;
+  int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  bool script = !read_elf_header(file, &header);
+  close(file);
+  return script;
 }

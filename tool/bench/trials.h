@@ -1,0 +1,24 @@
+/* Turning a case of a built-in workload into a trial. */
+#pragma once
+
+#include "report/comparison.h"
+#include "workloads/catalogue.h"
+
+typedef struct Field {
+  Contenders contenders;
+  bool chosen; /* by --with, so its order counts */
+} Field;
+
+/* The contenders of --with, or else all that are installed. */
+Field field_of(const Comparison *comparison);
+
+/* Why the case cannot run, or NULL. The caller frees it. */
+char *case_obstacle(const Workload *workload, const Case *one, const Field *field);
+
+/* "churn/small". The caller frees it. */
+char *case_title(const Workload *workload, const Case *one);
+
+/* `settings` are the user's, as NAME=VALUE; those that the workload lacks are ignored. This also
+ * runs the case's preparation. */
+void add_case(Comparison *comparison, const Workload *workload, const Case *one, const Field *field,
+              const Words *settings);

@@ -1,0 +1,90 @@
+#include "measure/figures.h"
+
+#include "support/environment.h"
+#include "support/memory.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static double timeval_seconds(struct timeval time) {
+  return (double)time.tv_sec + (double)time.tv_usec / 1e6;
+}
+
+static void add_usage(Sample *sample, const Logbook *logbook) {
+  const struct rusage *usage = &logbook->usage;
+  double user = timeval_seconds(usage->ru_utime), system = timeval_seconds(usage->ru_stime);
+  sample_set(sample, WALL_TIME, (double)(logbook->end_ns - logbook->start_ns) / 1e9);
+  sample_set(sample, PEAK_MEMORY, (double)usage->ru_maxrss * 1024);
+  sample_set(sample, "cpu_s", user + system);
+  sample_set(sample, "user_s", user);
+  sample_set(sample, "system_s", system);
+  sample_set(sample, "page_faults", (double)(usage->ru_minflt + usage->ru_majflt));
+  sample_set(sample, "major_faults", (double)usage->ru_majflt);
+  sample_set(sample, "context_switches", (double)(usage->ru_nvcsw + usage->ru_nivcsw));
+  sample_set(sample, "involuntary_switches", (double)usage->ru_nivcsw);
+}
+
+static void add_collector(Sample *sample, const Logbook *logbook) {
+  double heap = 0, collections = 0, total_pause = 0, longest_pause = 0;
+  bool used = false, pauses_seen = true;
+  for (size_t i = 0; i < LOGBOOK_WITNESSES && logbook->keys[i] != 0; i++) {
+    const Witness *witness = &logbook->witnesses[i];
+    used |= witness->collector_used;
+    heap = fmax(heap, (double)witness->heap_bytes);
+    collections += (double)witness->collections;
+    total_pause += (double)witness->total_pause_ns / 1e9;
+    longest_pause = fmax(longest_pause, (double)witness->longest_pause_ns / 1e9);
+    /* The program may have replaced the probe's event handler. libgc also counts its start-up. */
+    pauses_seen &= witness->pauses + 1 >= witness->collections;
+  }
+  if (used) {
+    sample_set(sample, "gc_heap_bytes", heap);
+    sample_set(sample, "collections", collections);
+  }
+  if (used && pauses_seen) {
+    sample_set(sample, "longest_pause_s", longest_pause);
+    sample_set(sample, "total_pause_s", total_pause);
+  }
+}
+
+static void add_printed(Sample *sample, const char *output) {
+  Words lines = words_split(output, "\n");
+  for (size_t i = 0; i < lines.count; i++) {
+    char *number = lines.items[i], *end;
+    const char *name = strsep(&number, "=");
+    if (number != NULL && figure_name_is_valid(name)) {
+      double value = strtod(number, &end);
+      if (end != number && *end == '\0' && figure_value_is_valid(value)) {
+        sample_set(sample, name, value);
+      }
+    }
+  }
+  words_free(&lines);
+}
+
+Sample figures_of_run(const Run *run) {
+  Sample sample = {0};
+  add_usage(&sample, run->logbook);
+  add_collector(&sample, run->logbook);
+  add_printed(&sample, run->output);
+  return sample;
+}
+
+char *checksum_of_run(const Run *run) {
+  Words lines = words_split(run->output, "\n");
+  const char *value = environment_get(&lines, "checksum");
+  char *checksum = value != NULL ? must_copy(value) : NULL;
+  words_free(&lines);
+  return checksum;
+}
+
+void keep_moments_of_run(const Run *run, Row *row) {
+  const Logbook *logbook = run->logbook;
+  row->moment_count = logbook->reading_count < LOGBOOK_READINGS ? logbook->reading_count : 0;
+  row->moments = must_resize(row->moments, row->moment_count, sizeof *row->moments);
+  for (size_t i = 0; i < row->moment_count; i++) {
+    const Reading *reading = &logbook->readings[i];
+    row->moments[i] = (Moment){(double)reading->elapsed_ns / 1e9, (double)reading->resident_bytes};
+  }
+}

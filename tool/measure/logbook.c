@@ -1,0 +1,35 @@
+#include "measure/logbook.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+KnownFile identify_file(const char *path) {
+  KnownFile file = {0};
+  struct stat status;
+  if (stat(path, &status) == 0) {
+    char target[PATH_MAX] = "";
+    const char *name = basename(readlink(path, target, sizeof target - 1) > 0 ? target : path);
+    memcpy(file.name, name, strnlen(name, sizeof file.name - 1));
+    file.device = status.st_dev;
+    file.inode = status.st_ino;
+  }
+  return file;
+}
+
+Logbook *logbook_open(const char *path) {
+  int file = path != NULL ? open(path, O_RDWR | O_CLOEXEC) : -1;
+  if (file < 0) {
+    return NULL;
+  }
+  struct stat status;
+  void *memory = MAP_FAILED;
+  if (fstat(file, &status) == 0 && status.st_size == sizeof(Logbook)) {
+    memory = mmap(NULL, sizeof(Logbook), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  }
+  close(file);
+  return memory != MAP_FAILED ? memory : NULL;
+}

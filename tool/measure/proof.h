@@ -1,0 +1,13 @@
+/* Judging from the probe's notes whether a contender really served a run. */
+#pragma once
+
+#include "measure/contender.h"
+#include "measure/logbook.h"
+
+/* Why it did not, or NULL. The caller frees it. */
+char *proof_objection(const Logbook *logbook, const Contender *contender);
+
+/* The name of the file that served malloc, if that is known and is not the C library. */
+const char *proof_foreign_allocator(const Logbook *logbook);
+
+bool proof_collector_used(const Logbook *logbook);

@@ -1,0 +1,22 @@
+/* Running one trial: a warm-up, then rounds in which every entrant runs once, in a random order. */
+#pragma once
+
+#include "measure/plan.h"
+#include "measure/results.h"
+#include "measure/trial.h"
+
+typedef struct RaceRules {
+  unsigned warmups;
+  unsigned least_rounds, most_rounds;
+  double seconds; /* between those two, no round starts that would end after this */
+  double timeout; /* zero to choose one from the runs so far */
+  bool show_output;
+  /* Called now and then; `seconds_left` is NAN until a run has ended. With no entrant, it asks for
+   * the terminal to be cleared for a message. */
+  void (*progress)(void *context, const char *entrant, double seconds_left);
+  void *context;
+} RaceRules;
+
+/* Fills in the table's rows. An interruption leaves the finished rounds. So does a failure of the
+ * trial's preparation, which makes this complain and return false. */
+bool race_run(const Trial *trial, const RaceRules *rules, Table *table);

@@ -1,0 +1,30 @@
+/* What a row's samples say about one figure, alone and beside another row. */
+#pragma once
+
+#include "measure/results.h"
+
+/* With no samples, `count` is zero and the rest is NAN. */
+typedef struct Summary {
+  size_t count;
+  double median, least, most;
+  double spread; /* half the interquartile range */
+} Summary;
+
+typedef enum Difference {
+  DIFFERENCE_UNKNOWN, /* too few runs to tell */
+  DIFFERENCE_UNCLEAR,
+  DIFFERENCE_LOWER,
+  DIFFERENCE_HIGHER,
+} Difference;
+
+/* Any of the numbers may be NAN. */
+typedef struct Ratio {
+  double value;
+  double low, high; /* the 99% confidence interval */
+  Difference difference;
+} Ratio;
+
+Summary summarize(const Row *row, const char *figure);
+
+/* `row` over `reference`, from their runs in the same rounds. */
+Ratio compare_rows(const Table *table, const Row *row, const Row *reference, const char *figure);

@@ -1,0 +1,73 @@
+/* One line for each row of each table, in base units. */
+
+#include "report/figure.h"
+#include "report/formats.h"
+#include "report/verdict.h"
+
+#include <math.h>
+#include <string.h>
+
+static void put_text(FILE *out, const char *text) {
+  text = text != NULL ? text : "";
+  /* A spreadsheet would take these for a formula, even within quotes. */
+  char first = text[strspn(text, " ")];
+  bool formula = first != '\0' && strchr("=+-@", first) != NULL;
+  bool quoted = strpbrk(text, ",;\" ") != NULL;
+  fprintf(out, "%s%s", quoted ? "\"" : "", formula ? "'" : "");
+  for (; *text != '\0'; text++) {
+    fprintf(out, *text == '"' ? "\"%c" : "%c", *text);
+  }
+  fputs(quoted ? "\"" : "", out);
+}
+
+static void put_number(FILE *out, double value) {
+  fputc(',', out);
+  if (!isnan(value)) {
+    fprintf(out, value == floor(value) ? "%.0f" : "%.6g", value);
+  }
+}
+
+static void put_row(FILE *out, const Table *table, const Row *row, const Words *figures) {
+  put_text(out, table->workload);
+  fprintf(out, ",%u,", table->load);
+  put_text(out, row->contender);
+  fputc(',', out);
+  put_text(out, row->error);
+  put_number(out, row->error == NULL ? (double)row->sample_count : NAN);
+  fprintf(out, ",%s", row->error != NULL ? "" : row_is_no_worse(table, row) ? "yes" : "no");
+  for (size_t i = 0; i < figures->count; i++) {
+    Summary summary = summarize(row, figures->items[i]);
+    put_number(out, summary.median);
+    put_number(out, summary.spread);
+    put_number(out, summary.count > 0
+                        ? compare_rows(table, row, table_baseline(table), figures->items[i]).value
+                        : NAN);
+  }
+  fputc('\n', out);
+}
+
+void write_csv(FILE *out, const Results *results) {
+  const Table *end = results->tables + results->table_count;
+  Words figures = table_figures(&(Table){0});
+  for (const Table *table = results->tables; table < end; table++) {
+    Words more = table_figures(table);
+    for (size_t i = 0; i < more.count; i++) {
+      if (!words_contain(&figures, more.items[i])) {
+        words_add(&figures, more.items[i]);
+      }
+    }
+    words_free(&more);
+  }
+  fputs("workload,load,contender,error,runs,no_worse", out);
+  for (size_t i = 0; i < figures.count; i++) {
+    const char *name = figures.items[i];
+    fprintf(out, ",%s,%s_spread,%s_vs_baseline", name, name, name);
+  }
+  fputc('\n', out);
+  for (const Table *table = results->tables; table < end; table++) {
+    for (size_t i = 0; i < table->row_count; i++) {
+      put_row(out, table, &table->rows[i], &figures);
+    }
+  }
+  words_free(&figures);
+}

@@ -1,0 +1,24 @@
+/* What a stream can show, and the progress bar. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+typedef struct Terminal {
+  FILE *out;
+  bool colour, unicode; /* both false in a pipe */
+  int columns;
+} Terminal;
+
+typedef enum Ink { INK_PLAIN, INK_BOLD, INK_FAINT, INK_GOOD, INK_BAD } Ink;
+
+Terminal terminal_of(FILE *out);
+
+/* Writes `text` padded to `width` characters: on the left, or on the right if that is negative. */
+void terminal_put(const Terminal *terminal, Ink ink, int width, const char *text);
+
+/* A bar that fills `fraction` of `width` characters, and spaces for the rest if `pad`. */
+void terminal_bar(const Terminal *terminal, Ink ink, int width, double fraction, bool pad);
+
+/* Redraws the progress bar, if standard error is a terminal. With no `activity`, removes it. */
+void terminal_progress(const char *activity, double seconds_spent, double seconds_left);

@@ -1,0 +1,205 @@
+/* The table for a terminal: figures side by side, in as many blocks as the width needs. */
+
+#include "support/text.h"
+#include "report/captions.h"
+#include "report/figure.h"
+#include "report/formats.h"
+#include "report/terminal.h"
+#include "report/verdict.h"
+#include "support/memory.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { GAP = 3, BARRED_COLUMNS = 2, LEAST_BAR = 4, WIDEST_BAR = 14 };
+
+typedef struct Cell {
+  double median;
+  Formatted value, spread, ratio;
+  Ink ink;
+} Cell;
+
+typedef struct Column {
+  Formatted label;
+  Cell *cells; /* one for each row */
+  double largest;
+  int value_width, spread_width, ratio_width, bar_width;
+} Column;
+
+typedef struct Sheet {
+  Terminal terminal;
+  const Table *table;
+  int name_width;
+  bool any_unclear, any_no_worse;
+} Sheet;
+
+static void widen(int *width, const char *text, int extra) {
+  int needed = text[0] != '\0' ? (int)text_length(text) + extra : 0;
+  *width = needed > *width ? needed : *width;
+}
+
+static Cell make_cell(Sheet *sheet, const Row *row, const char *figure) {
+  Summary summary = summarize(row, figure);
+  if (summary.count == 0) {
+    return (Cell){.value = {"-"}};
+  }
+  Cell cell = {.median = summary.median, .value = figure_format(figure, summary.median)};
+  Formatted spread = spread_format(&summary);
+  if (spread.text[0] != '\0') {
+    snprintf(cell.spread.text, sizeof cell.spread.text, "%s%.8s",
+             sheet->terminal.unicode ? "±" : "+-", spread.text);
+  }
+  const Row *baseline = table_baseline(sheet->table);
+  if (row != baseline) {
+    Ratio ratio = compare_rows(sheet->table, row, baseline, figure);
+    cell.ratio = ratio_format(&ratio);
+    cell.ink = ratio.difference == DIFFERENCE_LOWER    ? INK_GOOD
+               : ratio.difference == DIFFERENCE_HIGHER ? INK_BAD
+                                                       : INK_PLAIN;
+    sheet->any_unclear |= ratio.difference == DIFFERENCE_UNCLEAR;
+  }
+  return cell;
+}
+
+static Column make_column(Sheet *sheet, const char *figure) {
+  const Table *table = sheet->table;
+  Column column = {figure_label(figure), .cells = must_allocate(table->row_count, sizeof(Cell))};
+  for (size_t i = 0; i < table->row_count; i++) {
+    Cell *cell = &column.cells[i];
+    *cell = make_cell(sheet, &table->rows[i], figure);
+    column.largest = fmax(column.largest, cell->median);
+    widen(&column.value_width, cell->value.text, 0);
+    widen(&column.spread_width, cell->spread.text, 1);
+    widen(&column.ratio_width, cell->ratio.text, 1);
+  }
+  widen(&column.value_width, column.label.text, -column.spread_width - column.ratio_width);
+  return column;
+}
+
+static int column_width(const Column *column) {
+  int bar = column->bar_width > 0 ? 1 + column->bar_width : 0;
+  return column->value_width + column->spread_width + column->ratio_width + bar;
+}
+
+static void print_cell(const Terminal *terminal, const Column *column, const Cell *cell,
+                       bool last) {
+  terminal_put(terminal, INK_PLAIN, GAP + column->value_width, cell->value.text);
+  bool ends_early = last && column->bar_width == 0 && cell->ratio.text[0] == '\0';
+  if (!ends_early || cell->spread.text[0] != '\0') {
+    terminal_put(terminal, INK_FAINT, column->spread_width, cell->spread.text);
+  }
+  if (!ends_early) {
+    terminal_put(terminal, cell->ink, column->ratio_width, cell->ratio.text);
+  }
+  if (column->bar_width > 0) {
+    fputc(' ', terminal->out);
+    double fraction = column->largest > 0 ? cell->median / column->largest : 0;
+    terminal_bar(terminal, cell->ink, column->bar_width, fraction, !last);
+  }
+}
+
+static void print_block(Sheet *sheet, const Column *columns, size_t count, bool with_marks) {
+  const Terminal *terminal = &sheet->terminal;
+  fprintf(terminal->out, "\n  %*s", sheet->name_width, "");
+  for (size_t i = 0; i < count; i++) {
+    fprintf(terminal->out, "%*s", GAP, "");
+    terminal_put(terminal, INK_BOLD, i + 1 < count ? -column_width(&columns[i]) : 0,
+                 columns[i].label.text);
+  }
+  fputc('\n', terminal->out);
+  for (size_t i = 0; i < sheet->table->row_count; i++) {
+    const Row *row = &sheet->table->rows[i];
+    if (row->sample_count == 0) {
+      continue;
+    }
+    bool marked = with_marks && row_is_no_worse(sheet->table, row);
+    sheet->any_no_worse |= marked;
+    terminal_put(terminal, INK_GOOD, -2, marked ? "!" : "");
+    terminal_put(terminal, INK_PLAIN, -sheet->name_width, row->contender);
+    for (size_t j = 0; j < count; j++) {
+      print_cell(terminal, &columns[j], &columns[j].cells[i], j + 1 == count);
+    }
+    fputc('\n', terminal->out);
+  }
+}
+
+static void print_figures(Sheet *sheet) {
+  Words figures = table_main_figures(sheet->table);
+  Column *columns = must_allocate(figures.count, sizeof *columns);
+  for (size_t i = 0; i < figures.count; i++) {
+    columns[i] = make_column(sheet, figures.items[i]);
+  }
+  int room = sheet->terminal.columns - 2 - sheet->name_width;
+  int bar =
+      (room - column_width(&columns[0]) - column_width(&columns[1])) / BARRED_COLUMNS - GAP - 1;
+  columns[0].bar_width = columns[1].bar_width = bar < LEAST_BAR ? 0 : (int)fmin(bar, WIDEST_BAR);
+  print_block(sheet, columns, BARRED_COLUMNS, true);
+
+  for (size_t first = BARRED_COLUMNS, end = first; first < figures.count; first = end) {
+    int used = GAP + column_width(&columns[end++]);
+    while (end < figures.count && (used += GAP + column_width(&columns[end])) <= room) {
+      end++;
+    }
+    print_block(sheet, columns + first, end - first, false);
+  }
+  for (size_t i = 0; i < figures.count; i++) {
+    free(columns[i].cells);
+  }
+  free(columns);
+  words_free(&figures);
+}
+
+static void print_legend(const Terminal *terminal, bool wanted, char mark, const char *meaning) {
+  if (wanted) {
+    char *line = must_format("%c %s\n", mark, meaning);
+    terminal_put(terminal, INK_FAINT, 0, line);
+    free(line);
+  }
+}
+
+static void print_remarks(const Sheet *sheet) {
+  const Terminal *terminal = &sheet->terminal;
+  const Table *table = sheet->table;
+  bool any = sheet->any_no_worse || sheet->any_unclear;
+  fputs(any ? "\n" : "", terminal->out);
+  print_legend(terminal, sheet->any_no_worse, '!', no_worse_legend);
+  print_legend(terminal, sheet->any_unclear, '~', unclear_legend);
+  any = false;
+  for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
+    if (row->error != NULL || row->note != NULL) {
+      fprintf(terminal->out, "%s%s ", any ? "" : "\n", row->contender);
+      terminal_put(terminal, INK_BAD, 0, row->error != NULL ? "failed" : "note");
+      fprintf(terminal->out, ": %s\n", row->error != NULL ? row->error : row->note);
+      any = true;
+    }
+  }
+}
+
+void write_text_table(FILE *out, const Table *table) {
+  Sheet sheet = {.terminal = terminal_of(out), .table = table};
+  for (size_t i = 0; i < table->row_count; i++) {
+    widen(&sheet.name_width, table->rows[i].sample_count > 0 ? table->rows[i].contender : "", 0);
+  }
+  terminal_put(&sheet.terminal, INK_BOLD, 0, table->workload);
+  const Row *baseline = table_baseline(table);
+  char *conditions = table_conditions(table);
+  if (baseline != NULL) {
+    fprintf(out, "\n%s; medians, and ratios to %s", conditions, baseline->contender);
+  }
+  fputc('\n', out);
+  free(conditions);
+  if (baseline != NULL) {
+    print_figures(&sheet);
+  }
+  print_remarks(&sheet);
+
+  Verdict verdict = table_verdict(table);
+  fputc('\n', out);
+  terminal_put(&sheet.terminal, INK_BOLD, 0, verdict.sentence);
+  fputc('\n', out);
+  if (verdict.advice != NULL) {
+    fprintf(out, "  %s\n", verdict.advice->use);
+  }
+  free(verdict.sentence);
+  fflush(out);
+}

@@ -1,0 +1,18 @@
+/* What a table comes to. Every row is judged by the same rules, whoever made it. */
+#pragma once
+
+#include "measure/results.h"
+
+typedef struct Verdict {
+  char *sentence;    /* the caller frees it */
+  const Row *winner; /* NULL if there is no clear one */
+  const Row *advice; /* the row whose line to paste is worth showing, or NULL */
+} Verdict;
+
+Verdict table_verdict(const Table *table);
+
+/* Whether the row is no worse than the baseline in both time and memory. */
+bool row_is_no_worse(const Table *table, const Row *row);
+
+/* Whether no other row has medians that beat its own in both time and memory. */
+bool row_is_on_frontier(const Table *table, const Row *row);

@@ -1,0 +1,58 @@
+#include "support/takeover.h"
+
+#include "support/environment.h"
+#include "support/locate.h"
+#include "support/program.h"
+
+#include <libgen.h>
+#include <stdlib.h>
+
+static void preload(Words *environment, const char *name) {
+  char *library = must_locate_library(name);
+  environment_preload(environment, library);
+  free(library);
+}
+
+/* The allocator is of use even where the collector was not built. */
+static bool has_collector(void) {
+  char *library = locate_library(COLLECTOR_LIBRARY);
+  bool found = library != NULL;
+  free(library);
+  return found;
+}
+
+/* The search path reaches libgc's users among the program's plug-ins and children, and loads
+ * nothing into the others. Only a preload beats DT_RPATH, but it would also override a private
+ * copy of the collector, so it is kept for programs that need libgc or may well start one. */
+static void use_collector(const char *path, bool surely_needed, Words *environment) {
+  if (surely_needed || program_is_launcher(path) || program_needs_library(path, "libgc.so.1")) {
+    preload(environment, COLLECTOR_LIBRARY);
+  }
+  char *library = must_locate_library(COLLECTOR_LIBRARY);
+  environment_prepend(environment, "LD_LIBRARY_PATH", dirname(library));
+  free(library);
+}
+
+void takeover_apply(Takeover takeover, const char *path, Words *environment) {
+  if (takeover == TAKEOVER_GC || (takeover == TAKEOVER_BOTH && has_collector())) {
+    use_collector(path, takeover == TAKEOVER_GC, environment);
+  }
+  if (takeover == TAKEOVER_BOTH || takeover == TAKEOVER_MALLOC) {
+    preload(environment, ALLOCATOR_LIBRARY);
+  }
+  if (takeover == TAKEOVER_COLLECT || takeover == TAKEOVER_COLLECT_ONLY) {
+    preload(environment, COLLECT_LIBRARY); /* it stands in for libgc too */
+  }
+  if (takeover == TAKEOVER_COLLECT_ONLY) {
+    environment_set(environment, "CROFT_COLLECT", "only");
+  }
+}
+
+const char *takeover_options(Takeover takeover) {
+  static const char *const options[] = {[TAKEOVER_BOTH] = "",
+                                        [TAKEOVER_MALLOC] = " --only malloc",
+                                        [TAKEOVER_GC] = " --only gc",
+                                        [TAKEOVER_COLLECT] = " --collect",
+                                        [TAKEOVER_COLLECT_ONLY] = " --collect=only"};
+  return options[takeover];
+}
