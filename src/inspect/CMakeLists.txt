@@ -10,6 +10,13 @@ function(croft_inspector name)
   set_target_properties(croft-${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CROFT_PRIVATE_LIBDIR})
 endfunction()
 
+add_library(croft_inspect STATIC channel.c heap.c stack/cfi.c stack/depot.c stack/unwind.c)
+target_link_libraries(croft_inspect PUBLIC croft_os)
+foreach(name check leaks profile)
+  croft_inspector(${name} ${name}.c)
+  target_link_libraries(croft-${name} PRIVATE croft_inspect)
+endforeach()
+
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/record/CMakeLists.txt)
   add_subdirectory(record)
 endif()

@@ -1,0 +1,21 @@
+/* Walking the calling thread's stack by its unwind tables, so that no frame pointers are needed.
+ * Nothing here locks or allocates, and a wrong table ends the walk without a fault. */
+#pragma once
+
+#include "os/frame.h"
+
+/* Stores up to `capacity` return addresses, innermost first, and returns how many. Frames of the
+ * object that this file is linked into are left out. */
+size_t unwind(uintptr_t *frames, size_t capacity);
+
+/* To be called when code has been unloaded. */
+void unwind_forget(void);
+
+typedef struct Registers {
+  uintptr_t values[REGISTER_COUNT];
+  uint64_t known; /* a bit for each of the values */
+} Registers;
+
+/* Recovers the stack pointer and the preserved registers of the function that called `function`.
+ * If that is not on the stack, the result is the outermost frame's, and false. */
+bool unwind_to_caller_of(uintptr_t function, Registers *registers);

@@ -1,0 +1,89 @@
+/* What an unwinder must know about the processor. Registers go by their DWARF numbers. */
+#pragma once
+
+#include "os/base.h"
+
+#include <signal.h>
+#include <ucontext.h>
+
+#if defined(__x86_64__)
+
+enum { REGISTER_FP = 6, REGISTER_SP = 7, REGISTER_PC = 16, REGISTER_COUNT = 17 };
+
+/* A bit for each register that a call preserves: rbx, rbp and r12 to r15. */
+#define REGISTERS_PRESERVED ((uint64_t)0xf048)
+
+/* Stores the calling function's stack pointer, frame pointer and program counter. */
+ALWAYS_INLINE void frame_capture(uintptr_t registers[REGISTER_COUNT]) {
+  __asm__ volatile("mov %%rbp, 48(%0); mov %%rsp, 56(%0); lea 0(%%rip), %%rax; mov %%rax, 128(%0)"
+                   :
+                   : "D"(registers)
+                   : "rax", "memory");
+}
+
+/* The same, and the other preserved registers. */
+ALWAYS_INLINE void frame_capture_all(uintptr_t registers[REGISTER_COUNT]) {
+  __asm__ volatile("mov %%rbp, 48(%0); mov %%rsp, 56(%0); lea 0(%%rip), %%rax; mov %%rax, 128(%0);"
+                   "mov %%rbx, 24(%0); mov %%r12, 96(%0); mov %%r13, 104(%0);"
+                   "mov %%r14, 112(%0); mov %%r15, 120(%0)"
+                   :
+                   : "D"(registers)
+                   : "rax", "memory");
+}
+
+/* A saved return address without its signature. */
+static inline uintptr_t frame_strip(uintptr_t address) {
+  return address;
+}
+
+/* If `code` is a return from a signal handler that has no unwind table: how far above the stack
+ * pointer the kernel saved all registers, in order. Otherwise zero. */
+static inline size_t frame_signal_registers(const uint32_t code[2]) {
+  (void)code;
+  return 0;
+}
+
+/* Where the kernel's NT_PRSTATUS register set has the stack pointer, in words; and how many bytes
+ * below that pointer a function may use. */
+enum { PRSTATUS_SP = 19, STACK_RED_ZONE = 128 };
+
+#elif defined(__aarch64__)
+
+enum { REGISTER_FP = 29, REGISTER_SP = 31, REGISTER_PC = 32, REGISTER_COUNT = 33 };
+
+/* x19 to x29. */
+#define REGISTERS_PRESERVED ((uint64_t)0x3ff80000)
+
+/* Using x30 makes the caller save its return address first. */
+ALWAYS_INLINE void frame_capture(uintptr_t registers[REGISTER_COUNT]) {
+  __asm__ volatile("str x29, [%0, 232]\n mov x30, sp\n str x30, [%0, 248]\n"
+                   "adr x30, .\n str x30, [%0, 256]"
+                   :
+                   : "r"(registers)
+                   : "x30", "memory");
+}
+
+ALWAYS_INLINE void frame_capture_all(uintptr_t registers[REGISTER_COUNT]) {
+  __asm__ volatile("str x29, [%0, 232]\n mov x30, sp\n str x30, [%0, 248]\n"
+                   "adr x30, .\n str x30, [%0, 256]\n"
+                   "stp x19, x20, [%0, 152]\n stp x21, x22, [%0, 168]\n stp x23, x24, [%0, 184]\n"
+                   "stp x25, x26, [%0, 200]\n stp x27, x28, [%0, 216]"
+                   :
+                   : "r"(registers)
+                   : "x30", "memory");
+}
+
+static inline uintptr_t frame_strip(uintptr_t address) {
+  return address & (((uintptr_t)1 << 48) - 1);
+}
+
+static inline size_t frame_signal_registers(const uint32_t code[2]) {
+  bool is_sigreturn = code[0] == 0xd2801168 && code[1] == 0xd4000001; /* mov x8, 139; svc 0 */
+  return is_sigreturn ? sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext.regs) : 0;
+}
+
+enum { PRSTATUS_SP = 31, STACK_RED_ZONE = 0 };
+
+#else
+#error "Croft unwinds stacks on x86-64 and aarch64"
+#endif

@@ -1,0 +1,269 @@
+/* croft leaks: reports the blocks that a program can no longer reach. */
+
+#include "commands/command.h"
+#include "inspect/leak_report.h"
+#include "inspect/suppressions.h"
+#include "support/child.h"
+#include "support/environment.h"
+#include "support/memory.h"
+#include "support/options.h"
+#include "support/output.h"
+#include "support/program.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static const char help[] =
+    "Usage: croft leaks [OPTION...] [--] PROGRAM [ARGUMENT...]\n"
+    "\n"
+    "Runs a program, and reports the blocks that it, or any process that it starts, can no\n"
+    "longer reach when it exits.\n"
+    "\n"
+    "Options:\n"
+    "  --signal NAME        also report whenever croft gets this signal, such as USR1\n"
+    "  --suppressions FILE  ignore leaks that match a leak:PATTERN line; may be repeated\n"
+    "  --json FILE          also write the report as JSON; - is standard output\n"
+    "  --top N              print the N largest leaks of each process (20)\n"
+    "  --depth N            keep N frames of each stack (16)\n"
+    "  --exit-code N        the exit status if the program succeeds but leaks (23)\n"
+    "  -h, --help           print this help\n"
+    "\n"
+    "Example:\n"
+    "  croft leaks --json leaks.json -- ./parser input.txt\n";
+
+/* The status is LeakSanitizer's, which scripts already know. */
+enum { DEFAULT_TOP = 20, DEFAULT_EXIT_CODE = 23, JSON_VERSION = 1 };
+
+typedef struct Watched {
+  LeakRequest request;
+  enum { RUNNING, ENDED } state;
+  bool searched, printed;
+  LeakReport report; /* the latest */
+} Watched;
+
+typedef struct Hunt {
+  Session session;
+  Words suppressions;
+  const char *json_path;
+  size_t top;
+  int exit_code;
+  Watched *processes;
+  size_t process_count;
+  bool failed; /* a search, or writing the JSON */
+} Hunt;
+
+static const char *explain_failure(int error) {
+  switch (error) {
+  case EPERM:
+  case EACCES:
+    return "ptrace is not permitted (is it being debugged, or not dumpable, or is "
+           "kernel.yama.ptrace_scope above 1?)";
+  case EBADMSG:
+    return "its heap is damaged; try croft run --check";
+  case ETIMEDOUT:
+    return "one of its threads would not stop";
+  default:
+    return strerror(error);
+  }
+}
+
+static void search(Hunt *hunt, Watched *watched, bool at_exit) {
+  const Process *process = &watched->report.process;
+  Findings findings;
+  int error = search_process(process->pid, &watched->request, &findings);
+  if (error == 0) {
+    watched->report.at_exit = at_exit;
+    leak_report_fill(&watched->report, &findings, &hunt->suppressions);
+    watched->searched = true;
+    watched->printed = false;
+  } else if (error != ESRCH) {
+    complain("cannot search %s (pid %d): %s", process->program, process->pid,
+             explain_failure(error));
+    hunt->failed = true;
+  }
+  findings_free(&findings);
+  watched->state = at_exit || error == ESRCH ? ENDED : RUNNING;
+}
+
+static Watched *find_latest(const Hunt *hunt, pid_t pid) {
+  for (size_t i = hunt->process_count; i-- > 0;) {
+    if (hunt->processes[i].report.process.pid == pid) {
+      return &hunt->processes[i];
+    }
+  }
+  return NULL;
+}
+
+static void on_message(void *context, const Message *message) {
+  Hunt *hunt = context;
+  if ((message->topic != TOPIC_STARTED && message->topic != TOPIC_ENDING) ||
+      message->length != sizeof(LeakRequest)) {
+    return;
+  }
+  const LeakRequest *request = message->bytes;
+  Watched *watched = find_latest(hunt, message->sender.pid);
+  if (watched == NULL || watched->request.identity != request->identity) {
+    if (watched != NULL) {
+      watched->state = ENDED; /* by an exec */
+    }
+    watched = APPEND(hunt->processes, hunt->process_count);
+  }
+  watched->request = *request;
+  watched->report.process = message->sender;
+  if (message->topic == TOPIC_ENDING) {
+    search(hunt, watched, true);
+  } else if (hunt->session.signal != 0 && hunt->process_count == 1) {
+    complain("for a report, run: kill -%s %d", sigabbrev_np(hunt->session.signal), getpid());
+  }
+}
+
+static bool write_json(const Hunt *hunt, const Totals *totals) {
+  json_t *root = json_pack("{s:i}", "version", JSON_VERSION), *processes = json_array();
+  totals_to_json(root, totals);
+  for (size_t i = 0; i < hunt->process_count; i++) {
+    if (hunt->processes[i].searched) {
+      json_array_append_new(processes, leak_report_to_json(&hunt->processes[i].report));
+    }
+  }
+  json_object_set_new(root, "processes", processes);
+  FILE *file = output_open(hunt->json_path);
+  if (file != NULL) {
+    json_dumpf(root, file, JSON_INDENT(2));
+    fputc('\n', file);
+  }
+  json_decref(root);
+  return file != NULL && output_close(file, hunt->json_path);
+}
+
+/* Searches the processes that are still running, and shows what has not been shown. */
+static Totals report(Hunt *hunt) {
+  Totals totals = {0};
+  size_t searched = 0;
+  for (size_t i = 0; i < hunt->process_count; i++) {
+    Watched *watched = &hunt->processes[i];
+    if (watched->state == RUNNING) {
+      search(hunt, watched, false);
+    }
+    if (!watched->printed) {
+      leak_report_print(stderr, &watched->report, hunt->top);
+      watched->printed = true;
+    }
+    totals_add(&totals, &watched->report.totals);
+    searched += watched->searched;
+  }
+  if (hunt->json_path != NULL && !write_json(hunt, &totals)) {
+    hunt->failed = true;
+  }
+  if (searched != 0) {
+    totals_print(&totals, searched);
+  }
+  return totals;
+}
+
+static void on_signal(void *hunt) {
+  report(hunt);
+}
+
+static int parse_signal(const char *text) {
+  static const int usable[] = {SIGUSR1, SIGUSR2, SIGHUP, SIGINT,  SIGQUIT,
+                               SIGTERM, SIGALRM, SIGURG, SIGWINCH};
+  const char *name = strncasecmp(text, "SIG", 3) == 0 ? text + 3 : text;
+  uint64_t number = 0;
+  bool is_number = parse_count(text, &number);
+  for (size_t i = 0; i < COUNT_OF(usable); i++) {
+    if (is_number ? number == (uint64_t)usable[i] : !strcasecmp(name, sigabbrev_np(usable[i]))) {
+      return usable[i];
+    }
+  }
+  usage_error("--signal takes USR1, USR2, HUP, INT, QUIT, TERM, ALRM, URG or WINCH, not '%s'",
+              text);
+}
+
+static void read_options(Hunt *hunt, int argc, char **argv) {
+  enum { SIGNAL = 256, SUPPRESSIONS, JSON, TOP, DEPTH, EXIT_CODE };
+  static const struct option options[] = {{"signal", required_argument, NULL, SIGNAL},
+                                          {"suppressions", required_argument, NULL, SUPPRESSIONS},
+                                          {"json", required_argument, NULL, JSON},
+                                          {"top", required_argument, NULL, TOP},
+                                          {"depth", required_argument, NULL, DEPTH},
+                                          {"exit-code", required_argument, NULL, EXIT_CODE},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {0}};
+  for (int option; (option = next_option(argc, argv, "+h", options)) != -1;) {
+    switch (option) {
+    case SIGNAL:
+      hunt->session.signal = parse_signal(optarg);
+      break;
+    case SUPPRESSIONS:
+      suppressions_read(&hunt->suppressions, optarg);
+      break;
+    case JSON:
+      output_check(hunt->json_path = optarg);
+      break;
+    case TOP:
+      hunt->top = option_count("--top", optarg, 0, UINT32_MAX);
+      break;
+    case DEPTH:
+      hunt->session.depth = option_count("--depth", optarg, 1, MAX_DEPTH);
+      break;
+    case EXIT_CODE:
+      hunt->exit_code = (int)option_count("--exit-code", optarg, 0, UINT8_MAX);
+      break;
+    default:
+      fputs(help, stdout);
+      exit(EXIT_SUCCESS);
+    }
+  }
+  if (optind == argc) {
+    usage_error("no program to run");
+  }
+}
+
+/* Silence must not pass for a clean result. */
+static void check_searched_at_exit(Hunt *hunt, const char *name, int status) {
+  const Watched *program = find_latest(hunt, hunt->session.child);
+  if (program != NULL && program->report.at_exit) {
+    return;
+  }
+  char *ending = child_describe_status(status);
+  if (WIFSIGNALED(status)) {
+    complain("'%s' %s, so it was not searched at exit%s", name, ending,
+             hunt->session.signal != 0 ? "" : "; --signal searches a program while it runs");
+  } else if (!hunt->failed) {
+    complain("'%s' %s without being searched; did it exec with a cleared environment, become a "
+             "daemon, or bypass the C library?",
+             name, ending);
+  }
+  free(ending);
+  hunt->failed = true;
+}
+
+static int leaks_main(int argc, char **argv) {
+  static Hunt hunt = {.session = {.library = "croft/libcroft-leaks.so",
+                                  .depth = DEFAULT_DEPTH,
+                                  .context = &hunt,
+                                  .on_message = on_message,
+                                  .on_signal = on_signal},
+                      .top = DEFAULT_TOP,
+                      .exit_code = DEFAULT_EXIT_CODE};
+  read_options(&hunt, argc, argv);
+  char *path = must_find_program(argv[optind]);
+  Words environment = environment_inherit();
+  int status = session_run(&hunt.session, path, argv + optind, &environment);
+  words_free(&environment);
+  free(path);
+  Totals totals = report(&hunt);
+  check_searched_at_exit(&hunt, argv[optind], status);
+  if (status != 0) {
+    child_exit_like(status);
+  }
+  if (totals.direct.blocks + totals.indirect.blocks != 0 && hunt.exit_code != 0) {
+    return hunt.exit_code;
+  }
+  return hunt.failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+const Command leaks_command = {"leaks", "Find the memory that a program has lost", 50, leaks_main};

@@ -1,0 +1,41 @@
+/* What a search found in one process, for people and for scripts. */
+#pragma once
+
+#include "inspect/search.h"
+#include "inspect/session.h"
+#include "inspect/stacks.h"
+
+typedef struct Tally {
+  uint64_t blocks, bytes;
+} Tally;
+
+typedef struct Leak {
+  bool direct;
+  Tally tally;
+  Stack stack;
+} Leak;
+
+typedef struct Totals {
+  Tally direct, indirect, suppressed, reachable;
+} Totals;
+
+typedef struct LeakReport {
+  Process process;
+  bool at_exit;
+  Totals totals;
+  Leak *leaks; /* largest first */
+  size_t leak_count;
+} LeakReport;
+
+/* A suppression of a directly lost block also covers the blocks that hang from it. */
+void leak_report_fill(LeakReport *report, const Findings *findings, const Words *suppressions);
+void leak_report_clear(LeakReport *report);
+
+/* Shows the `limit` largest leaks; nothing if there are none. */
+void leak_report_print(FILE *out, const LeakReport *report, size_t limit);
+json_t *leak_report_to_json(const LeakReport *report);
+
+void totals_add(Totals *sum, const Totals *part);
+void totals_print(const Totals *totals, size_t process_count);
+/* Adds their members to `object`. */
+void totals_to_json(json_t *object, const Totals *totals);

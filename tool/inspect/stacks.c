@@ -1,0 +1,158 @@
+#include "inspect/stacks.h"
+
+#include "support/memory.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct LoadedObject {
+  size_t position; /* of its entry */
+  uint64_t start, end, bias;
+  Binary *binary;
+} LoadedObject;
+
+static const Entry *entry_at(const DepotReader *reader, size_t position) {
+  if (reader->capacity < sizeof(Depot)) {
+    return NULL;
+  }
+  size_t used = min_size(load_acquire(&reader->depot->used), reader->capacity);
+  if (position < sizeof(Depot) || position + sizeof(Entry) > used) {
+    return NULL;
+  }
+  const Entry *entry = (const Entry *)((const char *)reader->depot + position);
+  bool sound = entry->size >= sizeof(Entry) && entry->size % sizeof(uint64_t) == 0 &&
+               entry->size <= used - position;
+  return sound ? entry : NULL;
+}
+
+static void add_object(DepotReader *reader, const ObjectEntry *object) {
+  size_t size = object->entry.size;
+  if (size > sizeof *object && memchr(object->path, '\0', size - sizeof *object) != NULL) {
+    *APPEND(reader->objects, reader->object_count) = (LoadedObject){
+        reader->position, object->start, object->end, object->bias, binary_named(object->path)};
+  }
+}
+
+StackId depot_next(DepotReader *reader) {
+  reader->position = max_size(reader->position, sizeof(Depot));
+  for (const Entry *entry; (entry = entry_at(reader, reader->position)) != NULL;) {
+    if (entry->kind == ENTRY_OBJECT) {
+      add_object(reader, (const ObjectEntry *)entry);
+    }
+    StackId id = (StackId)(reader->position / sizeof(uint64_t));
+    reader->position += entry->size;
+    if (entry->kind == ENTRY_STACK) {
+      return id;
+    }
+  }
+  return 0;
+}
+
+static const StackEntry *stack_entry(const DepotReader *reader, StackId id, size_t extra) {
+  const Entry *entry = entry_at(reader, id * sizeof(uint64_t));
+  bool sound = entry != NULL && entry->kind == ENTRY_STACK &&
+               entry->size >= sizeof(StackEntry) + entry->depth * sizeof(uintptr_t) + extra;
+  return sound ? (const StackEntry *)entry : NULL;
+}
+
+const void *depot_extra(const DepotReader *reader, StackId id, size_t size) {
+  const StackEntry *stack = stack_entry(reader, id, size);
+  return stack == NULL ? NULL : stack->frames + stack->entry.depth;
+}
+
+static const Location *locate(const DepotReader *reader, size_t position, uint64_t address) {
+  for (size_t i = reader->object_count; i-- > 0;) {
+    const LoadedObject *object = &reader->objects[i];
+    if (object->position < position && address >= object->start && address < object->end) {
+      return location_at(object->binary, address - object->bias);
+    }
+  }
+  return location_at(NULL, address);
+}
+
+static bool is_main(const Location *location) {
+  const char *function = location->frames[location->frame_count - 1].function;
+  return function != NULL && strcmp(function, "main") == 0;
+}
+
+Stack depot_stack(DepotReader *reader, StackId id) {
+  size_t position = id * sizeof(uint64_t);
+  while (reader->position <= position && depot_next(reader) != 0) {
+  }
+  const StackEntry *entry = stack_entry(reader, id, 0);
+  size_t depth = entry == NULL ? 0 : entry->entry.depth;
+  Stack stack = {must_allocate(depth + 1, sizeof *stack.locations), 0};
+  while (stack.depth < depth && (stack.depth == 0 || !is_main(stack.locations[stack.depth - 1]))) {
+    /* The byte before a return address is part of the call. */
+    stack.locations[stack.depth] = locate(reader, position, entry->frames[stack.depth] - 1);
+    stack.depth++;
+  }
+  return stack;
+}
+
+void depot_close(DepotReader *reader) {
+  free(reader->objects);
+}
+
+int stack_compare(const Stack *a, const Stack *b) {
+  for (size_t i = 0; i < a->depth && i < b->depth; i++) {
+    if (a->locations[i] != b->locations[i]) {
+      return a->locations[i]->number < b->locations[i]->number ? -1 : 1;
+    }
+  }
+  return (a->depth > b->depth) - (a->depth < b->depth);
+}
+
+const char *frame_label(const Location *location, const Frame *frame) {
+  static char label[300];
+  if (frame->function != NULL) {
+    return frame->function;
+  }
+  snprintf(label, sizeof label, "%s%s0x%" PRIx64, location->binary ? location->binary->name : "",
+           location->binary ? "+" : "", location->address);
+  return label;
+}
+
+static void print_frame(FILE *out, const Location *location, const Frame *frame) {
+  fprintf(out, "    %s", frame_label(location, frame));
+  if (frame->file != NULL) {
+    fprintf(out, "  %s:%d", frame->file, frame->line);
+  } else if (frame->function != NULL) {
+    fprintf(out, "  %s+0x%" PRIx64, location->binary->name, location->address);
+  }
+  fputc('\n', out);
+}
+
+void stack_print(FILE *out, const Stack *stack, size_t limit) {
+  if (stack->depth == 0) {
+    fputs("    (unknown)\n", out);
+  }
+  for (size_t i = 0; i < stack->depth; i++) {
+    for (size_t j = 0; j < stack->locations[i]->frame_count; j++) {
+      if (limit-- == 0) {
+        fputs("    ...\n", out);
+        return;
+      }
+      print_frame(out, stack->locations[i], &stack->locations[i]->frames[j]);
+    }
+  }
+}
+
+json_t *stack_to_json(const Stack *stack) {
+  json_t *frames = json_array();
+  for (size_t i = 0; i < stack->depth; i++) {
+    const Location *location = stack->locations[i];
+    char address[sizeof "0x" + 16];
+    snprintf(address, sizeof address, "0x%" PRIx64, location->address);
+    for (const Frame *frame = location->frames; frame < location->frames + location->frame_count;
+         frame++) {
+      json_array_append_new(
+          frames,
+          json_pack("{s:s?, s:s?, s:o?, s:s?, s:s}", "function", frame->function, "file",
+                    frame->file, "line", frame->file ? json_integer(frame->line) : NULL, "object",
+                    location->binary ? location->binary->path : NULL, "address", address));
+    }
+  }
+  return frames;
+}

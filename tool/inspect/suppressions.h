@@ -1,0 +1,11 @@
+/* Patterns for leaks that the user knows about, in LeakSanitizer's format. */
+#pragma once
+
+#include "inspect/stacks.h"
+#include "support/words.h"
+
+/* Adds the patterns in a file. A mistake ends the command with a message that names the line. */
+void suppressions_read(Words *patterns, const char *path);
+
+/* The first pattern that matches a function, source file or object in the stack, or NULL. */
+const char *suppressions_match(const Words *patterns, const Stack *stack);

@@ -1,0 +1,323 @@
+/* libdw finds and decodes the debugging information. The indexes here are the command's own,
+ * because libdw searches symbols linearly, and finds no unit without .debug_aranges, which clang
+ * does not write. */
+#include "inspect/symbols.h"
+
+#include "inspect/text.h"
+#include "support/memory.h"
+
+#include <dlfcn.h>
+#include <dwarf.h>
+#include <elfutils/libdwfl.h>
+#include <search.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The addresses of a symbol, a compilation unit or a function. */
+typedef struct Range {
+  uint64_t start, end;
+  union {
+    const char *name;
+    struct Unit *unit;
+    Dwarf_Off function;
+  };
+} Range;
+
+typedef struct Index {
+  Range *ranges;
+  size_t count;
+} Index;
+
+typedef struct Unit {
+  Dwarf_Die die;
+  bool indexed;
+  Index functions;
+} Unit;
+
+typedef struct File {
+  Binary binary;
+  const char *true_path;
+  bool opened;
+  Dwarf *dwarf; /* or NULL */
+  Dwarf_Addr dwarf_bias;
+  Index symbols, units;
+} File;
+
+static int compare_ranges(const void *a, const void *b) {
+  uint64_t left = ((const Range *)a)->start, right = ((const Range *)b)->start;
+  return (left > right) - (left < right);
+}
+
+static void index_sort(Index *index) {
+  if (index->count != 0) {
+    qsort(index->ranges, index->count, sizeof(Range), compare_ranges);
+  }
+}
+
+/* Of ranges that start together, the last. */
+static const Range *index_find(const Index *index, uint64_t address) {
+  size_t low = 0, high = index->count;
+  while (low < high) {
+    size_t middle = low + (high - low) / 2;
+    if (index->ranges[middle].start <= address) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  return low != 0 && address < index->ranges[low - 1].end ? &index->ranges[low - 1] : NULL;
+}
+
+/* Code that the linker dropped is said to start at zero. */
+static void index_add_die(Index *index, Dwarf_Die *die, Range range) {
+  Dwarf_Addr base;
+  for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &range.start, &range.end)) > 0;) {
+    if (range.start != 0 && range.start < range.end) {
+      *APPEND(index->ranges, index->count) = range;
+    }
+  }
+}
+
+static void index_symbols(File *file, Dwfl_Module *module) {
+  int count = dwfl_module_getsymtab(module);
+  for (int i = 1; i < count; i++) {
+    GElf_Sym symbol;
+    GElf_Addr address;
+    const char *name = dwfl_module_getsym_info(module, i, &symbol, &address, NULL, NULL, NULL);
+    if (name != NULL && GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_size != 0 &&
+        symbol.st_shndx != SHN_UNDEF) {
+      *APPEND(file->symbols.ranges, file->symbols.count) =
+          (Range){address, address + symbol.st_size, .name = name};
+    }
+  }
+  index_sort(&file->symbols);
+}
+
+static void index_units(File *file) {
+  Dwarf_Die die;
+  for (Dwarf_CU *next = NULL;
+       dwarf_get_units(file->dwarf, next, &next, NULL, NULL, &die, NULL) == 0;) {
+    Unit *unit = must_allocate(1, sizeof *unit);
+    unit->die = die;
+    size_t before = file->units.count;
+    index_add_die(&file->units, &die, (Range){.unit = unit});
+    if (file->units.count == before) {
+      free(unit);
+    }
+  }
+  index_sort(&file->units);
+}
+
+static void read_build_id(Binary *binary, Dwfl_Module *module) {
+  const unsigned char *bits;
+  GElf_Addr address;
+  int length = dwfl_module_build_id(module, &bits, &address);
+  if (length > 0) {
+    binary->build_id = must_allocate(2 * (size_t)length + 1, 1);
+    for (int i = 0; i < length; i++) {
+      snprintf(binary->build_id + 2 * i, 3, "%02x", bits[i]);
+    }
+  }
+}
+
+static void open_file(File *file) {
+  static const Dwfl_Callbacks callbacks = {.find_debuginfo = dwfl_standard_find_debuginfo,
+                                           .section_address = dwfl_offline_section_address};
+  file->opened = true;
+  Dwfl *session = file->true_path[0] == '/' ? dwfl_begin(&callbacks) : NULL;
+  Dwfl_Module *module =
+      session == NULL ? NULL : dwfl_report_elf(session, "", file->true_path, -1, 0, true);
+  if (module == NULL || dwfl_report_end(session, NULL, NULL) != 0) {
+    dwfl_end(session);
+    return;
+  }
+  index_symbols(file, module);
+  read_build_id(&file->binary, module);
+  file->dwarf = dwfl_module_getdwarf(module, &file->dwarf_bias);
+  if (file->dwarf != NULL) {
+    index_units(file);
+  }
+}
+
+/* The C++ runtime is loaded only when a name needs it, to spare other commands its start-up. */
+static char *demangle(const char *symbol) {
+  static char *(*cxa_demangle)(const char *, char *, size_t *, int *);
+  if (strncmp(symbol, "_Z", 2) != 0) {
+    return NULL;
+  }
+  if (cxa_demangle == NULL) {
+    void *runtime = dlopen("libstdc++.so.6", RTLD_LAZY);
+    cxa_demangle = runtime == NULL ? NULL : dlsym(runtime, "__cxa_demangle");
+  }
+  return cxa_demangle == NULL ? NULL : cxa_demangle(symbol, NULL, NULL, &(int){0});
+}
+
+/* Without a version, or the suffix of a compiler's clone such as ".isra.0" or ".cold". */
+static char *readable_name(const char *symbol) {
+  char *name = must_copy(symbol);
+  bool is_rust = strstr(name, "..") != NULL; /* its paths have dots in them */
+  name[strcspn(name, is_rust ? "@" : "@.")] = '\0';
+  char *demangled = demangle(name);
+  if (demangled != NULL) {
+    free(name);
+    name = demangled;
+  }
+  return make_printable(name);
+}
+
+/* Among aliases the public name is usually the one with the fewest underscores, and the shortest.
+ */
+static const char *symbol_at(const File *file, uint64_t address) {
+  const Range *last = index_find(&file->symbols, address);
+  const char *best = NULL;
+  size_t best_cost = SIZE_MAX;
+  for (size_t i = last == NULL ? 0 : (size_t)(last - file->symbols.ranges) + 1;
+       i-- > 0 && file->symbols.ranges[i].start == last->start;) {
+    const char *name = file->symbols.ranges[i].name;
+    size_t cost = strspn(name, "_") << 16 | strcspn(name, "@");
+    if (cost < best_cost) {
+      best = name, best_cost = cost;
+    }
+  }
+  return best;
+}
+
+static char *function_name(Dwarf_Die *die) {
+  Dwarf_Attribute attribute;
+  const char *symbol = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
+  if (symbol != NULL && strncmp(symbol, "_Z", 2) == 0) {
+    return readable_name(symbol);
+  }
+  const char *name = dwarf_diename(die);
+  return name == NULL ? NULL : make_printable(must_copy(name));
+}
+
+static char *source_name(const char *path) {
+  return path == NULL ? NULL : make_printable(must_copy(path));
+}
+
+static Dwarf_Word number_of(Dwarf_Die *die, unsigned name) {
+  Dwarf_Attribute attribute;
+  Dwarf_Word value = 0;
+  dwarf_formudata(dwarf_attr(die, name, &attribute), &value);
+  return value;
+}
+
+static int index_function(Dwarf_Die *die, void *index) {
+  index_add_die(index, die, (Range){.function = dwarf_dieoffset(die)});
+  return DWARF_CB_OK;
+}
+
+/* Replaces `scope` by its child that holds `address`. */
+static bool descend(Dwarf_Die *scope, uint64_t address) {
+  Dwarf_Die child;
+  for (int end = dwarf_child(scope, &child); end == 0; end = dwarf_siblingof(&child, &child)) {
+    if (dwarf_haspc(&child, address) > 0) {
+      *scope = child;
+      return true;
+    }
+  }
+  return false;
+}
+
+/* `location` has one frame so far. Adds those of inlined functions, outermost first. */
+static void add_source(Location *location, const File *file, Unit *unit, uint64_t address) {
+  if (!unit->indexed) {
+    unit->indexed = true;
+    dwarf_getfuncs(&unit->die, index_function, &unit->functions, 0);
+    index_sort(&unit->functions);
+  }
+  const Range *function = index_find(&unit->functions, address);
+  Frame *frame = location->frames;
+  Dwarf_Die scope;
+  Dwarf_Files *files;
+  if (function != NULL && dwarf_offdie(file->dwarf, function->function, &scope) != NULL &&
+      dwarf_getsrcfiles(&unit->die, &files, NULL) == 0) {
+    frame->function = frame->function != NULL ? frame->function : function_name(&scope);
+    while (descend(&scope, address)) {
+      if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine) {
+        frame->file = source_name(dwarf_filesrc(files, number_of(&scope, DW_AT_call_file), 0, 0));
+        frame->line = (int)number_of(&scope, DW_AT_call_line);
+        frame = APPEND(location->frames, location->frame_count);
+        frame->function = function_name(&scope);
+      }
+    }
+  }
+  Dwarf_Line *line = dwarf_getsrc_die(&unit->die, address);
+  if (line != NULL) {
+    frame->file = source_name(dwarf_linesrc(line, NULL, NULL));
+    dwarf_lineno(line, &frame->line);
+  }
+}
+
+static void describe(Location *location, File *file) {
+  if (!file->opened) {
+    open_file(file);
+  }
+  const char *symbol = symbol_at(file, location->address);
+  location->frames[0].function = symbol == NULL ? NULL : readable_name(symbol);
+  uint64_t address = location->address - file->dwarf_bias;
+  const Range *unit = index_find(&file->units, address);
+  if (unit != NULL) {
+    add_source(location, file, unit->unit, address);
+  }
+  for (Frame *low = location->frames, *high = low + location->frame_count - 1; low < high;) {
+    Frame outer = *low;
+    *low++ = *high;
+    *high-- = outer;
+  }
+}
+
+static int compare_files(const void *a, const void *b) {
+  return strcmp(((const File *)a)->true_path, ((const File *)b)->true_path);
+}
+
+static int compare_locations(const void *a, const void *b) {
+  const Location *left = a, *right = b;
+  if (left->binary != right->binary) {
+    return (uintptr_t)left->binary < (uintptr_t)right->binary ? -1 : 1;
+  }
+  return (left->address > right->address) - (left->address < right->address);
+}
+
+static void must_insert(const void *item, void **tree, comparison_fn_t compare) {
+  if (tsearch(item, tree, compare) == NULL) {
+    fail(EXIT_FAILURE, "out of memory");
+  }
+}
+
+Binary *binary_named(const char *path) {
+  static void *files;
+  static size_t count;
+  File **known = tfind(&(File){.true_path = path}, &files, compare_files);
+  if (known != NULL) {
+    return &(*known)->binary;
+  }
+  File *file = must_allocate(1, sizeof *file);
+  file->true_path = must_copy(path);
+  char *printable = make_printable(must_copy(path));
+  file->binary = (Binary){.path = printable, .name = basename(printable), .number = ++count};
+  must_insert(file, &files, compare_files);
+  return &file->binary;
+}
+
+const Location *location_at(Binary *binary, uint64_t address) {
+  static void *locations;
+  static size_t count;
+  Location key = {.binary = binary, .address = address};
+  Location **known = tfind(&key, &locations, compare_locations);
+  if (known != NULL) {
+    return *known;
+  }
+  Location *location = must_allocate(1, sizeof *location);
+  *location = key;
+  location->number = ++count;
+  *APPEND(location->frames, location->frame_count) = (Frame){0};
+  if (binary != NULL) {
+    describe(location, (File *)binary);
+  }
+  must_insert(location, &locations, compare_locations);
+  return location;
+}

@@ -1,0 +1,31 @@
+/* From an address in a file of code to functions, source files and lines.
+ * Results are shared, and last as long as the command: equal places have equal pointers. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct Binary {
+  const char *path, *name; /* printable; the name is the path's last part */
+  char *build_id;          /* in hexadecimal, or NULL */
+  size_t number;           /* from one, in order of first use */
+} Binary;
+
+typedef struct Frame {
+  const char *function; /* demangled, or NULL */
+  const char *file;     /* or NULL */
+  int line;
+} Frame;
+
+typedef struct Location {
+  const Binary *binary; /* NULL for code in no file */
+  uint64_t address;     /* as the file counts, which is what addr2line takes */
+  size_t number;        /* from one, in order of first use */
+  size_t frame_count;   /* at least one: inlined functions first, then the one that holds them */
+  Frame *frames;
+} Location;
+
+/* The file is read on first need. One that is missing gives locations without names. */
+Binary *binary_named(const char *path);
+
+const Location *location_at(Binary *binary, uint64_t address);
