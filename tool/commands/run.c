@@ -1,6 +1,7 @@
 /* croft run: becomes a program, with Croft in charge of its memory. */
 
 #include "commands/command.h"
+#include "inspect/check.h"
 #include "support/child.h"
 #include "support/environment.h"
 #include "support/options.h"
@@ -21,13 +22,17 @@ static const char help[] =
     "  --stats             print a summary at exit, and each collection as it happens\n"
     "  --collect           serve malloc from the collector, so that leaked blocks are reused\n"
     "  --collect=only      the same, and ignore free\n"
+    "  --check[=1|2|3]     catch double frees, overruns and writes after free; level 2 also "
+    "sweeps\n"
+    "                      the whole heap as the program goes, and level 3 does so at every call\n"
     "  -h, --help          print this help\n"
     "\n"
     "Settings go in the variable CROFT_OPTIONS, such as CROFT_OPTIONS=limit=2G,huge=off.\n";
 
 typedef struct Request {
   Takeover takeover;
-  bool stats;
+  bool stats, check;
+  const char *check_level; /* may be NULL */
 } Request;
 
 static void choose_takeover(Request *request, Takeover takeover) {
@@ -39,11 +44,10 @@ static void choose_takeover(Request *request, Takeover takeover) {
 }
 
 static Request read_options(int argc, char **argv) {
-  static const struct option options[] = {{"only", required_argument, NULL, 'o'},
-                                          {"stats", no_argument, NULL, 's'},
-                                          {"collect", optional_argument, NULL, 'c'},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {0}};
+  static const struct option options[] = {
+      {"only", required_argument, NULL, 'o'},    {"stats", no_argument, NULL, 's'},
+      {"collect", optional_argument, NULL, 'c'}, {"check", optional_argument, NULL, 'k'},
+      {"help", no_argument, NULL, 'h'},          {0}};
   Request request = {0};
   for (int option; (option = next_option(argc, argv, "+h", options)) != -1;) {
     if (option == 'o') {
@@ -56,10 +60,17 @@ static Request read_options(int argc, char **argv) {
       choose_takeover(&request, TAKEOVER_COLLECT);
     } else if (option == 's') {
       request.stats = true;
+    } else if (option == 'k') {
+      request.check = true;
+      request.check_level = optarg;
     } else {
       fputs(help, stdout);
       exit(EXIT_SUCCESS);
     }
+  }
+  if (request.check && (request.stats || request.takeover != TAKEOVER_BOTH)) {
+    usage_error("--check cannot be combined with%s",
+                request.stats ? " --stats" : takeover_options(request.takeover));
   }
   return request;
 }
@@ -70,11 +81,15 @@ static int run_main(int argc, char **argv) {
     usage_error("no program to run");
   }
   char *path = must_find_program(argv[optind]);
+  Words environment = environment_inherit();
+  if (request.check) {
+    return check_run(request.check_level, path, argv + optind, &environment);
+  }
   const char *obstacle = program_preload_obstacle(path);
   if (obstacle != NULL) {
     complain("%s %s, so Croft cannot take effect on it", argv[optind], obstacle);
   }
-  Words environment = environment_inherit();
+
   if (request.stats) {
     environment_add_croft_option(&environment, "stats=1");
   }
