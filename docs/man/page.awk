@@ -1,8 +1,8 @@
 # Turns a command's --help into a manual page. NAME, SUMMARY and VERSION are in the environment.
 #
 # "Usage:" and the lines under it become the synopsis, and an unindented line that ends in a colon
-# a heading. An indented option, or a name under "Commands:", starts an entry. Other indented lines
-# are shown as they are, and the rest is prose.
+# a heading. An indented option, or a name in a list of names, starts an entry. Other indented
+# lines are shown as they are, and the rest is prose.
 
 function escaped(text) {
   gsub(/\\/, "\\e", text)
@@ -86,7 +86,7 @@ indent == 0 {
   next
 }
 
-state != "verbatim" && indent <= 6 && (text ~ /^--?[A-Za-z]/ || section == "Commands") {
+state != "verbatim" && indent <= 6 && (text ~ /^--?[A-Za-z]/ || section ~ /^(Commands|Contenders|Workload .*)$/) {
   begin_entry()
   next
 }

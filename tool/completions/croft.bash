@@ -1,12 +1,14 @@
 # bash completion for croft. The commands, options and workloads come from its own help.
 
-# Prints "--option VALUE", and likewise "-o VALUE", for each option of a command.
+# Prints "--option VALUE", and likewise "-o VALUE", for each option of a command. A value that
+# may be left out, and so must be attached, is printed as "--option =VALUE".
 _croft_options() {
   {
     "$1" "$2" --help
-    [[ $2 != bench ]] || "$1" bench --list
+    [[ $2 != bench ]] || "$1" bench --list all
   } 2>/dev/null | awk '/^  ? ? ? ? ? ?--?[A-Za-z]/ {
     sub(/^ +/, ""); sub(/  .*/, ""); gsub(/, /, " ")
+    if (/^[^ ]*=/) { gsub(/[][]/, ""); sub(/=/, " =") }
     for (i = 1; i <= NF; i++) if ($i ~ /^-/) print $i, ($NF ~ /^-/ ? "" : $NF)
   }' | sort -u
 }
@@ -18,7 +20,8 @@ _croft_offer() {
 
 # When this offers nothing, bash falls back to file names.
 _croft() {
-  local croft=${1/#\~\//$HOME/} word=$2 previous=$3 command=${COMP_WORDS[1]} options value i
+  local croft=${1/#\~\//$HOME/} word=$2 previous=$3 command=${COMP_WORDS[1]}
+  local options value attached= i
   COMPREPLY=()
   if ((COMP_CWORD == 1)) || [[ $command == help ]]; then
     _croft_offer "$("$croft" --help 2>/dev/null |
@@ -39,16 +42,22 @@ _croft() {
   done
 
   options=$(_croft_options "$croft" "$command")
-  [[ $previous != = ]] || previous=${COMP_WORDS[COMP_CWORD - 2]}
-  value=$(awk -v option="$previous" '$1 == option { print $2 }' <<<"$options")
-  if [[ $value == *\|* ]]; then
-    _croft_offer "${value//|/ }" "$word"
+  if [[ ${COMP_WORDS[COMP_CWORD]} == = ]]; then
+    attached=yes word=
+  elif [[ $previous == = ]]; then
+    attached=yes previous=${COMP_WORDS[COMP_CWORD - 2]}
+  fi
+  value=$(awk -v option="$previous" '$1 == option && NF > 1 { print $2; exit }' <<<"$options")
+  [[ $value != =* || -n $attached ]] || value=
+  if [[ $value == *[a-z\|]* ]]; then
+    _croft_offer "${value//[=|]/ }" "$word"
   elif [[ -n $value ]]; then
     return
   elif [[ $word == -* ]]; then
     _croft_offer "$(awk '/^--/ { print $1 }' <<<"$options")" "$word"
   elif [[ $command == bench ]]; then
-    _croft_offer "$("$croft" bench --list 2>/dev/null | awk '/^[a-z]/ { print $1 }')" "$word"
+    [[ $word == */* ]] && value='^  [a-z]' || value='^[a-z]' # cases, or workloads
+    _croft_offer "$("$croft" bench --list all 2>/dev/null | awk "/$value/ { print \$1 }")" "$word"
   elif [[ -n $word ]] && "$croft" "$command" --help 2>/dev/null | grep -q '^Usage:.* PROGRAM'; then
     mapfile -t COMPREPLY < <(compgen -c -- "$word")
   fi
