@@ -274,18 +274,46 @@ static int compare_files(const void *a, const void *b) {
   return strcmp(((const File *)a)->true_path, ((const File *)b)->true_path);
 }
 
-static int compare_locations(const void *a, const void *b) {
-  const Location *left = a, *right = b;
-  if (left->binary != right->binary) {
-    return (uintptr_t)left->binary < (uintptr_t)right->binary ? -1 : 1;
-  }
-  return (left->address > right->address) - (left->address < right->address);
+typedef struct KnownAddress {
+  const Binary *binary;
+  uint64_t address;
+  const Location *location;
+} KnownAddress;
+
+static int compare_numbers(uint64_t a, uint64_t b) {
+  return (a > b) - (a < b);
 }
 
-static void must_insert(const void *item, void **tree, comparison_fn_t compare) {
-  if (tsearch(item, tree, compare) == NULL) {
+static int compare_names(const char *a, const char *b) {
+  return strcmp(a == NULL ? "" : a, b == NULL ? "" : b);
+}
+
+static int compare_addresses(const void *a, const void *b) {
+  const KnownAddress *left = a, *right = b;
+  int order = compare_numbers((uintptr_t)left->binary, (uintptr_t)right->binary);
+  return order != 0 ? order : compare_numbers(left->address, right->address);
+}
+
+static int compare_sources(const void *a, const void *b) {
+  const Location *left = a, *right = b;
+  int order = compare_numbers((uintptr_t)left->binary, (uintptr_t)right->binary);
+  order = order != 0 ? order : compare_numbers(left->frame_count, right->frame_count);
+  for (size_t i = 0; order == 0 && i < left->frame_count; i++) {
+    const Frame *one = &left->frames[i], *other = &right->frames[i];
+    order = compare_numbers((uint64_t)one->line, (uint64_t)other->line);
+    order = order != 0 ? order : compare_names(one->function, other->function);
+    order = order != 0 ? order : compare_names(one->file, other->file);
+  }
+  return order;
+}
+
+/* Returns the item that was there already, if one is equal. */
+static void *must_insert(const void *item, void **tree, comparison_fn_t compare) {
+  void **node = tsearch(item, tree, compare);
+  if (node == NULL) {
     fail(EXIT_FAILURE, "out of memory");
   }
+  return *node;
 }
 
 Binary *binary_named(const char *path) {
@@ -303,21 +331,38 @@ Binary *binary_named(const char *path) {
   return &file->binary;
 }
 
-const Location *location_at(Binary *binary, uint64_t address) {
-  static void *locations;
+/* The calls in an unrolled loop are one place to the reader, so one of them stands for all. */
+static const Location *new_location(Binary *binary, uint64_t address) {
+  static void *sources;
   static size_t count;
-  Location key = {.binary = binary, .address = address};
-  Location **known = tfind(&key, &locations, compare_locations);
-  if (known != NULL) {
-    return *known;
-  }
   Location *location = must_allocate(1, sizeof *location);
-  *location = key;
-  location->number = ++count;
+  *location = (Location){.binary = binary, .address = address, .number = ++count};
   *APPEND(location->frames, location->frame_count) = (Frame){0};
   if (binary != NULL) {
     describe(location, (File *)binary);
   }
-  must_insert(location, &locations, compare_locations);
-  return location;
+  const Location *first =
+      location->frames[0].line == 0 ? location : must_insert(location, &sources, compare_sources);
+  if (first != location) {
+    for (size_t i = 0; i < location->frame_count; i++) {
+      free(location->frames[i].function);
+      free(location->frames[i].file);
+    }
+    free(location->frames);
+    free(location);
+  }
+  return first;
+}
+
+const Location *location_at(Binary *binary, uint64_t address) {
+  static void *addresses;
+  KnownAddress **known =
+      tfind(&(KnownAddress){binary, address, NULL}, &addresses, compare_addresses);
+  if (known != NULL) {
+    return (*known)->location;
+  }
+  KnownAddress *entry = must_allocate(1, sizeof *entry);
+  *entry = (KnownAddress){binary, address, new_location(binary, address)};
+  must_insert(entry, &addresses, compare_addresses);
+  return entry->location;
 }

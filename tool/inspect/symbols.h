@@ -12,8 +12,8 @@ typedef struct Binary {
 } Binary;
 
 typedef struct Frame {
-  const char *function; /* demangled, or NULL */
-  const char *file;     /* or NULL */
+  char *function; /* demangled, or NULL */
+  char *file;     /* or NULL */
   int line;
 } Frame;
 

@@ -196,17 +196,21 @@ static NOINLINE StackId add(Stacks *stacks, const uintptr_t *frames, size_t dept
   return id;
 }
 
+/* Takes the frames in pairs, so one more than `depth` must be there, and be zero. */
 static uint64_t hash_frames(const uintptr_t *frames, size_t depth) {
-  uint64_t hash = load_relaxed(&unloads) * 0xd6e8feb86659fd93;
-  for (size_t i = 0; i < depth; i++) {
-    hash = ((hash << 29 | hash >> 35) ^ frames[i]) * 0x9e3779b97f4a7c15;
+  uint64_t hash = (load_relaxed(&unloads) + (uint64_t)1) * 0xd6e8feb86659fd93;
+  for (size_t i = 0; i < depth; i += 2) {
+    unsigned __int128 product =
+        (unsigned __int128)(hash ^ frames[i]) * (frames[i + 1] ^ 0x9e3779b97f4a7c15);
+    hash = (uint64_t)product ^ (uint64_t)(product >> 64);
   }
   return hash | 1;
 }
 
 StackId stacks_capture(Stacks *stacks) {
-  uintptr_t frames[MAX_DEPTH];
+  uintptr_t frames[MAX_DEPTH + 1];
   size_t depth = unwind(frames, channel_settings()->depth);
+  frames[depth] = 0;
   uint64_t hash = hash_frames(frames, depth);
   StackTable *table = load_acquire(&stacks->table);
   if (likely(table != NULL)) {

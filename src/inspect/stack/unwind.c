@@ -9,17 +9,18 @@
 #include <string.h>
 
 enum {
-  RULE_FROM_FP = 1, /* the frame's address is counted from the frame pointer */
-  RULE_HIDDEN = 2,  /* one of this library's own frames */
-  RULE_LAST = 4,
-  RULE_COMPLEX = 8,
+  RULE_FROM_FP = 1, /* the frame starts at the frame pointer, and not at the stack pointer */
+  RULE_SAVES_FP = 2,
+  RULE_HIDDEN = 4, /* one of this library's own frames */
+  RULE_LAST = 8,
+  RULE_COMPLEX = 16,
 };
 
+/* In words from the frame's start. Both slots lie within its size, which is zero for a last or
+ * complex frame. */
 typedef union Rule {
   struct {
-    int32_t cfa_offset : 28;
-    uint32_t flags : 4;
-    int16_t return_slot, fp_slot; /* words from the frame's address; zero if fp was not saved */
+    uint16_t return_slot, size, flags, fp_slot;
   };
   uint64_t bits;
 } Rule;
@@ -29,42 +30,48 @@ typedef struct CachedRule {
   uint64_t address_xor_rule, rule;
 } CachedRule;
 
-/* clang allocates below some 20,000 distinct calls. */
+/* Only the pages that a program's return addresses fall on are ever touched. */
 enum { CACHE_SIZE = 1 << 16 };
 
 static CachedRule cache[CACHE_SIZE];
 
-/* The smallest page size; and how far the range below will reach to take in a new address. */
+/* The smallest page size; and the widest gap that is probed to join two readable ranges. */
 enum { PROBE_STEP = 4096, PROBE_REACH = 256 * PROBE_STEP };
 
 /* The part of its stack that this thread has found to be readable. */
-static __thread struct { uintptr_t start, size; } readable;
+static __thread struct { uintptr_t start, end; } readable;
 
-static COLD bool extend_readable(uintptr_t address) {
-  uintptr_t page = align_down(address, PROBE_STEP);
-  if (!os_readable(page)) {
-    return false;
+/* Widens that part to take in a range, or moves it there if the range is on another stack. */
+static COLD bool extend_readable(uintptr_t from, uintptr_t to) {
+  uintptr_t start = readable.start, end = readable.end;
+  if (from + PROBE_REACH < start || from > end + PROBE_REACH) {
+    start = end = align_down(from, PROBE_STEP);
   }
-  uintptr_t start = readable.start, end = start + readable.size;
-  while (page > end && page - end < PROBE_REACH && os_readable(end)) {
-    end += PROBE_STEP;
+  for (int attempt = 0; attempt < 2 && from < to; attempt++) {
+    while (start > from && os_readable(start - PROBE_STEP)) {
+      start -= PROBE_STEP;
+    }
+    while (end < to && os_readable(end)) {
+      end += PROBE_STEP;
+    }
+    if (start <= from && to <= end) {
+      readable.start = start, readable.end = end;
+      return true;
+    }
+    start = end = align_down(from, PROBE_STEP);
   }
-  while (page + PROBE_STEP < start && start - page < PROBE_REACH &&
-         os_readable(start - PROBE_STEP)) {
-    start -= PROBE_STEP;
-  }
-  bool adjoins = page == end || page + PROBE_STEP == start;
-  readable.start = adjoins ? min_size(start, page) : page;
-  readable.size = adjoins ? end - start + PROBE_STEP : PROBE_STEP;
-  return true;
+  return false;
 }
 
-ALWAYS_INLINE bool load_word(uintptr_t address, uintptr_t *word) {
-  address = align_down(address, sizeof(uintptr_t));
-  if (unlikely(address - readable.start >= readable.size) && !extend_readable(address)) {
+static bool is_readable(uintptr_t from, uintptr_t to) {
+  return (readable.start <= from && from < to && to <= readable.end) || extend_readable(from, to);
+}
+
+static bool load_word(uintptr_t address, uintptr_t *word) {
+  if (!is_readable(address, address + sizeof *word)) {
     return false;
   }
-  *word = *(const uintptr_t *)address;
+  memcpy(word, (const void *)address, sizeof *word);
   return true;
 }
 
@@ -128,10 +135,11 @@ static bool apply_row(const FrameRow *row, Registers *registers) {
   return true;
 }
 
-static bool slot_of(Place place, int16_t *slot) {
-  *slot = (int16_t)(place.offset / 8);
-  return place.kind == PLACE_MEMORY && place.base == BASE_CFA && *slot != 0 &&
-         *slot * 8 == place.offset;
+static bool slot_of(Place place, uint16_t size, uint16_t *slot) {
+  int32_t word = size + place.offset / 8;
+  *slot = (uint16_t)word;
+  return place.kind == PLACE_MEMORY && place.base == BASE_CFA && place.offset % 8 == 0 &&
+         word >= 0 && word < size;
 }
 
 static Rule rule_from_row(const FrameRow *row) {
@@ -140,12 +148,13 @@ static Rule rule_from_row(const FrameRow *row) {
   if (return_address.kind == PLACE_UNDEFINED) {
     return (Rule){.flags = RULE_LAST};
   }
-  Rule rule = {.flags = cfa.base == REGISTER_FP ? RULE_FROM_FP : 0};
-  bool simple = !row->is_signal && cfa.kind == PLACE_SUM &&
-                (cfa.base == REGISTER_SP || cfa.base == REGISTER_FP) && cfa.offset >= 0 &&
-                cfa.offset < 1 << 27 && slot_of(return_address, &rule.return_slot) &&
-                (fp.kind == PLACE_SAME || slot_of(fp, &rule.fp_slot));
-  rule.cfa_offset = cfa.offset & ((1 << 27) - 1);
+  Rule rule = {.size = (uint16_t)(cfa.offset / 8)};
+  rule.flags |= cfa.base == REGISTER_FP ? RULE_FROM_FP : 0;
+  rule.flags |= fp.kind != PLACE_SAME ? RULE_SAVES_FP : 0;
+  bool simple = !row->is_signal && cfa.kind == PLACE_SUM && cfa.offset == rule.size * 8 &&
+                (cfa.base == REGISTER_SP || cfa.base == REGISTER_FP) &&
+                slot_of(return_address, rule.size, &rule.return_slot) &&
+                (fp.kind == PLACE_SAME || slot_of(fp, rule.size, &rule.fp_slot));
   return simple ? rule : (Rule){.flags = RULE_COMPLEX};
 }
 
@@ -165,58 +174,96 @@ static COLD Rule learn_rule(uintptr_t address) {
   return rule;
 }
 
-ALWAYS_INLINE Rule rule_at(uintptr_t address) {
+ALWAYS_INLINE bool find_cached(uintptr_t address, Rule *rule) {
   CachedRule *entry = cache_entry(address);
-  Rule rule = {.bits = load_relaxed(&entry->rule)};
-  bool hit = (load_relaxed(&entry->address_xor_rule) ^ rule.bits) == address;
-  return likely(hit) ? rule : learn_rule(address);
+  rule->bits = load_relaxed(&entry->rule);
+  return (load_relaxed(&entry->address_xor_rule) ^ rule->bits) == address;
 }
 
-/* Leaves one complex frame. After a signal frame it leaves the interrupted one too, which may need
- * any register. Returns false at the end of the stack. */
-static COLD bool leave_slowly(Registers *registers, uintptr_t *interrupted) {
-  registers->known = (uint64_t)1 << REGISTER_SP | (uint64_t)1 << REGISTER_FP;
+typedef struct Walk {
+  uintptr_t pc, sp, fp;  /* the first is zero at the end of the stack */
+  uintptr_t *next, *end; /* room for return addresses */
+} Walk;
+
+ALWAYS_INLINE uintptr_t frame_start(const Walk *walk, Rule rule) {
+  return rule.flags & RULE_FROM_FP ? walk->fp : walk->sp;
+}
+
+ALWAYS_INLINE void leave_by_rule(Walk *walk, Rule rule) {
+  const uintptr_t *frame = (const uintptr_t *)frame_start(walk, rule);
+  uintptr_t saved_fp = frame[rule.fp_slot];
+  walk->pc = frame_strip(frame[rule.return_slot]);
+  walk->fp = rule.flags & RULE_SAVES_FP ? saved_fp : walk->fp;
+  walk->sp = (uintptr_t)(frame + rule.size);
+}
+
+/* After a signal frame this leaves the interrupted one too, which may need any register. */
+static void leave_by_tables(Walk *walk) {
+  Registers registers = {.known = (uint64_t)1 << REGISTER_SP | (uint64_t)1 << REGISTER_FP};
+  uintptr_t *values = registers.values;
+  values[REGISTER_SP] = walk->sp, values[REGISTER_FP] = walk->fp;
   FrameRow row;
-  *interrupted = 0;
-  if (!find_row(registers->values[REGISTER_PC], &row) || !apply_row(&row, registers)) {
-    return false;
+  bool left = find_row(walk->pc, &row) && apply_row(&row, &registers);
+  if (left && row.is_signal && walk->next != walk->end) {
+    *walk->next++ = values[REGISTER_PC];
+    left = find_row(values[REGISTER_PC], &row) && apply_row(&row, &registers);
   }
-  if (!row.is_signal) {
-    return true;
+  walk->pc = left ? values[REGISTER_PC] : 0;
+  walk->sp = values[REGISTER_SP], walk->fp = values[REGISTER_FP];
+}
+
+/* Leaves a frame of any kind. */
+static NOINLINE void step(Walk *walk) {
+  Rule rule;
+  if (!find_cached(walk->pc, &rule)) {
+    rule = learn_rule(walk->pc);
   }
-  *interrupted = registers->values[REGISTER_PC];
-  return find_row(*interrupted, &row) && apply_row(&row, registers);
+  *walk->next = walk->pc;
+  walk->next += !(rule.flags & RULE_HIDDEN);
+  uintptr_t start = frame_start(walk, rule);
+  if (rule.flags & RULE_COMPLEX) {
+    leave_by_tables(walk);
+  } else if (!(rule.flags & RULE_LAST) && start >= walk->sp &&
+             is_readable(start, start + rule.size * sizeof start)) {
+    leave_by_rule(walk, rule);
+  } else {
+    walk->pc = 0;
+  }
+}
+
+/* Leaves the frames whose rules are simple and cached, and whose memory is known to be readable. */
+ALWAYS_INLINE void run(Walk *shared) {
+  Walk walk = *shared;
+  uintptr_t limit = readable.end;
+  Rule rule;
+  while (walk.next != walk.end && find_cached(walk.pc, &rule) && rule.size != 0) {
+    if (unlikely(rule.flags & RULE_FROM_FP) && (walk.fp < walk.sp || walk.fp > limit)) {
+      break;
+    }
+    if (frame_start(&walk, rule) + rule.size * sizeof limit > limit) {
+      break;
+    }
+    *walk.next = walk.pc;
+    walk.next += !(rule.flags & RULE_HIDDEN);
+    leave_by_rule(&walk, rule);
+  }
+  *shared = walk;
 }
 
 size_t unwind(uintptr_t *frames, size_t capacity) {
-  Registers registers;
-  uintptr_t *values = registers.values;
-  frame_capture(values);
-  uintptr_t pc = values[REGISTER_PC], sp = values[REGISTER_SP], fp = values[REGISTER_FP];
-  size_t count = 0;
-  while (count < capacity && pc != 0) {
-    Rule rule = rule_at(pc);
-    frames[count] = pc;
-    count += !(rule.flags & RULE_HIDDEN);
-    if (unlikely(rule.flags & (RULE_LAST | RULE_COMPLEX))) {
-      uintptr_t interrupted = 0;
-      values[REGISTER_PC] = pc, values[REGISTER_SP] = sp, values[REGISTER_FP] = fp;
-      bool more = (rule.flags & RULE_COMPLEX) && leave_slowly(&registers, &interrupted);
-      if (interrupted != 0 && count < capacity) {
-        frames[count++] = interrupted;
-      }
-      pc = more ? values[REGISTER_PC] : 0, sp = values[REGISTER_SP], fp = values[REGISTER_FP];
-      continue;
+  uintptr_t registers[REGISTER_COUNT];
+  frame_capture(registers);
+  Walk walk = {registers[REGISTER_PC], registers[REGISTER_SP], registers[REGISTER_FP], frames,
+               frames + capacity};
+  for (;;) {
+    if (walk.sp >= readable.start) {
+      run(&walk);
     }
-    uintptr_t cfa = (rule.flags & RULE_FROM_FP ? fp : sp) + (uintptr_t)rule.cfa_offset;
-    if (cfa <= sp || !load_word(cfa + (uintptr_t)rule.return_slot * 8, &pc) ||
-        (rule.fp_slot != 0 && !load_word(cfa + (uintptr_t)rule.fp_slot * 8, &fp))) {
-      break;
+    if (walk.next == walk.end || walk.pc == 0) {
+      return (size_t)(walk.next - frames);
     }
-    pc = frame_strip(pc);
-    sp = cfa;
+    step(&walk);
   }
-  return count;
 }
 
 void unwind_forget(void) {
@@ -235,7 +282,7 @@ NOINLINE bool unwind_to_caller_of(uintptr_t function, Registers *registers) {
   *registers = (Registers){.known = REGISTERS_PRESERVED | (uint64_t)1 << REGISTER_SP};
   frame_capture_all(registers->values);
   FrameRow row;
-  for (int step = 0; step < MAX_STEPS; step++) {
+  for (int steps = 0; steps < MAX_STEPS; steps++) {
     if (!find_row(registers->values[REGISTER_PC], &row) || !apply_row(&row, registers)) {
       break;
     }

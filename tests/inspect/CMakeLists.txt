@@ -1,0 +1,41 @@
+# The programs under inspection are optimised and have no frame pointers, as users' programs are.
+function(inspected_target name)
+  target_compile_options(${name} PRIVATE -O2 -g -fomit-frame-pointer -w)
+  target_link_libraries(${name} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+endfunction()
+
+# The unwinder leaves out its own object's frames, so it needs an object to itself.
+add_library(inspect_unwinder SHARED programs/unwinder.c)
+target_link_libraries(inspect_unwinder PRIVATE croft_inspect)
+add_executable(inspect_frames programs/frames.c)
+target_link_libraries(inspect_frames PRIVATE inspect_unwinder)
+inspected_target(inspect_frames)
+croft_test(inspect_unwind_test SOURCES unwind_test.c LIBRARIES test_shell)
+add_dependencies(inspect_unwind_test inspect_frames)
+
+if(NOT TARGET croft_tool)
+  return()
+endif()
+
+set(programs "")
+foreach(source leaky.c tidy.c server.c known.c misuse.cc objects.cc)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(inspect_${name} programs/${source})
+  list(APPEND programs inspect_${name})
+endforeach()
+add_executable(inspect_replaced programs/objects.cc)
+target_compile_definitions(inspect_replaced PRIVATE REPLACE_OPERATORS)
+foreach(name first second)
+  add_library(inspect_${name} MODULE programs/plugin.c)
+  target_compile_definitions(inspect_${name} PRIVATE NAME=${name}_plugin_allocates)
+endforeach()
+list(APPEND programs inspect_replaced inspect_first inspect_second)
+foreach(program IN LISTS programs)
+  inspected_target(${program})
+endforeach()
+
+foreach(name leaks check profile)
+  croft_test(inspect_${name}_test SOURCES ${name}_test.c
+    LIBRARIES test_shell PkgConfig::TOOL_LIBRARIES)
+  add_dependencies(inspect_${name}_test croft_tool ${programs})
+endforeach()

@@ -1,0 +1,148 @@
+/* Ways of losing memory. Every block's size says which one it is. */
+#include "scenario.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+typedef struct Node {
+  struct Node *next;
+} Node;
+
+static FRAME void lose(size_t size) {
+  *(volatile char *)malloc(size) = 1;
+}
+
+static FRAME void simple(void) {
+  for (int i = 0; i < 3; i++) {
+    lose(100);
+  }
+  STAY();
+}
+
+static inline __attribute__((always_inline)) void inlined_helper(void) {
+  *(volatile char *)strdup("twenty bytes in all") = 1;
+}
+
+static FRAME void inlined(void) {
+  inlined_helper();
+  printf("line %d\n", __LINE__ - 1);
+}
+
+static FRAME Node *new_node(size_t size, Node *next) {
+  Node *node = malloc(size);
+  node->next = next;
+  return node;
+}
+
+static FRAME Node *build_tail(void) {
+  Node *tail = NULL;
+  for (int i = 0; i < 9; i++) {
+    tail = new_node(32, tail);
+  }
+  return tail;
+}
+
+static FRAME void lose_head(Node *tail) {
+  new_node(48, tail);
+  STAY();
+}
+
+static FRAME void list(void) {
+  lose_head(build_tail());
+  STAY();
+}
+
+static FRAME void cycle(void) {
+  Node *first = new_node(64, NULL);
+  first->next = new_node(64, new_node(64, first));
+}
+
+static FRAME void every_function(void) {
+  void *block;
+  *(volatile char *)calloc(10, 100) = 1;
+  *(volatile char *)realloc(malloc(1), 2000) = 1;
+  *(volatile char *)aligned_alloc(4096, 4096) = 1;
+  REQUIRE(posix_memalign(&block, 256, 7) == 0);
+  REQUIRE(malloc(0) != NULL);
+}
+
+static FRAME void big(void) {
+  void **block = malloc(3 << 20);
+  block[300000] = malloc(8);
+  STAY();
+}
+
+/* The only pointer is in a freed block, whose cell is then used again. */
+static FRAME void behind_freed(void) {
+  static void *volatile kept;
+  Node **holder = malloc(200);
+  holder[10] = new_node(500, NULL);
+  STAY();
+  free(holder);
+  kept = malloc(200);
+}
+
+static FRAME void *lose_on_stack(void *result) {
+  void *volatile copies[64];
+  void *block = malloc(700);
+  for (int i = 0; i < 64; i++) {
+    copies[i] = block;
+  }
+  return result;
+}
+
+static void dead_frame(void) {
+  lose_on_stack(NULL);
+  STAY();
+}
+
+static void ended_thread(void) {
+  pthread_t threads[2];
+  for (int i = 0; i < 2; i++) {
+    pthread_create(&threads[i], NULL, lose_on_stack, NULL);
+  }
+  for (int i = 0; i < 2; i++) {
+    pthread_join(threads[i], NULL);
+  }
+}
+
+static FRAME void in_child(void) {
+  if (fork() == 0) {
+    lose(900);
+    _exit(0);
+  }
+  wait(NULL);
+}
+
+/* The second is loaded where the first was. */
+static void plugins(void) {
+  const char *names[][2] = {{"./libinspect_first.so", "first_plugin_allocates"},
+                            {"./libinspect_second.so", "second_plugin_allocates"}};
+  for (volatile size_t i = 0; i < 2; i++) {
+    void *plugin = dlopen(names[i][0], RTLD_NOW);
+    REQUIRE(plugin != NULL);
+    ((void (*)(size_t))dlsym(plugin, names[i][1]))(11 + i);
+    dlclose(plugin);
+  }
+}
+
+static void closes_everything(void) {
+  closefrom(0);
+  clearenv();
+  REQUIRE(chdir("/") == 0);
+}
+
+static void fails(void) {
+  exit(7);
+}
+
+static void crashes(void) {
+  abort();
+}
+
+SCENARIOS(SCENARIO(simple), SCENARIO(inlined), SCENARIO(list), SCENARIO(cycle), SCENARIO(big),
+          SCENARIO(every_function), SCENARIO(behind_freed), SCENARIO(dead_frame),
+          SCENARIO(ended_thread), SCENARIO(in_child), SCENARIO(plugins),
+          SCENARIO(closes_everything), SCENARIO(fails), SCENARIO(crashes))

@@ -1,0 +1,5 @@
+#include <stdlib.h>
+
+void NAME(size_t size) {
+  *(volatile char *)malloc(size) = 1;
+}
