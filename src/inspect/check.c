@@ -126,15 +126,14 @@ static void write_guards(Cell cell, uintptr_t block) {
 /* A long overflow also damages the cells after it. The report should name the block it came from.
  */
 static COLD void report_damage(MisuseKind kind, uintptr_t address, Cell cell, Call call) {
-  for (Cell before = cell; before.record != cell.shelf->records;) {
-    before.record--;
+  while (cell.record != cell.shelf->records) {
+    Cell before = {cell.shelf, cell.record - 1};
     uintptr_t end = cell_block(before, FRONT_GUARD) + before.record->size;
-    size_t guard = rear_guard(before, end);
-    if (*(const uint8_t *)(end + guard - 1) == GUARD_BYTE ||
-        cell.shelf->cell_size >= BIG_CELL_SIZE) {
+    const uint8_t *guard = (const uint8_t *)end;
+    if (guard[0] == GUARD_BYTE || guard[rear_guard(before, end) - 1] == GUARD_BYTE) {
       break;
     }
-    kind = MISUSE_OVERFLOW, address = first_change(end, guard, GUARD_BYTE), cell = before;
+    kind = MISUSE_OVERFLOW, address = end, cell = before;
   }
   report(kind, address, cell, call);
 }
@@ -357,6 +356,10 @@ static void after_fork(void) {
 }
 
 __attribute__((constructor)) static void start(void) {
+  if (!heap_serves_malloc()) {
+    channel_tell(TOPIC_BYPASSED, NULL, 0, -1);
+    return;
+  }
   pthread_atfork(before_fork, after_fork, after_fork);
   __cxa_atexit(at_exit, NULL, NULL);
 }

@@ -2,6 +2,7 @@
 
 #include "os/memory.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* Shelves start and end at multiples of a granule. Two levels of tables map 48 bits of address. */
@@ -172,6 +173,13 @@ void heap_purge(Cell cell) {
   if (!os_purge((void *)cell.shelf->start, cell.shelf->cell_size)) {
     memset((void *)cell.shelf->start, 0, cell.shelf->cell_size);
   }
+}
+
+bool heap_serves_malloc(void) {
+  void *block = malloc(1);
+  bool served = block == NULL || heap_find((uintptr_t)block).shelf != NULL;
+  free(block);
+  return served;
 }
 
 void heap_before_fork(void) {

@@ -95,5 +95,8 @@ Cell heap_find(uintptr_t address);
 /* Zeroes a big cell. */
 void heap_purge(Cell cell);
 
+/* Whether the program's malloc leads here. One in its executable comes before any library's. */
+bool heap_serves_malloc(void);
+
 void heap_before_fork(void);
 void heap_after_fork(void);

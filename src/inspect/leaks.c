@@ -169,7 +169,7 @@ static LeakRequest new_request(void) {
 /* Frames below the call of `function` are no roots: their gaps show what dead frames left there. */
 static void ask_for_search(uintptr_t function) {
   if (getpid() != process) {
-    return; /* the child of a vfork, which has only borrowed this heap */
+    return; /* not announced, like the child of a vfork, which has only borrowed this heap */
   }
   LeakRequest request = new_request();
   Registers caller;
@@ -222,6 +222,10 @@ static void after_fork_in_child(void) {
 }
 
 __attribute__((constructor)) static void start(void) {
+  if (!heap_serves_malloc()) {
+    channel_tell(TOPIC_BYPASSED, NULL, 0, -1);
+    return;
+  }
   pthread_key_create(&thread_key, write_epitaph);
   pthread_atfork(before_fork, after_fork, after_fork_in_child);
   __cxa_atexit(at_exit, dlsym(RTLD_NEXT, "exit"), NULL);

@@ -16,10 +16,11 @@ enum { SOCKET_NAME_LENGTH = 22, TOKEN_LENGTH = 32, PROGRAM_NAME_SIZE = 64 };
 enum { DEFAULT_DEPTH = 16, MAX_DEPTH = 128 };
 
 typedef enum Topic {
-  TOPIC_STARTED, /* a LeakRequest: the process can be searched from now on */
-  TOPIC_ENDING,  /* a LeakRequest: the process waits to be searched */
-  TOPIC_MISUSE,  /* a Misuse, then the depot: the process waits for it to be reported */
-  TOPIC_PROFILE, /* nothing but a descriptor, whose file is the depot */
+  TOPIC_STARTED,  /* a LeakRequest: the process can be searched from now on */
+  TOPIC_ENDING,   /* a LeakRequest: the process waits to be searched */
+  TOPIC_MISUSE,   /* a Misuse, then the depot: the process waits for it to be reported */
+  TOPIC_PROFILE,  /* nothing but a descriptor, whose file is the depot */
+  TOPIC_BYPASSED, /* nothing: the program has a malloc of its own */
 } Topic;
 
 typedef struct Greeting {

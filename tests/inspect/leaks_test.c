@@ -218,6 +218,10 @@ TEST(a_program_that_escapes_the_search_does_not_pass) {
   assert_status(outcome, 1);
   assert_contains(outcome.err, "without being searched");
   assert_lacks(outcome.err, "no leaks");
+  outcome = leaks("inspect_own_malloc simple");
+  assert_status(outcome, 1);
+  assert_contains(outcome.err, "has a malloc of its own");
+  assert_lacks(outcome.err, "no leaks");
 }
 
 TEST(programs_get_what_malloc_and_new_promise) {

@@ -52,7 +52,7 @@ typedef struct Hunt {
   int exit_code;
   Watched *processes;
   size_t process_count;
-  bool failed; /* a search, or writing the JSON */
+  bool failed; /* something went unsearched or unwritten, and the user has been told */
 } Hunt;
 
 static const char *explain_failure(int error) {
@@ -99,6 +99,9 @@ static Watched *find_latest(const Hunt *hunt, pid_t pid) {
 
 static void on_message(void *context, const Message *message) {
   Hunt *hunt = context;
+  if (message->topic == TOPIC_BYPASSED && message->sender.pid == hunt->session.child) {
+    hunt->failed = true;
+  }
   if ((message->topic != TOPIC_STARTED && message->topic != TOPIC_ENDING) ||
       message->length != sizeof(LeakRequest)) {
     return;

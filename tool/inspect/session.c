@@ -107,6 +107,10 @@ static void deliver(const Session *session, const Caller *caller) {
                      .descriptor = caller->descriptor};
   memcpy(message.sender.program, caller->greeting.program, PROGRAM_NAME_SIZE - 1);
   make_printable(message.sender.program);
+  if (message.topic == TOPIC_BYPASSED) {
+    complain("%s (pid %d) has a malloc of its own, so its blocks cannot be inspected",
+             message.sender.program, peer.pid);
+  }
   session->on_message(session->context, &message);
   send(caller->connection, "", 1, MSG_NOSIGNAL);
 }
