@@ -1,0 +1,1 @@
+croft_inspector(record hooks.c session.c)

@@ -1,0 +1,63 @@
+#include "trace/file.h"
+
+#include "support/format.h"
+#include "support/message.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+const char *trace_file_operand(int count, char **operands) {
+  if (count == 0) {
+    usage_error("no trace to read");
+  }
+  if (count > 1) {
+    usage_error("one trace at a time: '%s' follows '%s'", operands[1], operands[0]);
+  }
+  return operands[0];
+}
+
+void trace_file_protect(const char *input, const char *output) {
+  struct stat in, out;
+  if (output != NULL && stat(input, &in) == 0 && stat(output, &out) == 0 && S_ISREG(in.st_mode) &&
+      in.st_dev == out.st_dev && in.st_ino == out.st_ino) {
+    usage_error("writing '%s' would destroy '%s'", output, input);
+  }
+}
+
+FILE *trace_file_open(const char *path) {
+  FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rbe");
+  if (file == NULL) {
+    fail(EXIT_USAGE, "cannot read '%s': %s", path, strerror(errno));
+  }
+  return file;
+}
+
+Trace trace_file_read(FILE *file, const char *path, const TraceRequest *request) {
+  Trace trace;
+  if (!trace_read(file, request, &trace)) {
+    fail(EXIT_USAGE, "%s: %s", path, trace.error);
+  }
+  if (request->pid != 0 && trace.process_count == 0) {
+    fail(EXIT_USAGE, "%s has no calls from process %" PRIu64 "; croft info lists its processes",
+         path, request->pid);
+  }
+  return trace;
+}
+
+void trace_file_warn(const Trace *trace, const char *path) {
+  if (trace->skipped_lines == 1) {
+    complain("%s: skipped 1 line that is no part of the trace: line %" PRIu64, path,
+             trace->first_skipped_line);
+  } else if (trace->skipped_lines > 1) {
+    complain("%s: skipped %s lines that are no part of the trace, first line %" PRIu64, path,
+             format_count((double)trace->skipped_lines).text, trace->first_skipped_line);
+  }
+  if (trace->cut_off) {
+    complain("%s is cut off; everything before the cut was read", path);
+  }
+  if (trace->caveat != NULL) {
+    complain("%s", trace->caveat);
+  }
+}

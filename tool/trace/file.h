@@ -1,0 +1,19 @@
+/* A trace that the user named: opening it, and telling them what was wrong with it. */
+#pragma once
+
+#include "trace/trace.h"
+
+/* The only operand. Any other number of them ends the command. */
+const char *trace_file_operand(int count, char **operands);
+
+/* Ends the command if writing `output`, which may be NULL, would destroy `input`. */
+void trace_file_protect(const char *input, const char *output);
+
+/* "-" is standard input. A file that cannot be opened ends the command. */
+FILE *trace_file_open(const char *path);
+
+/* As trace_read, but a bad trace, or one without the process asked for, ends the command. */
+Trace trace_file_read(FILE *file, const char *path, const TraceRequest *request);
+
+/* Mentions on standard error whatever was skipped, cut off or guessed. */
+void trace_file_warn(const Trace *trace, const char *path);

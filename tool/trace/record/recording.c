@@ -1,0 +1,162 @@
+#include "trace/record/recording.h"
+
+#include "support/environment.h"
+#include "support/memory.h"
+#include "trace/record/tap.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/shm.h>
+#include <time.h>
+
+/* How long the calls of a quiet program stay in its ring. */
+enum { IDLE_NANOSECONDS = 50 * 1000 * 1000 };
+
+struct Recording {
+  Lobby *lobby;
+  uint64_t token;
+  uint32_t doorbell; /* as it was before the last drain */
+  /* Offers from `adopted` to `offered` are still open. The lobby's copies are not trusted. */
+  Tap offers[LOBBY_OFFERS];
+  uint32_t adopted, offered;
+  Tap *taps; /* in the order in which they were claimed, so a program ends before what it execs */
+  size_t tap_count;
+  time_t synced;
+  RecordingTotals totals;
+};
+
+/* Returns NULL and errno on failure. */
+static void *make_segment(size_t size, uint64_t token, int *id) {
+  *id = shmget(IPC_PRIVATE, size, IPC_CREAT | SHM_NORESERVE | 0600);
+  if (*id < 0) {
+    return NULL;
+  }
+  uint64_t *segment = shmat(*id, NULL, 0);
+  int error = errno;
+  shmctl(*id, IPC_RMID, NULL);
+  if (segment == (void *)-1) {
+    errno = error;
+    return NULL;
+  }
+  *segment = token;
+  return segment;
+}
+
+static void make_offers(Recording *recording) {
+  Lobby *lobby = recording->lobby;
+  bool is_out_of_rings = false;
+  while (recording->offered - recording->adopted < LOBBY_OFFERS) {
+    uint32_t place = recording->offered % LOBBY_OFFERS;
+    Tap tap = {.process = (uint64_t)recording->offered + 1};
+    tap.ring = make_segment(sizeof *tap.ring, recording->token, &tap.segment);
+    is_out_of_rings = tap.ring == NULL;
+    if (is_out_of_rings) {
+      break;
+    }
+    recording->offers[place] = tap;
+    __atomic_store_n(&lobby->offers[place], tap.segment, __ATOMIC_RELEASE);
+    __atomic_store_n(&lobby->offered, ++recording->offered, __ATOMIC_RELEASE);
+  }
+  __atomic_store_n(&lobby->is_out_of_rings, is_out_of_rings, __ATOMIC_RELAXED);
+}
+
+static void adopt_claimed_offers(Recording *recording) {
+  for (; recording->adopted != recording->offered; recording->adopted++) {
+    const Tap *offer = &recording->offers[recording->adopted % LOBBY_OFFERS];
+    if (__atomic_load_n(&offer->ring->pid, __ATOMIC_ACQUIRE) == 0) {
+      break;
+    }
+    /* The queue must be past an offer before its place is used again. */
+    __sync_bool_compare_and_swap(&recording->lobby->taken, recording->adopted,
+                                 recording->adopted + 1);
+    *APPEND(recording->taps, recording->tap_count) = *offer;
+    recording->totals.was_joined = true;
+  }
+}
+
+Recording *recording_open(Words *environment) {
+  Recording *recording = must_allocate(1, sizeof *recording);
+  recording->token = (uint64_t)time(NULL) << 32 | (uint64_t)getpid();
+  int id;
+  recording->lobby = make_segment(sizeof *recording->lobby, recording->token, &id);
+  if (recording->lobby != NULL) {
+    make_offers(recording);
+  }
+  if (recording->offered == 0) {
+    fail(EXIT_FAILURE, "cannot get the System V shared memory that recording needs: %s",
+         strerror(errno));
+  }
+  pthread_mutexattr_t attributes;
+  pthread_mutexattr_init(&attributes);
+  pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+  pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+  pthread_mutex_init(&recording->lobby->presence, &attributes);
+  pthread_mutexattr_destroy(&attributes);
+  pthread_mutex_lock(&recording->lobby->presence);
+
+  char *address = must_format("%d:%" PRIu64, id, recording->token);
+  environment_set(environment, LOBBY_VARIABLE, address);
+  free(address);
+  return recording;
+}
+
+static bool process_is_gone(const Tap *tap) {
+  struct shmid_ds status;
+  return shmctl(tap->segment, IPC_STAT, &status) == 0 && status.shm_nattch == 1;
+}
+
+static void drain_taps(Recording *recording, Encoder *encoder, bool is_closing) {
+  size_t kept = 0;
+  for (size_t i = 0; i < recording->tap_count; i++) {
+    Tap *tap = &recording->taps[i];
+    bool is_gone = process_is_gone(tap);
+    tap_drain(tap, encoder, is_gone);
+    if (is_gone || is_closing) {
+      recording->totals.calls += tap->calls;
+      recording->totals.processes += tap->is_announced;
+      recording->totals.still_running += !is_gone;
+      tap_close(tap, encoder);
+    } else {
+      recording->taps[kept++] = *tap;
+    }
+  }
+  recording->tap_count = kept;
+}
+
+void recording_serve(Recording *recording, Encoder *encoder) {
+  uint32_t *doorbell = &recording->lobby->doorbell;
+  syscall(SYS_futex, doorbell, FUTEX_WAIT, recording->doorbell,
+          &(struct timespec){.tv_nsec = IDLE_NANOSECONDS});
+  recording->doorbell = __atomic_load_n(doorbell, __ATOMIC_ACQUIRE);
+  adopt_claimed_offers(recording);
+  make_offers(recording);
+  drain_taps(recording, encoder, false);
+  /* So that a trace can be read while it is being made, or after the command was killed. */
+  if (time(NULL) != recording->synced) {
+    recording->synced = time(NULL);
+    encoder_sync(encoder);
+  }
+}
+
+void recording_wake(Recording *recording) {
+  __atomic_fetch_add(&recording->lobby->doorbell, 1, __ATOMIC_RELAXED);
+}
+
+RecordingTotals recording_close(Recording *recording, Encoder *encoder) {
+  Lobby *lobby = recording->lobby;
+  recording->totals.unrecorded = __atomic_load_n(&lobby->unrecorded, __ATOMIC_RELAXED);
+  __atomic_store_n(&lobby->is_closed, true, __ATOMIC_RELAXED);
+  adopt_claimed_offers(recording);
+  drain_taps(recording, encoder, true);
+  for (uint32_t turn = recording->adopted; turn != recording->offered; turn++) {
+    shmdt(recording->offers[turn % LOBBY_OFFERS].ring);
+  }
+  pthread_mutex_unlock(&lobby->presence);
+  shmdt(lobby);
+  RecordingTotals totals = recording->totals;
+  free(recording->taps);
+  free(recording);
+  return totals;
+}

@@ -1,0 +1,27 @@
+/* The command's side of a recording: offering rings, and draining those that are taken. */
+#pragma once
+
+#include "support/words.h"
+#include "trace/encoder.h"
+
+typedef struct Recording Recording;
+
+typedef struct RecordingTotals {
+  uint64_t calls;
+  unsigned processes;     /* that made any */
+  unsigned unrecorded;    /* that could not be given a ring */
+  unsigned still_running; /* when the recording was closed */
+  bool was_joined;        /* by any process at all */
+} RecordingTotals;
+
+/* Adds to `environment` what makes a program join. A failure ends the command. */
+Recording *recording_open(Words *environment);
+
+/* Sleeps until there is work or a moment has passed, and drains every ring. */
+void recording_serve(Recording *recording, Encoder *encoder);
+
+/* Cuts that sleep short. Safe in a signal handler. */
+void recording_wake(Recording *recording);
+
+/* Drains what is left. Processes that are still running carry on unrecorded. */
+RecordingTotals recording_close(Recording *recording, Encoder *encoder);

@@ -1,0 +1,279 @@
+#include "trace/replay/writer.h"
+
+#include "support/memory.h"
+#include "trace/replay/script.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+  /* Memory is measured at the peak of live bytes, and at this many even intervals. Each time walks
+   * the page tables. */
+  MEASURINGS = 16,
+  /* Threads that run freely can have more live at once than they had when recorded. An act ends
+   * once they could exceed the peak by this share of it, or by this many bytes if that is more. */
+  DRIFT_DIVISOR = 32,
+  DRIFT_BYTES = 256 << 10,
+};
+
+/* Links and references here are an index plus one, so that 0 is none. */
+
+/* A live block, by its slot in the trace. */
+typedef struct Block {
+  uint32_t slot;      /* in the script */
+  uint64_t last_step; /* counting through the whole trace */
+} Block;
+
+typedef struct Seat {
+  uint32_t part; /* in the current act */
+  /* Slots that it emptied in this act. Another thread would have to wait before it could use them.
+   */
+  uint32_t vacant;
+  int64_t growth, peak_growth; /* of live bytes, by its steps in this act */
+} Seat;
+
+struct Writer {
+  FILE *file;
+  Survey *survey;
+  ScriptHeader header;
+  uint64_t steps_before_act, next_measuring;
+  uint64_t live_bytes;
+  uint64_t most_live_bytes; /* however the steps of this act interleave */
+  bool has_peaked;
+
+  Block *blocks;
+  size_t block_count;
+  uint32_t *slot_links; /* of a vacant slot, the next */
+  size_t slot_count;
+  uint32_t vacant;
+
+  uint32_t *seat_of_thread;
+  Seat seats[SCRIPT_MAX_SEATS];
+  uint32_t free_seats[SCRIPT_MAX_SEATS];
+  uint32_t free_seat_count, ended_threads;
+
+  Act act;
+  Part parts[SCRIPT_MAX_SEATS];
+  Step steps[ACT_MAX_STEPS], sorted[ACT_MAX_STEPS];
+  uint32_t part_of_step[ACT_MAX_STEPS], place_of_step[ACT_MAX_STEPS];
+};
+
+void survey_count(void *context, const Event *event) {
+  Survey *survey = context;
+  if (event->kind == EVENT_ABANDON) {
+    return;
+  }
+  while (event->thread >= survey->thread_count) {
+    APPEND(survey->steps_of_thread, survey->thread_count);
+  }
+  survey->steps_of_thread[event->thread]++;
+  survey->steps++;
+}
+
+void survey_free(Survey *survey) {
+  free(survey->steps_of_thread);
+  *survey = (Survey){0};
+}
+
+static void check_written(bool is_written) {
+  if (!is_written) {
+    fail(EXIT_FAILURE, "cannot write a temporary file: %s (TMPDIR chooses where it goes)",
+         strerror(errno));
+  }
+}
+
+static void put(Writer *writer, const void *items, size_t count, size_t size) {
+  check_written(fwrite(items, size, count, writer->file) == count);
+}
+
+Writer *writer_open(FILE *file, Survey *survey, uint64_t peak_live_bytes) {
+  Writer *writer = must_allocate(1, sizeof *writer);
+  writer->file = file;
+  writer->survey = survey;
+  writer->header.peak_live_bytes = peak_live_bytes;
+  writer->next_measuring = survey->steps / MEASURINGS;
+  writer->seat_of_thread = must_allocate(survey->thread_count, sizeof *writer->seat_of_thread);
+  put(writer, &writer->header, 1, sizeof writer->header);
+  return writer;
+}
+
+static void move_slot(Writer *writer, uint32_t *from, uint32_t *to) {
+  uint32_t slot = *from - 1;
+  *from = writer->slot_links[slot];
+  writer->slot_links[slot] = *to;
+  *to = slot + 1;
+}
+
+static uint32_t take_slot(Writer *writer, Seat *seat) {
+  uint32_t *list = seat->vacant != 0 ? &seat->vacant : &writer->vacant;
+  if (*list == 0) {
+    APPEND(writer->slot_links, writer->slot_count);
+    return (uint32_t)writer->slot_count - 1;
+  }
+  uint32_t taken = 0;
+  move_slot(writer, list, &taken);
+  return taken - 1;
+}
+
+/* Groups the steps by part, keeping their order. */
+static void sort_steps(Writer *writer) {
+  uint32_t next = 0;
+  for (Part *part = writer->parts; part < writer->parts + writer->act.part_count; part++) {
+    part->first_step = next;
+    next += part->step_count;
+    part->step_count = 0;
+  }
+  for (uint32_t i = 0; i < writer->act.step_count; i++) {
+    Part *part = &writer->parts[writer->part_of_step[i]];
+    Step step = writer->steps[i];
+    if (step.awaited != 0) {
+      step.awaited = (uint16_t)(writer->place_of_step[step.awaited - 1] + 1);
+    }
+    writer->place_of_step[i] = part->first_step + part->step_count++;
+    writer->sorted[writer->place_of_step[i]] = step;
+  }
+}
+
+static void end_act(Writer *writer) {
+  Act *act = &writer->act;
+  writer->steps_before_act += act->step_count;
+  act->ends_with_measuring |= writer->steps_before_act == writer->survey->steps;
+  if (writer->steps_before_act >= writer->next_measuring) {
+    act->ends_with_measuring = true;
+    writer->next_measuring = writer->steps_before_act + writer->survey->steps / MEASURINGS;
+  }
+  sort_steps(writer);
+  put(writer, act, 1, sizeof *act);
+  put(writer, writer->parts, act->part_count, sizeof(Part));
+  put(writer, writer->sorted, act->step_count, sizeof(Step));
+
+  for (const Part *part = writer->parts; part < writer->parts + act->part_count; part++) {
+    Seat *seat = &writer->seats[part->seat];
+    while (seat->vacant != 0) {
+      move_slot(writer, &seat->vacant, &writer->vacant);
+    }
+    *seat = (Seat){0};
+    if (part->ends_thread) {
+      writer->free_seats[writer->free_seat_count++] = part->seat;
+    }
+  }
+  writer->header.act_count++;
+  writer->most_live_bytes = writer->live_bytes;
+  writer->ended_threads = 0;
+  *act = (Act){0};
+}
+
+static uint32_t take_seat(Writer *writer) {
+  /* A thread that started after another ended must not run beside it. */
+  if (writer->ended_threads != 0) {
+    end_act(writer);
+  }
+  if (writer->free_seat_count != 0) {
+    return writer->free_seats[--writer->free_seat_count];
+  }
+  if (writer->header.seat_count == SCRIPT_MAX_SEATS) {
+    fail(EXIT_USAGE, "the trace has more threads at once than the limit of 4,096 for a replay");
+  }
+  return writer->header.seat_count++;
+}
+
+static Part *find_part(Writer *writer, uint32_t thread) {
+  Survey *survey = writer->survey;
+  if (thread >= survey->thread_count || survey->steps_of_thread[thread] == 0) {
+    fail(EXIT_FAILURE, "the trace changed while it was being read");
+  }
+  bool is_new = writer->seat_of_thread[thread] == 0;
+  if (is_new) {
+    writer->seat_of_thread[thread] = take_seat(writer) + 1;
+  }
+  uint32_t number = writer->seat_of_thread[thread] - 1;
+  Seat *seat = &writer->seats[number];
+  if (seat->part == 0) {
+    seat->part = ++writer->act.part_count;
+    writer->parts[seat->part - 1] = (Part){.seat = number, .starts_thread = is_new && number != 0};
+  }
+  Part *part = &writer->parts[seat->part - 1];
+  part->ends_thread = --survey->steps_of_thread[thread] == 0 && number != 0;
+  writer->ended_threads += part->ends_thread;
+  return part;
+}
+
+static void add_step(Writer *writer, Part *part, const Event *event) {
+  static const StepKind kinds[] = {[EVENT_MALLOC] = STEP_MALLOC,   [EVENT_CALLOC] = STEP_CALLOC,
+                                   [EVENT_ALIGNED] = STEP_ALIGNED, [EVENT_REALLOC] = STEP_REALLOC,
+                                   [EVENT_FREE] = STEP_FREE,       [EVENT_MISSED_FREE] = STEP_FREE};
+  while (event->slot >= writer->block_count) {
+    APPEND(writer->blocks, writer->block_count);
+  }
+  Block *block = &writer->blocks[event->slot];
+  Seat *seat = &writer->seats[part->seat];
+  uint32_t index = writer->act.step_count++;
+  Step step = {.size = event->size & (2 * TRACE_MAX_SIZE - 1),
+               .kind = kinds[event->kind] & 7,
+               .detail = event->kind == EVENT_ALIGNED ? event->alignment_log
+                                                      : (uint32_t)(event->old_size / TOUCH_STRIDE)};
+  writer->part_of_step[index] = seat->part - 1;
+  part->step_count++;
+  if (step.kind < STEP_REALLOC) {
+    block->slot = take_slot(writer, seat);
+  } else if (block->last_step >= writer->steps_before_act) {
+    uint16_t earlier = (uint16_t)(block->last_step - writer->steps_before_act);
+    if (writer->part_of_step[earlier] != writer->part_of_step[index]) {
+      writer->steps[earlier].is_awaited = true;
+      step.awaited = (uint16_t)(earlier + 1);
+    }
+  }
+  if (step.kind == STEP_FREE) {
+    writer->slot_links[block->slot] = seat->vacant;
+    seat->vacant = block->slot + 1;
+  }
+  block->last_step = writer->steps_before_act + index;
+  step.slot = block->slot;
+  writer->steps[index] = step;
+}
+
+static bool may_drift_too_far(const Writer *writer) {
+  uint64_t peak = writer->header.peak_live_bytes;
+  uint64_t allowed = peak / DRIFT_DIVISOR > DRIFT_BYTES ? peak / DRIFT_DIVISOR : DRIFT_BYTES;
+  return writer->most_live_bytes > peak + allowed;
+}
+
+void writer_add(void *context, const Event *event) {
+  Writer *writer = context;
+  if (event->kind == EVENT_ABANDON) {
+    return;
+  }
+  Part *part = find_part(writer, event->thread);
+  add_step(writer, part, event);
+
+  Seat *seat = &writer->seats[part->seat];
+  writer->live_bytes += event->size - event->old_size;
+  seat->growth += (int64_t)event->size - (int64_t)event->old_size;
+  if (seat->growth > seat->peak_growth) {
+    writer->most_live_bytes += (uint64_t)(seat->growth - seat->peak_growth);
+    seat->peak_growth = seat->growth;
+  }
+  if (!writer->has_peaked && writer->live_bytes == writer->header.peak_live_bytes) {
+    writer->has_peaked = true;
+    writer->act.ends_with_measuring = true;
+  }
+  if (writer->act.ends_with_measuring || writer->act.step_count == ACT_MAX_STEPS ||
+      may_drift_too_far(writer)) {
+    end_act(writer);
+  }
+}
+
+void writer_close(Writer *writer) {
+  if (writer->act.step_count != 0) {
+    end_act(writer);
+  }
+  writer->header.slot_count = (uint32_t)writer->slot_count;
+  check_written(fseek(writer->file, 0, SEEK_SET) == 0);
+  put(writer, &writer->header, 1, sizeof writer->header);
+  check_written(fflush(writer->file) == 0);
+  free(writer->blocks);
+  free(writer->slot_links);
+  free(writer->seat_of_thread);
+  free(writer);
+}

@@ -1,0 +1,37 @@
+/* Another tool's text format: what each of its lines means. */
+#pragma once
+
+#include "trace/call.h"
+#include "trace/text/scan.h"
+
+#include <stddef.h>
+
+typedef enum Meaning {
+  LINE_FOREIGN,   /* not of this format */
+  LINE_OTHER,     /* of this format, but not a call */
+  LINE_SIGNATURE, /* the same, and enough to recognise the format by */
+  LINE_CALL,
+  LINE_CORRUPT, /* of this format, and reading on would give wrong answers; see `problem` */
+} Meaning;
+
+/* What earlier lines said. It starts as {0}. */
+typedef struct Memo {
+  const char *problem;
+  bool is_resizing; /* mtrace: `resized` is waiting for its second line */
+  uint64_t resized;
+  bool has_calls;       /* malloc lab: the header is over */
+  bool follows_sbrk;    /* CSRI */
+  uint64_t *kind_sizes; /* heaptrack; the memo's owner frees it */
+  size_t kind_count;
+} Memo;
+
+typedef struct Dialect {
+  const char *name;
+  const char *caveat; /* may be NULL */
+  bool shares_names;  /* see ledger_share_names */
+  /* The line is trimmed and not empty, and `call` is zeroed. */
+  Meaning (*parse)(Line line, Memo *memo, Call *call);
+} Dialect;
+
+extern const Dialect mtrace_dialect, heaptrack_raw_dialect, heaptrack_dialect, malloc_lab_dialect,
+    logalloc_dialect, csri_dialect;

@@ -1,0 +1,128 @@
+#include "trace/text/scan.h"
+
+#include <stddef.h>
+#include <string.h>
+
+/* What editors and web pages leave in text: a no-break space, a byte-order mark, a zero-width
+ * space. */
+static const char *const wide_blanks[] = {"\xc2\xa0", "\xef\xbb\xbf", "\xe2\x80\x8b"};
+
+/* DOS ends a file with 0x1a, and a crash can leave zeros. */
+static bool is_narrow_blank(char byte) {
+  return byte == ' ' || byte == '\t' || byte == '\f' || byte == '\x1a' || byte == '\0';
+}
+
+/* The length of the blank at the front, or the back, of the line; or 0. */
+static size_t blank_length(Line line, bool at_back) {
+  if (line.next == line.end) {
+    return 0;
+  }
+  char edge = at_back ? line.end[-1] : line.next[0];
+  if ((unsigned char)edge < 0x80) {
+    return is_narrow_blank(edge);
+  }
+  for (size_t i = 0; i < sizeof wide_blanks / sizeof wide_blanks[0]; i++) {
+    size_t length = strlen(wide_blanks[i]);
+    if ((size_t)(line.end - line.next) >= length &&
+        memcmp(at_back ? line.end - length : line.next, wide_blanks[i], length) == 0) {
+      return length;
+    }
+  }
+  return 0;
+}
+
+static void skip_blanks(Line *line) {
+  for (size_t length; (length = blank_length(*line, false)) != 0;) {
+    line->next += length;
+  }
+}
+
+Line line_trim(Line line) {
+  skip_blanks(&line);
+  for (size_t length; (length = blank_length(line, true)) != 0;) {
+    line.end -= length;
+  }
+  return line;
+}
+
+static char lower_case(char byte) {
+  return byte >= 'A' && byte <= 'Z' ? (char)(byte - 'A' + 'a') : byte;
+}
+
+bool scan_end(Line *line) {
+  skip_blanks(line);
+  return line->next == line->end;
+}
+
+bool scan_text(Line *line, const char *text) {
+  skip_blanks(line);
+  const char *next = line->next;
+  for (; *text != '\0'; text++, next++) {
+    if (next == line->end || lower_case(*next) != *text) {
+      return false;
+    }
+  }
+  line->next = next;
+  return true;
+}
+
+bool scan_word(Line *line, const char *word) {
+  Line rest = *line;
+  if (!scan_text(&rest, word) || (rest.next != rest.end && blank_length(rest, false) == 0)) {
+    return false;
+  }
+  *line = rest;
+  return true;
+}
+
+/* Letters count from 10 to 35, and anything else is more. */
+static unsigned digit_value(char byte) {
+  if (byte >= '0' && byte <= '9') {
+    return (unsigned)(byte - '0');
+  }
+  byte = lower_case(byte);
+  return byte >= 'a' && byte <= 'z' ? (unsigned)(byte - 'a') + 10 : 36;
+}
+
+/* Fails if the digits run into a letter, since that makes them part of some other word. */
+static bool take_digits(Line *line, unsigned base, uint64_t *number) {
+  const char *next = line->next;
+  uint64_t value = 0;
+  for (unsigned digit; next != line->end && (digit = digit_value(*next)) < 36; next++) {
+    if (digit >= base) {
+      return false;
+    }
+    if (__builtin_mul_overflow(value, base, &value) ||
+        __builtin_add_overflow(value, digit, &value)) {
+      value = UINT64_MAX;
+    }
+  }
+  if (next == line->next) {
+    return false;
+  }
+  line->next = next;
+  *number = value;
+  return true;
+}
+
+bool scan_decimal(Line *line, uint64_t *number) {
+  skip_blanks(line);
+  return take_digits(line, 10, number);
+}
+
+bool scan_hex(Line *line, uint64_t *number) {
+  skip_blanks(line);
+  return take_digits(line, 16, number);
+}
+
+bool scan_pointer(Line *line, uint64_t *number) {
+  Line rest = *line;
+  *number = 0;
+  bool is_pointer = scan_text(&rest, "0x") ? take_digits(&rest, 16, number)
+                                           : scan_text(&rest, "(nil)") ||
+                                                 (scan_decimal(&rest, number) && *number == 0);
+  if (is_pointer) {
+    *line = rest;
+  }
+  return is_pointer;
+}
