@@ -1,0 +1,2 @@
+croft_layer(croft_gc croft_pages)
+target_compile_definitions(croft_gc PUBLIC GC_BUILD GC_THREADS GC_NO_THREAD_REDIRECTS)

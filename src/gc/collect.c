@@ -1,0 +1,188 @@
+#include "gc/collect.h"
+
+#include "gc/crew.h"
+#include "gc/finalizers.h"
+#include "gc/journal.h"
+#include "gc/mutator.h"
+#include "os/segments.h"
+
+#include <errno.h>
+#include <limits.h>
+
+/* A child inherits the loader's lock as it is, so no thread may hold that for a collection during
+   a fork. `gate` counts those that do or are about to. They give way to a fork that is waiting, but
+   only for a moment: one of them may hold the loader's lock already, with another behind it. */
+enum { GATE_SHUT = 1 << 30, GATE_WAIT_NS = 1000 * 1000, GATE_COURTESIES = 20 };
+
+static uint32_t gate, forks_waiting; /* anyone, atomically */
+static __thread unsigned fork_depth;
+
+bool collector_started;
+static bool helpers_stay; /* anyone, atomically */
+
+static void enter_gate(void) {
+  for (int i = 0; i < GATE_COURTESIES && load_relaxed(&forks_waiting) != 0; i++) {
+    futex_wait(&forks_waiting, load_relaxed(&forks_waiting), GATE_WAIT_NS);
+  }
+  for (;;) {
+    uint32_t seen = load_relaxed(&gate);
+    if (seen == GATE_SHUT) {
+      futex_wait(&gate, seen, GATE_WAIT_NS);
+    } else if (__atomic_compare_exchange_n(&gate, &seen, seen + 1, true, __ATOMIC_ACQUIRE,
+                                           __ATOMIC_RELAXED)) {
+      return;
+    }
+  }
+}
+
+static void leave_gate(void) {
+  if (__atomic_sub_fetch(&gate, 1, __ATOMIC_RELEASE) == 0 && load_relaxed(&forks_waiting) != 0) {
+    futex_wake(&gate, INT_MAX);
+  }
+}
+
+void collector_before_fork(void) {
+  if (fork_depth++ != 0) {
+    return;
+  }
+  __atomic_add_fetch(&forks_waiting, 1, __ATOMIC_RELAXED);
+  for (uint32_t seen = 0; !__atomic_compare_exchange_n(&gate, &seen, GATE_SHUT, false,
+                                                       __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
+       seen = 0) {
+    futex_wait(&gate, seen, GATE_WAIT_NS);
+  }
+  heap_lock();
+}
+
+void collector_after_fork(bool in_child) {
+  if (fork_depth == 0 || --fork_depth != 0) {
+    return;
+  }
+  if (in_child) {
+    helpers_stay = false;
+    forks_waiting = 1;
+    if (collector_started) {
+      cycle_after_fork();
+    }
+  }
+  heap_unlock();
+  store_release(&gate, 0);
+  __atomic_sub_fetch(&forks_waiting, 1, __ATOMIC_RELAXED);
+  futex_wake(&forks_waiting, INT_MAX);
+}
+
+static void after_fork_in_parent(void) {
+  collector_after_fork(false);
+}
+
+static void after_fork_in_child(void) {
+  collector_after_fork(true);
+}
+
+/* What comes before the lock may call malloc, and so come back here. */
+void collector_start_slowly(void) {
+  static __thread bool starting;
+  int saved = errno;
+  bool outermost = !starting;
+  starting = true;
+  if (outermost) {
+    segments_start();
+  }
+  Span stack = outermost ? stack_of_this_thread() : (Span){0};
+  heap_lock();
+  bool first = !collector_started;
+  if (first) {
+    settings_load();
+    classes_start(GC_all_interior_pointers != 0);
+    heap_start();
+    cycle_start();
+    mutator_start(stack);
+    store_release(&collector_started, true);
+  } else if (mutator_self != NULL && outermost) {
+    mutator_self->thread.stack = stack;
+  }
+  heap_unlock();
+  if (first) {
+    pthread_atfork(collector_before_fork, after_fork_in_parent, after_fork_in_child);
+  }
+  errno = saved;
+}
+
+typedef struct Attempt {
+  Request request;
+  bool succeeded;
+} Attempt;
+
+/* Another thread may have collected while this one waited. */
+static void pause_if_still_wanted(void *context) {
+  Attempt *attempt = context;
+  const Request *request = &attempt->request;
+  heap_lock();
+  if (GC_dont_gc == 0) {
+    bool wanted = request->reason == REASON_DUE
+                      ? cycle_advance(request->bytes, false)
+                      : request->reason != REASON_BEGIN || heap.phase != PHASE_MARKING;
+    attempt->succeeded = !wanted || cycle_pause(request);
+  }
+  heap_unlock();
+}
+
+static void *attempt_from(StackMark mark, void *context) {
+  Attempt *attempt = context;
+  attempt->request.mark = mark;
+  crew_summon(cycle_helpers_wanted(attempt->request.reason));
+  enter_gate();
+  segments_hold(pause_if_still_wanted, attempt);
+  leave_gate();
+  crew_dismiss(load_relaxed(&helpers_stay) || mutator_is_threaded() || settings.incremental);
+  return NULL;
+}
+
+bool collect(Reason reason, size_t bytes, GC_stop_func stop) {
+  collector_start();
+  if (heap_lock_depth != 0 || load_relaxed(&GC_dont_gc) != 0) {
+    return false;
+  }
+  int saved = errno;
+  int cancellation = 0;
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+  Attempt attempt = {.request = {.reason = reason, .bytes = bytes, .stop = stop}};
+  if (mutator_self == NULL) {
+    attempt.request.stack = stack_of_this_thread();
+  }
+  stack_call_marked(attempt_from, &attempt);
+  stack_wipe();
+  pthread_setcancelstate(cancellation, NULL);
+  finalizers_notify();
+  errno = saved;
+  return attempt.succeeded;
+}
+
+bool collect_a_little(void) {
+  collector_start();
+  if (heap_lock_depth != 0 || load_relaxed(&GC_dont_gc) != 0) {
+    return false;
+  }
+  heap_lock();
+  cache_report(mutator_cache());
+  bool due = cycle_advance(0, true);
+  heap_unlock();
+  if (due) {
+    collect(REASON_DUE, 0, settings.stop);
+  }
+  return load_relaxed(&heap.phase) != PHASE_IDLE;
+}
+
+void collector_keep_helpers(void) {
+  store_relaxed(&helpers_stay, true);
+  crew_summon(crew_size() - 1);
+}
+
+static __attribute__((destructor)) void at_exit(void) {
+  if (load_acquire(&collector_started)) {
+    if (GC_find_leak) {
+      collect(REASON_REQUESTED, 0, NULL);
+    }
+    journal_summary();
+  }
+}

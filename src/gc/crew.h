@@ -1,0 +1,52 @@
+/* The markers as a team: the thread that leads a pause, and helper threads that steal its work or
+   carry it on while the program runs. Nothing depends on a helper turning up. */
+#pragma once
+
+#include "gc/marker.h"
+
+/* How many threads may mark at once, the leader included. Needs no lock. */
+unsigned crew_size(void);
+
+/* Both need every lock to be free, the loader's too. Unless told that they may `stay`, helpers go
+   at once: a process with a second thread cannot, for one, enter a user namespace. */
+void crew_summon(unsigned helpers);
+void crew_dismiss(bool stay);
+
+/* In the child of a fork: forgets the helpers, and all work. */
+void crew_after_fork(void);
+
+/* The rest need the collector's lock. */
+
+/* The marker for roots, which holds all unfinished work between pauses. */
+Marker *crew_leader(void);
+
+/* When marking in a pause should give up. */
+typedef struct Limit {
+  uint64_t deadline; /* or zero */
+  GC_stop_func stop; /* or NULL */
+} Limit;
+
+/* Bracket the marking in a pause. */
+void crew_begin(Limit limit);
+void crew_end(void);
+
+/* For whoever feeds the leader roots: keeps its stack short, and the helpers busy. */
+void crew_relieve(void);
+
+/* Marks all that can be reached from the work in hand. False if the limit came first. */
+bool crew_finish(void);
+
+/* Granules that all markers together have ever scanned. */
+size_t crew_scanned(void);
+
+/* Drops all work, and most of the memory that held it. */
+void crew_reset(void);
+
+/* Hands the leader's work to a helper, to do beside the program. False if there is none. */
+bool crew_delegate(void);
+
+/* Whether it still has it, after waiting up to `nanoseconds` for it to finish. */
+bool crew_is_delegated(uint64_t nanoseconds);
+
+/* Takes back what is left of it. */
+void crew_recall(void);

@@ -1,0 +1,413 @@
+#include "gc/cycle.h"
+
+#include "gc/crew.h"
+#include "gc/finalizers.h"
+#include "gc/journal.h"
+#include "gc/links.h"
+#include "gc/mutator.h"
+#include "gc/remembered.h"
+#include "gc/roots.h"
+#include "gc/sweep.h"
+#include "gc/verify.h"
+#include "os/options.h"
+
+#include <unistd.h>
+
+/* Marking this much takes several times as long as creating a thread and joining it. */
+#define WORK_PER_HELPER (3 * MIB)
+
+/* What an explicit free may leave idle, if the heap's ceiling is lower. */
+#define IDLE_ALLOWANCE (64 * MIB)
+
+enum {
+  /* Costs that fall on the program between pauses: the first write to an armed page, and a look at
+     each weak link, which Guile takes after every collection. */
+  FAULT_NS = 1800,
+  LINK_NS = 10,
+  /* The pause with this number finishes the collection, however long that takes. */
+  LAST_PAUSE = 8,
+  /* Blocks swept at each step, where pauses are limited: about 0.1 ms. */
+  SWEEP_STEP = 2048,
+  /* Granules marked between looks at the clock, and the time between looks at a helper. */
+  SLICE = 8192,
+  WAIT_NS = 50 * 1000,
+  /* Under gc_stress, one collection in this many is a full one. */
+  STRESS_FULL_EVERY = 8,
+};
+
+static UNSCANNED struct {
+  Policy policy;
+  pid_t process;
+  bool distrusted;  /* the marks cannot be built on */
+  size_t stress;    /* allocations since the last pause */
+  size_t traced[2]; /* by the last full collection and the last minor one; anyone may read them */
+  /* The collection under way. */
+  Outcome outcome;
+  bool purge_all;
+  unsigned pauses;
+  uint64_t began;
+  size_t scanned_before;   /* crew_scanned, when it began */
+  size_t allocated_before; /* heap.allocated, likewise */
+  Array freed;             /* of the states of objects freed since the last pause */
+} cycle;
+
+static Wishes wishes(void) {
+  bool frequency_matters = settings.incremental || GC_full_freq != DEFAULT_FULL_FREQUENCY;
+  return (Wishes){.divisor = GC_free_space_divisor,
+                  .min_budget = settings.min_budget,
+                  .min_heap = heap.promised,
+                  .max_heap = settings.max_heap != 0 ? settings.max_heap : SIZE_MAX,
+                  .minors_between_fulls = frequency_matters ? (size_t)GC_full_freq : SIZE_MAX,
+                  .minors_always = options.gc_tracking == CHOICE_ON,
+                  .frugal = GC_dont_expand != 0,
+                  .short_pauses = settings_pause_target() != 0 && remembered_obstacle() == NULL};
+}
+
+void cycle_start(void) {
+  policy_start(&cycle.policy);
+  cycle.process = getpid();
+  crew_reset();
+}
+
+/* Memory that the client frees is not all reusable at once, so some of it still counts. */
+static size_t net_allocated(void) {
+  return max_size(heap.allocated - min_size(heap.allocated, heap.freed), heap.allocated / 8);
+}
+
+static size_t traced_so_far(void) {
+  return (crew_scanned() - cycle.scanned_before) * GRANULE;
+}
+
+static void log_mode(void) {
+  const char *obstacle = remembered_obstacle();
+  if (obstacle != NULL) {
+    journal_mode("full collections", obstacle);
+  } else if (settings_pause_target() != 0) {
+    journal_mode("concurrent", remembered_source());
+  } else if (cycle.policy.generational) {
+    journal_mode("generational", remembered_source());
+  } else {
+    journal_mode("full collections", cycle.policy.setbacks != 0
+                                         ? "minor collections did not pay"
+                                         : "the heap is small, or still growing");
+  }
+}
+
+static void conclude(void) {
+  Outcome *outcome = &cycle.outcome;
+  const Census *before = &cycle.policy.census;
+  size_t live = outcome->census.scanned + outcome->census.plain;
+  size_t held = before->scanned + before->plain + outcome->allocated;
+  Wishes wished = wishes();
+  outcome->armed &= remembered_obstacle() == NULL;
+  policy_update(&cycle.policy, &wished, outcome);
+  if (!cycle.policy.generational) {
+    remembered_rest();
+  }
+  if (!outcome->minor) {
+    size_t keep = cycle.policy.resident - min_size(cycle.policy.resident, heap_used());
+    heap_purge(cycle.purge_all ? 0 : keep);
+  }
+  store_release(&heap.phase, PHASE_IDLE);
+  CycleKind kind = cycle.pauses > 1 ? CYCLE_CONCURRENT : outcome->minor ? CYCLE_MINOR : CYCLE_FULL;
+  journal_cycle(kind, os_now() - cycle.began, live, held - min_size(held, live));
+  log_mode();
+  settings_event(GC_EVENT_RECLAIM_END);
+  settings_event(GC_EVENT_END);
+}
+
+static void sweep(size_t blocks) {
+  uint64_t start = os_now();
+  bool finished = sweep_some(blocks, &cycle.outcome.census);
+  cycle.outcome.cost += os_now() - start;
+  if (finished) {
+    conclude();
+  }
+}
+
+void cycle_after_fork(void) {
+  cycle.process = getpid();
+  cycle.distrusted |= heap.phase == PHASE_MARKING;
+  mutator_after_fork();
+  crew_after_fork();
+  crew_reset();
+  remembered_after_fork();
+}
+
+/* _Fork and clone run no handlers. */
+static void notice_fork(void) {
+  if (unlikely(getpid() != cycle.process)) {
+    cycle_after_fork();
+  }
+}
+
+/* Holds the program back until marking has caught up, but never for longer than a pause. Returns
+   whether there is no more to do outside one. */
+static bool keep_pace(size_t bytes, bool eager) {
+  notice_fork();
+  size_t allocated = heap.allocated - cycle.allocated_before + bytes;
+  if (policy_marking_is_late(&cycle.policy, allocated)) {
+    return true;
+  }
+  Marker *marker = crew_leader();
+  bool helped = crew_is_delegated(0);
+  size_t owed = policy_marking_owed(&cycle.policy, allocated, helped);
+  uint64_t deadline = os_now() + settings_pause_target() / 4;
+  while ((eager || traced_so_far() < owed) && (helped || marker_depth(marker) != 0)) {
+    if (helped) {
+      helped = crew_is_delegated(WAIT_NS);
+    } else {
+      marker_work(marker, SLICE);
+    }
+    if (os_now() >= deadline) {
+      break;
+    }
+  }
+  return !helped && marker_depth(marker) == 0;
+}
+
+bool cycle_advance(size_t bytes, bool eager) {
+  if (heap.phase == PHASE_SWEEPING) {
+    sweep(SWEEP_STEP + bytes / GRANULE);
+    return false;
+  }
+  bool stressed = options.gc_stress != 0 && cycle.stress >= options.gc_stress;
+  if (heap.phase == PHASE_MARKING) {
+    return keep_pace(bytes, eager) || stressed;
+  }
+  return stressed ||
+         (!settings.explicit_only && policy_is_due(&cycle.policy, heap.promised,
+                                                   heap_used() + bytes, net_allocated() + bytes));
+}
+
+void cycle_count_allocation(void) {
+  cycle.stress++;
+}
+
+unsigned cycle_helpers_wanted(Reason reason) {
+  bool minor = reason == REASON_DUE && load_relaxed(&cycle.policy.minor);
+  size_t work = load_relaxed(&cycle.traced[minor]);
+  size_t wanted = work / WORK_PER_HELPER;
+  if (settings_pause_target() != 0 && heap_used() >= WORK_PER_HELPER) {
+    wanted = max_size(wanted, 1);
+  }
+  return wanted != 0 ? (unsigned)min_size(wanted, crew_size() - 1) : 0;
+}
+
+void cycle_distrust_marks(void) {
+  cycle.distrusted = true;
+}
+
+/* A marker may be about to overwrite the state with a mark, so the next pause stores it again. If
+   that cannot be recorded, the worst is that the object lasts until another collection. */
+void cycle_free_later(Cell cell) {
+  store_relaxed(cell.state, STATE_WITHHELD);
+  cell.home.block->young = true;
+  uint8_t **state = array_push(&cycle.freed, sizeof *state);
+  if (state != NULL) {
+    *state = cell.state;
+  }
+}
+
+static void repeat_frees(void) {
+  while (cycle.freed.count != 0) {
+    *((uint8_t **)cycle.freed.items)[--cycle.freed.count] = STATE_WITHHELD;
+  }
+  array_trim(&cycle.freed, 0);
+}
+
+void cycle_trim(void) {
+  size_t allowance = max_size(IDLE_ALLOWANCE, cycle.policy.resident);
+  if (pages_idle(&heap.pages) * PAGE > allowance) {
+    heap_purge(allowance / 2);
+  }
+}
+
+/* Drops a marking that cannot be finished. No cell has been freed on the strength of it. */
+static void unmark_all(void) {
+  crew_reset();
+  Place home;
+  for (Walk walk = {0}; heap_walk(&walk, &home);) {
+    block_unmark(home);
+  }
+}
+
+static bool minor_is_next(Reason reason) {
+  if (options.gc_stress != 0) {
+    return reason == REASON_DUE && cycle.policy.generational && GC_gc_no % STRESS_FULL_EVERY != 0;
+  }
+  return reason == REASON_DUE && cycle.policy.minor;
+}
+
+/* Decides what the pause will do, and sets the marks up for it. */
+static Revisit choose_marks(Reason reason, bool under_way) {
+  size_t faults = 0;
+  bool sound = remembered_harvest(&faults) && !cycle.distrusted;
+  cycle.distrusted = false;
+  if (under_way && sound && reason <= REASON_BEGIN) {
+    return REVISIT_MARKED;
+  }
+  if (under_way) {
+    unmark_all();
+  }
+  cycle.pauses = 0;
+  cycle.scanned_before = crew_scanned();
+  cycle.allocated_before = heap.allocated;
+  cycle.outcome = (Outcome){.minor = !under_way && sound && minor_is_next(reason)};
+  if (cycle.outcome.minor) {
+    cycle.outcome.cost = faults * FAULT_NS + links_count() * LINK_NS;
+    return REVISIT_SURVIVORS;
+  }
+  heap.colour ^= COLOUR_MASK;
+  heap.era = heap.era % UINT8_MAX + 1;
+  verify_forget_excuses();
+  return REVISIT_NONE;
+}
+
+/* Half of the target is for marking. Each pause that fails to finish is allowed a little more. */
+static uint64_t deadline_for(const Request *request, uint64_t stopped) {
+  uint64_t target = settings_pause_target();
+  if (target == 0 || request->reason > REASON_BEGIN || remembered_obstacle() != NULL ||
+      cycle.pauses >= LAST_PAUSE ||
+      policy_marking_is_late(&cycle.policy, heap.allocated - cycle.allocated_before)) {
+    return 0;
+  }
+  if (cycle.pauses == 1 &&
+      (request->reason == REASON_BEGIN || (options.gc_stress != 0 && GC_gc_no % 2 == 0))) {
+    return stopped;
+  }
+  return stopped + (target << cycle.pauses / 3) / 2;
+}
+
+typedef enum Progress { MARKING_FINISHED, MARKING_UNFINISHED, MARKING_GIVEN_UP } Progress;
+
+static Progress mark(const Request *request, Revisit revisit, uint64_t stopped) {
+  Limit limit = {deadline_for(request, stopped), request->stop};
+  marker_survey();
+  crew_begin(limit);
+  cycle.outcome.roots = roots_scan(request->mark, request->stack);
+  finalizers_push_roots(cycle.outcome.minor);
+  links_push_roots();
+  remembered_push(revisit);
+  if (crew_finish()) {
+    return MARKING_FINISHED;
+  }
+  if (limit.deadline == 0) {
+    return MARKING_GIVEN_UP;
+  }
+  if (remembered_open() == NULL) {
+    remembered_arm_all();
+  }
+  if (remembered_obstacle() == NULL) {
+    return MARKING_UNFINISHED;
+  }
+  crew_begin((Limit){0});
+  crew_finish();
+  return MARKING_FINISHED;
+}
+
+static void settle_the_dead(Revisit revisit) {
+  bool minor = cycle.outcome.minor;
+  crew_begin((Limit){0});
+  if (options.gc_check && revisit != REVISIT_NONE) {
+    verify_marks();
+  }
+  links_clear_short(minor);
+  finalizers_find_ready(minor);
+  links_clear_rest(minor);
+}
+
+static void prepare_sweep(const Request *request) {
+  Outcome *outcome = &cycle.outcome;
+  Wishes wished = wishes();
+  size_t traced = traced_so_far();
+  outcome->allocated = net_allocated();
+  outcome->request = request->bytes;
+  outcome->requested = request->reason == REASON_REQUESTED || request->reason == REASON_UNMAP;
+  outcome->armed =
+      (outcome->minor || policy_wants_minors(&cycle.policy, &wished, traced, outcome->allocated)) &&
+      remembered_open() == NULL;
+  if (outcome->armed) {
+    remembered_arm_survivors();
+  }
+  store_relaxed(&cycle.traced[outcome->minor], traced);
+  cycle.purge_all =
+      request->reason == REASON_UNMAP || (outcome->requested && settings.purge_eagerly);
+  store_relaxed(&heap.allocated_before, heap.allocated_before + heap.allocated);
+  store_relaxed(&heap.allocated, 0);
+  store_relaxed(&heap.freed, 0);
+  store_relaxed(&GC_gc_no, GC_gc_no + 1);
+  crew_reset();
+  sweep_begin(outcome->minor, request->reason == REASON_EXHAUSTED);
+}
+
+/* From just after the world stops until just before it starts. */
+static Progress work_in_pause(const Request *request, uint64_t stopped) {
+  bool under_way = heap.phase == PHASE_MARKING;
+  mutator_empty_caches();
+  heap.phase = PHASE_PAUSED;
+  repeat_frees();
+  if (options.gc_stress != 0) {
+    verify_heap();
+  }
+  Revisit revisit = choose_marks(request->reason, under_way);
+  cycle.pauses++;
+  cycle.stress = 0;
+  settings_event(GC_EVENT_MARK_START);
+  Progress progress = mark(request, revisit, stopped);
+  if (progress == MARKING_FINISHED) {
+    settle_the_dead(revisit);
+  }
+  crew_end();
+  if (progress == MARKING_GIVEN_UP) {
+    unmark_all();
+    cycle.distrusted = true;
+    heap.phase = PHASE_IDLE;
+    return progress;
+  }
+  settings_event(GC_EVENT_MARK_END);
+  if (progress == MARKING_FINISHED) {
+    prepare_sweep(request);
+  }
+  heap.phase = progress == MARKING_FINISHED ? PHASE_SWEEPING : PHASE_MARKING;
+  return progress;
+}
+
+static Progress stop_and_work(const Request *request) {
+  if (heap.phase == PHASE_IDLE) {
+    cycle.began = os_now();
+    settings_event(GC_EVENT_START);
+  }
+  if (settings.on_start != NULL) {
+    settings.on_start();
+  }
+  links_review_toggles();
+  crew_recall();
+  uint64_t stopped = os_now();
+  mutator_stop_all();
+  Progress progress = work_in_pause(request, stopped);
+  mutator_start_all();
+  journal_pause(os_now() - stopped);
+  return progress;
+}
+
+bool cycle_pause(const Request *request) {
+  notice_fork();
+  if (heap.phase == PHASE_SWEEPING) {
+    sweep(SIZE_MAX);
+  }
+  bool possible = (request->stop == NULL || request->stop() == 0) && roots_prepare();
+  Progress progress = possible ? stop_and_work(request) : MARKING_GIVEN_UP;
+  if (progress == MARKING_UNFINISHED) {
+    crew_delegate();
+  } else if (progress == MARKING_FINISHED) {
+    cycle.outcome.cost += os_now() - cycle.began;
+    settings_event(GC_EVENT_RECLAIM_START);
+    finalizers_announce();
+    bool in_steps = settings_pause_target() != 0 && request->reason <= REASON_BEGIN;
+    sweep(in_steps ? SWEEP_STEP : SIZE_MAX);
+  } else if (request->reason == REASON_DUE) {
+    policy_postpone(&cycle.policy, heap_used());
+  }
+  return progress != MARKING_GIVEN_UP;
+}

@@ -1,0 +1,419 @@
+#include "gc/marker.h"
+
+#include "gc/verify.h"
+#include "os/options.h"
+
+#include <string.h>
+
+enum {
+  /* Objects wait this long between their prefetch and their scan. */
+  QUEUE = 8,
+  /* Words scanned between checks that the stack has room, which any shape fits into. */
+  CHUNK_WORDS = 256,
+  ROOM = CHUNK_WORDS + QUEUE + 1,
+  WORD = sizeof(uintptr_t),
+  WORD_BITS = 8 * WORD,
+};
+
+/* What the inner loop needs of the main range, small enough to stay in registers. */
+typedef struct View {
+  uintptr_t base;
+  size_t size;
+  uint8_t *states;
+  unsigned unmarked; /* the colour bit that marked cells lack */
+  unsigned offsets;  /* a bit for each offset in an object's first granule that keeps it */
+} View;
+
+/* Written in a pause while no helper works, except `overflow`. The heap may grow after the survey,
+   but only a write can put the new addresses anywhere, and the next pause sees that. */
+static UNSCANNED struct {
+  View view;
+  bool interior;
+  bool general; /* the fast loop will not do */
+  bool checking;
+  bool overflow; /* any marker */
+} trace;
+
+void marker_survey(void) {
+  const Range *range = heap.pages.space.ranges;
+  trace.interior = GC_all_interior_pointers != 0;
+  trace.general = heap.pages.space.count > 1 || options.gc_check;
+  trace.view =
+      (View){range->base, range->size, range->table[TABLE_STATES], heap.colour ^ COLOUR_MASK,
+             trace.interior ? UINT16_MAX : (uint16_t)kinds.displacements[0]};
+}
+
+void marker_set_checking(bool checking) {
+  trace.checking = checking;
+}
+
+bool marker_take_overflow(void) {
+  return __atomic_exchange_n(&trace.overflow, false, __ATOMIC_RELAXED);
+}
+
+static COLD void make_room(Marker *marker) {
+  size_t depth = marker_depth(marker);
+  if (marker->bottom != marker->stack.items) {
+    memmove(marker->stack.items, marker->bottom, depth * sizeof(Work));
+  }
+  if (!array_reserve(&marker->stack, (depth + depth / 2 + 4 * ROOM) * sizeof(Work))) {
+    if (marker->stack.items == NULL) {
+      settings_abort("there is no memory for a mark stack");
+    }
+    size_t most = marker->stack.bytes / sizeof(Work) / 2;
+    if (depth > most) {
+      store_relaxed(&trace.overflow, true);
+      depth = most;
+    }
+  }
+  marker->bottom = marker->stack.items;
+  marker->top = marker->bottom + depth;
+  marker->limit = marker->bottom + marker->stack.bytes / sizeof(Work) - ROOM;
+}
+
+static inline void ensure_room(Marker *marker) {
+  if (unlikely(marker->top >= marker->limit)) {
+    make_room(marker);
+  }
+}
+
+void marker_push(Marker *marker, Work work) {
+  ensure_room(marker);
+  *marker->top++ = work;
+}
+
+void marker_reset(Marker *marker) {
+  marker->postponed.count = 0;
+  array_trim(&marker->postponed, 0);
+  array_trim(&marker->stack, 0);
+  marker->bottom = marker->top = marker->limit = marker->stack.items;
+  make_room(marker);
+}
+
+ALWAYS_INLINE Work *mark(Work *top, char *start, uint8_t *place, unsigned state,
+                         unsigned unmarked) {
+  store_relaxed(place, (uint8_t)((state | COLOUR_MASK) ^ unmarked));
+  *top = (Work){start, state >> SHAPE_SHIFT};
+  return top + (state > COLOUR_MASK);
+}
+
+static bool reaches(Cell cell, uintptr_t word, Reach reach) {
+  size_t offset = word - (uintptr_t)cell.start;
+  if (reach == REACH_STACK) {
+    return true;
+  }
+  if (!trace.interior) {
+    return kinds_displacement_is_registered(offset);
+  }
+  return offset < PAGE || cell.home.block->size_class != CLASS_LARGE_NEAR;
+}
+
+ALWAYS_INLINE Work *consider_in(const Range *range, Work *top, uintptr_t word, Reach reach) {
+  Cell cell = cell_in_range(range, (void *)word);
+  if (cell.start == NULL) {
+    store_relaxed(&place_at(range, range_index(range, (void *)word)).block->shunned, heap.era);
+    return top;
+  }
+  unsigned state = load_relaxed(cell.state);
+  if ((state & trace.view.unmarked) == 0 || !reaches(cell, word, reach)) {
+    return top;
+  }
+  return mark(top, cell.start, cell.state, state, trace.view.unmarked);
+}
+
+/* For a word in the main range that points at no object's first granule. */
+static NOINLINE Work *consider_interior(Work *top, uintptr_t word, Reach reach) {
+  return consider_in(heap.pages.space.ranges, top, word, reach);
+}
+
+/* For any word, and with the bookkeeping that checking needs. */
+static NOINLINE Work *consider_generally(Work *top, const uintptr_t *source, Reach reach) {
+  uintptr_t word = load_relaxed(source);
+  const Range *range = space_find(&heap.pages.space, (void *)word);
+  if (range == NULL) {
+    return top;
+  }
+  if (options.gc_check) {
+    Cell cell = heap_object((void *)word);
+    if (trace.checking) {
+      if (cell.start != NULL && !heap_is_marked(cell) && reaches(cell, word, reach)) {
+        verify_missed(source, cell);
+      }
+      return top;
+    }
+    if (cell.start == NULL || !reaches(cell, word, reach)) {
+      verify_excuse((Span){(char *)word, (char *)word + 1});
+    }
+  }
+  return consider_in(range, top, word, reach);
+}
+
+ALWAYS_INLINE Work *consider(View view, Work *top, const uintptr_t *source, Reach reach) {
+  uintptr_t word = load_relaxed(source);
+  size_t offset = word - view.base;
+  if (offset >= view.size) {
+    return top;
+  }
+  uint8_t *place = view.states + offset / GRANULE;
+  unsigned state = load_relaxed(place);
+  if ((state & view.unmarked) != 0) {
+    if (reach == REACH_STACK || likely((view.offsets >> word % GRANULE & 1) != 0)) {
+      top = mark(top, (char *)align_down(word, GRANULE), place, state, view.unmarked);
+    }
+  } else if (unlikely(state == STATE_FREE)) {
+    top = consider_interior(top, word, reach);
+  }
+  return top;
+}
+
+/* The stack has room for them all. */
+ALWAYS_INLINE void scan_chunk(Marker *marker, const uintptr_t *words, size_t count, Reach reach) {
+  View view = trace.view;
+  Work *top = marker->top;
+  const uintptr_t *end = words + count;
+  if (unlikely(trace.general)) {
+    for (; words != end; words++) {
+      top = consider_generally(top, words, reach);
+    }
+  }
+  for (; end - words >= 4; words += 4) {
+    top = consider(view, top, words, reach);
+    top = consider(view, top, words + 1, reach);
+    top = consider(view, top, words + 2, reach);
+    top = consider(view, top, words + 3, reach);
+  }
+  for (; words != end; words++) {
+    top = consider(view, top, words, reach);
+  }
+  marker->top = top;
+}
+
+void marker_scan(Marker *marker, const uintptr_t *words, size_t count, Reach reach) {
+  while (count != 0) {
+    size_t chunk = min_size(count, CHUNK_WORDS);
+    ensure_room(marker);
+    if (reach == REACH_STACK) {
+      scan_chunk(marker, words, chunk, REACH_STACK);
+    } else {
+      scan_chunk(marker, words, chunk, REACH_HEAP);
+    }
+    words += chunk;
+    count -= chunk;
+  }
+}
+
+static void count_scanned(Marker *marker, size_t granules) {
+  store_relaxed(&marker->scanned, marker->scanned + granules);
+}
+
+/* Halving leaves large pieces at the bottom of the stack, where other markers can take them. */
+static void scan_words(Marker *marker, char *start, size_t count) {
+  while (count > 2 * CHUNK_WORDS) {
+    size_t half = count / 2;
+    marker_push(marker, (Work){start + half * WORD, WORK_WORDS + count - half});
+    count = half;
+  }
+  marker_scan(marker, (uintptr_t *)start, count, REACH_HEAP);
+  count_scanned(marker, count * WORD / GRANULE);
+}
+
+static void scan_word(Marker *marker, const char *word) {
+  ensure_room(marker);
+  scan_chunk(marker, (const uintptr_t *)word, 1, REACH_HEAP);
+}
+
+static void scan_bitmap(Marker *marker, char *start, size_t words, GC_word descriptor) {
+  for (GC_word bits = descriptor & ~(GC_word)GC_DS_TAGS; bits != 0; bits &= bits - 1) {
+    size_t word = WORD_BITS - 1 - lowest_bit(bits);
+    if (word < words) {
+      scan_word(marker, start + word * WORD);
+    }
+  }
+  count_scanned(marker, min_size(words, WORD_BITS) * WORD / GRANULE);
+}
+
+static void scan_long_bitmap(Marker *marker, char *start, size_t words, const LongBitmap *bitmap) {
+  words = min_size(words, bitmap->words);
+  for (size_t word = 0; word < words; word++) {
+    if ((bitmap->bits[word / WORD_BITS] >> word % WORD_BITS & 1) != 0) {
+      scan_word(marker, start + word * WORD);
+    }
+  }
+  count_scanned(marker, words * WORD / GRANULE);
+}
+
+static void scan_as(Marker *marker, char *start, size_t size, GC_word descriptor);
+
+static void scan_array(Marker *marker, char *start, size_t size) {
+  const ArrayTrailer *trailer = (ArrayTrailer *)(start + size) - 1;
+  size_t count = load_acquire(&trailer->count);
+  for (size_t i = 0; i < count; i++) {
+    scan_as(marker, start + i * trailer->element_size, trailer->element_size, trailer->descriptor);
+  }
+}
+
+static void run_procedure(Marker *marker, char *start, size_t size, GC_word descriptor) {
+  unsigned number = descriptor_procedure(descriptor);
+  GC_word environment = descriptor_environment(descriptor);
+  if (number == PROCEDURE_LONG_BITMAP) {
+    scan_long_bitmap(marker, start, size / WORD, (LongBitmap *)environment);
+  } else if (number == PROCEDURE_ARRAY) {
+    scan_array(marker, start, size);
+  } else if (marker->leads && kinds.procedures[number] != NULL) {
+    /* The client only passes these on, or compares them to see whether there is room. */
+    struct GC_ms_entry *token = (struct GC_ms_entry *)marker;
+    kinds.procedures[number]((GC_word *)start, token, (void *)((char *)token + MIB), environment);
+    count_scanned(marker, size / GRANULE);
+  }
+}
+
+/* A negative offset leads through the object's first word to a description of its type. */
+static GC_word own_descriptor(const char *start, GC_word descriptor) {
+  GC_signed_word offset = (GC_signed_word)(descriptor - GC_DS_PER_OBJECT);
+  if (offset >= 0) {
+    return load_acquire((const GC_word *)(start + offset));
+  }
+  const char *type = *(char *const *)start;
+  return type != NULL ? *(const GC_word *)(type - offset - GC_INDIR_PER_OBJ_BIAS) : 0;
+}
+
+static void scan_as(Marker *marker, char *start, size_t size, GC_word descriptor) {
+  if ((descriptor & GC_DS_TAGS) == GC_DS_PER_OBJECT) {
+    descriptor = own_descriptor(start, descriptor);
+  }
+  switch (descriptor & GC_DS_TAGS) {
+  case GC_DS_BITMAP:
+    scan_bitmap(marker, start, size / WORD, descriptor);
+    break;
+  case GC_DS_PROC:
+    run_procedure(marker, start, size, descriptor);
+    break;
+  case GC_DS_LENGTH:
+    scan_words(marker, start, min_size(descriptor, size) / WORD);
+    break;
+  default:
+    scan_words(marker, start, size / WORD);
+  }
+}
+
+/* Beside the program it is simply dropped: each pause scans every marked object of such a kind. */
+static void postpone(Marker *marker, char *start) {
+  if (heap.phase != PHASE_PAUSED) {
+    return;
+  }
+  Work *work = array_push(&marker->postponed, sizeof *work);
+  if (work != NULL) {
+    *work = (Work){start, WORK_DESCRIBED};
+  } else {
+    store_relaxed(&trace.overflow, true);
+  }
+}
+
+static void scan_described(Marker *marker, char *start) {
+  Cell cell = heap_object(start);
+  if (cell.start == NULL) {
+    return; /* the client has freed it since it was pushed */
+  }
+  __atomic_thread_fence(__ATOMIC_ACQUIRE);
+  const Kind *kind = &kinds.all[cell.home.block->kind];
+  size_t size = block_cell_size(cell.home.block);
+  if (kind->procedural && !marker->leads) {
+    postpone(marker, start);
+  } else {
+    scan_as(marker, start, size, kind_descriptor(kind, size));
+  }
+}
+
+/* Neighbours that are scanned in full are scanned as one. */
+static void scan_block(Marker *marker, Place home) {
+  size_t size = block_cell_size(home.block);
+  size_t end = block_cells(home.block) * size;
+  size_t pending = 0;
+  for (size_t offset = 0; offset <= end; offset += size) {
+    Cell cell = block_cell(home, offset);
+    bool wanted = offset < end && heap_is_marked(cell) &&
+                  !(unlikely(trace.checking) && verify_is_excused(cell.start));
+    size_t shape = wanted ? load_relaxed(cell.state) >> SHAPE_SHIFT : 0;
+    if (shape != SHAPE_DESCRIBED && shape * GRANULE == size) {
+      pending += size;
+      continue;
+    }
+    if (pending != 0) {
+      marker_scan(marker, (uintptr_t *)(cell.start - pending), pending / WORD, REACH_HEAP);
+      count_scanned(marker, pending / GRANULE);
+      pending = 0;
+    }
+    if (wanted) {
+      marker_push_contents(marker, cell);
+    }
+  }
+}
+
+static NOINLINE void do_other_work(Marker *marker, Work work) {
+  count_scanned(marker, 1);
+  if (work.what >= WORK_WORDS) {
+    scan_words(marker, work.start, work.what - WORK_WORDS);
+  } else if (work.what == WORK_BLOCK) {
+    scan_block(marker, heap_place(work.start));
+  } else if (work.what == WORK_DESCRIBED) {
+    scan_described(marker, work.start);
+  } else {
+    scan_words(marker, work.start, work.what * GRANULE / WORD);
+  }
+}
+
+static void work_generally(Marker *marker, size_t granules) {
+  size_t goal = marker->scanned + granules;
+  while (marker_depth(marker) != 0 && marker->scanned < goal) {
+    do_other_work(marker, *--marker->top);
+  }
+}
+
+void marker_work(Marker *marker, size_t granules) {
+  if (unlikely(trace.general)) {
+    work_generally(marker, granules);
+    return;
+  }
+  View view = trace.view;
+  Work queue[QUEUE];
+  size_t taken = 0;
+  size_t queued = 0;
+  Work *top = marker->top;
+  ptrdiff_t fuel = (ptrdiff_t)granules;
+  ptrdiff_t fuel_elsewhere = 0;
+  while (fuel > 0) {
+    while (queued - taken < QUEUE && top != marker->bottom) {
+      top--;
+      __builtin_prefetch(top->start);
+      queue[queued % QUEUE].start = top->start;
+      __asm__(""); /* one wide load would stall behind the two stores that wrote the entry */
+      queue[queued++ % QUEUE].what = top->what;
+    }
+    if (queued == taken) {
+      break;
+    }
+    Work work = queue[taken++ % QUEUE];
+    if (unlikely(work.what >= WORK_DESCRIBED || top >= marker->limit)) {
+      size_t before = marker->scanned;
+      marker->top = top;
+      do_other_work(marker, work);
+      top = marker->top;
+      fuel -= (ptrdiff_t)(marker->scanned - before);
+      fuel_elsewhere += (ptrdiff_t)(marker->scanned - before);
+      continue;
+    }
+    fuel -= (ptrdiff_t)work.what;
+    const uintptr_t *words = (uintptr_t *)work.start;
+    const uintptr_t *end = words + work.what * (GRANULE / WORD);
+    do {
+      top = consider(view, top, words, REACH_HEAP);
+      top = consider(view, top, words + 1, REACH_HEAP);
+      words += GRANULE / WORD;
+    } while (words != end);
+  }
+  marker->top = top;
+  while (queued != taken) {
+    marker_push(marker, queue[--queued % QUEUE]);
+  }
+  count_scanned(marker, (size_t)((ptrdiff_t)granules - fuel - fuel_elsewhere));
+}

@@ -1,0 +1,150 @@
+#include "gc/policy.h"
+
+/* Below this a heap fits in the cache, and collecting it sooner would save nothing worth having. */
+#define SMALLEST_CEILING (4 * MIB)
+
+/* What any collection costs is worth this much allocation. */
+#define SMALLEST_BUDGET (512 * KIB)
+
+/* Tracing less than this is too quick for write tracking to improve on. */
+#define WORTH_TRACKING (4 * MIB)
+
+/* Allocation between minor collections: at least this, or a share of the old objects, whose pages
+   each of them must look over. */
+#define NURSERY (16 * MIB)
+enum { NURSERY_DIVISOR = 8 };
+
+enum {
+  /* Space that the heap once needed is kept for up to this many times what it needs now, */
+  HISTORY_FACTOR = 3,
+  /* and shrinks by this share at each full collection. */
+  HISTORY_DECAY = 16,
+  /* Old garbage is looked for after the room has been filled this many times over. */
+  FULL_INTERVAL = 16,
+  /* Minor collections rest for at most 2 to this power of full ones. */
+  MAX_SETBACKS = 6,
+};
+
+void policy_start(Policy *policy) {
+  policy->ceiling = policy->resident = SMALLEST_CEILING;
+  policy->least = policy->budget = SMALLEST_BUDGET;
+  policy->most = SIZE_MAX;
+}
+
+bool policy_is_due(const Policy *policy, size_t min_heap, size_t used, size_t allocated) {
+  return allocated >= policy->most ||
+         (allocated >= policy->least && used >= max_size(policy->ceiling, min_heap));
+}
+
+bool policy_wants_minors(const Policy *policy, const Wishes *wishes, size_t traced,
+                         size_t allocated) {
+  if (wishes->minors_between_fulls == 0) {
+    return false;
+  }
+  /* While most of what is allocated survives, a minor collection would only mark it twice. */
+  bool growing = traced > policy->census.scanned + allocated / 2;
+  return wishes->minors_always || (traced >= WORTH_TRACKING && policy->rest == 0 && !growing);
+}
+
+static size_t live(const Census *census) {
+  return census->scanned + census->plain;
+}
+
+/* libgc's formula, so that its divisor means the same here. */
+static size_t budget_for(const Wishes *wishes, const Outcome *outcome) {
+  size_t work = 2 * outcome->census.scanned + outcome->census.plain / 4 + outcome->roots;
+  size_t budget = work / max_size(1, wishes->divisor) / (wishes->frugal ? 4 : 1);
+  return clamp_size(budget, max_size(SMALLEST_BUDGET, wishes->min_budget), PTRDIFF_MAX / 8);
+}
+
+static void size_heap(Policy *policy, const Wishes *wishes, const Outcome *outcome) {
+  size_t occupied = outcome->census.occupied;
+  policy->budget = budget_for(wishes, outcome);
+  size_t wanted = max_size(SMALLEST_CEILING, occupied + outcome->request + policy->budget);
+  size_t history = policy->ceiling - policy->ceiling / HISTORY_DECAY;
+  /* A client that asks for collections expects its memory back by the second. */
+  history = min_size(history, outcome->requested ? policy->wanted : HISTORY_FACTOR * wanted);
+  policy->wanted = wanted;
+  policy->ceiling =
+      min_size(max_size(max_size(wanted, history), wishes->min_heap), wishes->max_heap);
+  policy->resident = policy->ceiling;
+  policy->room = max_size(policy->budget, policy->ceiling - min_size(policy->ceiling, occupied));
+}
+
+static void after_full(Policy *policy, const Wishes *wishes, const Outcome *outcome) {
+  size_heap(policy, wishes, outcome);
+  if (policy->minors != 0 && policy->credit > 0) {
+    policy->setbacks = 0;
+  }
+  policy->rest -= policy->rest != 0;
+  policy->generational = outcome->armed;
+  policy->full_cost = outcome->cost;
+  policy->full_live = live(&outcome->census);
+  policy->minors = 0;
+  policy->since_full = 0;
+}
+
+/* Without it, the room that it won back would have been a share of a full collection's work. */
+static int64_t saving(const Policy *policy, const Outcome *outcome) {
+  double won = (double)policy->census.occupied + (double)outcome->allocated -
+               (double)outcome->census.occupied;
+  return (int64_t)((double)policy->full_cost * won / (double)policy->room) - (int64_t)outcome->cost;
+}
+
+static void after_minor(Policy *policy, const Wishes *wishes, const Outcome *outcome) {
+  int64_t full_cost = (int64_t)policy->full_cost;
+  int64_t credit = policy->credit + saving(policy, outcome);
+  policy->credit = credit < full_cost ? credit : full_cost;
+  policy->minors++;
+  policy->since_full += outcome->allocated;
+  policy->generational = outcome->armed;
+  if (policy->credit < -full_cost / 4 && !wishes->minors_always) {
+    policy->setbacks += policy->setbacks < MAX_SETBACKS;
+    policy->rest = 1U << policy->setbacks;
+    policy->credit = 0;
+    policy->generational = false;
+  }
+}
+
+static void plan_next(Policy *policy, const Wishes *wishes) {
+  size_t room = policy->ceiling - min_size(policy->ceiling, policy->census.occupied);
+  bool full_is_due = room < policy->room / 3 || policy->minors >= wishes->minors_between_fulls ||
+                     policy->since_full / FULL_INTERVAL >= policy->room;
+  policy->minor = policy->generational && !full_is_due;
+  policy->least = policy->minors == 0 ? policy->budget : min_size(room, policy->budget);
+  policy->least = max_size(policy->least, SMALLEST_BUDGET / 2);
+  policy->most = SIZE_MAX;
+  if (policy->minor) {
+    policy->most = max_size(NURSERY, policy->census.occupied / NURSERY_DIVISOR);
+  } else if (wishes->short_pauses) {
+    policy->most = max_size(room - min_size(room, policy->room / 3), SMALLEST_BUDGET);
+  }
+}
+
+void policy_update(Policy *policy, const Wishes *wishes, const Outcome *outcome) {
+  (outcome->minor ? after_minor : after_full)(policy, wishes, outcome);
+  policy->census = outcome->census;
+  plan_next(policy, wishes);
+}
+
+void policy_postpone(Policy *policy, size_t used) {
+  policy->ceiling = max_size(policy->ceiling, used + max_size(policy->budget, used / 4));
+  policy->most = SIZE_MAX;
+  policy->minor = false;
+}
+
+/* Allocation during which marking should finish. */
+static size_t runway(const Policy *policy) {
+  return max_size(policy->room / 2, SMALLEST_CEILING / 2);
+}
+
+size_t policy_marking_owed(const Policy *policy, size_t allocated, bool helped) {
+  size_t work = max_size(policy->census.scanned + policy->room, SMALLEST_CEILING);
+  size_t start = helped ? runway(policy) / 2 : 0;
+  double pace = (double)work / (double)(runway(policy) - start);
+  return (size_t)(pace * (double)(allocated - min_size(allocated, start)));
+}
+
+bool policy_marking_is_late(const Policy *policy, size_t allocated) {
+  return allocated / 3 >= runway(policy);
+}

@@ -1,0 +1,44 @@
+/* Calls that need nothing from the collector's state. */
+#include "gc/gc_mark.h"
+#include "os/base.h"
+
+#include <link.h>
+#include <string.h>
+
+unsigned GC_get_version(void) {
+  return GC_VERSION_MAJOR << 16 | GC_VERSION_MINOR << 8 | GC_VERSION_MICRO;
+}
+
+int GC_incremental_protection_needs(void) {
+  return GC_PROTECTS_NONE;
+}
+
+void *GC_malloc_stubborn(size_t size) {
+  return GC_malloc(size);
+}
+
+void GC_noop1(GC_word value) {
+  GC_reachable_here(value);
+}
+
+void *GC_clear_stack(void *result) {
+  char below[2 * KIB]; /* little enough for a fiber's stack */
+  explicit_bzero(below, sizeof below);
+  return result;
+}
+
+static int holds_in_data(struct dl_phdr_info *object, size_t size, void *address) {
+  (void)size;
+  for (size_t i = 0; i < object->dlpi_phnum; i++) {
+    const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+    uintptr_t offset = (uintptr_t)address - (object->dlpi_addr + segment->p_vaddr);
+    if (segment->p_type == PT_LOAD && (segment->p_flags & PF_W) && offset < segment->p_memsz) {
+      return true;
+    }
+  }
+  return false;
+}
+
+int GC_is_tmp_root(void *address) {
+  return dl_iterate_phdr(holds_in_data, address);
+}

@@ -1,0 +1,148 @@
+/* libgc's calls for threads, stacks, the lock, fork and dlopen. */
+
+#include "gc/collect.h"
+#include "gc/crew.h"
+#include "gc/mutator.h"
+
+#include <dlfcn.h>
+#include <gc/gc_pthread_redirects.h>
+#include <gc/javaxfc.h>
+
+int GC_register_my_thread(const struct GC_stack_base *base) {
+  collector_start();
+  return mutator_register(base->mem_base);
+}
+
+int GC_unregister_my_thread(void) {
+  mutator_unregister();
+  return GC_SUCCESS;
+}
+
+int GC_thread_is_registered(void) {
+  return mutator_self != NULL;
+}
+
+void GC_allow_register_threads(void) {
+  collector_start();
+}
+
+/* A thread that is stopped on its signal stack is recognised without being told. */
+void GC_register_altstack(void *stack, GC_word size, void *alternate, GC_word alternate_size) {
+  (void)stack, (void)size, (void)alternate, (void)alternate_size;
+}
+
+int GC_get_stack_base(struct GC_stack_base *base) {
+  base->mem_base = stack_of_this_thread().end;
+  return base->mem_base != NULL ? GC_SUCCESS : GC_UNIMPLEMENTED;
+}
+
+void *GC_get_my_stackbottom(struct GC_stack_base *base) {
+  collector_start();
+  heap_lock();
+  base->mem_base = mutator_self != NULL ? *mutator_stack_base(mutator_self) : NULL;
+  heap_unlock();
+  return mutator_self;
+}
+
+/* The caller holds the lock, or the collector has yet to start. */
+void GC_set_stackbottom(void *thread, const struct GC_stack_base *base) {
+  Mutator *mutator = thread != NULL ? thread : mutator_self;
+  if (mutator != NULL) {
+    *mutator_stack_base(mutator) = base->mem_base;
+  } else if (!collector_started) {
+    GC_stackbottom = base->mem_base;
+  }
+}
+
+void *GC_call_with_stack_base(GC_stack_base_func action, void *argument) {
+  struct GC_stack_base base = {.mem_base = __builtin_frame_address(0)};
+  void *result = action(&base, argument);
+  GC_reachable_here(&base);
+  return result;
+}
+
+void *GC_do_blocking(GC_fn_type action, void *argument) {
+  return mutator_call_parked(action, argument);
+}
+
+void *GC_call_with_gc_active(GC_fn_type action, void *argument) {
+  return mutator_call_unparked(action, argument);
+}
+
+void GC_alloc_lock(void) {
+  heap_lock();
+}
+
+void GC_alloc_unlock(void) {
+  heap_unlock();
+}
+
+void *GC_call_with_alloc_lock(GC_fn_type action, void *argument) {
+  heap_lock();
+  void *result = action(argument);
+  heap_unlock();
+  return result;
+}
+
+void GC_stop_world_external(void) {
+  collector_start();
+  heap_lock();
+  world_stop();
+}
+
+void GC_start_world_external(void) {
+  world_start();
+  heap_unlock();
+}
+
+void GC_suspend_thread(GC_SUSPEND_THREAD_ID thread) {
+  mutator_suspend((pthread_t)thread);
+}
+
+void GC_resume_thread(GC_SUSPEND_THREAD_ID thread) {
+  mutator_resume((pthread_t)thread);
+}
+
+int GC_is_thread_suspended(GC_SUSPEND_THREAD_ID thread) {
+  heap_lock();
+  const Mutator *mutator = mutator_find((pthread_t)thread);
+  bool held = mutator != NULL && mutator->thread.held;
+  heap_unlock();
+  return held;
+}
+
+int GC_get_parallel(void) {
+  collector_start();
+  GC_parallel = (int)crew_size() - 1;
+  return GC_parallel;
+}
+
+void GC_start_mark_threads(void) {
+  GC_get_parallel();
+  collector_keep_helpers();
+}
+
+/* Croft always handles fork. */
+void GC_set_handle_fork(int how) {
+  (void)how;
+}
+
+void GC_atfork_prepare(void) {
+  collector_before_fork();
+}
+
+void GC_atfork_parent(void) {
+  collector_after_fork(false);
+}
+
+void GC_atfork_child(void) {
+  collector_after_fork(true);
+}
+
+/* Not every C library keeps its list of libraries still during a collection. */
+void *GC_dlopen(const char *path, int mode) {
+  GC_disable();
+  void *library = dlopen(path, mode);
+  GC_enable();
+  return library;
+}
