@@ -24,17 +24,16 @@ static bool is_record(Line line, const char *letter, size_t count, uint64_t *num
 /* Stacks, symbols, times and so on: a letter and a number, or a letter and free text. */
 static Meaning parse_other(Line line) {
   uint64_t numbers[2];
+  if (*line.next == '#') {
+    return LINE_OTHER;
+  }
   if (is_record(line, "v", 2, numbers)) {
     return numbers[0] >= 0x10000 ? LINE_SIGNATURE : LINE_OTHER; /* heaptrack 1.0.0 or later */
   }
-  char letter = *line.next++;
-  bool is_letter = (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z');
-  bool stands_alone = line.next == line.end || *line.next == ' ' || *line.next == '\t';
-  if (letter == '#' || (is_letter && stands_alone &&
-                        (strchr("xXmsSA", letter) != NULL || scan_hex(&line, numbers)))) {
-    return LINE_OTHER;
-  }
-  return LINE_FOREIGN;
+  const char letter[] = {(char)(*line.next | ('a' - 'A')), '\0'};
+  bool is_other = letter[0] >= 'a' && letter[0] <= 'z' && scan_word(&line, letter) &&
+                  (strchr("xmsa", letter[0]) != NULL || scan_hex(&line, numbers));
+  return is_other ? LINE_OTHER : LINE_FOREIGN;
 }
 
 static Meaning parse_raw(Line line, Memo *memo, Call *call) {
