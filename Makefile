@@ -1,10 +1,11 @@
 # The front door. CMake does the building; see the README.
 
 BUILD ?= build
+PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all test demo lint format clean
+.PHONY: all test demo install package platforms lint format clean
 
 all:
 	@scripts/need --check build
@@ -22,6 +23,18 @@ demo:
 	@cmake -S . -B $(BUILD)
 	@cmake --build $(BUILD) -j $(JOBS)
 	@scripts/demo $(BUILD)
+
+install: all
+	@DESTDIR='$(DESTDIR)' cmake --install $(BUILD) --prefix '$(PREFIX)'
+
+package:
+	@scripts/need build tool package
+	@cmake -S . -B $(BUILD)
+	@cmake --build $(BUILD) -j $(JOBS)
+	@cd $(BUILD) && cpack
+
+platforms:
+	@BUILD=$(BUILD) JOBS=$(JOBS) scripts/platforms
 
 lint:
 	@scripts/need build tool test lint

@@ -10,6 +10,11 @@ include_directories(. ${PROJECT_SOURCE_DIR}/include)
 # croft_test(NAME SOURCES file... [LIBRARIES target...]): a cmocka program that CTest runs.
 function(croft_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;LIBRARIES")
+  if(CROFT_TEST_STATIC) # for scripts/platforms
+    list(TRANSFORM test_LIBRARIES REPLACE ^croft_shared$ croft_static)
+    list(TRANSFORM test_LIBRARIES REPLACE ^croft_prefixed$ croft_prefixed_static)
+    list(APPEND test_LIBRARIES -static)
+  endif()
   add_executable(${name} ${test_SOURCES})
   target_link_libraries(${name} PRIVATE ${test_LIBRARIES} ${CMOCKA} Threads::Threads)
   add_test(NAME ${name} COMMAND ${name})
@@ -17,6 +22,9 @@ function(croft_test name)
 endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+if(CROFT_TEST_STATIC) # The collector exists only as a shared library.
+  list(FILTER suites EXCLUDE REGEX /tests/gc/)
+endif()
 foreach(suite IN LISTS suites)
   get_filename_component(folder ${suite} DIRECTORY)
   add_subdirectory(${folder})

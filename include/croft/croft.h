@@ -85,6 +85,7 @@ CROFT_API croft_heap *croft_heap_create(void);
 /* Frees all of the heap's blocks at once. No other thread may be using it. Ignores NULL. */
 CROFT_API void croft_heap_destroy(croft_heap *heap);
 
+/* In these three, a NULL heap is the default one. */
 CROFT_API CROFT_ALLOCATES(2) void *croft_heap_malloc(croft_heap *heap, size_t size);
 CROFT_API CROFT_ALLOCATES(2, 3) void *croft_heap_calloc(croft_heap *heap, size_t count,
                                                         size_t size);

@@ -3,7 +3,7 @@
 Arena *arenas[ARENA_IDS];
 
 /* A depot holds this much, and a share of what its arena has in use. */
-enum { DEPOT_BASE = 256 << 10, DEPOT_SHARE_DIVISOR = 4 };
+enum { DEPOT_BASE = 384 << 10, DEPOT_SHARE_DIVISOR = 16 };
 
 static void enter(Arena *arena) {
   lock_acquire(&arena->lock);
@@ -126,7 +126,7 @@ void arena_empty_depot(Arena *arena) {
   }
 }
 
-void arena_give_batch(const Arena *from, SizeClass size_class, Batch batch) {
+bool arena_give_batch(const Arena *from, SizeClass size_class, Batch batch) {
   Arena *home = home_of(batch.first);
   if (home != from && load_relaxed(&home->threads) != 0) {
     enter(home);
@@ -137,7 +137,7 @@ void arena_give_batch(const Arena *from, SizeClass size_class, Batch batch) {
     depot->closed = !kept;
     leave(home);
     if (kept) {
-      return;
+      return true;
     }
     if (!was_closed) {
       /* Nobody is collecting, and scattered blocks would pin far more than their own size. */
@@ -145,6 +145,7 @@ void arena_give_batch(const Arena *from, SizeClass size_class, Batch batch) {
     }
   }
   arena_dissolve(size_class, batch);
+  return false;
 }
 
 void *arena_take_medium(Arena *arena, size_t size, size_t alignment, Span *zero) {

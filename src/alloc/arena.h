@@ -43,8 +43,8 @@ void arena_init(Arena *arena, ArenaId id);
 Batch arena_take_batch(Arena *arena, SizeClass size_class, size_t size, size_t wanted);
 
 /* Takes a batch from a thread of arena `from`. It goes to the depot of its first block's arena if
-   that is another one with room, and is otherwise dissolved. */
-void arena_give_batch(const Arena *from, SizeClass size_class, Batch batch);
+   that is another one with room, and is otherwise dissolved. Returns whether it went to a depot. */
+bool arena_give_batch(const Arena *from, SizeClass size_class, Batch batch);
 
 /* Frees each block into the slab or the plot that it came from, taking each lock once. */
 void arena_dissolve(SizeClass size_class, Batch batch);

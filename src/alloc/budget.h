@@ -27,8 +27,13 @@ static inline size_t earned_after_miss(size_t earned, size_t surplus) {
   return min_size(earned + EARNED_A_MISS + min_size(surplus, SURPLUS_FINAL) / 256, EARNED_MAX);
 }
 
-/* A thread that keeps freeing earns enough to send its blocks home in full batches. */
-static inline size_t earned_after_freeing(size_t earned, size_t flushed) {
+/* While the heap is being torn down, each cached block pins a page that could have gone back. */
+static inline size_t earned_while_shrinking(size_t earned, size_t flushed) {
+  return earned > 4 * EARNED_START + flushed / 8 ? earned - flushed / 8 : earned;
+}
+
+/* A thread whose frees feed other threads earns enough to send them in full batches. */
+static inline size_t earned_after_passing_on(size_t earned, size_t flushed) {
   return min_size(earned + flushed / 8, EARNED_MAX);
 }
 

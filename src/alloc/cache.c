@@ -176,18 +176,21 @@ static void make_room(Cache *cache, SizeClass size_class) {
   size_t count = stock_count(cache, size_class);
   size_t surplus = cache->surplus[size_class];
   size_t flushed = size;
+  bool wanted_elsewhere = false;
   if (count != 0) {
     /* Half stays for the next allocations, unless the thread has only been freeing. */
     Batch batch = remove_oldest(cache, size_class, surplus > count * size ? 0 : count / 2);
     flushed = batch_bytes(batch);
-    arena_give_batch(cache->arena, size_class, batch);
+    wanted_elsewhere = arena_give_batch(cache->arena, size_class, batch);
   }
   cache->surplus[size_class] = (uint32_t)min_size(surplus + flushed, UINT32_MAX);
   if (surplus > SURPLUS_FINAL && count > batch_capacity(size)) {
     set_capacity(cache, size_class, batch_capacity(size));
   }
-  if (surplus > 2 * batch_capacity(size) * size && count < batch_capacity(size)) {
-    cache->earned = earned_after_freeing(cache->earned, flushed);
+  if (!wanted_elsewhere && surplus > SURPLUS_FINAL) {
+    cache->earned = earned_while_shrinking(cache->earned, flushed);
+  } else if (wanted_elsewhere && count < batch_capacity(size)) {
+    cache->earned = earned_after_passing_on(cache->earned, flushed);
   }
 }
 

@@ -1,5 +1,7 @@
 #include "alloc/fit.h"
 
+#include <string.h>
+
 /* Croft's own words reach this far from either end of a hole. */
 enum { HOLE_MARGIN = 32 };
 
@@ -119,7 +121,11 @@ static void spoil_zero(Fit *fit, const char *start, char *end) {
 }
 
 void fit_note_zero(Fit *fit, Span span) {
-  if (span_size(span) > span_size(fit->zero) + 2 * HOLE_MARGIN) {
+  if (span_size(span) != 0 && (uintptr_t)fit->zero.end + HOLE_MARGIN == (uintptr_t)span.start) {
+    /* Only the old end of the stretch lies between the two, and that is now inside the hole. */
+    memset(fit->zero.end, 0, 2 * HOLE_MARGIN);
+    fit->zero.end = span.end - HOLE_MARGIN;
+  } else if (span_size(span) > span_size(fit->zero) + 2 * HOLE_MARGIN) {
     fit->zero = (Span){span.start + HOLE_MARGIN, span.end - HOLE_MARGIN};
   }
 }

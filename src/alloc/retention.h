@@ -24,12 +24,16 @@ static inline size_t retention_allowance(const Retention *retention, size_t used
   return RETAIN_BASE + used / 4 + min_size(retention->bonus, RETAIN_BONUS_MAX + used);
 }
 
-static inline void retention_note_purge(Retention *retention, size_t bytes, uint64_t now) {
+static inline void retention_note_purge(Retention *retention, size_t bytes, size_t used,
+                                        uint64_t now) {
   if (now - retention->purged_at > REGRET_WINDOW) {
     retention->bonus /= 2;
     retention->purged = 0;
   }
   retention->purged += bytes;
+  if (retention->purged > 4 * retention_allowance(retention, used)) {
+    retention->bonus = 0; /* It would save too little of a burst this large. */
+  }
   retention->purged_at = now;
 }
 

@@ -61,7 +61,7 @@ static void bound_idle_memory(void) {
   if (idle_bytes() - supply.refused > allowance) {
     /* Going well below the allowance makes purges few and large. */
     size_t keep = allowance - allowance / 4;
-    retention_note_purge(&supply.retention, purge_to(keep), os_now());
+    retention_note_purge(&supply.retention, purge_to(keep), used_bytes(), os_now());
     supply.refused = idle_bytes() - min_size(idle_bytes(), keep);
   }
 }

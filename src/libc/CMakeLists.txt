@@ -1,6 +1,8 @@
 add_library(croft_native OBJECT native.c)
-add_library(croft_replacement OBJECT malloc.c control.c next.c new.c cxx.c)
+add_library(croft_blocks OBJECT blocks.c)
+add_library(croft_replacement OBJECT malloc.c control.c next.c new.c)
 target_link_libraries(croft_native PRIVATE croft_alloc)
+target_link_libraries(croft_blocks PRIVATE croft_alloc)
 target_link_libraries(croft_replacement PRIVATE croft_alloc)
 target_compile_options(croft_replacement PRIVATE -fno-builtin)
 
@@ -29,12 +31,19 @@ function(croft_allocator shared static file)
   foreach(library ${shared} ${static})
     set_target_properties(${library} PROPERTIES OUTPUT_NAME ${file} LINKER_LANGUAGE C
                           ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-    target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   endforeach()
 endfunction()
 
-croft_allocator(croft_shared croft_static croft croft_native croft_replacement)
-croft_allocator(croft_prefixed croft_prefixed_static croft-prefixed croft_native)
+croft_allocator(croft_shared croft_static croft croft_native croft_blocks croft_replacement)
+
+option(CROFT_ANNOTATE "Make libcroft-prefixed tell Valgrind and AddressSanitizer about its blocks" OFF)
+add_library(croft_annotated_blocks OBJECT EXCLUDE_FROM_ALL annotated.c)
+target_link_libraries(croft_annotated_blocks PRIVATE croft_alloc)
+set(blocks croft_blocks)
+if(CROFT_ANNOTATE)
+  set(blocks croft_annotated_blocks)
+endif()
+croft_allocator(croft_prefixed croft_prefixed_static croft-prefixed croft_native ${blocks})
 
 # Fork handlers registered first prepare last, after those of libraries that may wait for a thread
 # that is allocating.

@@ -1,4 +1,4 @@
-#include "libc/cxx.h"
+#include "os/cxx.h"
 
 #include "os/message.h"
 
