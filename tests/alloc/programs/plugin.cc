@@ -1,0 +1,16 @@
+// A C++ plug-in, for a host that has no C++ runtime of its own.
+#include <cstdlib>
+#include <new>
+
+extern "C" bool new_throws(std::size_t size) {
+  try {
+    operator delete(operator new(size));
+  } catch (const std::bad_alloc &) {
+    return operator new (size, std::align_val_t{64}, std::nothrow) == nullptr;
+  }
+  return false;
+}
+
+extern "C" void *allocate(std::size_t size) {
+  return std::malloc(size);
+}

@@ -1,0 +1,2 @@
+croft_test(pages_test SOURCES pages_test.c LIBRARIES croft_pages)
+croft_test(text_test SOURCES text_test.c LIBRARIES croft_os)
