@@ -102,6 +102,14 @@ TEST(a_preloaded_allocator_still_serves_the_program) {
   assert_true(atoi(outcome.out) >= 2);
 }
 
+TEST(blocks_aligned_to_only_eight_bytes_are_told_apart) {
+  assert_status(shell("LD_PRELOAD=libjemalloc.so.2 croft record -o t trace_subject tiny"), 0);
+  json_t *info = info_of("t");
+  assert_int_equal(figure(element(info, "sizes", 0), "blocks"), 1000);
+  assert_true(figure(info, "frees") >= 1000);
+  assert_int_equal(figure(info, "unknown_frees"), 0);
+}
+
 TEST(a_real_program_gives_the_same_answer_and_a_small_trace) {
   Outcome outcome = shell("echo 100000 | croft record -o t lua5.4 -e "
                           "'t = {} for i = 1, io.read(\"n\") do t[i] = {i} end print(#t)'");
@@ -143,6 +151,7 @@ int main(void) {
       cmocka_unit_test(a_process_left_running_is_let_go),
       cmocka_unit_test(descriptors_signals_and_errno_are_left_alone),
       cmocka_unit_test(a_preloaded_allocator_still_serves_the_program),
+      cmocka_unit_test(blocks_aligned_to_only_eight_bytes_are_told_apart),
       cmocka_unit_test(a_real_program_gives_the_same_answer_and_a_small_trace),
       cmocka_unit_test(mistakes_are_found_before_anything_runs_or_is_overwritten),
   };

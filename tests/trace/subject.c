@@ -39,6 +39,16 @@ static void known(void) {
   sink = aligned_alloc(256, 512);
 }
 
+static void tiny(void) {
+  static void *blocks[1000];
+  for (int i = 0; i < 1000; i++) {
+    blocks[i] = malloc(1);
+  }
+  for (int i = 0; i < 1000; i++) {
+    free(blocks[i]);
+  }
+}
+
 enum { PAIRS = 3, BATCH = 500, BATCHES = 100 };
 
 static void *produce(void *argument) {
@@ -167,11 +177,11 @@ int main(int argc, char **argv) {
   static const struct {
     const char *name;
     void (*run)(void);
-  } scenes[] = {{"known", known},    {"threads", threads},
-                {"family", family},  {"crowd", crowd},
-                {"killed", killed},  {"exit-amid-calls", exit_amid_calls},
-                {"noisy", noisy},    {"kill-recorder", kill_recorder},
-                {"observe", observe}};
+  } scenes[] = {{"known", known},     {"threads", threads},
+                {"family", family},   {"crowd", crowd},
+                {"killed", killed},   {"exit-amid-calls", exit_amid_calls},
+                {"noisy", noisy},     {"kill-recorder", kill_recorder},
+                {"observe", observe}, {"tiny", tiny}};
   arguments = argv;
   for (size_t i = 0; argc == 2 && i < sizeof scenes / sizeof scenes[0]; i++) {
     if (strcmp(argv[1], scenes[i].name) == 0) {

@@ -9,6 +9,7 @@
 
 enum {
   FIRST_CAPACITY = 4, /* a trace may have very many processes, each with small maps */
+  NEIGHBOURS = 4,     /* consecutive keys share a cache line */
   HUGE_PAGE = 2 << 20,
 };
 
@@ -30,9 +31,15 @@ static MapEntry *allocate_entries(size_t capacity) {
   return entries;
 }
 
+/* Where the search for `key` starts. */
+static size_t home(const Map *map, uint64_t key) {
+  uint64_t hash = (key / NEIGHBOURS) * map->multiplier;
+  return (((hash ^ hash >> 32) * map->multiplier) >> map->shift) ^ key % NEIGHBOURS;
+}
+
 /* The entry that holds `key`, or the empty one where it belongs. */
 static size_t find(const Map *map, uint64_t key) {
-  size_t index = map_home(map, key);
+  size_t index = home(map, key);
   while (map->entries[index].value != 0 && map->entries[index].key != key) {
     index = (index + 1) & (map->capacity - 1);
   }
@@ -80,7 +87,7 @@ uint64_t map_take(Map *map, uint64_t key) {
   /* Later entries of the run move back, unless that would put them before their home. */
   size_t mask = map->capacity - 1;
   for (size_t next = (hole + 1) & mask; map->entries[next].value != 0; next = (next + 1) & mask) {
-    size_t from_home = (next - map_home(map, map->entries[next].key)) & mask;
+    size_t from_home = (next - home(map, map->entries[next].key)) & mask;
     if (from_home >= ((next - hole) & mask)) {
       map->entries[hole] = map->entries[next];
       hole = next;

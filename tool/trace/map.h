@@ -24,15 +24,3 @@ uint64_t map_put(Map *map, uint64_t key, uint64_t value);
 uint64_t map_take(Map *map, uint64_t key);
 /* Empties the map and frees its memory. */
 void map_clear(Map *map);
-
-/* Where the search for `key` starts. The map has a capacity. */
-static inline size_t map_home(const Map *map, uint64_t key) {
-  uint64_t hash = key * map->multiplier;
-  return ((hash ^ hash >> 32) * map->multiplier) >> map->shift;
-}
-
-static inline void map_prefetch(const Map *map, uint64_t key) {
-  if (map->capacity != 0) {
-    __builtin_prefetch(&map->entries[map_home(map, key)], 1);
-  }
-}

@@ -3,12 +3,8 @@
 #include <string.h>
 #include <sys/shm.h>
 
-enum {
-  /* Looking an address up misses the cache; asking this many entries early hides that. */
-  LOOK_AHEAD = 16,
-  /* A waiting program gets room in steps of this many entries. */
-  RELEASE_STEP = 4096,
-};
+/* A waiting program gets room in steps of this many entries. */
+enum { RELEASE_STEP = 4096 };
 
 static void encode_allocation(Tap *tap, Encoder *encoder, const Entry *entry, CallKind kind) {
   if (entry->address == 0) {
@@ -17,8 +13,8 @@ static void encode_allocation(Tap *tap, Encoder *encoder, const Entry *entry, Ca
     uint8_t alignment_log = entry->alignment_log < TRACE_MAX_ALIGNMENT_LOG
                                 ? entry->alignment_log
                                 : TRACE_MAX_ALIGNMENT_LOG;
-    map_put(&tap->blocks, entry->address,
-            encoder_allocate(encoder, kind, entry->size, alignment_log));
+    shadow_put(&tap->blocks, entry->address,
+               encoder_allocate(encoder, kind, entry->size, alignment_log));
   }
 }
 
@@ -31,7 +27,7 @@ static void encode_resize(Tap *tap, Encoder *encoder, const Entry *entry) {
     encoder_failed(encoder);
   }
   if (block != 0) {
-    map_put(&tap->blocks, entry->address, block);
+    shadow_put(&tap->blocks, entry->address, block);
   }
 }
 
@@ -48,10 +44,10 @@ static void encode(Tap *tap, Encoder *encoder, const Entry *entry) {
     encode_allocation(tap, encoder, entry, CALL_ALIGNED);
     break;
   case ENTRY_FREE:
-    encoder_free(encoder, map_take(&tap->blocks, entry->address));
+    encoder_free(encoder, shadow_take(&tap->blocks, entry->address));
     break;
   case ENTRY_RESIZING:
-    map_put(&tap->resizing, entry->thread, map_take(&tap->blocks, entry->address) + 1);
+    map_put(&tap->resizing, entry->thread, shadow_take(&tap->blocks, entry->address) + 1);
     return;
   case ENTRY_RESIZED:
   case ENTRY_NOT_RESIZED:
@@ -80,10 +76,6 @@ void tap_drain(Tap *tap, Encoder *encoder, bool is_last) {
     if (position % RELEASE_STEP == 0) {
       __atomic_store_n(&ring->drained, position, __ATOMIC_RELEASE);
     }
-    if (position + LOOK_AHEAD < end) {
-      const Entry *later = &ring->entries[(position + LOOK_AHEAD) % RING_ENTRIES];
-      map_prefetch(&tap->blocks, __atomic_load_n(&later->address, __ATOMIC_RELAXED));
-    }
     const Entry *entry = &ring->entries[position % RING_ENTRIES];
     if (__atomic_load_n(&entry->lap, __ATOMIC_ACQUIRE) == ring_lap(position)) {
       if (!tap->is_announced) {
@@ -103,7 +95,7 @@ void tap_close(Tap *tap, Encoder *encoder) {
   if (tap->is_announced) {
     encoder_exit(encoder, tap->process);
   }
-  map_clear(&tap->blocks);
+  shadow_clear(&tap->blocks);
   map_clear(&tap->resizing);
   shmdt(tap->ring);
 }

@@ -3,7 +3,7 @@
 
 #include "inspect/record/ring.h"
 #include "trace/encoder.h"
-#include "trace/map.h"
+#include "trace/record/shadow.h"
 
 /* All but the first three members start as zero. */
 typedef struct Tap {
@@ -13,7 +13,7 @@ typedef struct Tap {
   uint64_t position;
   uint64_t calls;
   bool is_announced;
-  Map blocks;   /* by address */
+  Shadow blocks;
   Map resizing; /* by thread: one more than the block that it is resizing */
 } Tap;
 
