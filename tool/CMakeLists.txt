@@ -28,6 +28,10 @@ set_target_properties(croft_tool PROPERTIES OUTPUT_NAME croft)
 target_include_directories(croft_tool PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(croft_tool PRIVATE croft_tool_support PkgConfig::TOOL_LIBRARIES)
 
+# A name for the collector that no other library has; support/takeover.c says why.
+file(MAKE_DIRECTORY ${CROFT_PRIVATE_LIBDIR})
+file(CREATE_LINK libgc.so.1 ${CROFT_PRIVATE_LIBDIR}/libcroft-gc.so SYMBOLIC)
+
 file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(part IN LISTS parts)
   get_filename_component(folder ${part} DIRECTORY)

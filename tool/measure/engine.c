@@ -109,6 +109,7 @@ static bool run_trial(Engine *engine, const Trial *trial, unsigned busy_processe
   Load load = load_start(busy_processes);
   bool prepared = race_run(trial, &rules, table);
   load_stop(&load);
+  engine->results->interrupted = !prepared || runs_interruption();
 
   engine->observer->progress(NULL, 0, 0);
   describe_contenders(engine->results, trial, table);
@@ -136,6 +137,6 @@ int engine_run(const Plan *plan, const Trial *trials, size_t count, const Observ
   for (size_t i = 0; i < count * repeats && prepared && !runs_interruption(); i++) {
     prepared = run_trial(&engine, &trials[i / repeats], i % repeats == 0 ? 0 : plan->load);
   }
-  results->interrupted = !prepared || runs_interruption();
+  results->interrupted |= results->table_count < count * repeats;
   return runs_interruption() ? 128 + runs_interruption() : prepared ? 0 : EXIT_FAILURE;
 }

@@ -10,6 +10,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 
 static char *line_to_paste(const Trial *trial, const Entrant *entrant) {
@@ -88,6 +89,9 @@ static void take_in(Lane *lane, const Run *run, unsigned round) {
   char *failure = run_mishap(run);
   if (failure == NULL) {
     failure = proof_objection(run->logbook, &lane->entrant->contender);
+    if (failure != NULL && strstr(lane->last_words, "ld.so") == NULL) {
+      lane->last_words[0] = '\0'; /* only the loader can have a word to add to that */
+    }
   }
   if (failure != NULL) {
     lane_fail(lane, failure);

@@ -62,6 +62,10 @@ static void show_progress(void *context) {
   rules->progress(rules->context, race->running->row.contender, left < 0 ? 0 : left);
 }
 
+static void clear_progress(const Race *race) {
+  race->rules->progress(race->rules->context, NULL, NAN);
+}
+
 static Launch shared_launch(Race *race) {
   double hung = race->longest_run > 0 ? fmax(HUNG_SECONDS, HUNG_FACTOR * race->longest_run) : 0;
   return (Launch){.input = race->trial->input,
@@ -86,7 +90,7 @@ static void prepare(Race *race) {
   }
   if (failure != NULL && !runs_interruption()) {
     race->preparation_failed = true;
-    race->rules->progress(race->rules->context, NULL, NAN);
+    clear_progress(race);
     char *words = text_line(run.last_words);
     complain("--prepare '%s' %s%s%s", race->trial->prepare, failure, *words ? ": " : "", words);
     free(words);
@@ -137,9 +141,28 @@ static int find_right_status(Race *race) {
   return is_alive(&lane) ? lane.status : 0;
 }
 
+/* That is normal for grep, but more often a mistake, of which the user should hear at once. */
+static void point_out_status(Race *race) {
+  for (Lane *lane = race->lanes; lane < race->lanes + race->lane_count; lane++) {
+    if (is_alive(lane) && lane->status == race->right_status) {
+      char *words = text_line(lane->last_words);
+      free(lane->row.note);
+      lane->row.note = must_format("the program exits with status %d even on its own%s%s",
+                                   lane->status, *words ? ", and says: " : "", words);
+      free(words);
+      clear_progress(race);
+      complain("warning: %s", lane->row.note);
+      return;
+    }
+  }
+}
+
 static void check_outcomes(Race *race) {
   if (race->right_status == STATUS_UNKNOWN) {
     race->right_status = find_right_status(race);
+    if (race->right_status > 0) {
+      point_out_status(race);
+    }
   }
   const Lane *model = NULL;
   for (Lane *lane = race->lanes; lane < race->lanes + race->lane_count && !must_stop(race);
@@ -220,18 +243,10 @@ static unsigned run_rounds(Race *race) {
   return finished;
 }
 
-static Row finish_lane(const Race *race, Lane *lane, unsigned rounds) {
+static Row finish_lane(Lane *lane, unsigned rounds) {
   row_truncate(&lane->row, rounds + 1);
   if (is_alive(lane) && rounds == 0) {
     lane->row.error = must_copy("was stopped before the first round was over");
-  }
-  if (is_alive(lane) && lane == race->lanes && race->right_status != 0) {
-    char *words = text_line(lane->last_words);
-    free(lane->row.note);
-    lane->row.note =
-        must_format("the program exits with status %d, with or without a contender%s%s",
-                    race->right_status, *words ? ", and says: " : "", words);
-    free(words);
   }
   lane_close(lane);
   return lane->row;
@@ -247,7 +262,7 @@ bool race_run(const Trial *trial, const RaceRules *rules, Table *table) {
   open_lanes(&race, false);
   unsigned rounds = run_rounds(&race);
   for (size_t i = 0; i < race.lane_count; i++) {
-    *APPEND(table->rows, table->row_count) = finish_lane(&race, &race.lanes[i], rounds);
+    *APPEND(table->rows, table->row_count) = finish_lane(&race.lanes[i], rounds);
   }
   free(race.lanes);
   return !race.preparation_failed;

@@ -33,6 +33,7 @@ void runs_begin(void) {
   sigemptyset(&stop_signals);
   sigaddset(&stop_signals, SIGINT);
   sigaddset(&stop_signals, SIGTERM);
+  sigaddset(&stop_signals, SIGPIPE); /* Ctrl-C ends a `| tee` first */
   if (on_hangup.sa_handler != SIG_IGN) {
     sigaddset(&stop_signals, SIGHUP);
   }
@@ -42,9 +43,13 @@ void runs_begin(void) {
   sigprocmask(SIG_BLOCK, &blocked, &former_mask);
 }
 
+static void note_interruption(int number) {
+  interruption = interruption != 0 ? interruption : number;
+}
+
 int runs_interruption(void) {
   for (int number; (number = sigtimedwait(&stop_signals, NULL, &(struct timespec){0})) > 0;) {
-    interruption = number;
+    note_interruption(number);
   }
   return interruption;
 }
@@ -91,15 +96,19 @@ static char *finish_stream(int file) {
   return text;
 }
 
+/* The last line that is not part of a stack trace: neither indented nor a heading. */
 static char *last_line(const char *text) {
-  size_t end = strlen(text);
-  while (end > 0 && isspace((unsigned char)text[end - 1])) {
-    end--;
+  Words lines = words_split(text, "\r\n");
+  const char *line = lines.count > 0 ? lines.items[lines.count - 1] : "";
+  for (size_t i = 0; i < lines.count; i++) {
+    const char *candidate = lines.items[i];
+    if (!isspace((unsigned char)candidate[0]) && candidate[strlen(candidate) - 1] != ':') {
+      line = candidate;
+    }
   }
-  const char *newline = memrchr(text, '\n', end);
-  const char *start = newline != NULL ? newline + 1 : text;
-  size_t length = (size_t)(text + end - start);
-  return must_format("%.*s", (int)(length < KEPT_LINE ? length : KEPT_LINE), start);
+  char *result = must_format("%.*s", KEPT_LINE, line);
+  words_free(&lines);
+  return result;
 }
 
 /* The stopwatch itself must not load the contender, so the changed variables are its arguments. */
@@ -176,7 +185,7 @@ static void await_stopwatch(const Launch *launch, pid_t stopwatch, int err) {
         launch->tick(launch->context);
       }
     } else if (number != SIGCHLD) {
-      interruption = number;
+      note_interruption(number);
       kill(stopwatch, SIGTERM);
     }
   }

@@ -19,10 +19,10 @@ typedef struct Launch {
 typedef struct Run {
   Logbook *logbook;
   char *output;     /* the end of standard output, if that was kept */
-  char *last_words; /* the last line of standard error */
+  char *last_words; /* the line of standard error that is likeliest to explain a failure */
 } Run;
 
-/* Between these two, SIGINT, SIGTERM and SIGHUP stop the current run, not the command. */
+/* Between these two, SIGINT, SIGTERM, SIGHUP and SIGPIPE stop the current run, not the command. */
 void runs_begin(void);
 void runs_end(void);
 

@@ -103,7 +103,10 @@ int comparison_run(Comparison *comparison) {
   /* Files from an earlier comparison are worth more than one that was stopped at once. */
   bool worth_writing = status == 0 || measured > 0;
   bool written = !worth_writing || outputs_write(&comparison->outputs, &results);
-  if (runs_interruption()) {
+  if (status != 0) {
+    clearerr(stdout); /* its reader may have been interrupted too */
+  }
+  if (results.interrupted && runs_interruption()) {
     complain(worth_writing ? "interrupted; the finished rounds are kept"
                            : "interrupted before a round was finished");
   }

@@ -33,6 +33,7 @@ static const char head[] =
     "  grid-template-columns: repeat(auto-fit, minmax(min(420px, 100%), 1fr)) }\n"
     "figure { margin: 0 } figcaption { font-weight: 600 }\n"
     "svg { width: 100%; font-size: 12px } text { fill: var(--ink) } .tick { fill: var(--faint) }\n"
+    "text { stroke: var(--paper); stroke-width: 3; paint-order: stroke }\n"
     ".grid { stroke: var(--rule) } .leader { stroke: currentColor }\n"
     ".frontier { stroke: var(--faint); stroke-dasharray: 4 3; fill: none }\n"
     "circle { fill: currentColor } .run { opacity: .5 }\n"

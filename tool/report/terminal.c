@@ -1,5 +1,6 @@
 #include "report/terminal.h"
 
+#include "support/memory.h"
 #include "support/text.h"
 
 #include <langinfo.h>
@@ -33,8 +34,8 @@ static bool locale_is_utf8(void) {
 }
 
 Terminal terminal_of(FILE *out) {
-  Terminal terminal = {.out = out, .columns = USUAL_COLUMNS};
-  if (is_interactive(out)) {
+  Terminal terminal = {.out = out, .interactive = is_interactive(out), .columns = USUAL_COLUMNS};
+  if (terminal.interactive) {
     const char *no_colour = getenv("NO_COLOR");
     terminal.colour = no_colour == NULL || no_colour[0] == '\0';
     terminal.unicode = locale_is_utf8();
@@ -77,6 +78,21 @@ static int prefix_size(const char *text, int count) {
     size++;
   }
   return size;
+}
+
+void terminal_paragraph(const Terminal *terminal, Ink ink, const char *text) {
+  char *copy = must_copy(text);
+  for (char *line = copy; terminal->interactive && (int)text_length(line) > terminal->columns;) {
+    char *space = memrchr(line, ' ', (size_t)prefix_size(line, terminal->columns + 1));
+    if (space == NULL) {
+      break;
+    }
+    *space = '\n';
+    line = space + 1;
+  }
+  terminal_put(terminal, ink, 0, copy);
+  fputc('\n', terminal->out);
+  free(copy);
 }
 
 static void draw_progress(const char *activity, double spent, double left) {

@@ -6,7 +6,7 @@
 
 typedef struct Terminal {
   FILE *out;
-  bool colour, unicode; /* both false in a pipe */
+  bool interactive, colour, unicode; /* all false in a pipe */
   int columns;
 } Terminal;
 
@@ -16,6 +16,9 @@ Terminal terminal_of(FILE *out);
 
 /* Writes `text` padded to `width` characters: on the left, or on the right if that is negative. */
 void terminal_put(const Terminal *terminal, Ink ink, int width, const char *text);
+
+/* Writes a line, which on a terminal is broken between words. */
+void terminal_paragraph(const Terminal *terminal, Ink ink, const char *text);
 
 /* A bar that fills `fraction` of `width` characters, and spaces for the rest if `pad`. */
 void terminal_bar(const Terminal *terminal, Ink ink, int width, double fraction, bool pad);

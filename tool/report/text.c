@@ -195,8 +195,7 @@ void write_text_table(FILE *out, const Table *table) {
 
   Verdict verdict = table_verdict(table);
   fputc('\n', out);
-  terminal_put(&sheet.terminal, INK_BOLD, 0, verdict.sentence);
-  fputc('\n', out);
+  terminal_paragraph(&sheet.terminal, INK_BOLD, verdict.sentence);
   if (verdict.advice != NULL) {
     fprintf(out, "  %s\n", verdict.advice->use);
   }

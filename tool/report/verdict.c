@@ -181,7 +181,14 @@ static bool announce_baseline(FILE *out, const Judge *judge) {
   }
   equals = find_equals(judge, judge->baseline, false);
   if (equals.count == 0) {
-    fprintf(out, "%s wins, with the least %s.", name, first.text);
+    fprintf(out, "%s wins, with the least %s", name, first.text);
+    const Row *smaller =
+        judge->second != NULL ? best_against(judge, judge->baseline, judge->second, NULL) : NULL;
+    if (smaller != NULL) {
+      fprintf(out, ", though %s uses ", smaller->contender);
+      describe(out, judge, smaller, judge->second);
+    }
+    fputc('.', out);
   } else {
     fprintf(out, "%s stays ahead: nothing is clearly faster, or smaller and as fast.", name);
   }
@@ -203,8 +210,9 @@ static Verdict decide(FILE *out, const Table *table) {
     }
   }
   if (candidates < 2) {
-    fputs(table_baseline(table) == NULL ? "Nothing could be measured."
-                                        : "There are not two contenders to choose between.",
+    fputs(table_baseline(table) == NULL
+              ? "Nothing could be measured."
+              : "There is nothing to compare: that takes two measured contenders.",
           out);
     return (Verdict){0};
   }

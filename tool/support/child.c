@@ -99,6 +99,9 @@ char *child_output(const char *path, char *const *argv, const Words *environment
   }
   if (child == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
     dup2(ends[1], STDOUT_FILENO);
     int nothing = open("/dev/null", O_RDWR);
     dup2(nothing, STDIN_FILENO);

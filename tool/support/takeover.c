@@ -6,6 +6,7 @@
 
 #include <libgen.h>
 #include <stdlib.h>
+#include <string.h>
 
 static void preload(Words *environment, const char *name) {
   char *library = must_locate_library(name);
@@ -25,10 +26,11 @@ static bool has_collector(void) {
  * nothing into the others. Only a preload beats DT_RPATH, but it would also override a private
  * copy of the collector, so it is kept for programs that need libgc or may well start one. */
 static void use_collector(const char *path, bool surely_needed, Words *environment) {
-  if (surely_needed || program_is_launcher(path) || program_needs_library(path, "libgc.so.1")) {
-    preload(environment, COLLECTOR_LIBRARY);
-  }
   char *library = must_locate_library(COLLECTOR_LIBRARY);
+  if (surely_needed || program_is_launcher(path) || program_needs_library(path, "libgc.so.1")) {
+    /* From a path with spaces, a preload goes by its bare name, which the rpath must not find. */
+    preload(environment, strchr(library, ' ') != NULL ? "croft/libcroft-gc.so" : COLLECTOR_LIBRARY);
+  }
   environment_prepend(environment, "LD_LIBRARY_PATH", dirname(library));
   free(library);
 }
