@@ -1,0 +1,92 @@
+/* croft bench: choosing workloads, parameters and contenders. */
+
+#include "results.h"
+
+#include <string.h>
+
+#define ONCE "croft bench --runs 1 --json r.json "
+#define SMALL_GCBENCH "gcbench/c --stretch-depth 12 --kept-depth 10 --depth 8 --doubles 1000 "
+
+TEST(the_list_describes_workloads_cases_and_parameters) {
+  const char *list = shell("croft bench --list").out;
+  const char *names[] = {"wastage",       "\nreuse",   "\ncontainers",
+                         "\nlarge-churn", "\ngcbench", "\nstatic-roots"};
+  for (size_t i = 0; i < 6; i++) {
+    assert_contains(list, names[i]);
+  }
+  list = shell("croft bench --list containers").out;
+  assert_contains(list, "containers/producer-consumer");
+  assert_contains(list, "--target-time DURATION");
+}
+
+TEST(classic_allocators_compete_and_space_is_reported) {
+  Outcome outcome = shell("croft bench wastage/filling --with bsd,lea,croft --json r.json");
+  assert_status(outcome, 0);
+  assert_int_equal(size_of(saved(), "results"), 3);
+  assert_string_equal(text_of(result(0), "workload"), "wastage/filling");
+  assert_int_equal(number_of(result(0), "heap_growth_bytes"), 4924348);
+  assert_int_equal(number_of(result(1), "heap_growth_bytes"), 2244608);
+  assert_int_equal(number_of(result(2), "peak_live_bytes"), 2104624);
+  assert_contains(outcome.out, "wins over bsd");
+}
+
+TEST(parameters_reach_the_workload_and_cases_that_become_equal_run_once) {
+  Outcome outcome = shell(ONCE "reuse --size 1K --with gnu");
+  assert_int_equal(size_of(saved(), "results"), 1);
+  assert_int_equal(number_of(result(0), "heap_growth_bytes"), 544228);
+  assert_contains(outcome.out, "with size=1K");
+}
+
+TEST(containers_run_one_calibrated_count_on_every_allocator) {
+  assert_status(shell(ONCE "containers/threads --threads 2 --target-time 5ms --with croft"), 0);
+  assert_string_equal(text_of(result(0), "contender"), "croft");
+  assert_contains(text_of(result(0), "settings"), "iterations=");
+  assert_true(number_of(result_for("__mt_alloc"), "wall_s") > 0);
+  assert_null(json_object_get(result_for("__pool_alloc"), "use"));
+}
+
+TEST(collectors_are_swept_through_their_modes) {
+  assert_status(shell(ONCE SMALL_GCBENCH), 0);
+  assert_int_equal(size_of(saved(), "results"), 10);
+  assert_string_equal(text_of(result(0), "contender"), "libgc divisor 3");
+  assert_true(number_of(result_for("libgc divisor 9"), "collections") >
+              number_of(result(0), "collections"));
+  assert_true(number_of(result_for("croft generational"), "gc_heap_bytes") > 0);
+}
+
+TEST(a_collector_with_its_own_settings_runs_only_with_those) {
+  assert_status(shell(ONCE SMALL_GCBENCH "--with libgc:divisor=2,croft:divisor=2,jemalloc"), 0);
+  assert_int_equal(size_of(saved(), "results"), 2);
+  assert_contains(text_of(result_for("croft:divisor=2"), "use"), "GC_FREE_SPACE_DIVISOR=2 ");
+}
+
+TEST(bad_input_is_named_before_anything_runs) {
+  const char *mistakes[][2] = {{"reuse nonsense", "'nonsense'"},
+                               {"reuse/tiny", "'tiny'"},
+                               {"reuse --with hoard", "'hoard'"},
+                               {"reuse --size huge", "'huge'"},
+                               {"reuse --threads 2", "--threads is not a parameter"},
+                               {"reuse containers --threads 0", "--threads"},
+                               {"reuse --colour red", "'--colour'"},
+                               {"reuse churn --with lea", "cannot run churn/small"},
+                               {"reuse --csv /no/such/file", "/no/such/file"}};
+  for (size_t i = 0; i < sizeof mistakes / sizeof mistakes[0]; i++) {
+    Outcome outcome = shell("croft bench %s", mistakes[i][0]);
+    assert_status(outcome, 2);
+    assert_contains(outcome.err, mistakes[i][1]);
+    assert_string_equal(outcome.out, "");
+  }
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(the_list_describes_workloads_cases_and_parameters),
+      cmocka_unit_test(classic_allocators_compete_and_space_is_reported),
+      cmocka_unit_test(parameters_reach_the_workload_and_cases_that_become_equal_run_once),
+      cmocka_unit_test(containers_run_one_calibrated_count_on_every_allocator),
+      cmocka_unit_test(collectors_are_swept_through_their_modes),
+      cmocka_unit_test(a_collector_with_its_own_settings_runs_only_with_those),
+      cmocka_unit_test(bad_input_is_named_before_anything_runs),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,22 @@
+/* Looking into the JSON that the command wrote to r.json in the test's folder. */
+#pragma once
+
+#include "support/shell.h"
+
+#include <jansson.h>
+
+json_t *saved(void);
+
+/* The nth entry of "results". */
+json_t *result(size_t index);
+
+/* The entry for this contender in the first table that has it. */
+json_t *result_for(const char *contender);
+
+/* These fail the test if the member is missing or of another type. */
+double number_of(const json_t *object, const char *key);
+const char *text_of(const json_t *object, const char *key);
+size_t size_of(const json_t *object, const char *key);
+
+/* Asserts that the entry has no figures, and an error that contains `reason`. */
+void assert_failed(const json_t *entry, const char *reason);
