@@ -15,10 +15,10 @@ command, which measures, records and inspects a program's use of memory.
 Installing it changes no other program.")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
   "libgc1, libjemalloc2, libmimalloc2.0, libtcmalloc-minimal4, libtbbmalloc2")
-set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_LIST_DIR}/package/triggers)
 
 # The workloads need a libgc.so.1. Ours will do, so the package must not depend on the system's.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${CROFT_PRIVATE_LIBDIR})
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/package/own-libgc.cmake)
 
 include(CPack)

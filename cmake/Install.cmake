@@ -75,6 +75,7 @@ install(FILES docs/man/croft.3 DESTINATION share/man/man3 OPTIONAL)
 if(TARGET croft_tool)
   install(TARGETS croft_tool DESTINATION bin)
   install(FILES ${CROFT_PRIVATE_LIBDIR}/workloads/gcbench.scm DESTINATION lib/croft/workloads)
+  install(FILES ${CROFT_PRIVATE_LIBDIR}/libcroft-gc.so DESTINATION lib/croft OPTIONAL)
   install(FILES tool/completions/croft.bash
     DESTINATION share/bash-completion/completions RENAME croft)
   install(FILES tool/completions/croft.zsh DESTINATION share/zsh/site-functions RENAME _croft)

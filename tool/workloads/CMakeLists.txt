@@ -24,10 +24,9 @@ endfunction()
 file(GLOB allocator CONFIGURE_DEPENDS allocator/*.c)
 workload_program(allocator SOURCES ${allocator} LIBRARIES croft_classic)
 workload_program(containers SOURCES containers.cc)
+workload_program(containers-croft SOURCES containers.cc LIBRARIES croft_shared)
+target_compile_definitions(croft_workload_containers-croft PRIVATE CROFT_ALLOCATOR)
 
-if(NOT TARGET gc)
-  return()
-endif()
 add_library(croft_collector_jobs OBJECT
   collector/gcbench.c collector/main.c collector/objects.c collector/trees.c)
 target_compile_definitions(croft_collector_jobs PUBLIC GC_THREADS)

@@ -108,6 +108,7 @@ const Workload workloads[] = {
    VARIANTS({"__pool_alloc", SUBJECT_SYSTEM, .settings = "allocator=pool"},
             {"malloc_allocator", SUBJECT_SYSTEM, .settings = "allocator=malloc"},
             {"__mt_alloc", SUBJECT_SYSTEM, .settings = "allocator=mt"},
+            {"croft::allocator", SUBJECT_CROFT, .program = "containers-croft"},
             {"", .subject = SUBJECT_ALLOCATORS})},
 
   {"large-churn", "malloc against a collector, on large blocks that are never touched (2003)",

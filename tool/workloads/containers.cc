@@ -135,10 +135,8 @@ template <template <class> class Allocator> uint64_t run_on(size_t iterations) {
 
 #ifdef CROFT_ALLOCATOR
 
-template <class T> using CroftAllocator = croft::allocator<T>;
-
 uint64_t run_containers() {
-  return run_on<CroftAllocator>(setting_count("iterations"));
+  return run_on<croft::allocator>(setting_count("iterations"));
 }
 
 #else
