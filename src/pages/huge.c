@@ -36,17 +36,19 @@ static void decide(HugePolicy *policy, const Space *space, size_t from, bool on)
   policy->trial = 0;
 }
 
-/* Whether the chunk's worth of pages at `first` is mostly handed out, and yet mostly untouched. */
-static bool is_sparse(const Space *space, const RunSet *free, size_t first) {
+typedef enum Verdict { UNKNOWN, SPARSE, DENSE } Verdict;
+
+/* Whether the program has touched what it holds of the chunk's worth of pages at `first`. */
+static Verdict judge(const Space *space, const RunSet *free, size_t first) {
   if (first >= space_end_page(space)) {
-    return false;
+    return UNKNOWN;
   }
   const Range *range = space_range_of_page(space, first);
   size_t length = min_size(CHUNK, range_end_page(range) - first);
   unsigned char resident[CHUNK];
   if (first < range->first_page ||
       !os_residency(range_address(range, first), length * PAGE, resident)) {
-    return false;
+    return UNKNOWN;
   }
   size_t used = 0;
   size_t touched = 0;
@@ -56,25 +58,41 @@ static bool is_sparse(const Space *space, const RunSet *free, size_t first) {
       touched += resident[i] & 1;
     }
   }
-  return used >= CHUNK / 2 && touched < used / 2;
+  if (used < CHUNK / 2) {
+    return UNKNOWN;
+  }
+  return touched < used / 2 ? SPARSE : DENSE;
+}
+
+/* Huge pages that exist already would look dense, so the evidence must come from above them. */
+static void doubt(HugePolicy *policy, const Space *space) {
+  if (policy->on) {
+    decide(policy, space, 0, false);
+    policy->doubted = align_up(policy->frontier, CHUNK);
+  }
+  policy->doubted = max_size(policy->doubted, 1);
+  policy->credit = policy->proven = 0;
 }
 
 static void try_to_earn(HugePolicy *policy, const Space *space, const RunSet *free, Run run) {
   if (policy->credit < START || run.end <= START) {
     return;
   }
-  if (policy->last_end >= CHUNK && is_sparse(space, free, policy->last_end - CHUNK)) {
-    policy->credit = 0;
+  Verdict verdict = policy->last_end >= policy->doubted + CHUNK
+                        ? judge(space, free, policy->last_end - CHUNK)
+                        : UNKNOWN;
+  if (verdict == SPARSE || (verdict == UNKNOWN && policy->doubted != 0)) {
+    doubt(policy, space);
   } else {
+    policy->doubted = 0;
     decide(policy, space, max_size(run.first, START), true);
   }
 }
 
 static void keep_earning(HugePolicy *policy, const Space *space, const RunSet *free, Run run) {
   if (policy->trial != 0 && policy->frontier >= policy->trial + CHUNK) {
-    if (is_sparse(space, free, policy->trial)) {
-      decide(policy, space, run.first, false);
-      policy->proven = 0;
+    if (judge(space, free, policy->trial) == SPARSE) {
+      doubt(policy, space);
     } else {
       advise(space, (Run){policy->trial, policy->trial + CHUNK}, true);
     }
@@ -123,5 +141,6 @@ void huge_split(HugePolicy *policy, const Space *space, size_t page) {
     /* This heap has been large before, so it earns them back sooner. */
     policy->credit = START - CHUNK / 2;
     policy->last_end = policy->frontier = 0;
+    policy->doubted = min_size(policy->doubted, page + 1);
   }
 }

@@ -14,6 +14,7 @@ typedef struct HugePolicy {
   size_t proven;   /* the sum of the credits that have led to trials */
   size_t trial;    /* while on, the first page of a trial that awaits its verdict, or zero */
   size_t frontier; /* the highest that a run has ended since the heap last shrank */
+  size_t doubted;  /* after a failed trial: only pages from here up can vouch for the program */
   size_t last_end; /* where the previous fresh run ended */
 } HugePolicy;
 

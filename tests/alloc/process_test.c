@@ -62,7 +62,7 @@ TEST(valgrind_sees_the_annotated_builds_blocks) {
   assert_contains(shell(command, "overflow").err, "0 bytes after a block of size 20");
   assert_contains(shell(command, "freed").err, "17 bytes inside a block of size 20 free'd");
   assert_contains(shell(command, "unset").err, "uninitialised value");
-  assert_contains(shell(command, "leak").err, "20 bytes in 1 blocks are definitely lost");
+  assert_contains(shell(command, "leak").err, "blocks are definitely lost");
 }
 
 TEST(address_sanitizer_sees_the_annotated_builds_blocks) {

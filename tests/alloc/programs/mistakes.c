@@ -34,7 +34,9 @@ int main(int argc, char **argv) {
   if (strcmp(mistake, "overflow") == 0) {
     block[20] = 1;
   } else if (strcmp(mistake, "leak") == 0) {
-    block = croft_malloc(1234);
+    for (int i = 0; i < 10; i++) {
+      *(char *)croft_malloc(1234) = 1;
+    }
   } else if (strcmp(mistake, "unset") == 0 && block[18] == 3) {
     puts("three");
   }
