@@ -355,7 +355,7 @@ GC_API size_t GC_get_prof_stats_unsafe(struct GC_prof_stats_s *stats, size_t siz
 /* Milliseconds in full collections since the first of these calls. */
 GC_API void GC_start_performance_measurement(void);
 GC_API unsigned long GC_get_full_gc_total_time(void);
-/* The cell size that serves a small request, or for -1 the number of small request sizes. */
+/* The cell size that serves a small request, or (size_t)-1 for any other. */
 GC_API size_t GC_get_size_map_at(int size);
 
 typedef enum {

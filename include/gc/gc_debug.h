@@ -50,7 +50,7 @@ GC_API void GC_debug_register_finalizer_unreachable(void *object, GC_finalizatio
 GC_API void *GC_same_obj(void *derived, void *original);
 /* Outside the heap, or an address that keeps its object alive when stored in the heap. */
 GC_API void *GC_is_valid_displacement(void *address);
-/* A pointer stored here would be found. */
+/* The place is aligned, as every pointer that the collector finds must be. */
 GC_API void *GC_is_visible(void *place);
 GC_API void (*GC_same_obj_print_proc)(void *derived, void *original);
 GC_API void (*GC_is_valid_displacement_print_proc)(void *address);

@@ -1,5 +1,5 @@
 // What <gc/gc_cpp.h> calls when `new` fails, so that the header need not include <new>.
-#include "gc/gc_cpp.h"
+#include <gc/gc_cpp.h>
 
 #include <new>
 

@@ -1,9 +1,9 @@
 /* The GC_debug_ family: the plain calls, on objects that end in a record. */
-#include "gc/gc_mark.h"
 #include "libgc/extras/describe.h"
 #include "libgc/extras/record.h"
 #include "os/message.h"
 
+#include <gc/gc_mark.h>
 #include <string.h>
 
 size_t GC_debug_header_size = 0;

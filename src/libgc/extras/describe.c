@@ -1,8 +1,9 @@
 #include "libgc/extras/describe.h"
 
-#include "gc/gc_mark.h"
 #include "libgc/extras/record.h"
 #include "os/message.h"
+
+#include <gc/gc_mark.h>
 
 /* More than the collector has kinds. */
 enum { DESCRIBED_KINDS = 256 };

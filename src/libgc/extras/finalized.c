@@ -1,8 +1,8 @@
 /* GC_finalized_malloc: a client kind whose cells start with their closure. */
-#include "gc/gc_disclaim.h"
-#include "gc/gc_mark.h"
 #include "os/base.h"
 
+#include <gc/gc_disclaim.h>
+#include <gc/gc_mark.h>
 #include <pthread.h>
 
 /* Set in the first word of a cell that has its closure. */

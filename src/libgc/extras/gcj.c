@@ -1,9 +1,10 @@
 /* Objects that find their descriptor through a type record, as two client kinds. */
-#include "gc/gc_gcj.h"
-#include "gc/gc_mark.h"
 #include "libgc/extras/record.h"
 #include "libgc/internal.h"
 #include "os/message.h"
+
+#include <gc/gc_gcj.h>
+#include <gc/gc_mark.h>
 
 /* The descriptor is the type record's second word. */
 #define THROUGH_TYPE ((0 - sizeof(void *) - GC_INDIR_PER_OBJ_BIAS) | GC_DS_PER_OBJECT)

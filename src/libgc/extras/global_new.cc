@@ -1,5 +1,5 @@
 // The global `new` of libgccpp: memory that lasts until `delete`, and is searched for pointers.
-#include "gc/gc_cpp.h"
+#include <gc/gc_cpp.h>
 
 #include <new>
 

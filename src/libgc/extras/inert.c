@@ -1,8 +1,9 @@
 /* Names that tune or show parts of libgc which Croft does not have. Each is listed in
    docs/libgc-compatibility.md. */
-#include "gc/gc_inline.h"
-#include "gc/gc_mark.h"
 #include "os/base.h"
+
+#include <gc/gc_inline.h>
+#include <gc/gc_mark.h>
 
 /* libgc exports these, but no header declares them and no known client reads them. */
 EXPORT GC_word GC_arrays[1];

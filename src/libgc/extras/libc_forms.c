@@ -1,8 +1,8 @@
 /* The collector's forms of the C library's strdup, strndup and posix_memalign. */
-#include "gc/gc.h"
 #include "os/base.h"
 
 #include <errno.h>
+#include <gc/gc.h>
 #include <string.h>
 
 static char *fill(char *copy, const char *text, size_t length) {

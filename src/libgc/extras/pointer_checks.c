@@ -1,8 +1,8 @@
 /* The checks behind GC_PTR_ADD, GC_PTR_STORE and their kin. */
-#include "gc/gc.h"
 #include "libgc/internal.h"
 #include "os/message.h"
 
+#include <gc/gc.h>
 #include <stdlib.h>
 
 static void give_up(const char *reason) {

@@ -1,8 +1,8 @@
 /* libgc's own printf calls, which a few clients declare for themselves, and its dumps. */
-#include "gc/gc.h"
 #include "libgc/internal.h"
 #include "os/message.h"
 
+#include <gc/gc.h>
 #include <stdio.h>
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 #include "libgc/extras/record.h"
 
-#include "gc/gc.h"
+#include <gc/gc.h>
 
 #include <string.h>
 

@@ -1,7 +1,9 @@
-/* Calls that need nothing from the collector's state. */
-#include "gc/gc_mark.h"
+/* Small calls that belong to no family. */
+#include "gc/classes.h"
+#include "gc/collect.h"
 #include "os/base.h"
 
+#include <gc/gc_mark.h>
 #include <link.h>
 #include <string.h>
 
@@ -11,6 +13,13 @@ unsigned GC_get_version(void) {
 
 int GC_incremental_protection_needs(void) {
   return GC_PROTECTS_NONE;
+}
+
+size_t GC_get_size_map_at(int size) {
+  if ((unsigned)size >= TABLED_REQUESTS) {
+    return SIZE_MAX;
+  }
+  return load_acquire(&collector_started) ? classes.all[classes.of_request[size]].size : 0;
 }
 
 void *GC_malloc_stubborn(size_t size) {
