@@ -11,6 +11,5 @@ target_link_options(gc PRIVATE LINKER:-Bsymbolic-functions LINKER:--no-undefined
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(gc PROPERTIES SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${CROFT_PRIVATE_LIBDIR})
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/extras/CMakeLists.txt)
-  add_subdirectory(extras)
-endif()
+add_subdirectory(extras)
+add_subdirectory(collect)

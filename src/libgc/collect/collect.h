@@ -1,0 +1,21 @@
+/* malloc on the collector: what the files of libcroft-collect.so share.
+
+   The collector serves a call only on a registered thread, and only if the call is not its own.
+   The C library's allocator serves the rest, and its memory is searched like any other mapping. */
+#pragma once
+
+#include "os/probe.h"
+
+/* Whether the calling thread is inside the collector, which calls the C library in its turn. */
+extern HIDDEN __thread bool collect_inside;
+
+/* Starts the collector if nothing has yet. False if the program is to keep the C library's malloc.
+ */
+bool collect_start(void);
+
+/* Makes all of the process's memory a root, but for the collector's own. */
+void collect_watch_mappings(void);
+
+/* The lowest part of `span` that belongs to the collector; empty and at its end if none does. */
+Span collect_own_memory_in(Span span);
+void collect_guard_own_memory(void);
