@@ -1,0 +1,41 @@
+if(NOT TARGET gc)
+  return()
+endif()
+
+add_library(gc_module MODULE module.c)
+
+# gc_suites(PROGRAM FILE...): a program on the harness, and a CTest test for each of its files.
+function(gc_suites program)
+  add_executable(${program} harness.c groups.c ${ARGN})
+  target_link_libraries(${program} PRIVATE gc ${CMOCKA} Threads::Threads ${CMAKE_DL_LIBS})
+  target_compile_definitions(${program} PRIVATE MODULE_PATH="$<TARGET_FILE:gc_module>")
+  target_link_options(${program} PRIVATE LINKER:-z,relro LINKER:-z,now)
+  add_dependencies(${program} gc_module)
+  foreach(file IN LISTS ARGN)
+    get_filename_component(suite ${file} NAME_WE)
+    add_test(NAME gc_${suite} COMMAND ${program} "${suite}/*")
+    set_tests_properties(gc_${suite} PROPERTIES TIMEOUT 300)
+  endforeach()
+endfunction()
+
+gc_suites(gc_test allocation.c debug.c fast_path.c finalizers.c generations.c heap.c kinds.c
+  lost_tracking.c model.c roots.c threads.c)
+target_sources(gc_test PRIVATE graph.c)
+
+if(TARGET gccpp)
+  gc_suites(gc_cpp_test cpp.cc)
+  target_link_libraries(gc_cpp_test PRIVATE gccpp)
+endif()
+
+# The rest run this machine's programs.
+if(CMAKE_CROSSCOMPILING)
+  return()
+endif()
+
+croft_test(gc_programs SOURCES programs.c LIBRARIES test_shell)
+add_dependencies(gc_programs gc gccpp gctba)
+
+add_executable(gc_careless clients/careless.c)
+target_link_libraries(gc_careless PRIVATE Threads::Threads)
+croft_test(gc_collect SOURCES collect.c LIBRARIES test_shell)
+add_dependencies(gc_collect gc_careless croft-collect)

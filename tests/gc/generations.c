@@ -1,0 +1,369 @@
+/* Minor and concurrent collections: when they happen, and the rules that keep them sound. */
+#include "graph.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+
+GC_TEST(writes_to_old_objects_are_seen_in_every_mode, TRACKED | MANUAL) {
+  if (mode != MANUAL) {
+    require_tracking();
+  }
+  make_graph();
+  size_t before = partial_collections();
+  exercise_graph(6);
+  begin_a_cycle();
+  exercise_graph(2);
+  assert_true(partial_collections() >= before + 4);
+  assert_true(count_in_errors(mode == GENERATIONAL ? ": minor, " : ": concurrent, ") > 0);
+  assert_true(count_in_errors(mode == GENERATIONAL ? "mode: generational" : "mode: concurrent") >
+              0);
+}
+
+GC_TEST(a_minor_leaves_old_garbage_to_a_full_collection, GENERATIONAL) {
+  static void *places[GROUP];
+  require_tracking();
+  make_graph();
+  Group *old = make_group(places, 48, 0);
+  collect();
+  Group *young = make_group(places, 48, 0);
+  memset(places, 0, sizeof places);
+  collect_by_allocating();
+  assert_in_range(survivors(young), 0, STRAYS);
+  assert_int_equal(survivors(old), GROUP);
+  collect();
+  assert_in_range(survivors(old), 0, STRAYS);
+}
+
+GC_TEST(a_full_collection_comes_now_and_then_by_itself, TRACKED) {
+  static void *places[GROUP];
+  make_graph();
+  GC_set_full_freq(3);
+  Group *old = make_group(places, 48, 0);
+  collect();
+  memset(places, 0, sizeof places);
+  for (int i = 0; i < 5; i++) {
+    collect_by_allocating();
+  }
+  assert_in_range(survivors(old), 0, STRAYS);
+}
+
+GC_TEST(old_garbage_is_collected_before_memory_is_refused, TRACKED) {
+  static void *pieces[40];
+  GC_init();
+  GC_set_full_freq(1000);
+  GC_set_max_heap_size(16 * MIB);
+  for (int round = 0; round < 3; round++) {
+    for (size_t i = 0; i < 40; i++) {
+      assert_non_null(pieces[i] = GC_malloc(250 * KIB));
+    }
+    collect();
+    memset(pieces, 0, sizeof pieces);
+  }
+}
+
+GC_TEST(an_unlimited_pause_target_means_generations_alone, CONCURRENT) {
+  require_tracking();
+  setenv("GC_PAUSE_TIME_TARGET", "999999", 1);
+  make_graph();
+  exercise_graph(4);
+  assert_true(count_in_errors(": minor, ") > 0);
+  assert_int_equal(count_in_errors(": concurrent, "), 0);
+}
+
+GC_TEST(small_steps_finish_a_cycle_and_cost_nothing_otherwise, CONCURRENT | SLICED | FULL) {
+  make_graph();
+  collect();
+  GC_word before = GC_get_gc_no();
+  for (int i = 0; i < 1000; i++) {
+    assert_false(GC_collect_a_little());
+  }
+  assert_int_equal(GC_get_gc_no(), before);
+  if (mode != FULL) {
+    require_tracking();
+    begin_a_cycle();
+    while (GC_collect_a_little()) {
+      write_to_graph(1);
+    }
+    assert_int_equal(GC_get_gc_no(), before + 1);
+    check_graph();
+  }
+}
+
+static int patience;
+
+static int lose_patience(void) {
+  return patience-- <= 0;
+}
+
+GC_TEST(an_abandoned_collection_changes_nothing, FULL | PARALLEL | TRACKED) {
+  static void *places[GROUP];
+  make_graph();
+  for (int allowed = 0; allowed < 3; allowed++) {
+    write_to_graph(100);
+    begin_a_cycle();
+    patience = allowed;
+    int finished = GC_try_to_collect(lose_patience);
+    assert_true(allowed > 0 || !finished);
+    exercise_graph(1);
+  }
+  Group *dropped = make_group(places, 48, 0);
+  memset(places, 0, sizeof places);
+  scrub_stack();
+  patience = 1 << 30;
+  assert_true(GC_try_to_collect(lose_patience));
+  assert_in_range(survivors(dropped), 0, STRAYS);
+}
+
+GC_TEST(concurrent_marking_keeps_the_heap_bounded, CONCURRENT | SLICED) {
+  make_graph();
+  for (size_t i = 0; i < 100; i++) {
+    make_ballast(MIB);
+    assert_in_range(GC_get_heap_size(), 0, 48 * MIB);
+  }
+  check_graph();
+}
+
+GC_TEST(pointers_that_the_kernel_writes_into_the_heap_are_seen, TRACKED) {
+  int sockets[2], pipes[2];
+  assert_true(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) == 0 && pipe(pipes) == 0);
+  make_graph();
+  char *old = GC_malloc(100 * KIB);
+  static void *places[GROUP];
+  for (size_t round = 0; round < 4; round++) {
+    collect_by_allocating();
+    begin_a_cycle();
+    Group *group = make_group(places, 48, 0);
+    char *target = old + round * 20 * KIB;
+    assert_int_equal(write(round % 2 ? sockets[1] : pipes[1], places, sizeof places),
+                     sizeof places);
+    assert_int_equal(round % 2 ? recv(sockets[0], target, sizeof places, 0)
+                               : read(pipes[0], target, sizeof places),
+                     sizeof places);
+    memset(places, 0, sizeof places);
+    assert_true(is_kept(group));
+  }
+  GC_reachable_here(old);
+}
+
+/* More written stretches than one call of the kernel reports. */
+GC_TEST(every_page_of_a_large_object_is_watched, TRACKED) {
+  enum { PAGES = 3000, WORDS = 4096 / sizeof(void *) };
+  size_t **large = GC_malloc(PAGES * 4096);
+  collect();
+  collect_by_allocating();
+  GC_disable();
+  for (size_t page = 1; page < PAGES; page += 2) {
+    *(large[page * WORDS] = GC_malloc_atomic(8)) = page;
+  }
+  GC_enable();
+  collect_by_allocating();
+  for (size_t i = 0; i < 4 * PAGES; i++) {
+    *(size_t *)GC_malloc_atomic(8) = 0;
+  }
+  for (size_t page = 1; page < PAGES; page += 2) {
+    assert_int_equal(*large[page * WORDS], page);
+  }
+}
+
+GC_TEST(both_pages_of_an_object_across_a_boundary_are_watched, TRACKED) {
+  enum { SIZE = 3000 };
+  char *object, *boundary;
+  do {
+    object = GC_malloc(SIZE);
+    boundary = (char *)(((uintptr_t)object + 4095) & -4096);
+  } while (boundary < object + 256 || boundary > object + SIZE - 256);
+  collect();
+  collect_by_allocating();
+  assert_true(is_kept(make_group(boundary, 48, 0)));
+  collect_by_allocating();
+  assert_true(is_kept(make_group(boundary - 256, 48, 0)));
+  GC_reachable_here(object);
+}
+
+static NOINLINE void age_and_drop_large_objects(void) {
+  void *objects[8];
+  for (size_t i = 0; i < 8; i++) {
+    objects[i] = memset(GC_malloc(MIB), 1, MIB);
+  }
+  collect_by_allocating();
+  collect_by_allocating();
+  GC_reachable_here(objects);
+}
+
+GC_TEST(pages_that_were_given_back_are_watched_afresh, TRACKED) {
+  for (int round = 0; round < 3; round++) {
+    age_and_drop_large_objects();
+    scrub_stack();
+    GC_gcollect_and_unmap();
+    char *reborn = GC_malloc(4 * MIB);
+    collect_by_allocating();
+    assert_true(is_kept(make_group(reborn + 3 * MIB, 48, 0)));
+    GC_reachable_here(reborn);
+  }
+}
+
+static bool is_armed(const void *address) {
+  uint64_t entry;
+  int pagemap = open("/proc/self/pagemap", O_RDONLY);
+  assert_int_equal(pread(pagemap, &entry, 8, (uintptr_t)address / getpagesize() * 8), 8);
+  close(pagemap);
+  return entry >> 57 & 1;
+}
+
+GC_TEST(pointer_free_and_untouched_memory_is_never_armed, GENERATIONAL) {
+  require_tracking();
+  char *atomic = memset(GC_malloc_atomic(4 * MIB), 1, 4 * MIB);
+  make_graph();
+  GC_expand_hp(32 * MIB);
+  collect();
+  assert_true(is_armed(holders[HOLDERS / 2]));
+  assert_false(is_armed(atomic + 2 * MIB));
+  assert_false(is_armed((char *)GC_malloc(16 * MIB) + 15 * MIB));
+}
+
+GC_TEST(minors_are_used_while_they_pay_and_then_their_pages_are_disarmed, PLAIN) {
+  require_tracking();
+  if (process_status("Seccomp:") != 0) {
+    skip_because("a seccomp filter is in force");
+  }
+  setenv("GC_PRINT_STATS", "1", 1);
+  void *ballast = make_ballast(24 * MIB);
+  for (int i = 0; i < 40 && count_in_errors(": minor, ") < 3; i++) {
+    collect_by_allocating();
+  }
+  assert_true(count_in_errors(": minor, ") >= 3);
+  /* Now every old page is written between collections, so a minor saves nothing. */
+  bool disarmed = false;
+  for (int i = 0; i < 40 && !disarmed; i++) {
+    for (void *volatile *link = ballast; link != NULL; link = *link) {
+      link[1] = NULL;
+    }
+    collect_by_allocating();
+    disarmed = !is_armed(ballast);
+  }
+  assert_true(disarmed);
+}
+
+GC_TEST(a_freed_old_cell_comes_back_young, GENERATIONAL) {
+  static void *places[GROUP];
+  require_tracking();
+  make_graph();
+  for (size_t i = 0; i < GROUP; i++) {
+    places[i] = GC_malloc(700);
+  }
+  collect();
+  void **freed = memcpy(malloc(sizeof places), places, sizeof places);
+  for (size_t i = 0; i < GROUP; i++) {
+    GC_free(places[i]);
+  }
+  size_t reused = 0;
+  Group *groups[4];
+  for (size_t n = 0; n < 4; n++) {
+    groups[n] = make_group(places, 700, 0);
+    for (size_t i = 0; i < GROUP * GROUP; i++) {
+      reused += places[i / GROUP] == freed[i % GROUP];
+    }
+  }
+  assert_true(reused >= GROUP / 2);
+  memset(places, 0, sizeof places);
+  collect_by_allocating();
+  for (size_t n = 0; n < 4; n++) {
+    assert_in_range(survivors(groups[n]), 0, STRAYS);
+  }
+}
+
+GC_TEST(memory_freed_during_a_cycle_is_not_reused_until_it_ends, SLICED) {
+  require_tracking();
+  make_graph();
+  char *small = GC_malloc(700), *large = GC_malloc(200 * KIB);
+  collect();
+  begin_a_cycle();
+  GC_word cycle = GC_get_gc_no();
+  GC_free(small);
+  GC_free(large);
+  for (int i = 0; i < 3; i++) {
+    void *next_small = GC_malloc(700), *next_large = GC_malloc_atomic(200 * KIB);
+    assert_true(GC_get_gc_no() > cycle || (next_small != small && next_large != large));
+    assert_true(i > 0 || GC_get_gc_no() == cycle);
+  }
+  exercise_graph(1);
+}
+
+GC_TEST(a_weak_link_read_during_a_cycle_yields_a_live_object, CONCURRENT | SLICED) {
+  static void *places[GROUP];
+  require_tracking();
+  make_graph();
+  Group *group = make_group(places, 48, 0);
+  void **old = GC_malloc(sizeof places);
+  collect();
+  memset(places, 0, sizeof places);
+  scrub_stack();
+  begin_a_cycle();
+  memcpy(old, group->members, sizeof places);
+  assert_true(is_kept(group));
+  GC_reachable_here(old);
+}
+
+GC_TEST(roots_may_vanish_or_appear_during_a_cycle, CONCURRENT | SLICED) {
+  make_graph();
+  for (int round = 0; round < 3; round++) {
+    void *module = dlopen(MODULE_PATH, RTLD_NOW);
+    void **inside = ((void **(*)(void))dlsym(module, "module_statics"))();
+    Group *group = make_group(inside, 48, 0);
+    begin_a_cycle();
+    void **outside = memcpy(malloc(sizeof(void *[GROUP])), inside, sizeof(void *[GROUP]));
+    GC_add_roots(outside, outside + GROUP);
+    dlclose(module);
+    assert_true(is_kept(group));
+  }
+}
+
+static bool world_is_stopped;
+static size_t procedure_calls;
+
+static void note_the_world(GC_EventType event) {
+  if (event == GC_EVENT_POST_STOP_WORLD || event == GC_EVENT_PRE_START_WORLD) {
+    world_is_stopped = event == GC_EVENT_POST_STOP_WORLD;
+  }
+}
+
+static struct GC_ms_entry *insist_on_a_pause(GC_word *object, struct GC_ms_entry *top,
+                                             struct GC_ms_entry *limit, GC_word environment) {
+  (void)environment;
+  assert_true(world_is_stopped);
+  __atomic_fetch_add(&procedure_calls, 1, __ATOMIC_RELAXED);
+  return GC_MARK_AND_PUSH((void *)object[0], top, limit, NULL);
+}
+
+GC_TEST(mark_procedures_run_in_every_collection_and_only_in_pauses, TRACKED) {
+  make_graph();
+  collect();
+  GC_set_on_collection_event(note_the_world);
+  GC_word descriptor = GC_MAKE_PROC(GC_new_proc(insist_on_a_pause), 0);
+  void **wrapper = GC_generic_malloc(16, (int)GC_new_kind(GC_new_free_list(), descriptor, 0, 1));
+  wrapper[0] = make_ballast(MIB);
+  ((void **)holders[HOLDERS / 2]->padding)[0] = wrapper;
+  for (int i = 0; i < 4; i++) {
+    size_t before = procedure_calls;
+    begin_a_cycle();
+    exercise_graph(1);
+    assert_true(procedure_calls > before);
+  }
+}
+
+static void write_without_reporting(void) {
+  GC_set_time_limit(GC_TIME_UNLIMITED);
+  make_graph();
+  for (size_t round = 0; round < 3; round++) {
+    for (size_t i = round; i < HOLDERS; i += 1000) {
+      holders[i]->box = GC_malloc_atomic(8);
+    }
+    collect_by_allocating();
+  }
+}
+
+GC_TEST(the_checking_setting_catches_a_write_that_went_unreported, MANUAL) {
+  Ending ending = run_in_child(write_without_reporting);
+  assert_true(WIFSIGNALED(ending.status));
+  assert_non_null(strstr(ending.errors, "missed the object"));
+}
