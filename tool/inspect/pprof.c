@@ -24,7 +24,7 @@ enum {
 };
 enum { VALUE_TYPE = 1, VALUE_UNIT };
 enum { SAMPLE_LOCATION = 1, SAMPLE_VALUE, SAMPLE_LABEL };
-enum { LABEL_KEY = 1, LABEL_STRING, LABEL_NUMBER };
+enum { LABEL_KEY = 1, LABEL_STRING };
 enum {
   MAPPING_ID = 1,
   MAPPING_START,
@@ -65,7 +65,9 @@ typedef struct Numbered {
 
 typedef struct Writer {
   Buffer out;
-  Numbering strings, functions, locations, mappings;
+  Numbering strings, functions, mappings;
+  bool *locations; /* by number: whether it has been written */
+  size_t location_count;
 } Writer;
 
 static void put_raw(Buffer *buffer, const void *bytes, size_t length) {
@@ -180,12 +182,15 @@ static uint64_t mapping_id(Writer *writer, const Binary *binary) {
 }
 
 static uint64_t location_id(Writer *writer, const Location *location) {
-  uint64_t number;
-  if (number_key(&writer->locations, &location->number, sizeof location->number, &number)) {
+  while (writer->location_count <= location->number) {
+    *APPEND(writer->locations, writer->location_count) = false;
+  }
+  if (!writer->locations[location->number]) {
+    writer->locations[location->number] = true;
     Buffer message = {0};
     uint64_t mapping = location->binary == NULL ? 0 : mapping_id(writer, location->binary);
     uint64_t base = mapping == 0 ? 0 : (mapping - 1) << MAPPING_BITS;
-    put_number(&message, LOCATION_ID, number + 1);
+    put_number(&message, LOCATION_ID, location->number);
     put_number(&message, LOCATION_MAPPING, mapping);
     put_number(&message, LOCATION_ADDRESS, base + location->address);
     for (size_t i = 0; i < location->frame_count; i++) {
@@ -195,7 +200,7 @@ static uint64_t location_id(Writer *writer, const Location *location) {
     }
     put_message(&writer->out, PROFILE_LOCATION, &message);
   }
-  return number + 1;
+  return location->number;
 }
 
 static void put_value_type(Writer *writer, unsigned field, const char *type, const char *unit) {
@@ -276,6 +281,6 @@ void profile_write_pprof(FILE *out, const Profile *profile) {
   free(writer.out.bytes);
   tdestroy(writer.strings.tree, free);
   tdestroy(writer.functions.tree, free);
-  tdestroy(writer.locations.tree, free);
+  free(writer.locations);
   tdestroy(writer.mappings.tree, free);
 }

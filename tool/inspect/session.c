@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -229,6 +230,7 @@ int session_run(Session *session, const char *path, char **argv, Words *environm
   free(library);
   free(setting);
 
+  setvbuf(stderr, NULL, _IOLBF, BUFSIZ); /* the program's output should not land in mid-line */
   /* Daemons stay the command's descendants, which is what lets it read them under Yama. */
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   session->child = child_start(path, argv, environment);

@@ -83,10 +83,16 @@ Stack depot_stack(DepotReader *reader, StackId id) {
   const StackEntry *entry = stack_entry(reader, id, 0);
   size_t depth = entry == NULL ? 0 : entry->entry.depth;
   Stack stack = {must_allocate(depth + 1, sizeof *stack.locations), 0};
-  while (stack.depth < depth && (stack.depth == 0 || !is_main(stack.locations[stack.depth - 1]))) {
+  for (size_t i = 0; i < depth; i++) {
     /* The byte before a return address is part of the call. */
-    stack.locations[stack.depth] = locate(reader, position, entry->frames[stack.depth] - 1);
-    stack.depth++;
+    const Location *location = locate(reader, position, entry->frames[i] - 1);
+    if (location->is_start_up) {
+      break;
+    }
+    stack.locations[stack.depth++] = location;
+    if (is_main(location)) {
+      break;
+    }
   }
   return stack;
 }

@@ -40,7 +40,8 @@ typedef struct File {
   Binary binary;
   const char *true_path;
   bool opened;
-  Dwarf *dwarf; /* or NULL */
+  Dwfl_Module *unread; /* until its debugging information is needed */
+  Dwarf *dwarf;        /* or NULL */
   Dwarf_Addr dwarf_bias;
   Index symbols, units;
 } File;
@@ -135,10 +136,18 @@ static void open_file(File *file) {
   }
   index_symbols(file, module);
   read_build_id(&file->binary, module);
-  file->dwarf = dwfl_module_getdwarf(module, &file->dwarf_bias);
-  if (file->dwarf != NULL) {
-    index_units(file);
+  file->unread = module;
+}
+
+static const Range *find_unit(File *file, uint64_t address) {
+  if (file->unread != NULL) {
+    file->dwarf = dwfl_module_getdwarf(file->unread, &file->dwarf_bias);
+    file->unread = NULL;
+    if (file->dwarf != NULL) {
+      index_units(file);
+    }
   }
+  return index_find(&file->units, address - file->dwarf_bias);
 }
 
 /* The C++ runtime is loaded only when a name needs it, to spare other commands its start-up. */
@@ -258,10 +267,11 @@ static void describe(Location *location, File *file) {
   }
   const char *symbol = symbol_at(file, location->address);
   location->frames[0].function = symbol == NULL ? NULL : readable_name(symbol);
-  uint64_t address = location->address - file->dwarf_bias;
-  const Range *unit = index_find(&file->units, address);
+  /* Every stack passes through there, and the C library's sources take 60 ms to decompress. */
+  location->is_start_up = symbol != NULL && strncmp(symbol, "__libc_start_", 13) == 0;
+  const Range *unit = location->is_start_up ? NULL : find_unit(file, location->address);
   if (unit != NULL) {
-    add_source(location, file, unit->unit, address);
+    add_source(location, file, unit->unit, location->address - file->dwarf_bias);
   }
   for (Frame *low = location->frames, *high = low + location->frame_count - 1; low < high;) {
     Frame outer = *low;

@@ -2,6 +2,7 @@
  * Results are shared, and last as long as the command: equal places have equal pointers. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -23,6 +24,7 @@ typedef struct Location {
   size_t number;        /* from one, in order of first use */
   size_t frame_count;   /* at least one: inlined functions first, then the one that holds them */
   Frame *frames;
+  bool is_start_up; /* in the C library's code that calls main */
 } Location;
 
 /* The file is read on first need. One that is missing gives locations without names. */
