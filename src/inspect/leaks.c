@@ -198,11 +198,10 @@ static NOINLINE _Noreturn void exit_at_once(int status) {
 EXPORT __attribute__((alias("exit_at_once"), cold)) void _exit(int status);
 EXPORT __attribute__((alias("exit_at_once"), cold)) void _Exit(int status);
 
-static void announce(void) {
+static LeakRequest new_identity(void) {
   process = getpid();
   identity = os_random();
-  LeakRequest request = new_request();
-  channel_tell(TOPIC_STARTED, &(struct iovec){&request, sizeof request}, 1, -1);
+  return new_request();
 }
 
 static void before_fork(void) {
@@ -218,7 +217,8 @@ static void after_fork(void) {
 static void after_fork_in_child(void) {
   after_fork();
   generation++;
-  announce();
+  LeakRequest request = new_identity();
+  channel_tell(TOPIC_STARTED, &(struct iovec){&request, sizeof request}, 1, -1);
 }
 
 __attribute__((constructor)) static void start(void) {
@@ -229,5 +229,7 @@ __attribute__((constructor)) static void start(void) {
   pthread_key_create(&thread_key, write_epitaph);
   pthread_atfork(before_fork, after_fork, after_fork_in_child);
   __cxa_atexit(at_exit, dlsym(RTLD_NEXT, "exit"), NULL);
-  announce();
+  /* Waiting for the answer makes sure that the command is ready for its signal before main runs. */
+  LeakRequest request = new_identity();
+  channel_ask(TOPIC_STARTED, &(struct iovec){&request, sizeof request}, 1);
 }

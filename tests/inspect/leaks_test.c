@@ -54,6 +54,26 @@ TEST(lost_blocks_are_grouped_by_stack_largest_first) {
   assert_string_equal(outcome.out, "");
 }
 
+TEST(the_json_keeps_the_shape_of_version_1) {
+  leaks("inspect_leaky simple");
+  assert_int_equal(json_integer_value(json_object_get(report, "version")), 1);
+  const char *program, *when, *kind, *function, *file, *object, *address;
+  json_int_t pid, bytes, blocks, line;
+  assert_int_equal(
+      json_unpack(report,
+                  "{s:[{s:I, s:s, s:s, s:[{s:s, s:I, s:I, s:[{s:s, s:s, s:I, s:s, s:s}]}]}]}",
+                  "processes", "pid", &pid, "program", &program, "when", &when, "leaks", "kind",
+                  &kind, "bytes", &bytes, "blocks", &blocks, "stack", "function", &function, "file",
+                  &file, "line", &line, "object", &object, "address", &address),
+      0);
+  assert_string_equal(program, "inspect_leaky");
+  assert_string_equal(when, "exit");
+  assert_string_equal(kind, "direct");
+  assert_int_equal(bytes, 300);
+  assert_int_equal(blocks, 3);
+  assert_contains(object, "/tests/inspect_leaky");
+}
+
 TEST(a_cycle_has_one_directly_lost_block) {
   assert_status(leaks("inspect_leaky cycle"), LEAKED);
   assert_total("direct", 64, 1);
@@ -243,6 +263,7 @@ TEST(real_programs_run_clean) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(lost_blocks_are_grouped_by_stack_largest_first),
+      cmocka_unit_test(the_json_keeps_the_shape_of_version_1),
       cmocka_unit_test(a_cycle_has_one_directly_lost_block),
       cmocka_unit_test(a_big_block_is_searched_like_any_other),
       cmocka_unit_test(stale_pointers_hide_no_leak),

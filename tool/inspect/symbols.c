@@ -40,6 +40,7 @@ typedef struct File {
   Binary binary;
   const char *true_path;
   bool opened;
+  Dwfl *session;       /* owns what the rest points into */
   Dwfl_Module *unread; /* until its debugging information is needed */
   Dwarf *dwarf;        /* or NULL */
   Dwarf_Addr dwarf_bias;
@@ -136,6 +137,7 @@ static void open_file(File *file) {
   }
   index_symbols(file, module);
   read_build_id(&file->binary, module);
+  file->session = session;
   file->unread = module;
 }
 

@@ -33,12 +33,12 @@ int main(void) {
   for (int number = 1; number <= SIGRTMAX; number++) {
     signal(number, count);
   }
-  pthread_t threads[2];
-  pthread_create(&threads[0], NULL, handle_request, NULL);
-  pthread_join(threads[0], NULL);
+  pthread_t threads[2], handler;
   for (int i = 0; i < 2; i++) {
     pthread_create(&threads[i], NULL, work, NULL);
   }
+  pthread_create(&handler, NULL, handle_request, NULL);
+  pthread_join(handler, NULL);
   for (int i = 0; i < 20; i++) {
     unlink("report.json");
     kill(getppid(), SIGUSR1);
