@@ -1,6 +1,6 @@
 # The allocation functions of C and C++, for a library that defines the hooks in entry/hooks.h.
 add_library(croft_entry OBJECT entry/functions.c entry/operators.c entry/next.c)
-target_link_libraries(croft_entry PUBLIC croft_embedded)
+target_link_libraries(croft_entry PUBLIC croft_os)
 
 # croft_inspector(NAME SOURCE...): lib/croft/libcroft-NAME.so, which the command preloads.
 function(croft_inspector name)

@@ -8,6 +8,15 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+/* The result of a system call, which is repeated for as long as signals interrupt it. */
+#define UNINTERRUPTED(call)                                                                        \
+  ({                                                                                               \
+    ssize_t result;                                                                                \
+    while ((result = (call)) < 0 && errno == EINTR) {                                              \
+    }                                                                                              \
+    result;                                                                                        \
+  })
+
 /* Written once, before the program can start a thread. */
 static struct {
   bool loaded;
@@ -48,7 +57,7 @@ static bool connect_to_command(int connection) {
   struct sockaddr_un address = {.sun_family = AF_UNIX};
   memcpy(address.sun_path + 1, session.socket, SOCKET_NAME_LENGTH);
   socklen_t length = offsetof(struct sockaddr_un, sun_path) + 1 + SOCKET_NAME_LENGTH;
-  if (TEMP_FAILURE_RETRY(connect(connection, (struct sockaddr *)&address, length)) != 0) {
+  if (UNINTERRUPTED(connect(connection, (struct sockaddr *)&address, length)) != 0) {
     return false;
   }
   /* Anyone may take the name once the command has gone. From inside a PID namespace it shows as 0.
@@ -73,7 +82,7 @@ static bool send_part(int connection, struct iovec part, int descriptor) {
     message.msg_controllen = sizeof control;
   }
   while (part.iov_len != 0) {
-    ssize_t sent = TEMP_FAILURE_RETRY(sendmsg(connection, &message, MSG_NOSIGNAL));
+    ssize_t sent = UNINTERRUPTED(sendmsg(connection, &message, MSG_NOSIGNAL));
     if (sent < 0) {
       return false;
     }
@@ -111,7 +120,7 @@ static bool converse(Topic topic, const struct iovec *parts, size_t count, int d
   char reply;
   bool done = connection >= 0 && connect_to_command(connection) &&
               send_message(connection, topic, parts, count, descriptor) &&
-              (!await_reply || TEMP_FAILURE_RETRY(recv(connection, &reply, 1, 0)) == 1);
+              (!await_reply || UNINTERRUPTED(recv(connection, &reply, 1, 0)) == 1);
   if (connection >= 0) {
     close(connection);
   }

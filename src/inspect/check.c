@@ -6,7 +6,6 @@
  */
 #include "inspect/channel.h"
 #include "inspect/heap.h"
-#include "inspect/stack/depot.h"
 #include "os/memory.h"
 #include "os/message.h"
 
@@ -47,7 +46,6 @@ typedef struct Call {
   StackId stack;
 } Call;
 
-static Stacks stacks;
 static Quarantine quarantines[LANE_COUNT];
 static int64_t calls_until_sweep; /* anyone, atomically */
 
@@ -63,7 +61,7 @@ static COLD void report(MisuseKind kind, uintptr_t address, Cell cell, Call call
     misuse.allocated = cell.record->allocated;
     misuse.freed = cell.record->freed;
   }
-  Depot *depot = load_acquire(&stacks.depot);
+  Depot *depot = load_acquire(&heap_stacks.depot);
   struct iovec parts[] = {{&misuse, sizeof misuse},
                           {depot, depot == NULL ? 0 : load_acquire(&depot->used)}};
   if (!channel_ask(TOPIC_MISUSE, parts, COUNT_OF(parts))) {
@@ -190,7 +188,7 @@ static NOINLINE void sweep(Call call, size_t level) {
 }
 
 static Call begin(Action action) {
-  Call call = {action, stacks_capture(&stacks)};
+  Call call = {action, stacks_capture(&heap_stacks)};
   size_t level = channel_settings()->parameter;
   if (level >= LEVEL_SWEEP_OFTEN &&
       __atomic_sub_fetch(&calls_until_sweep, 1, __ATOMIC_RELAXED) < 0) {
@@ -345,21 +343,11 @@ static void at_exit(void *unused) {
   }
 }
 
-static void before_fork(void) {
-  lock_before_fork(&stacks.lock);
-  heap_before_fork();
-}
-
-static void after_fork(void) {
-  heap_after_fork();
-  lock_after_fork(&stacks.lock);
-}
-
 __attribute__((constructor)) static void start(void) {
   if (!heap_serves_malloc()) {
     channel_tell(TOPIC_BYPASSED, NULL, 0, -1);
     return;
   }
-  pthread_atfork(before_fork, after_fork, after_fork);
+  pthread_atfork(heap_before_fork, heap_after_fork, heap_after_fork);
   __cxa_atexit(at_exit, NULL, NULL);
 }

@@ -20,6 +20,7 @@ typedef struct Arena {
 } Arena;
 
 Heap heap;
+Stacks heap_stacks;
 
 /* All under the heap's lock; the tables are read without it. */
 static Arena cell_arena, record_arena;
@@ -183,12 +184,14 @@ bool heap_serves_malloc(void) {
 }
 
 void heap_before_fork(void) {
+  lock_before_fork(&heap_stacks.lock);
   for (size_t i = 0; i < LANE_COUNT; i++) {
     lock_before_fork(&heap.lanes[i].lock);
   }
 }
 
 void heap_after_fork(void) {
+  lock_after_fork(&heap_stacks.lock);
   for (size_t i = 0; i < LANE_COUNT; i++) {
     lock_after_fork(&heap.lanes[i].lock);
   }

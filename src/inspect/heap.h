@@ -7,6 +7,7 @@
 #pragma once
 
 #include "inspect/protocol.h"
+#include "inspect/stack/depot.h"
 #include "os/lock.h"
 
 typedef enum CellState { CELL_UNUSED, CELL_LIVE, CELL_FREED } CellState;
@@ -79,6 +80,8 @@ static inline uintptr_t cell_block(Cell cell, size_t front) {
 }
 
 extern HIDDEN Heap heap;
+/* The stacks that the records name. */
+extern HIDDEN Stacks heap_stacks;
 
 /* The calling thread's. */
 Lane *heap_lane(void);

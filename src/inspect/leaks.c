@@ -6,7 +6,6 @@
 #include "inspect/channel.h"
 #include "inspect/entry/next.h"
 #include "inspect/heap.h"
-#include "inspect/stack/depot.h"
 #include "inspect/stack/unwind.h"
 #include "os/message.h"
 
@@ -22,8 +21,6 @@
 #define HOLD(pointer) __asm__ volatile("" : "+r"(pointer) : : "memory")
 
 int __cxa_atexit(void (*function)(void *), void *argument, void *object);
-
-static Stacks stacks;
 
 /* Written at the start and in the child of a fork, when there is one thread. */
 static uint32_t generation;
@@ -64,7 +61,7 @@ static void *allocate(size_t size, size_t alignment) {
   if (unlikely(size >= MAX_CELL_SIZE || alignment >= MAX_CELL_SIZE)) {
     return out_of_memory();
   }
-  StackId stack = stacks_capture(&stacks);
+  StackId stack = stacks_capture(&heap_stacks);
   Lane *lane = heap_lane();
   lock_acquire(&lane->lock);
   Cell cell = heap_take(lane, size + 1 + alignment - CELL_ALIGNMENT);
@@ -147,7 +144,7 @@ void *hook_resize(void *block, size_t size) {
   if (size > old_size) {
     memset((char *)block + old_size, 0, size - old_size);
   }
-  cell.record->allocated = stacks_capture(&stacks);
+  cell.record->allocated = stacks_capture(&heap_stacks);
   cell.record->generation = generation;
   cell.record->size = size;
   return block;
@@ -162,7 +159,7 @@ static LeakRequest new_request(void) {
   return (LeakRequest){.identity = identity,
                        .identity_at = (uintptr_t)&identity,
                        .heap = (uintptr_t)&heap,
-                       .depot = (uintptr_t)&stacks.depot,
+                       .depot = (uintptr_t)&heap_stacks.depot,
                        .generation = generation};
 }
 
@@ -204,18 +201,8 @@ static LeakRequest new_identity(void) {
   return new_request();
 }
 
-static void before_fork(void) {
-  lock_before_fork(&stacks.lock);
-  heap_before_fork();
-}
-
-static void after_fork(void) {
-  heap_after_fork();
-  lock_after_fork(&stacks.lock);
-}
-
 static void after_fork_in_child(void) {
-  after_fork();
+  heap_after_fork();
   generation++;
   LeakRequest request = new_identity();
   channel_tell(TOPIC_STARTED, &(struct iovec){&request, sizeof request}, 1, -1);
@@ -227,7 +214,7 @@ __attribute__((constructor)) static void start(void) {
     return;
   }
   pthread_key_create(&thread_key, write_epitaph);
-  pthread_atfork(before_fork, after_fork, after_fork_in_child);
+  pthread_atfork(heap_before_fork, heap_after_fork, after_fork_in_child);
   __cxa_atexit(at_exit, dlsym(RTLD_NEXT, "exit"), NULL);
   /* Waiting for the answer makes sure that the command is ready for its signal before main runs. */
   LeakRequest request = new_identity();

@@ -9,24 +9,25 @@
 #if defined(__x86_64__)
 
 enum { REGISTER_FP = 6, REGISTER_SP = 7, REGISTER_PC = 16, REGISTER_COUNT = 17 };
+typedef uintptr_t RegisterFile[REGISTER_COUNT];
 
 /* A bit for each register that a call preserves: rbx, rbp and r12 to r15. */
 #define REGISTERS_PRESERVED ((uint64_t)0xf048)
 
 /* Stores the calling function's stack pointer, frame pointer and program counter. */
-ALWAYS_INLINE void frame_capture(uintptr_t registers[REGISTER_COUNT]) {
-  __asm__ volatile("mov %%rbp, 48(%0); mov %%rsp, 56(%0); lea 0(%%rip), %%rax; mov %%rax, 128(%0)"
-                   :
+ALWAYS_INLINE void frame_capture(RegisterFile registers) {
+  __asm__ volatile("mov %%rbp, 48(%1); mov %%rsp, 56(%1); lea 0(%%rip), %%rax; mov %%rax, 128(%1)"
+                   : "=m"(*(RegisterFile *)registers)
                    : "D"(registers)
                    : "rax", "memory");
 }
 
 /* The same, and the other preserved registers. */
-ALWAYS_INLINE void frame_capture_all(uintptr_t registers[REGISTER_COUNT]) {
-  __asm__ volatile("mov %%rbp, 48(%0); mov %%rsp, 56(%0); lea 0(%%rip), %%rax; mov %%rax, 128(%0);"
-                   "mov %%rbx, 24(%0); mov %%r12, 96(%0); mov %%r13, 104(%0);"
-                   "mov %%r14, 112(%0); mov %%r15, 120(%0)"
-                   :
+ALWAYS_INLINE void frame_capture_all(RegisterFile registers) {
+  __asm__ volatile("mov %%rbp, 48(%1); mov %%rsp, 56(%1); lea 0(%%rip), %%rax; mov %%rax, 128(%1);"
+                   "mov %%rbx, 24(%1); mov %%r12, 96(%1); mov %%r13, 104(%1);"
+                   "mov %%r14, 112(%1); mov %%r15, 120(%1)"
+                   : "=m"(*(RegisterFile *)registers)
                    : "D"(registers)
                    : "rax", "memory");
 }
@@ -50,25 +51,26 @@ enum { PRSTATUS_SP = 19, STACK_RED_ZONE = 128 };
 #elif defined(__aarch64__)
 
 enum { REGISTER_FP = 29, REGISTER_SP = 31, REGISTER_PC = 32, REGISTER_COUNT = 33 };
+typedef uintptr_t RegisterFile[REGISTER_COUNT];
 
 /* x19 to x29. */
 #define REGISTERS_PRESERVED ((uint64_t)0x3ff80000)
 
 /* Using x30 makes the caller save its return address first. */
-ALWAYS_INLINE void frame_capture(uintptr_t registers[REGISTER_COUNT]) {
-  __asm__ volatile("str x29, [%0, 232]\n mov x30, sp\n str x30, [%0, 248]\n"
-                   "adr x30, .\n str x30, [%0, 256]"
-                   :
+ALWAYS_INLINE void frame_capture(RegisterFile registers) {
+  __asm__ volatile("str x29, [%1, 232]\n mov x30, sp\n str x30, [%1, 248]\n"
+                   "adr x30, .\n str x30, [%1, 256]"
+                   : "=m"(*(RegisterFile *)registers)
                    : "r"(registers)
                    : "x30", "memory");
 }
 
-ALWAYS_INLINE void frame_capture_all(uintptr_t registers[REGISTER_COUNT]) {
-  __asm__ volatile("str x29, [%0, 232]\n mov x30, sp\n str x30, [%0, 248]\n"
-                   "adr x30, .\n str x30, [%0, 256]\n"
-                   "stp x19, x20, [%0, 152]\n stp x21, x22, [%0, 168]\n stp x23, x24, [%0, 184]\n"
-                   "stp x25, x26, [%0, 200]\n stp x27, x28, [%0, 216]"
-                   :
+ALWAYS_INLINE void frame_capture_all(RegisterFile registers) {
+  __asm__ volatile("str x29, [%1, 232]\n mov x30, sp\n str x30, [%1, 248]\n"
+                   "adr x30, .\n str x30, [%1, 256]\n"
+                   "stp x19, x20, [%1, 152]\n stp x21, x22, [%1, 168]\n stp x23, x24, [%1, 184]\n"
+                   "stp x25, x26, [%1, 200]\n stp x27, x28, [%1, 216]"
+                   : "=m"(*(RegisterFile *)registers)
                    : "r"(registers)
                    : "x30", "memory");
 }

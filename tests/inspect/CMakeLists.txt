@@ -1,3 +1,10 @@
+# The unwinder is compared with glibc's backtrace.
+include(CheckIncludeFile)
+check_include_file(execinfo.h HAVE_EXECINFO_H)
+if(NOT HAVE_EXECINFO_H)
+  return()
+endif()
+
 # The programs under inspection are optimised and have no frame pointers, as users' programs are.
 function(inspected_target name)
   target_compile_options(${name} PRIVATE -O2 -g -fomit-frame-pointer -w)
@@ -10,8 +17,10 @@ target_link_libraries(inspect_unwinder PRIVATE croft_inspect)
 add_executable(inspect_frames programs/frames.c)
 target_link_libraries(inspect_frames PRIVATE inspect_unwinder)
 inspected_target(inspect_frames)
-croft_test(inspect_unwind_test SOURCES unwind_test.c LIBRARIES test_shell)
-add_dependencies(inspect_unwind_test inspect_frames)
+add_test(NAME unwinding_needs_no_frame_pointers
+  COMMAND inspect_frames deep callback variable realigned huge thread coroutine)
+add_test(NAME unwinding_leads_through_signal_handlers COMMAND inspect_frames signalled other_stack)
+add_test(NAME unwinding_survives_a_wrong_table COMMAND inspect_frames wrong_table)
 
 if(NOT TARGET croft_tool)
   return()

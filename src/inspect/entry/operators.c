@@ -4,8 +4,9 @@
  * Calls between the forms therefore go by their exported names, and reach any replacement. */
 #include "inspect/entry/hooks.h"
 
+#include "os/cxx.h"
+
 #include <dlfcn.h>
-#include <stdlib.h>
 
 /* Weak, or clang would bind the calls between them to this file. */
 #define SYMBOL(name) __asm__(name) EXPORT __attribute__((weak))
@@ -47,17 +48,6 @@ ALWAYS_INLINE bool all_ours(void) {
   return load_relaxed(&operators) == OURS;
 }
 
-/* The C++ runtime is beyond RTLD_NEXT's reach if it came in with a plug-in. */
-static COLD void *runtime_function(const char *symbol) {
-  static const char *const runtimes[] = {"libstdc++.so.6", "libc++.so.1"};
-  void *function = NULL;
-  for (size_t i = 0; function == NULL && i < COUNT_OF(runtimes); i++) {
-    void *runtime = dlopen(runtimes[i], RTLD_LAZY | RTLD_NOLOAD);
-    function = runtime == NULL ? NULL : dlsym(runtime, symbol);
-  }
-  return function != NULL ? function : dlsym(RTLD_NEXT, symbol);
-}
-
 /* An `alignment` of zero asks for the default. */
 ALWAYS_INLINE void *try_new(size_t size, size_t alignment, Family family) {
   return alignment == 0 ? hook_allocate(size, family)
@@ -65,20 +55,12 @@ ALWAYS_INLINE void *try_new(size_t size, size_t alignment, Family family) {
 }
 
 static COLD void *retry_or_throw(size_t size, size_t alignment, Family family) {
-  typedef void (*Action)(void);
-  Action (*get_handler)(void) = runtime_function("_ZSt15get_new_handlerv");
-  for (Action handler; get_handler != NULL && (handler = get_handler()) != NULL;) {
-    handler();
-    void *block = try_new(size, alignment, family);
-    if (block != NULL) {
-      return block;
-    }
+  void *block = NULL;
+  while (block == NULL) {
+    cxx_handle_failure();
+    block = try_new(size, alignment, family);
   }
-  Action throw_bad_alloc = runtime_function("_ZSt17__throw_bad_allocv");
-  if (throw_bad_alloc != NULL) {
-    throw_bad_alloc();
-  }
-  abort();
+  return block;
 }
 
 ALWAYS_INLINE void *new_or_throw(size_t size, size_t alignment, Family family) {
@@ -148,27 +130,30 @@ DELETE_VIA(_ZdaPvSt11align_val_tRKSt9nothrow_t, (void *block, size_t alignment, 
            delete_array_aligned(block, alignment))
 /* clang-format on */
 
-/* Only C++ can catch an exception. So where one may come, from a new-handler or a replaced
- * operator, the runtime's `nothrow` form takes over; it calls the throwing one. */
-static void *new_or_null(size_t size, size_t alignment, Family family, const char *symbol,
-                         void **runtime_form) {
-  void *block = all_ours() ? try_new(size, alignment, family) : NULL;
-  if (likely(block != NULL)) {
-    return block;
+static void *attempt_one(size_t size, size_t alignment) {
+  return alignment == 0 ? new_one(size) : new_one_aligned(size, alignment);
+}
+
+static void *attempt_array(size_t size, size_t alignment) {
+  return alignment == 0 ? new_array(size) : new_array_aligned(size, alignment);
+}
+
+/* Only a new-handler or a replaced operator calls for the throwing form, and for catching. */
+static void *new_or_null(size_t size, size_t alignment, Family family) {
+  if (all_ours()) {
+    void *block = try_new(size, alignment, family);
+    if (likely(block != NULL) || !cxx_has_new_handler()) {
+      return block;
+    }
   }
-  if (load_relaxed(runtime_form) == NULL) {
-    store_relaxed(runtime_form, runtime_function(symbol));
-  }
-  void *(*form)(size_t, size_t, Nothrow) = load_relaxed(runtime_form);
-  return form == NULL ? NULL : form(size, alignment, NULL);
+  return cxx_catching(family == FAMILY_NEW ? attempt_one : attempt_array, size, alignment);
 }
 
 #define NEW_OR_NULL(symbol, parameters, alignment, family)                                         \
   EXPORT void *symbol parameters;                                                                  \
   void *symbol parameters {                                                                        \
-    static void *runtime_form;                                                                     \
     (void)ignored;                                                                                 \
-    return new_or_null(size, alignment, family, #symbol, &runtime_form);                           \
+    return new_or_null(size, alignment, family);                                                   \
   }
 
 /* clang-format off */

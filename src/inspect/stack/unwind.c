@@ -116,10 +116,10 @@ static bool apply_row(const FrameRow *row, Registers *registers) {
     return false;
   }
   Registers caller = {.known = 0};
-  for (uint8_t i = 0; i < REGISTER_COUNT; i++) {
+  for (unsigned i = 0; i < REGISTER_COUNT; i++) {
     Place place = row->registers[i];
     if (place.kind == PLACE_SAME) {
-      place = (Place){0, PLACE_SUM, i};
+      place = (Place){0, PLACE_SUM, (uint8_t)i};
     }
     caller.known |= (uint64_t)evaluate(place, registers, cfa, &caller.values[i]) << i;
   }
@@ -251,7 +251,7 @@ ALWAYS_INLINE void run(Walk *shared) {
 }
 
 size_t unwind(uintptr_t *frames, size_t capacity) {
-  uintptr_t registers[REGISTER_COUNT];
+  RegisterFile registers;
   frame_capture(registers);
   Walk walk = {registers[REGISTER_PC], registers[REGISTER_SP], registers[REGISTER_FP], frames,
                frames + capacity};
@@ -279,7 +279,7 @@ void unwind_forget(void) {
 enum { MAX_STEPS = 64 };
 
 NOINLINE bool unwind_to_caller_of(uintptr_t function, Registers *registers) {
-  *registers = (Registers){.known = REGISTERS_PRESERVED | (uint64_t)1 << REGISTER_SP};
+  registers->known = REGISTERS_PRESERVED | (uint64_t)1 << REGISTER_SP;
   frame_capture_all(registers->values);
   FrameRow row;
   for (int steps = 0; steps < MAX_STEPS; steps++) {

@@ -12,7 +12,7 @@ size_t unwind(uintptr_t *frames, size_t capacity);
 void unwind_forget(void);
 
 typedef struct Registers {
-  uintptr_t values[REGISTER_COUNT];
+  RegisterFile values;
   uint64_t known; /* a bit for each of the values */
 } Registers;
 

@@ -45,6 +45,8 @@ static void every_form() {
 static void exhausted() {
   volatile size_t too_much = SIZE_MAX / 4;
   REQUIRE(keep(new (std::nothrow) char[too_much]) == nullptr);
+  std::set_new_handler([] { throw std::bad_alloc(); });
+  REQUIRE(keep(new (std::nothrow) char[too_much]) == nullptr);
   static int handled;
   std::set_new_handler([] {
     handled++;

@@ -7,10 +7,10 @@
 #include <signal.h>
 #include <unistd.h>
 
-static int unexpected, received, stopping;
+static int own_signal, unexpected, received, stopping;
 
 static void count(int number) {
-  __atomic_add_fetch(number == SIGRTMIN ? &received : &unexpected, 1, __ATOMIC_RELAXED);
+  __atomic_add_fetch(number == own_signal ? &received : &unexpected, 1, __ATOMIC_RELAXED);
 }
 
 static void *work(void *unused) {
@@ -19,7 +19,7 @@ static void *work(void *unused) {
     for (size_t size = 1; size < 200; size += 20) {
       free(realloc(malloc(size), 2 * size));
     }
-    sent += pthread_kill(pthread_self(), SIGRTMIN) == 0;
+    sent += pthread_kill(pthread_self(), own_signal) == 0;
   }
   return (char *)unused + sent;
 }
@@ -30,6 +30,7 @@ static FRAME void *handle_request(void *unused) {
 }
 
 int main(void) {
+  own_signal = SIGRTMIN;
   for (int number = 1; number <= SIGRTMAX; number++) {
     signal(number, count);
   }

@@ -17,7 +17,8 @@ static void hiding_places(void) {
   static __thread void *volatile local;
   global = calloc(1, 5 << 20);
   ((void **)global)[400000] = malloc(1);
-  interior = (char *)malloc(100) + 99;
+  char *whole = malloc(100);
+  interior = whole + 99;
   empty = malloc(0);
   local = malloc(2);
   pthread_key_t key;
