@@ -2,73 +2,34 @@
 
 #include "gc/crew.h"
 #include "gc/finalizers.h"
+#include "gc/gate.h"
 #include "gc/journal.h"
 #include "gc/mutator.h"
 #include "os/segments.h"
 
 #include <errno.h>
-#include <limits.h>
-
-/* A child inherits the loader's lock as it is, so no thread may hold that for a collection during
-   a fork. `gate` counts those that do or are about to. They give way to a fork that is waiting, but
-   only for a moment: one of them may hold the loader's lock already, with another behind it. */
-enum { GATE_SHUT = 1 << 30, GATE_WAIT_NS = 1000 * 1000, GATE_COURTESIES = 20 };
-
-static uint32_t gate, forks_waiting; /* anyone, atomically */
-static __thread unsigned fork_depth;
 
 bool collector_started;
 static bool helpers_stay; /* anyone, atomically */
-
-static void enter_gate(void) {
-  for (int i = 0; i < GATE_COURTESIES && load_relaxed(&forks_waiting) != 0; i++) {
-    futex_wait(&forks_waiting, load_relaxed(&forks_waiting), GATE_WAIT_NS);
-  }
-  for (;;) {
-    uint32_t seen = load_relaxed(&gate);
-    if (seen == GATE_SHUT) {
-      futex_wait(&gate, seen, GATE_WAIT_NS);
-    } else if (__atomic_compare_exchange_n(&gate, &seen, seen + 1, true, __ATOMIC_ACQUIRE,
-                                           __ATOMIC_RELAXED)) {
-      return;
-    }
-  }
-}
-
-static void leave_gate(void) {
-  if (__atomic_sub_fetch(&gate, 1, __ATOMIC_RELEASE) == 0 && load_relaxed(&forks_waiting) != 0) {
-    futex_wake(&gate, INT_MAX);
-  }
-}
+static __thread unsigned fork_depth;
 
 void collector_before_fork(void) {
-  if (fork_depth++ != 0) {
-    return;
+  if (fork_depth++ == 0) {
+    gate_shut();
+    heap_lock();
   }
-  __atomic_add_fetch(&forks_waiting, 1, __ATOMIC_RELAXED);
-  for (uint32_t seen = 0; !__atomic_compare_exchange_n(&gate, &seen, GATE_SHUT, false,
-                                                       __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
-       seen = 0) {
-    futex_wait(&gate, seen, GATE_WAIT_NS);
-  }
-  heap_lock();
 }
 
 void collector_after_fork(bool in_child) {
   if (fork_depth == 0 || --fork_depth != 0) {
     return;
   }
-  if (in_child) {
+  if (in_child && collector_started) {
     helpers_stay = false;
-    forks_waiting = 1;
-    if (collector_started) {
-      cycle_after_fork();
-    }
+    cycle_after_fork();
   }
   heap_unlock();
-  store_release(&gate, 0);
-  __atomic_sub_fetch(&forks_waiting, 1, __ATOMIC_RELAXED);
-  futex_wake(&forks_waiting, INT_MAX);
+  gate_open(in_child);
 }
 
 static void after_fork_in_parent(void) {
@@ -131,9 +92,7 @@ static void *attempt_from(StackMark mark, void *context) {
   Attempt *attempt = context;
   attempt->request.mark = mark;
   crew_summon(cycle_helpers_wanted(attempt->request.reason));
-  enter_gate();
-  segments_hold(pause_if_still_wanted, attempt);
-  leave_gate();
+  gate_pass(pause_if_still_wanted, attempt);
   crew_dismiss(load_relaxed(&helpers_stay) || mutator_is_threaded() || settings.incremental);
   return NULL;
 }

@@ -360,7 +360,11 @@ static bool drain(void) {
 static void rescan_marked(void) {
   Place home;
   for (Walk walk = {0}; heap_walk(&walk, &home);) {
-    if (kinds.all[home.block->kind].scanned) {
+    const Kind *kind = &kinds.all[home.block->kind];
+    if (kind->scan_if_dead) {
+      marker_push_unmarked(&leader->marker, home, false);
+    }
+    if (kind->scanned) {
       marker_push(&leader->marker, (Work){home.start, WORK_BLOCK});
       drain();
     }

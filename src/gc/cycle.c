@@ -338,6 +338,7 @@ static void prepare_sweep(const Request *request) {
   store_relaxed(&heap.freed, 0);
   store_relaxed(&GC_gc_no, GC_gc_no + 1);
   crew_reset();
+  repeat_frees();
   sweep_begin(outcome->minor, request->reason == REASON_EXHAUSTED);
 }
 
@@ -361,6 +362,7 @@ static Progress work_in_pause(const Request *request, uint64_t stopped) {
   crew_end();
   if (progress == MARKING_GIVEN_UP) {
     unmark_all();
+    repeat_frees();
     cycle.distrusted = true;
     heap.phase = PHASE_IDLE;
     return progress;

@@ -39,7 +39,7 @@ void cycle_count_allocation(void);
 /* How many helpers the next pause could use. Needs no lock. */
 unsigned cycle_helpers_wanted(Reason reason);
 
-/* Inside segments_hold. False if the collection was given up. */
+/* Inside gate_pass. False if the collection was given up. */
 bool cycle_pause(const Request *request);
 
 /* The client has changed marks, so they no longer say what is old. */

@@ -176,7 +176,9 @@ static void hold_back_successors(const Finalizer *finalizer) {
   } else {
     marker_push_contents(crew_leader(), cell);
   }
-  crew_finish();
+  if (marker_depth(crew_leader()) != 0) {
+    crew_finish();
+  }
   if (heap_is_marked(cell)) {
     store_relaxed(&finalizers.in_cycle, cell.start);
   }

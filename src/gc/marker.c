@@ -82,6 +82,20 @@ void marker_push(Marker *marker, Work work) {
   *marker->top++ = work;
 }
 
+void marker_push_unmarked(Marker *marker, Place home, bool mark) {
+  size_t size = block_cell_size(home.block);
+  for (size_t offset = 0, end = block_cells(home.block) * size; offset < end; offset += size) {
+    Cell cell = block_cell(home, offset);
+    unsigned state = load_relaxed(cell.state);
+    if (state_is_allocated(state) && !heap_is_marked(cell)) {
+      if (mark) {
+        store_relaxed(cell.state, state_with_colour(state, heap.colour));
+      }
+      marker_push_contents(marker, cell);
+    }
+  }
+}
+
 void marker_reset(Marker *marker) {
   marker->postponed.count = 0;
   array_trim(&marker->postponed, 0);

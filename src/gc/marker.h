@@ -59,6 +59,9 @@ static inline void marker_push_contents(Marker *marker, Cell cell) {
   }
 }
 
+/* The same for each allocated, unmarked object in a block; which it also marks, if told to. */
+void marker_push_unmarked(Marker *marker, Place home, bool mark);
+
 /* Marks and pushes what the words point to. They have all been read when it returns. */
 void marker_scan(Marker *marker, const uintptr_t *words, size_t count, Reach reach);
 

@@ -1,5 +1,6 @@
 #include "gc/mutator.h"
 
+#include "gc/gate.h"
 #include "os/memory.h"
 
 #include <limits.h>
@@ -148,13 +149,18 @@ Mutator *mutator_find(pthread_t handle) {
   return mutator;
 }
 
-static void *hold(void *handle) {
+static void hold_locked(void *handle) {
   heap_lock();
   Mutator *mutator = mutator_find(*(pthread_t *)handle);
   if (mutator != NULL) {
     world_hold(&mutator->thread);
   }
   heap_unlock();
+}
+
+/* Or the thread could be held with the loader's lock, which every collection needs. */
+static void *hold(void *handle) {
+  gate_pass(hold_locked, handle);
   return NULL;
 }
 

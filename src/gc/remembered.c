@@ -151,20 +151,6 @@ static void revisit_block(Place home, const Kind *kind, Revisit revisit) {
   }
 }
 
-static void push_unmarked(Place home, bool mark) {
-  size_t size = block_cell_size(home.block);
-  for (size_t offset = 0, end = block_cells(home.block) * size; offset < end; offset += size) {
-    Cell cell = block_cell(home, offset);
-    unsigned state = load_relaxed(cell.state);
-    if (state_is_allocated(state) && !heap_is_marked(cell)) {
-      if (mark) {
-        store_relaxed(cell.state, state_with_colour(state, heap.colour));
-      }
-      marker_push_contents(crew_leader(), cell);
-    }
-  }
-}
-
 void remembered_push(Revisit revisit) {
   Place home;
   for (Walk walk = {0}; heap_walk(&walk, &home);) {
@@ -174,7 +160,7 @@ void remembered_push(Revisit revisit) {
     }
     if (unlikely(kind->uncollectable) ? revisit == REVISIT_NONE || home.block->young
                                       : unlikely(kind->scan_if_dead)) {
-      push_unmarked(home, kind->uncollectable);
+      marker_push_unmarked(crew_leader(), home, kind->uncollectable);
       crew_relieve();
     }
   }

@@ -13,7 +13,7 @@ void roots_remove(Span outer);
 void roots_clear(void);
 void roots_clear_exclusions(void);
 
-/* Before the world stops, inside segments_hold. False if there is no memory for the list. */
+/* Before the world stops, inside gate_pass. False if there is no memory for the list. */
 bool roots_prepare(void);
 
 /* In a pause: calls the client's hook and scans every root. `own` marks the caller's stack, and

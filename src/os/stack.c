@@ -12,7 +12,8 @@
 /* The most that a coroutine's stack of unknown size is taken to hold: a thread's usual stack. */
 #define UNKNOWN_STACK (8 * MIB)
 
-/* The kernel keeps at least this much clear below the first thread's stack. */
+/* The kernel keeps at least this much clear for the first thread's stack. A limit that the
+   program has raised since it started proves no more. */
 #define MAIN_STACK_GAP (128 * MIB)
 
 /* The kernel puts its random bytes just above the arguments and the environment. */
@@ -24,8 +25,7 @@ static Span main_stack(void) {
   struct rlimit limit = {0};
   getrlimit(RLIMIT_STACK, &limit);
   char *end = main_stack_end();
-  size_t size = clamp_size(limit.rlim_cur, MAIN_STACK_GAP, (uintptr_t)end / 4);
-  return (Span){end - size, end};
+  return (Span){end - min_size(limit.rlim_cur, MAIN_STACK_GAP), end};
 }
 
 Span stack_of_this_thread(void) {
@@ -76,7 +76,7 @@ void stack_visit(Span native, StackMark mark, char *base, SpanVisitor *visit, vo
   Span whole = {is_main ? NULL : native.start, native.end};
   Span used = {mark.pointer, native.end};
   if (mark.signal_base == NULL) {
-    /* The main stack may have outgrown its first limit, but no other mapping touches it. */
+    /* The main stack may have grown beyond `native`, but no other mapping touches it. */
     if (span_contains(native, mark.pointer) ||
         (is_main && mark.pointer < native.end && probe_mapped_start(used) == mark.pointer)) {
       visit(used, context);
