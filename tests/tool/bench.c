@@ -30,6 +30,11 @@ TEST(classic_allocators_compete_and_space_is_reported) {
   assert_contains(outcome.out, "wins over bsd");
 }
 
+TEST(many_tables_end_with_their_winners) {
+  const char *text = shell("croft bench wastage --with bsd,lea").out;
+  assert_contains(text, "\nWinners\n  wastage/filling       lea\n  wastage/steady ");
+}
+
 TEST(parameters_reach_the_workload_and_cases_that_become_equal_run_once) {
   Outcome outcome = shell(ONCE "reuse --size 1K --with gnu");
   assert_int_equal(size_of(saved(), "results"), 1);
@@ -82,6 +87,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(the_list_describes_workloads_cases_and_parameters),
       cmocka_unit_test(classic_allocators_compete_and_space_is_reported),
+      cmocka_unit_test(many_tables_end_with_their_winners),
       cmocka_unit_test(parameters_reach_the_workload_and_cases_that_become_equal_run_once),
       cmocka_unit_test(containers_run_one_calibrated_count_on_every_allocator),
       cmocka_unit_test(collectors_are_swept_through_their_modes),

@@ -28,7 +28,7 @@ static const char help[] =
 enum {
   OPTION_PARAMETER = 0x2000, /* plus its place in the table of options */
   SECONDS_A_TRIAL = 10,
-  SECONDS_IN_ALL = 50, /* leaves room in the minute for preparation and for the last rounds */
+  SECONDS_IN_ALL = 40, /* leaves room in the minute for preparation and for the last rounds */
   LEAST_ROUNDS = 3,    /* the workloads differ by more than programs do, so fewer will tell */
 };
 
@@ -95,19 +95,23 @@ static void choose(Bench *bench, const Workload *workload, const Case *one, bool
   *APPEND(bench->choices, bench->choice_count) = (Choice){workload, one, named};
 }
 
-static void choose_workload(Bench *bench, const Workload *workload, bool named) {
+typedef enum Reason { BY_DEFAULT, BY_ALL, BY_NAME } Reason;
+
+static void choose_workload(Bench *bench, const Workload *workload, Reason reason) {
   const Words *set = &bench->parameter_names;
   for (const Case *one = workload->cases; one->name != NULL; one++) {
-    if (!case_is_redundant(workload, one, (const char *const *)set->items, set->count)) {
-      choose(bench, workload, one, named && one->interpreter == NULL);
+    bool interpreted = one->interpreter != NULL; /* optional, and too slow for the default run */
+    if (!(interpreted && reason == BY_DEFAULT) &&
+        !case_is_redundant(workload, one, (const char *const *)set->items, set->count)) {
+      choose(bench, workload, one, reason == BY_NAME && !interpreted);
     }
   }
 }
 
-static void choose_many(Bench *bench, bool all) {
+static void choose_many(Bench *bench, Reason reason) {
   for (const Workload *workload = workloads; workload->name != NULL; workload++) {
-    if (all || workload->by_default) {
-      choose_workload(bench, workload, false);
+    if (reason == BY_ALL || workload->by_default) {
+      choose_workload(bench, workload, reason);
     }
   }
 }
@@ -119,7 +123,7 @@ static void choose_by_name(Bench *bench, char *name) {
     fail(EXIT_USAGE, "unknown workload '%s'; 'croft bench --list' describes them all", name);
   }
   if (case_name == NULL) {
-    choose_workload(bench, workload, true);
+    choose_workload(bench, workload, BY_NAME);
     return;
   }
   for (const Case *one = workload->cases; one->name != NULL; one++) {
@@ -239,7 +243,7 @@ static int bench_main(int argc, char **argv) {
   read_options(&bench, argc, argv);
   for (int i = optind; i < argc; i++) {
     if (strcmp(argv[i], "all") == 0) {
-      choose_many(&bench, true);
+      choose_many(&bench, BY_ALL);
     } else {
       choose_by_name(&bench, argv[i]);
     }
@@ -253,7 +257,7 @@ static int bench_main(int argc, char **argv) {
     return EXIT_SUCCESS;
   }
   if (optind == argc) {
-    choose_many(&bench, false);
+    choose_many(&bench, BY_DEFAULT);
   }
   return run_chosen(&bench);
 }

@@ -14,6 +14,14 @@ static const char help[] =
     "\n"
     "Options:\n";
 
+static void print_tables(const Results *results) {
+  for (size_t i = 0; i < results->table_count; i++) {
+    fputs(i > 0 ? "\n\n" : "", stdout);
+    write_text_table(stdout, &results->tables[i]);
+  }
+  write_text_recap(stdout, results);
+}
+
 static int report_main(int argc, char **argv) {
   static const struct option options[] = {{"help", no_argument, NULL, 'h'}, OUTPUT_OPTIONS, {0}};
   Outputs outputs = {0};
@@ -31,9 +39,8 @@ static int report_main(int argc, char **argv) {
   }
   outputs_protect(&outputs, argv[optind]);
   Results results = read_json(argv[optind]);
-  for (size_t i = 0; i < results.table_count && !outputs_replace_text(&outputs); i++) {
-    fputs(i > 0 ? "\n\n" : "", stdout);
-    write_text_table(stdout, &results.tables[i]);
+  if (!outputs_replace_text(&outputs)) {
+    print_tables(&results);
   }
   if (results.table_count == 0) {
     complain("%s holds no results", argv[optind]);

@@ -48,7 +48,7 @@ static void pass_on_progress(void *context, const char *entrant, double trial_le
   double until_trial_ends = spent + trial_left;
   double total = until_trial_ends * engine->total_weight / engine->weight_begun;
   if (engine->total_weight > engine->weight_begun && engine->plan->runs == 0) {
-    total = fmax(until_trial_ends, engine->seconds); /* later trials adapt to what is left */
+    total = fmax(total, engine->seconds); /* later trials take up what is left */
   }
   char *activity = NULL;
   if (entrant != NULL) {

@@ -99,6 +99,9 @@ int comparison_run(Comparison *comparison) {
   runs_begin();
   int status = engine_run(&comparison->plan, comparison->trials, comparison->trial_count, &observer,
                           &results);
+  if (observer.finished != NULL) {
+    write_text_recap(stdout, &results);
+  }
   size_t measured = count_measured_tables(&results);
   /* Files from an earlier comparison are worth more than one that was stopped at once. */
   bool worth_writing = status == 0 || measured > 0;

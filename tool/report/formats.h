@@ -8,6 +8,9 @@
 /* For a terminal or a pipe. One table at a time, so that each can appear as it is finished. */
 void write_text_table(FILE *out, const Table *table);
 
+/* After many tables, lists their winners; after one or two, writes nothing. */
+void write_text_recap(FILE *out, const Results *results);
+
 void write_json(FILE *out, const Results *results);
 void write_csv(FILE *out, const Results *results);
 void write_markdown(FILE *out, const Results *results);

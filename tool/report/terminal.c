@@ -65,8 +65,10 @@ void terminal_bar(const Terminal *terminal, Ink ink, int width, double fraction,
   char bar[PROGRESS_WIDTH * sizeof "█"] = "";
   char *end = bar;
   width = width < PROGRESS_WIDTH ? width : PROGRESS_WIDTH;
-  for (long left = lround(fmin(fmax(fraction, 0), 1) * width * 8); left > 0; left -= 8) {
-    end = stpcpy(end, terminal->unicode ? eighths[left < 8 ? left : 8] : left >= 4 ? "#" : "");
+  long length = lround(ceil(fmin(fmax(fraction, 0), 1) * width * 8));
+  for (long left = length; left > 0; left -= 8) {
+    const char *plain = left >= 4 || left == length ? "#" : "";
+    end = stpcpy(end, terminal->unicode ? eighths[left < 8 ? left : 8] : plain);
   }
   terminal_put(terminal, ink, pad ? -width : 0, bar);
 }

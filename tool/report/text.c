@@ -202,3 +202,26 @@ void write_text_table(FILE *out, const Table *table) {
   free(verdict.sentence);
   fflush(out);
 }
+
+void write_text_recap(FILE *out, const Results *results) {
+  if (results->table_count <= 2) {
+    return;
+  }
+  const Table *end = results->tables + results->table_count;
+  int width = 0;
+  for (const Table *table = results->tables; table < end; table++) {
+    widen(&width, table->workload, GAP);
+  }
+  Terminal terminal = terminal_of(out);
+  terminal_paragraph(&terminal, INK_BOLD, "\n\nWinners");
+  for (const Table *table = results->tables; table < end; table++) {
+    Verdict verdict = table_verdict(table);
+    fputs("  ", out);
+    terminal_put(&terminal, INK_PLAIN, -width, table->workload);
+    terminal_put(&terminal, verdict.winner != NULL ? INK_PLAIN : INK_FAINT, 0,
+                 verdict.winner != NULL ? verdict.winner->contender : "no clear winner");
+    fputs(table->load > 0 ? " (under load)\n" : "\n", out);
+    free(verdict.sentence);
+  }
+  fflush(out);
+}
