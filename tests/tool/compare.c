@@ -40,6 +40,13 @@ TEST(collectors_join_when_the_program_uses_one) {
   }
 }
 
+TEST(malloc_on_the_collector_is_a_contender) {
+  shell(ONCE "--with collect,collect-only -- lua5.4 -e 'for i = 1, 1e5 do local s = "
+             "(\"x\"):rep(999) end'");
+  assert_contains(text_of(result(0), "use"), "croft run --collect -- lua5.4");
+  assert_true(number_of(result(1), "collections") > 0);
+}
+
 TEST(peak_memory_is_the_programs_and_not_the_commands) {
   shell("croft compare --runs 5 --json r.json --with system,fat=" FAULTY ":FAULT=fat subject");
   assert_in_range(number_of(result(0), "peak_rss_bytes"), 256 << 10, 3 << 20);
@@ -209,6 +216,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(installed_contenders_are_found_and_fully_measured),
       cmocka_unit_test(collectors_join_when_the_program_uses_one),
+      cmocka_unit_test(malloc_on_the_collector_is_a_contender),
       cmocka_unit_test(peak_memory_is_the_programs_and_not_the_commands),
       cmocka_unit_test(memory_over_time_follows_the_programs_children),
       cmocka_unit_test(a_faulty_contender_fails_with_its_reason_and_the_others_finish),

@@ -11,6 +11,7 @@
 typedef struct Made {
   const char *name;
   double seconds, mebibytes;
+  double noise; /* multiplies the usual wobble */
 } Made;
 
 /* Saves ten rounds in which each row's time wobbles by a few percent, and renders them. */
@@ -19,7 +20,8 @@ static const char *judge(const Made *rows, size_t count) {
   for (size_t i = 0; i < count; i++) {
     json_t *samples = json_array();
     for (size_t round = 0; round < 10; round++) {
-      double wobble = 1 + 0.02 * (double)((round + 2 * i) % 5);
+      double step = (double)((round + 2 * i) % 5);
+      double wobble = 1 + 0.02 * (step + rows[i].noise * (step - 2));
       json_array_append_new(samples, json_pack("{sf sf}", "wall_s", rows[i].seconds * wobble,
                                                "peak_rss_bytes", rows[i].mebibytes * 1048576));
     }
@@ -51,6 +53,11 @@ TEST(memory_decides_between_rows_that_are_as_fast) {
   assert_contains(JUDGE({"system", 1, 100}, {"a", 1, 70}),
                   "a wins over system, with no clear change in time and 30% less memory.");
   assert_contains(JUDGE({"system", 1, 100}, {"a", 1, 170}), "system stays ahead");
+}
+
+TEST(a_winner_is_clearly_ahead_of_the_baseline_in_something) {
+  assert_contains(JUDGE({"system", 1, 100}, {"a", 0.9, 150}, {"b", 0.9, 120, .noise = 8}),
+                  "a wins over system");
 }
 
 TEST(noise_is_not_a_win) {
@@ -152,6 +159,7 @@ int main(void) {
       cmocka_unit_test(croft_can_lose),
       cmocka_unit_test(the_price_of_speed_is_named),
       cmocka_unit_test(memory_decides_between_rows_that_are_as_fast),
+      cmocka_unit_test(a_winner_is_clearly_ahead_of_the_baseline_in_something),
       cmocka_unit_test(noise_is_not_a_win),
       cmocka_unit_test(rows_no_worse_in_both_are_marked_and_the_frontier_is_drawn),
       cmocka_unit_test(a_version_1_file_still_opens),

@@ -107,6 +107,14 @@ TEST(only_chooses_one_half) {
   assert_lacks(outcome.out, ON_CROFT_MALLOC);
 }
 
+TEST(collect_serves_malloc_and_libgc_from_one_collector) {
+  Outcome outcome = shell("croft run --collect subject_with_rpath | grep -c libcroft-collect.so");
+  assert_string_equal(outcome.out, "2\n");
+  assert_string_equal(shell("croft run --collect=only printenv CROFT_COLLECT").out, "only\n");
+  assert_string_equal(shell("CROFT_COLLECT=only croft run --collect printenv CROFT_COLLECT").out,
+                      "\n");
+}
+
 TEST(a_copy_in_a_folder_with_spaces_finds_its_own_libraries) {
   Outcome outcome = shell("mkdir -p 'a b/bin' 'a b/lib/croft' && cp $BUILD/bin/croft 'a b/bin' && "
                           "cp -L $BUILD/lib/libcroft.so 'a b/lib' && "
@@ -129,6 +137,7 @@ int main(void) {
       cmocka_unit_test(the_collector_takes_over_despite_an_rpath),
       cmocka_unit_test(programs_without_libgc_do_not_get_the_collector),
       cmocka_unit_test(only_chooses_one_half),
+      cmocka_unit_test(collect_serves_malloc_and_libgc_from_one_collector),
       cmocka_unit_test(a_copy_in_a_folder_with_spaces_finds_its_own_libraries),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

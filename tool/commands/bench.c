@@ -28,7 +28,8 @@ static const char help[] =
 enum {
   OPTION_PARAMETER = 0x2000, /* plus its place in the table of options */
   SECONDS_A_TRIAL = 10,
-  SECONDS_IN_ALL = 40, /* leaves room in the minute for preparation and for the last rounds */
+  SECONDS_IN_ALL = 55, /* leaves room in the minute for the preparations */
+  MOST_ROUNDS = 10,    /* when time is short, so that quick trials leave theirs to slow ones */
   LEAST_ROUNDS = 3,    /* the workloads differ by more than programs do, so fewer will tell */
 };
 
@@ -232,9 +233,10 @@ static int run_chosen(Bench *bench) {
     add_case(comparison, bench->choices[i].workload, bench->choices[i].one, &field,
              &bench->settings);
   }
-  comparison->plan.usual_seconds =
-      fmin(SECONDS_IN_ALL, SECONDS_A_TRIAL * (double)bench->choice_count);
+  double wanted = SECONDS_A_TRIAL * (double)bench->choice_count;
+  comparison->plan.usual_seconds = fmin(wanted, SECONDS_IN_ALL);
   comparison->plan.usual_least_runs = LEAST_ROUNDS;
+  comparison->plan.usual_most_runs = wanted > SECONDS_IN_ALL ? MOST_ROUNDS : 0;
   return comparison_run(comparison);
 }
 

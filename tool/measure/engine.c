@@ -39,7 +39,7 @@ static bool runs_once(const Plan *plan, const Trial *trial) {
 
 /* Its claim on the time. */
 static double weight(const Plan *plan, const Trial *trial) {
-  return (double)trial->entrant_count / (runs_once(plan, trial) ? USUAL_LEAST_ROUNDS : 1);
+  return runs_once(plan, trial) ? 1.0 / USUAL_LEAST_ROUNDS : 1;
 }
 
 static void pass_on_progress(void *context, const char *entrant, double trial_left) {
@@ -63,15 +63,15 @@ static void pass_on_progress(void *context, const char *entrant, double trial_le
 static RaceRules make_rules(Engine *engine, const Trial *trial) {
   const Plan *plan = engine->plan;
   double share = weight(plan, trial) / (engine->total_weight - engine->weight_begun);
-  RaceRules rules = {.warmups = plan->warmups_given ? plan->warmups : !trial->reports_figures,
-                     .least_rounds =
-                         plan->usual_least_runs ? plan->usual_least_runs : USUAL_LEAST_ROUNDS,
-                     .most_rounds = USUAL_MOST_ROUNDS,
-                     .seconds = (engine->seconds - seconds_spent(engine)) * share,
-                     .timeout = plan->timeout,
-                     .show_output = plan->show_output,
-                     .progress = pass_on_progress,
-                     .context = engine};
+  RaceRules rules = {
+      .warmups = plan->warmups_given ? plan->warmups : !trial->reports_figures,
+      .least_rounds = plan->usual_least_runs ? plan->usual_least_runs : USUAL_LEAST_ROUNDS,
+      .most_rounds = plan->usual_most_runs ? plan->usual_most_runs : USUAL_MOST_ROUNDS,
+      .seconds = (engine->seconds - seconds_spent(engine)) * share,
+      .timeout = plan->timeout,
+      .show_output = plan->show_output,
+      .progress = pass_on_progress,
+      .context = engine};
   if (plan->seconds > 0) {
     rules.least_rounds = FEWEST_ROUNDS;
     rules.most_rounds = plan->runs ? plan->runs : MOST_ROUNDS;

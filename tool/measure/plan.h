@@ -14,5 +14,5 @@ typedef struct Plan {
 
   /* A subcommand's own defaults, for when the user gives neither runs nor seconds. */
   double usual_seconds;
-  unsigned usual_least_runs;
+  unsigned usual_least_runs, usual_most_runs;
 } Plan;

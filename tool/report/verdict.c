@@ -61,17 +61,24 @@ static Difference difference(const Judge *judge, const Row *row, const Row *othe
   return compare_rows(judge->table, row, other, figure).difference;
 }
 
-/* Of the rows that are clearly below `rival` in `figure`, the lowest. If `guard` is a figure, they
- * must also be no worse than the rival in that. */
+/* Whether `row` could take the leader's place: as good in the first figure, and like the leader
+ * clearly ahead of the baseline there. */
+static bool keeps_up(const Judge *judge, const Row *row, const Row *leader) {
+  return is_no_worse_in(judge->table, row, leader, judge->first) &&
+         (leader == judge->baseline ||
+          difference(judge, row, judge->baseline, judge->first) == DIFFERENCE_LOWER);
+}
+
+/* Of the rows that are clearly below `rival` in `figure`, the lowest. */
 static const Row *best_against(const Judge *judge, const Row *rival, const char *figure,
-                               const char *guard) {
+                               bool must_keep_up) {
   const Table *table = judge->table;
   const Row *best = NULL;
   double lowest = INFINITY;
   for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
     Ratio ratio = compare_rows(table, row, rival, figure);
     if (can_win(judge, row) && ratio.difference == DIFFERENCE_LOWER && ratio.value < lowest &&
-        (guard == NULL || is_no_worse_in(table, row, rival, guard))) {
+        (!must_keep_up || keeps_up(judge, row, rival))) {
       best = row;
       lowest = ratio.value;
     }
@@ -81,10 +88,10 @@ static const Row *best_against(const Judge *judge, const Row *rival, const char 
 
 /* The leader in the first figure, unless another is as good in that and better in the second. */
 static const Row *find_champion(const Judge *judge) {
-  const Row *leader = best_against(judge, judge->baseline, judge->first, NULL);
+  const Row *leader = best_against(judge, judge->baseline, judge->first, false);
   leader = leader != NULL ? leader : judge->baseline;
   const Row *leaner =
-      judge->second != NULL ? best_against(judge, leader, judge->second, judge->first) : NULL;
+      judge->second != NULL ? best_against(judge, leader, judge->second, true) : NULL;
   return leaner != NULL ? leaner : leader;
 }
 
@@ -183,7 +190,7 @@ static bool announce_baseline(FILE *out, const Judge *judge) {
   if (equals.count == 0) {
     fprintf(out, "%s wins, with the least %s", name, first.text);
     const Row *smaller =
-        judge->second != NULL ? best_against(judge, judge->baseline, judge->second, NULL) : NULL;
+        judge->second != NULL ? best_against(judge, judge->baseline, judge->second, false) : NULL;
     if (smaller != NULL) {
       fprintf(out, ", though %s uses ", smaller->contender);
       describe(out, judge, smaller, judge->second);

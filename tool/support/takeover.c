@@ -47,6 +47,8 @@ void takeover_apply(Takeover takeover, const char *path, Words *environment) {
   }
   if (takeover == TAKEOVER_COLLECT_ONLY) {
     environment_set(environment, "CROFT_COLLECT", "only");
+  } else if (takeover == TAKEOVER_COLLECT && getenv("CROFT_COLLECT") != NULL) {
+    environment_set(environment, "CROFT_COLLECT", "");
   }
 }
 
