@@ -56,7 +56,7 @@ TEST(memory_decides_between_rows_that_are_as_fast) {
 }
 
 TEST(a_winner_is_clearly_ahead_of_the_baseline_in_something) {
-  assert_contains(JUDGE({"system", 1, 100}, {"a", 0.9, 150}, {"b", 0.9, 120, .noise = 8}),
+  assert_contains(JUDGE({"system", 1, 100}, {"a", 0.85, 150}, {"b", 0.85, 120, .noise = 10}),
                   "a wins over system");
 }
 

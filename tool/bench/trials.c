@@ -95,10 +95,11 @@ static void pair_variant(Pairings *pairings, const Variant *variant, bool first,
   }
 }
 
-/* Croft comes last among the collectors, as it comes after the system's malloc. */
+/* The contenders of --with lead, in its order. Otherwise allocators come before collectors, and
+ * libgc before Croft's, as the system's malloc does. */
 static size_t sort_key(const Pairing *pairing, const Field *field) {
   if (field->chosen) {
-    return pairing->rank;
+    return pairing->variant->subject == SUBJECT_CROFT ? field->contenders.count : pairing->rank;
   }
   bool collects = pairing->variant->subject == SUBJECT_COLLECTORS;
   return (size_t)collects + (size_t)(collects && pairing->contender.kind == CONTENDER_CROFT);

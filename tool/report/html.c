@@ -8,6 +8,9 @@
 
 #include <stdlib.h>
 
+/* Figures side by side: as many as fit the page. */
+enum { COLUMNS = 5 };
+
 static const char head[] =
     "<!DOCTYPE html>\n"
     "<html lang='en'><head><meta charset='utf-8'>\n"
@@ -28,7 +31,7 @@ static const char head[] =
     ".verdict { font-size: 17px; font-weight: 600 }\n"
     "pre { background: var(--shade); padding: 8px 12px; border-radius: 6px; margin: 8px 0;\n"
     "  white-space: pre-wrap; overflow-wrap: anywhere; user-select: all }\n"
-    "small, footer, caption { color: var(--faint); font-size: 12px; font-weight: 400 }\n"
+    "small, footer { color: var(--faint); font-size: 12px; font-weight: 400 }\n"
     ".charts { display: grid; gap: 8px 28px; margin-top: 18px;\n"
     "  grid-template-columns: repeat(auto-fit, minmax(min(420px, 100%), 1fr)) }\n"
     "figure { margin: 0 } figcaption { font-weight: 600 }\n"
@@ -43,7 +46,7 @@ static const char head[] =
     ".c0 { color: #7b8794 } .c1 { color: #009e73 } .c2 { color: #2b7bd6 } .c3 { color: #e08b00 }\n"
     ".c4 { color: #cc5fa0 } .c5 { color: #8461d6 } .c6 { color: #d5502a } .c7 { color: #29a9c4 }\n"
     ".c8 { color: #96a11c } .c9 { color: #9c6b4f }\n"
-    ".figures { overflow-x: auto } caption { text-align: left; padding: 4px 0 }\n"
+    ".figures { overflow-x: auto; margin-bottom: 12px }\n"
     "table { border-collapse: collapse; width: 100%; font-size: 13px;\n"
     "  font-variant-numeric: tabular-nums }\n"
     "th, td { padding: 4px 8px; text-align: right; white-space: nowrap;\n"
@@ -75,12 +78,15 @@ static void put_cell(FILE *out, const Table *table, const Row *row, const char *
   fputs("</td>", out);
 }
 
-static void put_figures(FILE *out, const Table *table, const Words *figures) {
+static void put_caption(FILE *out, const Table *table) {
   char *conditions = table_conditions(table);
-  put_element(out, "<div class='figures'><table><caption>", conditions,
-              "; medians, and ratios to ");
+  put_element(out, "<p><small>", conditions, "; medians, and ratios to ");
+  put_element(out, "", table_baseline(table)->contender, "</small></p>\n");
   free(conditions);
-  put_element(out, "", table_baseline(table)->contender, "</caption>\n<tr><th>Contender</th>");
+}
+
+static void put_figures(FILE *out, const Table *table, const Words *figures) {
+  fputs("<div class='figures'><table><tr><th>Contender</th>", out);
   for (size_t i = 0; i < figures->count; i++) {
     put_element(out, "<th>", figure_label(figures->items[i]).text, "</th>");
   }
@@ -99,7 +105,11 @@ static void put_figures(FILE *out, const Table *table, const Words *figures) {
 
 static void put_measurements(FILE *out, const Table *table) {
   Words figures = table_main_figures(table);
-  put_figures(out, table, &figures);
+  put_caption(out, table);
+  for (size_t first = 0; first < figures.count; first += COLUMNS) {
+    size_t left = figures.count - first;
+    put_figures(out, table, &(Words){figures.items + first, left < COLUMNS ? left : COLUMNS});
+  }
   fputs("<div class='charts'>\n", out);
   chart_time_against_memory(out, table);
   chart_memory_over_time(out, table);
