@@ -14,7 +14,7 @@ enum {
   BLOCK_SIZE = 32 << 10,
   /* A frame ends with a checksum, and the next one starts without history. */
   BLOCKS_PER_FRAME = 256,
-  COMPRESSION_LEVEL = 3,
+  COMPRESSION_LEVEL = 1, /* the command has to keep up with the program */
 };
 
 struct Encoder {

@@ -49,6 +49,7 @@ typedef struct Ring {
   char name[64];                 /* that process, before its first entry */
   alignas(64) uint64_t reserved; /* that process's threads, atomically: the next position */
   alignas(64) uint64_t drained;  /* the command: positions before this may be overwritten */
+  uint32_t is_awaited; /* a futex, set by threads that want room and cleared by the command */
   alignas(64) Entry entries[RING_ENTRIES];
 } Ring;
 

@@ -10,8 +10,8 @@
 
 enum { STAGE_NEW, STAGE_JOINING, STAGE_SETTLED };
 
-/* Short beside the time that the command needs for a full ring. */
-enum { NAP_NANOSECONDS = 200 * 1000 };
+/* A wait for room ends this soon even without a wake-up, to see whether the command still lives. */
+enum { NAP_NANOSECONDS = 200 * 1000, PATIENCE_NANOSECONDS = 20 * 1000 * 1000 };
 
 static Session first_session;
 Session *session = &first_session;
@@ -26,7 +26,7 @@ static void nap(void) {
 }
 
 /* False if the command has finished or died. */
-static bool wait_for_command(void) {
+static bool alert_command(void) {
   int result = pthread_mutex_trylock(&lobby->presence);
   if (result != EBUSY) {
     store_relaxed(&lobby->is_closed, true);
@@ -38,7 +38,6 @@ static bool wait_for_command(void) {
     return false;
   }
   lobby_ring_doorbell(lobby);
-  nap();
   return true;
 }
 
@@ -60,9 +59,10 @@ static Ring *claim_ring(pid_t pid) {
   while (!load_relaxed(&lobby->is_closed)) {
     uint32_t turn = load_acquire(&lobby->taken);
     if (turn == load_acquire(&lobby->offered)) {
-      if (load_relaxed(&lobby->is_out_of_rings) || !wait_for_command()) {
+      if (load_relaxed(&lobby->is_out_of_rings) || !alert_command()) {
         break;
       }
+      nap();
       continue;
     }
     Ring *ring = attach(load_acquire(&lobby->offers[turn % LOBBY_OFFERS]), lobby->token);
@@ -142,15 +142,29 @@ Ring *session_join(void) {
   return load_acquire(&mine->ring);
 }
 
+static uint64_t end_of_room(const Ring *ring) {
+  return __atomic_load_n(&ring->drained, __ATOMIC_SEQ_CST) + RING_ENTRIES;
+}
+
+static bool wait_for_room(Ring *ring, uint64_t position) {
+  while (position >= end_of_room(ring)) {
+    if (!alert_command()) {
+      return false;
+    }
+    __atomic_store_n(&ring->is_awaited, true, __ATOMIC_SEQ_CST);
+    if (position >= end_of_room(ring)) {
+      syscall(SYS_futex, &ring->is_awaited, FUTEX_WAIT, true,
+              &(struct timespec){.tv_nsec = PATIENCE_NANOSECONDS});
+    }
+  }
+  return !load_relaxed(&lobby->is_closed);
+}
+
 bool session_make_room(Ring *ring, uint64_t position) {
   int saved_errno = errno;
-  bool is_open = !load_relaxed(&lobby->is_closed);
-  uint64_t room_ends;
-  while (position >= (room_ends = load_acquire(&ring->drained) + RING_ENTRIES) && is_open) {
-    is_open = wait_for_command();
-  }
+  bool is_open = wait_for_room(ring, position);
   if (is_open) {
-    store_release(&session->limit, min_size(room_ends, position + RING_BATCH));
+    store_release(&session->limit, min_size(end_of_room(ring), position + RING_BATCH));
     lobby_ring_doorbell(lobby);
   } else {
     store_relaxed(&session->ring, NULL); /* it stays mapped, since other threads may be writing */

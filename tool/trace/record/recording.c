@@ -11,8 +11,10 @@
 #include <sys/shm.h>
 #include <time.h>
 
-/* How long the calls of a quiet program stay in its ring. */
-enum { IDLE_NANOSECONDS = 50 * 1000 * 1000 };
+enum {
+  IDLE_NANOSECONDS = 50 * 1000 * 1000, /* how long the calls of a quiet program stay in its ring */
+  RETRY_NANOSECONDS = 500 * 1000,      /* for a thread that was preempted amid an entry */
+};
 
 struct Recording {
   Lobby *lobby;
@@ -23,6 +25,7 @@ struct Recording {
   uint32_t adopted, offered;
   Tap *taps; /* in the order in which they were claimed, so a program ends before what it execs */
   size_t tap_count;
+  bool has_leftovers;
   time_t synced;
   RecordingTotals totals;
 };
@@ -109,10 +112,11 @@ static bool process_is_gone(const Tap *tap) {
 
 static void drain_taps(Recording *recording, Encoder *encoder, bool is_closing) {
   size_t kept = 0;
+  recording->has_leftovers = false;
   for (size_t i = 0; i < recording->tap_count; i++) {
     Tap *tap = &recording->taps[i];
     bool is_gone = process_is_gone(tap);
-    tap_drain(tap, encoder, is_gone);
+    recording->has_leftovers |= !tap_drain(tap, encoder, is_gone);
     if (is_gone || is_closing) {
       recording->totals.calls += tap->calls;
       recording->totals.processes += tap->is_announced;
@@ -128,7 +132,8 @@ static void drain_taps(Recording *recording, Encoder *encoder, bool is_closing) 
 void recording_serve(Recording *recording, Encoder *encoder) {
   uint32_t *doorbell = &recording->lobby->doorbell;
   syscall(SYS_futex, doorbell, FUTEX_WAIT, recording->doorbell,
-          &(struct timespec){.tv_nsec = IDLE_NANOSECONDS});
+          &(struct timespec){.tv_nsec =
+                                 recording->has_leftovers ? RETRY_NANOSECONDS : IDLE_NANOSECONDS});
   recording->doorbell = __atomic_load_n(doorbell, __ATOMIC_ACQUIRE);
   adopt_claimed_offers(recording);
   make_offers(recording);

@@ -10,6 +10,7 @@ enum {
 };
 
 struct Leaf {
+  Leaf *next_spare;
   uint64_t count;
   uint64_t blocks[LEAF_SPAN / GRANULE];
 };
@@ -17,13 +18,14 @@ struct Leaf {
 static __attribute__((noinline)) Leaf *change_leaf(Shadow *shadow, uint64_t page) {
   if (shadow->latest != NULL && shadow->latest->count == 0) {
     map_take(&shadow->leaves, shadow->latest_page);
-    free(shadow->spare);
+    shadow->latest->next_spare = shadow->spare;
     shadow->spare = shadow->latest;
   }
   Leaf *leaf = (Leaf *)(uintptr_t)map_get(&shadow->leaves, page);
   if (leaf == NULL) {
     leaf = shadow->spare != NULL ? shadow->spare : must_allocate(1, sizeof *leaf);
-    shadow->spare = NULL;
+    shadow->spare = leaf->next_spare;
+    leaf->next_spare = NULL;
     map_put(&shadow->leaves, page, (uintptr_t)leaf);
   }
   shadow->latest_page = page;
@@ -60,7 +62,11 @@ void shadow_clear(Shadow *shadow) {
   for (size_t i = 0; i < shadow->leaves.capacity; i++) {
     free((Leaf *)(uintptr_t)shadow->leaves.entries[i].value);
   }
-  free(shadow->spare);
+  while (shadow->spare != NULL) {
+    Leaf *leaf = shadow->spare;
+    shadow->spare = leaf->next_spare;
+    free(leaf);
+  }
   map_clear(&shadow->leaves);
   map_clear(&shadow->unaligned);
   *shadow = (Shadow){0};

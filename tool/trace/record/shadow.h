@@ -14,7 +14,7 @@ typedef struct Shadow {
   Map unaligned; /* the blocks that no leaf has a place for */
   Leaf *latest;  /* the last one used, and the only one that may be empty */
   uint64_t latest_page;
-  Leaf *spare; /* empty, and in no map */
+  Leaf *spare; /* a list of empty ones */
 } Shadow;
 
 /* `block` is not 0. */

@@ -1,10 +1,11 @@
 #include "trace/record/tap.h"
 
+#include <limits.h>
 #include <string.h>
 #include <sys/shm.h>
 
 /* A waiting program gets room in steps of this many entries. */
-enum { RELEASE_STEP = 4096 };
+enum { RELEASE_STEP = RING_ENTRIES / 4 };
 
 static void encode_allocation(Tap *tap, Encoder *encoder, const Entry *entry, CallKind kind) {
   if (entry->address == 0) {
@@ -67,17 +68,22 @@ static void announce(Tap *tap, Encoder *encoder) {
   tap->is_announced = true;
 }
 
-void tap_drain(Tap *tap, Encoder *encoder, bool is_last) {
+static void give_room(Tap *tap) {
   Ring *ring = tap->ring;
-  uint64_t waiting = __atomic_load_n(&ring->reserved, __ATOMIC_RELAXED) - tap->position;
-  uint64_t end = tap->position + (waiting < RING_ENTRIES ? waiting : RING_ENTRIES);
-  for (; tap->position < end; tap->position++) {
-    uint64_t position = tap->position;
-    if (position % RELEASE_STEP == 0) {
-      __atomic_store_n(&ring->drained, position, __ATOMIC_RELEASE);
-    }
-    const Entry *entry = &ring->entries[position % RING_ENTRIES];
-    if (__atomic_load_n(&entry->lap, __ATOMIC_ACQUIRE) == ring_lap(position)) {
+  __atomic_store_n(&ring->drained, tap->position, __ATOMIC_SEQ_CST);
+  if (__atomic_exchange_n(&ring->is_awaited, false, __ATOMIC_SEQ_CST)) {
+    syscall(SYS_futex, &ring->is_awaited, FUTEX_WAKE, INT_MAX);
+  }
+}
+
+bool tap_drain(Tap *tap, Encoder *encoder, bool is_last) {
+  Ring *ring = tap->ring;
+  uint64_t start = tap->position;
+  uint64_t waiting = __atomic_load_n(&ring->reserved, __ATOMIC_RELAXED) - start;
+  uint64_t end = start + (waiting < RING_ENTRIES ? waiting : RING_ENTRIES);
+  while (tap->position < end) {
+    const Entry *entry = &ring->entries[tap->position % RING_ENTRIES];
+    if (__atomic_load_n(&entry->lap, __ATOMIC_ACQUIRE) == ring_lap(tap->position)) {
       if (!tap->is_announced) {
         announce(tap, encoder);
       }
@@ -85,10 +91,14 @@ void tap_drain(Tap *tap, Encoder *encoder, bool is_last) {
     } else if (!is_last) {
       break;
     }
+    if (++tap->position % RELEASE_STEP == 0) {
+      give_room(tap);
+    }
   }
-  if (!is_last) {
-    __atomic_store_n(&ring->drained, tap->position, __ATOMIC_RELEASE);
+  if (tap->position != start) {
+    give_room(tap);
   }
+  return tap->position - start == waiting;
 }
 
 void tap_close(Tap *tap, Encoder *encoder) {

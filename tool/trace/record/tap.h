@@ -18,8 +18,8 @@ typedef struct Tap {
 } Tap;
 
 /* Encodes the entries that are ready, a ringful at most. An entry still being written holds back
- * those after it; with `is_last` it is passed over. */
-void tap_drain(Tap *tap, Encoder *encoder, bool is_last);
+ * those after it; with `is_last` it is passed over. False if any are left. */
+bool tap_drain(Tap *tap, Encoder *encoder, bool is_last);
 
 /* Ends the process in the trace, and lets go of the ring. */
 void tap_close(Tap *tap, Encoder *encoder);
