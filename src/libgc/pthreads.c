@@ -1,10 +1,11 @@
-/* libgc's wrappers for the pthread calls. */
+/* libgc's wrappers for the pthread calls, and its calls that suspend one thread. */
 
 #include "gc/collect.h"
 #include "gc/mutator.h"
 
 #include <errno.h>
 #include <gc/gc_pthread_redirects.h>
+#include <gc/javaxfc.h>
 #include <signal.h>
 
 /* Keeps what a thread has returned alive until it is joined or detached. It is an uncollectable
@@ -14,6 +15,7 @@ typedef struct Joinable {
   pthread_t thread;
   size_t serial; /* a handle is reused as soon as it has been joined */
   void *result;
+  bool suspended; /* as the client sees it, even if the thread has ended */
 } Joinable;
 
 /* Under the lock. */
@@ -70,7 +72,7 @@ static void become_joinable(Joinable *record) {
   forget(pthread_self(), serial_of(pthread_self()));
   if (record != NULL) {
     heap_lock();
-    *record = (Joinable){joinables, pthread_self(), ++last_serial, NULL};
+    *record = (Joinable){joinables, pthread_self(), ++last_serial, NULL, false};
     joinables = record;
     heap_unlock();
   }
@@ -149,4 +151,33 @@ int GC_pthread_sigmask(int how, const sigset_t *set, sigset_t *old) {
     set = &allowed;
   }
   return pthread_sigmask(how, set, old);
+}
+
+static void note_suspended(pthread_t thread, bool suspended) {
+  heap_lock();
+  Joinable *record = *find_joinable(thread);
+  if (record != NULL) {
+    record->suspended = suspended;
+  }
+  heap_unlock();
+}
+
+void GC_suspend_thread(pthread_t thread) {
+  mutator_suspend(thread);
+  /* A thread that suspends itself gets here only once it has been resumed. */
+  note_suspended(thread, !pthread_equal(thread, pthread_self()));
+}
+
+void GC_resume_thread(pthread_t thread) {
+  note_suspended(thread, false);
+  mutator_resume(thread);
+}
+
+int GC_is_thread_suspended(pthread_t thread) {
+  heap_lock();
+  const Mutator *mutator = mutator_find(thread);
+  const Joinable *record = *find_joinable(thread);
+  bool suspended = mutator != NULL ? mutator->thread.held : record != NULL && record->suspended;
+  heap_unlock();
+  return suspended;
 }

@@ -6,7 +6,6 @@
 
 #include <dlfcn.h>
 #include <gc/gc_pthread_redirects.h>
-#include <gc/javaxfc.h>
 
 int GC_register_my_thread(const struct GC_stack_base *base) {
   collector_start();
@@ -93,22 +92,6 @@ void GC_stop_world_external(void) {
 void GC_start_world_external(void) {
   world_start();
   heap_unlock();
-}
-
-void GC_suspend_thread(GC_SUSPEND_THREAD_ID thread) {
-  mutator_suspend((pthread_t)thread);
-}
-
-void GC_resume_thread(GC_SUSPEND_THREAD_ID thread) {
-  mutator_resume((pthread_t)thread);
-}
-
-int GC_is_thread_suspended(GC_SUSPEND_THREAD_ID thread) {
-  heap_lock();
-  const Mutator *mutator = mutator_find((pthread_t)thread);
-  bool held = mutator != NULL && mutator->thread.held;
-  heap_unlock();
-  return held;
 }
 
 int GC_get_parallel(void) {

@@ -307,6 +307,15 @@ GC_TEST(collecting_on_a_coroutines_stack_loses_neither_stack, USUAL) {
   join_thread(start_thread(run_a_coroutine, NULL));
 }
 
+GC_TEST(nor_does_it_after_the_stack_limit_has_been_raised, FULL) {
+  struct rlimit limit;
+  getrlimit(RLIMIT_STACK, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_STACK, &limit);
+  GC_init();
+  run_a_coroutine(NULL);
+}
+
 static void push_the_sleeping_stack(void) {
   GC_push_all_eager((char *)main_context - 4 * KIB, main_bottom);
   if (earlier_hook) {

@@ -334,6 +334,39 @@ GC_TEST(clients_can_stop_the_world_or_one_thread, USUAL) {
   join_thread(thread);
 }
 
+GC_TEST(a_thread_that_may_have_ended_can_be_suspended_until_it_is_joined, PLAIN) {
+  for (int i = 0; i < 20; i++) {
+    pthread_t thread = start_thread(echo, NULL);
+    usleep(i * 100);
+    assert_false(GC_is_thread_suspended(thread));
+    GC_suspend_thread(thread);
+    assert_true(GC_is_thread_suspended(thread));
+    GC_resume_thread(thread);
+    assert_false(GC_is_thread_suspended(thread));
+    join_thread(thread);
+  }
+}
+
+static void *collect_until_done(void *unused) {
+  while (!is_raised(&done)) {
+    GC_gcollect();
+    usleep(10);
+  }
+  return unused;
+}
+
+GC_TEST(a_thread_that_was_about_to_collect_can_be_suspended, FULL) {
+  pthread_t thread = start_thread(collect_until_done, NULL);
+  for (int i = 0; i < 200; i++) {
+    usleep(50);
+    GC_suspend_thread(thread);
+    GC_gcollect();
+    GC_resume_thread(thread);
+  }
+  raise_flag(&done);
+  join_thread(thread);
+}
+
 static void collect_in_the_child(void) {
   void *holders[GROUP];
   assert_true(is_kept(make_group(holders, 48, 0)));
