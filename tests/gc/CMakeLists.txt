@@ -34,6 +34,8 @@ endif()
 
 croft_test(gc_programs SOURCES programs.c LIBRARIES test_shell)
 add_dependencies(gc_programs gc gccpp gctba)
+# That test compiles these itself. The target tells clang-tidy how to.
+add_library(gc_client_sources OBJECT EXCLUDE_FROM_ALL clients/leaky.c clients/macros.c)
 
 add_executable(gc_careless clients/careless.c)
 target_link_libraries(gc_careless PRIVATE Threads::Threads)

@@ -125,7 +125,8 @@ GC_TEST(concurrent_marking_keeps_the_heap_bounded, CONCURRENT | SLICED) {
 
 GC_TEST(pointers_that_the_kernel_writes_into_the_heap_are_seen, TRACKED) {
   int sockets[2], pipes[2];
-  assert_true(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) == 0 && pipe(pipes) == 0);
+  assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets), 0);
+  assert_int_equal(pipe(pipes), 0);
   make_graph();
   char *old = GC_malloc(100 * KIB);
   static void *places[GROUP];

@@ -274,6 +274,7 @@ static void run_fiber(void (*body)(void)) {
   fiber.uc_link = &here;
   makecontext(&fiber, body, 0);
   swapcontext(&here, &fiber);
+  main_context = NULL;
   GC_reachable_here(holders);
 }
 

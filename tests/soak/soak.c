@@ -106,11 +106,17 @@ static void check(const Block *block) {
   }
 }
 
+/* A refusal costs a collector two full collections, which would crowd out all other work. */
+static void accept_refusal(void) {
+  COUNT(refusals, 1);
+  usleep(roll() % 50000);
+}
+
 static Block *create(bool is_parent) {
   size_t size = pick_size();
   Block *block = subject_allocate(sizeof *block + size, is_parent, roll());
   if (block == NULL) {
-    COUNT(refusals, 1);
+    accept_refusal();
     return NULL;
   }
   block->child = NULL;
@@ -131,7 +137,7 @@ static Block *resize(Block *block) {
   size_t size = pick_size();
   Block *resized = subject_resize(block, sizeof *block + size);
   if (resized == NULL) {
-    COUNT(refusals, 1);
+    accept_refusal();
     return block;
   }
   check_bytes(resized, size < resized->size ? size : resized->size);

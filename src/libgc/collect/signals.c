@@ -12,14 +12,15 @@
 #include <sys/select.h>
 #include <sys/signalfd.h>
 
-#define INTERPOSED(X)                                                                              \
-  X(pthread_sigmask)                                                                               \
-  X(sigprocmask) X(sigsuspend) X(sigwait) X(sigwaitinfo) X(sigtimedwait) X(signalfd) X(ppoll)      \
-      X(pselect) X(epoll_pwait) X(sigaction) X(signal)
+/* clang-format off */
+#define INTERPOSED(X) \
+  X(pthread_sigmask) X(sigprocmask) X(sigsuspend) X(sigwait) X(sigwaitinfo) X(sigtimedwait) \
+  X(signalfd) X(ppoll) X(pselect) X(epoll_pwait) X(sigaction) X(signal)
+/* clang-format on */
 
 /* The C library's functions. They are found all at once and early, since a signal handler may call
    them, and may not call dlsym. */
-#define DECLARE(name) __typeof__(name) *name;
+#define DECLARE(name) __typeof__(name) *(name);
 static struct { INTERPOSED(DECLARE) } next;
 
 #define LOOK_UP(name) next.name = dlsym(RTLD_NEXT, #name);
