@@ -212,6 +212,15 @@ TEST(a_terminal_gets_progress_and_colour_unless_that_is_declined) {
   assert_lacks(shell("NO_COLOR=1 %s", command).out, "\033[0m");
 }
 
+TEST(the_demo_measures_both_programs_on_both_contenders) {
+  Outcome outcome = shell("$SOURCE/scripts/demo $BUILD --runs 1 --warmup 0");
+  assert_status(outcome, 0);
+  assert_string_equal(outcome.err, "");
+  assert_contains(outcome.out, "ratios to glibc");
+  assert_contains(outcome.out, "ratios to libgc");
+  assert_lacks(outcome.out, "failed");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(installed_contenders_are_found_and_fully_measured),
@@ -233,6 +242,7 @@ int main(void) {
       cmocka_unit_test(bad_input_is_named_before_anything_runs),
       cmocka_unit_test(a_full_disk_is_reported_and_the_other_reports_are_still_written),
       cmocka_unit_test(a_terminal_gets_progress_and_colour_unless_that_is_declined),
+      cmocka_unit_test(the_demo_measures_both_programs_on_both_contenders),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
