@@ -3,19 +3,17 @@ project(croft VERSION 0.1.0 DESCRIPTION "A memory manager for Linux" LANGUAGES C
 
 include(cmake/Settings.cmake)
 
-# The rows of the ladder: each folder uses only those before it.
-set(folders src/os src/pages src/alloc src/gc src/inspect src/libc src/libgc)
+# Each folder uses only those before it.
+set(folders src/os src/pages src/alloc src/gc src/libc src/libgc)
 if(CROFT_TOOL)
-  list(APPEND folders tool)
+  list(APPEND folders src/inspect tool)
 endif()
 if(CROFT_TESTS)
   enable_testing()
   list(APPEND folders tests examples)
 endif()
 foreach(folder IN LISTS folders)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()
 
-include(cmake/Install.cmake OPTIONAL)
+include(cmake/Install.cmake)

@@ -2,10 +2,11 @@
 
 BUILD ?= build
 PREFIX ?= /usr/local
+DURATION ?= 600
 JOBS ?= $(shell nproc)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all test demo install package platforms lint format clean
+.PHONY: all test demo install package platforms soak lint format clean
 
 all:
 	@scripts/need --check build
@@ -35,6 +36,12 @@ package:
 
 platforms:
 	@BUILD=$(BUILD) JOBS=$(JOBS) scripts/platforms
+
+soak:
+	@scripts/need build tool test
+	@cmake -S . -B $(BUILD) -DCROFT_TESTS=ON
+	@cmake --build $(BUILD) -j $(JOBS) --target soak_programs
+	@scripts/soak $(BUILD) $(DURATION)
 
 lint:
 	@scripts/need build tool test lint

@@ -128,8 +128,9 @@ void alloc_free_slowly(void *block) {
 }
 
 size_t alloc_usable_size(const void *block) {
-  if (block == NULL) {
-    return 0;
+  size_t usable = alloc_plain_usable_size(block);
+  if (likely(usable != 0) || block == NULL) {
+    return usable;
   }
   Located located = locate(block, "malloc_usable_size");
   return located.form != FORM_FOREIGN ? located_usable_size(located) : foreign_usable_size(block);

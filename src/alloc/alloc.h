@@ -58,12 +58,31 @@ ALWAYS_INLINE void alloc_free_to_stock(Cache *cache, Block *block, SizeClass siz
   }
 }
 
-ALWAYS_INLINE void alloc_free_medium(Cache *cache, Block *block) {
+/* The fast paths know blocks of the shared arenas in the main range. These three recognise them. */
+ALWAYS_INLINE bool main_range_kind(const void *block, size_t *kind) {
+  const Range *range = supply_pages.space.ranges;
+  size_t offset = (uintptr_t)block - load_folded(&range->base);
+  if (unlikely(offset >= load_folded(&range->size))) {
+    return false;
+  }
+  *kind = ((const Kind *)range->table[TABLE_KIND])[offset >> SLAB_SHIFT];
+  return true;
+}
+
+ALWAYS_INLINE bool starts_small_block(const Cache *cache, const void *block, size_t kind) {
+  return (uint32_t)((uintptr_t)block % SLAB) * cache->inverse[kind] < cache->start_limit[kind];
+}
+
+ALWAYS_INLINE bool starts_medium_block(const void *block, size_t kind) {
   const Header *header = header_of(block);
-  size_t size = header_size(header);
-  if (unlikely(header->seal != seal_for(block, size, 0) || size < MEDIUM_MIN)) {
-    alloc_free_slowly(block);
-  } else if (size > CACHED_MAX) {
+  return kind == KIND_MEDIUM && !is_misaligned(block) &&
+         header->seal == seal_for(block, header_size(header), 0) &&
+         header_size(header) >= MEDIUM_MIN;
+}
+
+ALWAYS_INLINE void alloc_free_medium(Cache *cache, Block *block) {
+  size_t size = header_size(header_of(block));
+  if (size > CACHED_MAX) {
     alloc_free_uncached(block);
   } else if (likely(size >= cache->size[medium_class(size)])) {
     alloc_free_to_stock(cache, block, medium_class(size), size);
@@ -73,23 +92,36 @@ ALWAYS_INLINE void alloc_free_medium(Cache *cache, Block *block) {
 }
 
 ALWAYS_INLINE void alloc_free(void *block) {
-  const Range *main_range = supply_pages.space.ranges;
-  size_t offset = (uintptr_t)block - load_folded(&main_range->base);
-  if (unlikely(offset >= load_folded(&main_range->size))) {
+  size_t kind = 0;
+  if (unlikely(!main_range_kind(block, &kind))) {
     if (block != NULL) {
       alloc_free_slowly(block);
     }
     return;
   }
   Cache *cache = thread_cache;
-  size_t kind = ((const Kind *)main_range->table[TABLE_KIND])[offset >> SLAB_SHIFT];
-  if (likely((uint32_t)(offset % SLAB) * cache->inverse[kind] < cache->start_limit[kind])) {
+  if (likely(starts_small_block(cache, block, kind))) {
     alloc_free_to_stock(cache, block, kind, 0);
-  } else if (likely(kind == KIND_MEDIUM && !is_misaligned(block))) {
+  } else if (likely(starts_medium_block(block, kind))) {
     alloc_free_medium(cache, block);
   } else {
     alloc_free_slowly(block);
   }
+}
+
+/* The usable size of a live block that the fast paths know, or else zero. */
+ALWAYS_INLINE size_t alloc_plain_usable_size(const void *block) {
+  size_t kind = 0;
+  size_t usable = 0;
+  if (unlikely(!main_range_kind(block, &kind))) {
+    return 0;
+  }
+  if (likely(starts_small_block(thread_cache, block, kind))) {
+    usable = small_size(kind);
+  } else if (likely(starts_medium_block(block, kind))) {
+    usable = header_size(header_of(block)) - HEADER;
+  }
+  return likely(usable != 0 && !block_looks_free(block)) ? usable : 0;
 }
 
 void *alloc_calloc(size_t count, size_t size);

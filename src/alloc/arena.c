@@ -3,7 +3,27 @@
 Arena *arenas[ARENA_IDS];
 
 /* A depot holds this much, and a share of what its arena has in use. */
-enum { DEPOT_BASE = 384 << 10, DEPOT_SHARE_DIVISOR = 16 };
+enum { DEPOT_BASE = 256 << 10, DEPOT_SHARE_DIVISOR = 32 };
+
+/* Threads that take turns on a processor trade blocks in bursts, and need more. All depots
+   together can earn this much, a step at a time. */
+enum { DEPOT_EXTRA_TOTAL = 5 << 20, DEPOT_EXTRA_STEP = 512 << 10 };
+static size_t depot_extra_granted; /* anyone, atomically */
+
+static void reopen(Depot *depot) {
+  size_t granted = load_relaxed(&depot_extra_granted);
+  if (granted < DEPOT_EXTRA_TOTAL &&
+      __atomic_compare_exchange_n(&depot_extra_granted, &granted, granted + DEPOT_EXTRA_STEP, false,
+                                  __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+    depot->extra += DEPOT_EXTRA_STEP;
+  }
+  depot->closed = false;
+}
+
+static void forfeit_extra(Depot *depot) {
+  __atomic_sub_fetch(&depot_extra_granted, depot->extra, __ATOMIC_RELAXED);
+  depot->extra = 0;
+}
 
 static void enter(Arena *arena) {
   lock_acquire(&arena->lock);
@@ -32,10 +52,15 @@ static Batch cut_batch(Arena *arena, size_t size, size_t wanted) {
   Block head;
   Block *last = &head;
   uint32_t count = 0;
-  for (Block *block; count < wanted && (block = plot_take(&arena->plot, size, ALIGNMENT, NULL));) {
-    block_link(last, block);
-    last = block;
-    count++;
+  while (count < wanted) {
+    Span row = plot_take_row(&arena->plot, size, wanted - count);
+    if (row.start == NULL) {
+      break;
+    }
+    for (char *block = row.start; block < row.end; block += size, count++) {
+      block_link(last, (Block *)block);
+      last = (Block *)block;
+    }
   }
   block_link(last, LIST_END);
   return (Batch){block_next(&head), count, (uint32_t)size};
@@ -43,7 +68,9 @@ static Batch cut_batch(Arena *arena, size_t size, size_t wanted) {
 
 Batch arena_take_batch(Arena *arena, SizeClass size_class, size_t size, size_t wanted) {
   enter(arena);
-  arena->depot.closed = false;
+  if (unlikely(arena->depot.closed)) {
+    reopen(&arena->depot);
+  }
   Batch waiting = depot_take(&arena->depot, size_class);
   if (waiting.size >= size) {
     leave(arena);
@@ -132,9 +159,13 @@ bool arena_give_batch(const Arena *from, SizeClass size_class, Batch batch) {
     enter(home);
     Depot *depot = &home->depot;
     bool was_closed = depot->closed;
-    bool kept = !was_closed && depot->bytes < DEPOT_BASE + home->used / DEPOT_SHARE_DIVISOR &&
+    bool kept = !was_closed &&
+                depot->bytes < DEPOT_BASE + depot->extra + home->used / DEPOT_SHARE_DIVISOR &&
                 depot_put(depot, size_class, batch);
     depot->closed = !kept;
+    if (was_closed && depot->extra > 2 * home->plot.size) {
+      forfeit_extra(depot);
+    }
     leave(home);
     if (kept) {
       return true;
@@ -191,6 +222,7 @@ bool arena_holds_free(Arena *arena, SizeClass size_class, const Block *block) {
 
 void arena_trim(Arena *arena) {
   enter(arena);
+  forfeit_extra(&arena->depot);
   slabs_trim(&arena->slabs, &arena->plot);
   plot_trim(&arena->plot);
   leave(arena);

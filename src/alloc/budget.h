@@ -12,10 +12,12 @@ enum {
 
   /* The part that follows the heap's size ends here, where it has outgrown the processor's cache.
    */
-  SHARE_MAX = 8 << 20,
+  SHARE_MAX = 4 << 20,
 
   /* A stock that has flushed this much in a row is not going to need its blocks again. */
   SURPLUS_FINAL = 512 << 10,
+  /* And at this much, the program is tearing its heap down. */
+  SURPLUS_TEARDOWN = 2 << 20,
 };
 
 /* The bytes that a thread's stocks may reserve. They are half full on average. */
@@ -39,7 +41,7 @@ static inline size_t earned_after_passing_on(size_t earned, size_t flushed) {
 
 /* The capacity that makes a lock cheap for each block. Any stock in use may grow to this. */
 static inline size_t batch_capacity(size_t size) {
-  return clamp_size((16 << 10) / size, 1, 128);
+  return clamp_size((24 << 10) / size, 1, 128);
 }
 
 /* The capacity that a stock may grow to by missing. */
@@ -47,9 +49,13 @@ static inline size_t largest_capacity(size_t size) {
   return clamp_size((128 << 10) / size, 32, 4096);
 }
 
-/* How many blocks to fetch into an empty stock. Small ones come in fours, which fill cache lines.
-   Medium ones come few at a time, since cutting them early fragments the heap. */
-static inline size_t refill_count(size_t size, size_t capacity) {
-  return size <= SMALL_MAX ? clamp_size(align_down(capacity / 2, 4), 4, 256)
-                           : clamp_size((4 << 10) / size, 1, capacity / 2 + 1);
+/* How many blocks to fetch into a stock that has run empty `drought` times in a row before.
+   Small ones come in fours, which fill cache lines. Medium ones come few at a time while frees also
+   feed the stock, since cutting them early fragments the heap. */
+static inline size_t refill_count(size_t size, size_t capacity, size_t drought) {
+  if (size <= SMALL_MAX) {
+    return clamp_size(align_down(drought > 1 ? capacity : capacity / 2, 4), 4, 256);
+  }
+  return drought > 3 ? clamp_size(capacity, 1, batch_capacity(size))
+                     : clamp_size((4 << 10) / size, 1, capacity / 2 + 1);
 }

@@ -142,6 +142,7 @@ void *cache_refill_and_take(Cache *cache, SizeClass size_class, size_t size) {
   size = cache->size[size_class];
   size_t capacity = cache->capacity[size_class];
   if (cache->surplus[size_class] != 0) {
+    cache->drought[size_class] = 0;
     cache->earned = earned_after_miss(cache->earned, cache->surplus[size_class]);
     cache->surplus[size_class] = 0;
     if (!widen(cache, size_class, min_size(capacity + capacity / 2 + 1, largest_capacity(size))) &&
@@ -149,11 +150,13 @@ void *cache_refill_and_take(Cache *cache, SizeClass size_class, size_t size) {
       shrink_next(cache);
     }
   } else {
+    cache->drought[size_class] = (uint8_t)min_size(cache->drought[size_class] + 1u, UINT8_MAX);
     size_t first_step = size <= SMALL_MAX ? 8 : 1;
     widen(cache, size_class, min_size(2 * capacity + first_step, batch_capacity(size)));
   }
-  Batch batch = arena_take_batch(cache->arena, size_class, size,
-                                 refill_count(size, cache->capacity[size_class]));
+  Batch batch =
+      arena_take_batch(cache->arena, size_class, size,
+                       refill_count(size, cache->capacity[size_class], cache->drought[size_class]));
   if (batch.count == 0) {
     return NULL;
   }
@@ -187,7 +190,7 @@ static void make_room(Cache *cache, SizeClass size_class) {
   if (surplus > SURPLUS_FINAL && count > batch_capacity(size)) {
     set_capacity(cache, size_class, batch_capacity(size));
   }
-  if (!wanted_elsewhere && surplus > SURPLUS_FINAL) {
+  if (!wanted_elsewhere && surplus > SURPLUS_TEARDOWN) {
     cache->earned = earned_while_shrinking(cache->earned, flushed);
   } else if (wanted_elsewhere && count < batch_capacity(size)) {
     cache->earned = earned_after_passing_on(cache->earned, flushed);

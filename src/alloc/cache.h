@@ -22,6 +22,7 @@ typedef struct Cache {
 
   uint16_t capacity[CLASSES];
   uint32_t surplus[CLASSES]; /* bytes flushed since the last refill */
+  uint8_t drought[CLASSES];  /* refills since the last flush */
   Arena *arena;
   size_t reserved; /* the bytes that all stocks would hold if full */
   size_t earned;   /* the part of the budget that does not depend on the heap's size */
@@ -67,7 +68,7 @@ ALWAYS_INLINE void *stock_pop(Cache *cache, SizeClass size_class) {
   Block *block = cache->first[size_class];
   Block *next = block_next(block);
   cache->first[size_class] = next;
-  __builtin_prefetch(next);
+  os_prefetch_for_write(next);
   cache->room[size_class]++;
   block->key = 0;
   return block;

@@ -4,16 +4,19 @@
 
 #include "alloc/block.h"
 
-enum { DEPOT_SLOTS = 255 };
+enum { DEPOT_SLOTS = 1023 };
+
+typedef uint16_t DepotSlot;
 
 /* Slots are numbered from one; zero ends a stack. All zero bytes make an empty depot. */
 typedef struct Depot {
   size_t bytes;
-  bool closed;              /* it has overflowed, and nobody has asked for a batch since */
-  uint8_t slots_used;       /* those above this number have never held a batch */
-  uint8_t vacant;           /* a stack of slots */
-  uint8_t waiting[CLASSES]; /* a stack of slots for each class */
-  uint8_t below[DEPOT_SLOTS + 1];
+  size_t extra; /* room that it has earned by overflowing with batches that were then wanted */
+  bool closed;  /* it has overflowed, and nobody has asked for a batch since */
+  DepotSlot slots_used;       /* those above this number have never held a batch */
+  DepotSlot vacant;           /* a stack of slots */
+  DepotSlot waiting[CLASSES]; /* a stack of slots for each class */
+  DepotSlot below[DEPOT_SLOTS + 1];
   Batch batches[DEPOT_SLOTS + 1];
 } Depot;
 
@@ -22,7 +25,7 @@ static inline size_t batch_bytes(Batch batch) {
 }
 
 static inline bool depot_put(Depot *depot, SizeClass size_class, Batch batch) {
-  uint8_t slot = depot->vacant;
+  DepotSlot slot = depot->vacant;
   if (slot != 0) {
     depot->vacant = depot->below[slot];
   } else if (depot->slots_used < DEPOT_SLOTS) {
@@ -39,7 +42,7 @@ static inline bool depot_put(Depot *depot, SizeClass size_class, Batch batch) {
 
 /* The class's newest batch, or one with no blocks. */
 static inline Batch depot_take(Depot *depot, SizeClass size_class) {
-  uint8_t slot = depot->waiting[size_class];
+  DepotSlot slot = depot->waiting[size_class];
   if (slot == 0) {
     return (Batch){LIST_END, 0, 0};
   }
@@ -51,7 +54,7 @@ static inline Batch depot_take(Depot *depot, SizeClass size_class) {
 }
 
 static inline bool depot_holds(const Depot *depot, SizeClass size_class, const Block *block) {
-  for (uint8_t slot = depot->waiting[size_class]; slot != 0; slot = depot->below[slot]) {
+  for (DepotSlot slot = depot->waiting[size_class]; slot != 0; slot = depot->below[slot]) {
     if (list_contains(depot->batches[slot].first, depot->batches[slot].count, block)) {
       return true;
     }

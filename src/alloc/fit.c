@@ -198,6 +198,13 @@ void *fit_cut(Fit *fit, Hole *hole, size_t offset, size_t size) {
   return block;
 }
 
+void fit_divide(const Fit *fit, char *block, size_t size) {
+  char *end = block + size_of(block);
+  for (uint32_t place = flags_of(block); block < end; block += size, place = 0) {
+    write_header(fit, block, size, place);
+  }
+}
+
 /* Frees `size` bytes at `block`, whose header need not be valid. */
 ALWAYS_INLINE Hole *coalesce(Fit *fit, char *block, size_t size, uint32_t place) {
   char *above = block + size;

@@ -56,6 +56,9 @@ Hole *fit_after(const Fit *fit, const Hole *hole);
 /* Makes a block of `size` bytes, `offset` bytes into the hole. */
 void *fit_cut(Fit *fit, Hole *hole, size_t offset, size_t size);
 
+/* Makes a block into several of `size` bytes, which divides its own. */
+void fit_divide(const Fit *fit, char *block, size_t size);
+
 void fit_free(Fit *fit, void *block);
 
 /* How large the block could become where it is. */

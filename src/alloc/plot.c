@@ -84,6 +84,21 @@ void *plot_take(Plot *plot, size_t size, size_t alignment, Span *zero) {
   return fit_cut(&plot->fit, hole, -(uintptr_t)hole & (alignment - 1), size);
 }
 
+Span plot_take_row(Plot *plot, size_t size, size_t most) {
+  Hole *hole = fit_find(&plot->fit, size);
+  if (unlikely(hole == NULL) && (hole = grow(plot, size)) == NULL) {
+    return (Span){0};
+  }
+  size_t bytes = hole_size(hole) < 2 * size
+                     ? size
+                     : size * min_size(most, (uint32_t)hole_size(hole) / (uint32_t)size);
+  char *first = fit_cut(&plot->fit, hole, 0, bytes);
+  if (bytes != size) {
+    fit_divide(&plot->fit, first, size);
+  }
+  return (Span){first, first + bytes};
+}
+
 /* Tries to add `missing` bytes where the block's stretch ends. */
 static void extend(Plot *plot, const void *block, size_t missing) {
   char *end = fit_open_end(&plot->fit, block);

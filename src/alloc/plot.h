@@ -19,6 +19,9 @@ typedef struct Plot {
    to be zero where it overlaps the block. */
 void *plot_take(Plot *plot, size_t size, size_t alignment, Span *zero);
 
+/* Between one and `most` blocks of `size` bytes in a row, or an empty span. */
+Span plot_take_row(Plot *plot, size_t size, size_t most);
+
 /* Resizes the block where it is, to `wanted` bytes or at least to `least`. */
 bool plot_resize(Plot *plot, void *block, size_t least, size_t wanted);
 

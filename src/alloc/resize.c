@@ -9,8 +9,8 @@
 #include <string.h>
 
 /* A growing block gains at least this share, so that small steps copy a linear total. */
-static size_t with_headroom(size_t usable, size_t request) {
-  return max_size(request, usable + usable / 8);
+static size_t successor_size(size_t usable, size_t request) {
+  return request > usable ? max_size(request, usable + usable / 8) : request;
 }
 
 /* A block stays as it is while the request uses most of it. */
@@ -31,7 +31,7 @@ static void *resize_medium(void *block, Located located, size_t request) {
       (grows && (request >= MAPPED_MIN || !may_have_room(block, located.size)))) {
     return NULL;
   }
-  size_t wanted = cache_class_size(medium_size(grows ? with_headroom(usable, request) : request));
+  size_t wanted = cache_class_size(medium_size(successor_size(usable, request)));
   return arena_resize_medium(located.arena, block, medium_size(request), wanted) ? block : NULL;
 }
 
@@ -40,13 +40,13 @@ static void *resize_mapping(void *block, size_t size, size_t request) {
     return NULL;
   }
   Mapping mapping = {block, size, 0};
-  size_t ample = request > size ? align_up(with_headroom(size, request), HUGE_PAGE) : request;
+  size_t ample = request > size ? align_up(successor_size(size, request), HUGE_PAGE) : request;
   void *moved = mappings_resize(mapping, ample);
   return moved == NULL && ample != request ? mappings_resize(mapping, request) : moved;
 }
 
 static void *take_successor(size_t usable, size_t request) {
-  size_t ample = request > usable ? with_headroom(usable, request) : request;
+  size_t ample = successor_size(usable, request);
   void *block = alloc_cached(ample);
   if (block != NULL) {
     return block;
@@ -63,10 +63,7 @@ static void *take_successor(size_t usable, size_t request) {
   return block;
 }
 
-void *alloc_realloc(void *block, size_t request) {
-  if (block == NULL) {
-    return alloc_malloc(request);
-  }
+static NOINLINE void *resize(void *block, size_t request) {
   Located located = locate(block, "realloc");
   if (unlikely(located.form == FORM_FOREIGN)) {
     return foreign_realloc(block, request);
@@ -102,4 +99,25 @@ void *alloc_realloc(void *block, size_t request) {
   }
   errno = ENOMEM;
   return NULL;
+}
+
+void *alloc_realloc(void *block, size_t request) {
+  size_t usable = alloc_plain_usable_size(block);
+  if (unlikely(usable == 0)) {
+    return block != NULL ? resize(block, request) : alloc_malloc(request);
+  }
+  if (still_suits(usable, request)) {
+    return block;
+  }
+  /* A small block cannot change its size where it is. */
+  void *successor = usable <= SMALL_MAX ? alloc_cached(successor_size(usable, request)) : NULL;
+  if (successor == NULL) {
+    return resize(block, request);
+  }
+  for (size_t copied = 0; copied < min_size(usable, request); copied += ALIGNMENT) {
+    /* Only a medium successor ends off a multiple of this, and it is the larger block. */
+    __builtin_memcpy((char *)successor + copied, (char *)block + copied, ALIGNMENT);
+  }
+  alloc_free_to_stock(thread_cache, block, small_class(usable), 0);
+  return successor;
 }

@@ -154,7 +154,7 @@ static void verify_arena(Arena *arena, void *context) {
   walk_arena(arena, ignore_block, NULL);
   const Depot *depot = &arena->depot;
   for (SizeClass size_class = 1; size_class < CLASSES; size_class++) {
-    for (uint8_t slot = depot->waiting[size_class]; slot != 0; slot = depot->below[slot]) {
+    for (DepotSlot slot = depot->waiting[size_class]; slot != 0; slot = depot->below[slot]) {
       verify_batch(size_class, depot->batches[slot]);
     }
   }

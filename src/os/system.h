@@ -22,6 +22,15 @@ static inline void os_spin_pause(void) {
 #endif
 }
 
+/* Starts fetching a cache line that is about to be written. Any address will do. */
+static inline void os_prefetch_for_write(const void *address) {
+#if defined(__x86_64__)
+  __asm__("prefetchw (%0)" : : "r"(address)); /* Processors that lack it ignore it. */
+#else
+  __builtin_prefetch(address, 1);
+#endif
+}
+
 /* Nanoseconds on a clock that never steps back. */
 uint64_t os_now(void);
 

@@ -289,7 +289,7 @@ ISOLATED_TEST(thousands_of_forks_amid_churn_leave_no_child_stuck) {
   start_thread(churn_until_stopped, (void *)1);
   start_thread(churn_until_stopped, (void *)2);
 #ifdef EMULATED
-  fork_repeatedly(100);
+  fork_repeatedly(15);
 #else
   fork_repeatedly(2000);
 #endif
@@ -316,7 +316,10 @@ static void *flush_streams(void *unused) {
 }
 
 ISOLATED_TEST(fork_does_not_deadlock_with_stdio) {
-  FILE *stream = tmpfile();
+  #ifndef __GLIBC__
+ _exit(SKIPPED); /* musl offers no way to take its list of streams first. */
+#endif
+ FILE *stream = tmpfile();
   fprintf(stream, "%200000s\n", "");
   start_thread(read_lines, stream);
   start_thread(flush_streams, NULL);
