@@ -1,5 +1,8 @@
 # malloc on the collector. It holds a whole libgc.so.1 and answers to that name, so that a program
 # which needs one gets no second.
+if(NOT CROFT_TOOL)
+  return()
+endif()
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(croft-collect MODULE ${sources})
 target_link_libraries(croft-collect PRIVATE gc_objects croft_entry)
