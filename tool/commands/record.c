@@ -38,10 +38,14 @@ static void wake(int number) {
   }
 }
 
+static const struct sigaction waking = {.sa_handler = wake, .sa_flags = SA_RESTART};
+
 /* Unlike ignoring a signal, catching it is not passed on to the program. */
 static void catch_unless_ignored(int number) {
-  if (signal(number, wake) == SIG_IGN) {
-    signal(number, SIG_IGN);
+  struct sigaction former;
+  sigaction(number, &waking, &former);
+  if (former.sa_handler == SIG_IGN) {
+    sigaction(number, &former, NULL);
   }
 }
 
@@ -91,7 +95,7 @@ static _Noreturn void record(const char *path, char **argv, const char *output, 
   }
 
   pid_t child = child_start(path, argv, &environment);
-  signal(SIGCHLD, wake);
+  sigaction(SIGCHLD, &waking, NULL);
   int status = 0;
   bool has_ended = false;
   while (encoder_error(encoder) == 0 && !(has_ended = child_poll(child, &status))) {

@@ -87,7 +87,7 @@ Recording *recording_open(Words *environment) {
   if (recording->lobby != NULL) {
     make_offers(recording);
   }
-  if (recording->offered == 0) {
+  if (recording->lobby == NULL || recording->offered == 0) {
     fail(EXIT_FAILURE, "cannot get the System V shared memory that recording needs: %s",
          strerror(errno));
   }
