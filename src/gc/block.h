@@ -28,7 +28,12 @@ enum {
 
 enum { CLASS_NONE = 0, CLASS_LARGE = CLASS_COUNT, CLASS_LARGE_NEAR, CLASS_TAIL };
 
-typedef enum Custody { CUSTODY_NONE, CUSTODY_LISTED, CUSTODY_THREAD } Custody;
+typedef enum Custody {
+  CUSTODY_NONE,
+  CUSTODY_LISTED,
+  CUSTODY_THREAD,
+  CUSTODY_THREAD_AGAIN, /* cells have been freed that its search may have passed */
+} Custody;
 
 /* One for each page. Whoever has taken the page writes it, `size_class` last. */
 typedef struct Block {
@@ -40,7 +45,7 @@ typedef struct Block {
   };
   uint8_t size_class; /* CLASS_LARGE_NEAR: only pointers to the first page count, stacks aside */
   uint8_t kind;
-  uint8_t custody; /* the lock's holder, or the thread that has it */
+  uint8_t custody; /* the lock's holder, and the thread that has it, atomically */
   bool young;      /* anyone: cells have been handed out or freed since the last sweep */
   uint8_t swept;   /* the number of the last sweep that it needs no visit from */
   uint8_t shunned; /* markers, on a free page: nonzero while a stray word points here */

@@ -43,9 +43,18 @@ static Cell pop_freed(Stock *stock) {
   return cell;
 }
 
+static bool change_custody(Block *block, uint8_t from, uint8_t to) {
+  return __atomic_compare_exchange_n(&block->custody, &from, to, false, __ATOMIC_ACQ_REL,
+                                     __ATOMIC_ACQUIRE);
+}
+
 static void leave_block(Stock *stock, Block *block) {
-  store_release(&block->custody, CUSTODY_NONE);
-  stock->block = NULL;
+  if (change_custody(block, CUSTODY_THREAD, CUSTODY_NONE)) {
+    stock->block = NULL;
+  } else {
+    change_custody(block, CUSTODY_THREAD_AGAIN, CUSTODY_THREAD);
+    stock->search = 0;
+  }
 }
 
 static Hole search_block(Stock *stock, const SizeClass *size_class, size_t most) {
@@ -76,6 +85,9 @@ static Hole start_block(Cache *cache, unsigned kind, unsigned number, size_t mos
   cache->blank.start += size_class->pages * PAGE;
   cache->blank_pages -= size_class->pages;
   block_format(home, size_class->pages, number, kind, heap.sweep);
+  for (size_t line = 0; line < PAGE_GRANULES; line += CACHE_LINE) {
+    __builtin_prefetch(home.states + size_class->pages * PAGE_GRANULES + line, 1);
+  }
   size_t count = min_size(size_class->cells, most);
   stock->block = home.start;
   stock->search = (uint32_t)(count * size_class->size);
@@ -221,7 +233,13 @@ bool cache_restock(Cache *cache, unsigned kind, unsigned size_class) {
 
 /* A block that awaits its sweep is listed by that. */
 static void offer_block(Place home) {
-  if (load_acquire(&home.block->custody) == CUSTODY_NONE && home.block->swept == heap.sweep) {
+  if (home.block->swept != heap.sweep) {
+    return;
+  }
+  /* Written even if it says so already, so that the thread will see the freed cell. */
+  if (!change_custody(home.block, CUSTODY_THREAD_AGAIN, CUSTODY_THREAD_AGAIN) &&
+      !change_custody(home.block, CUSTODY_THREAD, CUSTODY_THREAD_AGAIN) &&
+      load_acquire(&home.block->custody) == CUSTODY_NONE) {
     heap_list(home);
   }
 }
@@ -256,8 +274,8 @@ static void empty_stock(Stock *stock) {
   stock->limit = NULL;
   if (stock->block != NULL) {
     Place home = heap_place(stock->block);
-    leave_block(stock, home.block);
-    offer_block(home);
+    stock->block = NULL;
+    heap_list(home);
   }
   while (stock->queue != 0) {
     Place home = heap_place_of_link(stock->queue);

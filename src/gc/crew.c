@@ -20,8 +20,6 @@ enum {
   STINT = 4096,
   /* Granules that the leader scans alone, so that a short pause wakes nobody. */
   SOLO = 16 * STINT,
-  /* Entries on the leader's stack at which feeding it roots gives way to tracing. */
-  DEEP = 4096,
   /* An idle marker spins this often, and then naps for ever longer. */
   IDLE_SPINS = 1000,
   SHORTEST_NAP_NS = 20 * 1000,
@@ -51,6 +49,7 @@ static UNSCANNED struct {
   uint32_t errand;             /* the leader and the first helper, atomically */
   bool open;                   /* the leader: there may be work to steal */
   bool halting;                /* the leader: helpers must put their work down */
+  bool (*errand_step)(void);   /* the leader, before it gives an errand */
   /* The leader's alone. */
   Limit limit;
   bool limit_reached;
@@ -159,8 +158,7 @@ static bool change_errand(uint32_t from, uint32_t to) {
 }
 
 static void run_errand(void) {
-  while (marker_depth(&leader->marker) != 0 && load_relaxed(&crew.errand) == ERRAND_TAKEN) {
-    marker_work(&leader->marker, STINT);
+  while (load_relaxed(&crew.errand) == ERRAND_TAKEN && crew.errand_step()) {
   }
   store_release(&crew.errand, ERRAND_NONE);
   futex_wake(&crew.errand, INT_MAX);
@@ -297,11 +295,11 @@ static void lead_for_a_stint(void) {
 /* This may be inside one mark procedure, so it starts no other. */
 void crew_relieve(void) {
   Marker *marker = &leader->marker;
-  if (likely(marker_depth(marker) < DEEP) || crew.limit_reached) {
+  if (likely(marker_depth(marker) < CREW_DEEP) || crew.limit_reached) {
     return;
   }
   marker->leads = false;
-  while (marker_depth(marker) >= DEEP / 2 && !is_over_limit()) {
+  while (marker_depth(marker) >= CREW_DEEP / 2 && !is_over_limit()) {
     lead_for_a_stint();
   }
   marker->leads = true;
@@ -399,13 +397,12 @@ void crew_reset(void) {
   marker_take_overflow();
 }
 
-bool crew_delegate(void) {
-  if (load_acquire(&crew.helpers) == 0) {
-    return false;
+void crew_delegate(bool (*step)(void)) {
+  if (load_acquire(&crew.helpers) != 0) {
+    crew.errand_step = step;
+    store_release(&crew.errand, ERRAND_GIVEN);
+    tell_helpers();
   }
-  store_release(&crew.errand, ERRAND_GIVEN);
-  tell_helpers();
-  return true;
 }
 
 bool crew_is_delegated(uint64_t nanoseconds) {

@@ -30,6 +30,9 @@ typedef struct Limit {
 void crew_begin(Limit limit);
 void crew_end(void);
 
+/* Entries on the leader's stack at which feeding it roots gives way to tracing. */
+enum { CREW_DEEP = 4096 };
+
 /* For whoever feeds the leader roots: keeps its stack short, and the helpers busy. */
 void crew_relieve(void);
 
@@ -42,8 +45,9 @@ size_t crew_scanned(void);
 /* Drops all work, and most of the memory that held it. */
 void crew_reset(void);
 
-/* Hands the leader's work to a helper, to do beside the program. False if there is none. */
-bool crew_delegate(void);
+/* Hands the leader's marker to a helper, if there is one, which calls `step` beside the program
+   until that returns false. */
+void crew_delegate(bool (*step)(void));
 
 /* Whether it still has it, after waiting up to `nanoseconds` for it to finish. */
 bool crew_is_delegated(uint64_t nanoseconds);

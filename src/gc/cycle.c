@@ -16,6 +16,11 @@
 /* Marking this much takes several times as long as creating a thread and joining it. */
 #define WORK_PER_HELPER (3 * MIB)
 
+/* For each this much that it allocates, the program may be held back for a quarter of a pause. */
+#define PACE_BYTES (256 * KIB)
+
+#define REMEASURE_NS (20 * NS_PER_MS)
+
 /* What an explicit free may leave idle, if the heap's ceiling is lower. */
 #define IDLE_ALLOWANCE (64 * MIB)
 
@@ -24,12 +29,16 @@ enum {
      each weak link, which Guile takes after every collection. */
   FAULT_NS = 1800,
   LINK_NS = 10,
+  /* About what scanning costs beside the program, where it is not timed. */
+  GRANULE_NS = 4,
+  /* A heap is not purged for less than this share of it, which it would soon need again. */
+  SURPLUS_DIVISOR = 8,
   /* The pause with this number finishes the collection, however long that takes. */
   LAST_PAUSE = 8,
   /* Blocks swept at each step, where pauses are limited: about 0.1 ms. */
   SWEEP_STEP = 2048,
   /* Granules marked between looks at the clock, and the time between looks at a helper. */
-  SLICE = 8192,
+  SLICE = 4096,
   WAIT_NS = 50 * 1000,
   /* Under gc_stress, one collection in this many is a full one. */
   STRESS_FULL_EVERY = 8,
@@ -41,14 +50,19 @@ static UNSCANNED struct {
   bool distrusted;  /* the marks cannot be built on */
   size_t stress;    /* allocations since the last pause */
   size_t traced[2]; /* by the last full collection and the last minor one; anyone may read them */
+  bool purging;
+  size_t elsewhere;
+  uint64_t measured;
   /* The collection under way. */
   Outcome outcome;
   bool purge_all;
   unsigned pauses;
   uint64_t began;
-  size_t scanned_before;   /* crew_scanned, when it began */
-  size_t allocated_before; /* heap.allocated, likewise */
-  Array freed;             /* of the states of objects freed since the last pause */
+  size_t scanned_before;     /* crew_scanned, when it began */
+  size_t scanned_at_restart; /* and when the last pause ended */
+  size_t allocated_before;   /* heap.allocated, likewise */
+  size_t paced;              /* allocation since then that has been paid for with waiting */
+  Array freed;               /* of the states of objects freed since the last pause */
 } cycle;
 
 static Wishes wishes(void) {
@@ -93,6 +107,28 @@ static void log_mode(void) {
   }
 }
 
+/* Asking the kernel costs as much as a small collection, so the answer is kept for a while. */
+static size_t resident_elsewhere(void) {
+  if (cycle.began >= cycle.measured + REMEASURE_NS) {
+    size_t resident = probe_resident_bytes();
+    cycle.measured = cycle.began;
+    cycle.elsewhere = resident - min_size(resident, heap_footprint());
+  }
+  return cycle.elsewhere;
+}
+
+/* Idle memory that the heap will not need before the next full collection. */
+static size_t surplus(void) {
+  size_t idle = pages_idle(&heap.pages) * PAGE;
+  return min_size(idle, heap_used() + idle - min_size(heap_used() + idle, cycle.policy.resident));
+}
+
+static void purge_surplus(bool in_steps) {
+  size_t before = surplus();
+  heap_purge(pages_idle(&heap.pages) * PAGE - min_size(before, in_steps ? HUGE_PAGE : SIZE_MAX));
+  cycle.purging = in_steps && surplus() != 0 && surplus() < before;
+}
+
 static void conclude(void) {
   Outcome *outcome = &cycle.outcome;
   const Census *before = &cycle.policy.census;
@@ -100,13 +136,16 @@ static void conclude(void) {
   size_t held = before->scanned + before->plain + outcome->allocated;
   Wishes wished = wishes();
   outcome->armed &= remembered_obstacle() == NULL;
+  outcome->elsewhere = resident_elsewhere();
   policy_update(&cycle.policy, &wished, outcome);
+  heap_expect(cycle.policy.ceiling);
   if (!cycle.policy.generational) {
     remembered_rest();
   }
-  if (!outcome->minor) {
-    size_t keep = cycle.policy.resident - min_size(cycle.policy.resident, heap_used());
-    heap_purge(cycle.purge_all ? 0 : keep);
+  if (cycle.purge_all) {
+    heap_purge(0);
+  } else if (!outcome->minor && surplus() > cycle.policy.resident / SURPLUS_DIVISOR) {
+    purge_surplus(settings_pause_target() != 0 && !outcome->requested);
   }
   store_release(&heap.phase, PHASE_IDLE);
   CycleKind kind = cycle.pauses > 1 ? CYCLE_CONCURRENT : outcome->minor ? CYCLE_MINOR : CYCLE_FULL;
@@ -141,7 +180,17 @@ static void notice_fork(void) {
   }
 }
 
-/* Holds the program back until marking has caught up, but never for longer than a pause. Returns
+/* One step of marking beside the program. False if there was none to take. */
+static bool mark_a_little(void) {
+  if (remembered_follow_plan()) {
+    return true;
+  }
+  bool any = marker_depth(crew_leader()) != 0;
+  marker_work(crew_leader(), SLICE);
+  return any;
+}
+
+/* Holds the program back until marking has caught up, but only briefly. Returns
    whether there is no more to do outside one. */
 static bool keep_pace(size_t bytes, bool eager) {
   notice_fork();
@@ -149,27 +198,27 @@ static bool keep_pace(size_t bytes, bool eager) {
   if (policy_marking_is_late(&cycle.policy, allocated)) {
     return true;
   }
-  Marker *marker = crew_leader();
   bool helped = crew_is_delegated(0);
   size_t owed = policy_marking_owed(&cycle.policy, allocated, helped);
-  uint64_t deadline = os_now() + settings_pause_target() / 4;
-  while ((eager || traced_so_far() < owed) && (helped || marker_depth(marker) != 0)) {
-    if (helped) {
-      helped = crew_is_delegated(WAIT_NS);
-    } else {
-      marker_work(marker, SLICE);
-    }
-    if (os_now() >= deadline) {
-      break;
-    }
+  size_t share =
+      eager ? PACE_BYTES : min_size(allocated - min_size(allocated, cycle.paced), PACE_BYTES);
+  cycle.paced = allocated;
+  uint64_t deadline =
+      os_now() + max_size(settings_pause_target() / 4, NS_PER_MS) * share / PACE_BYTES;
+  bool more = helped || mark_a_little();
+  while (more && (eager || traced_so_far() < owed) && os_now() < deadline) {
+    more = helped ? crew_is_delegated(WAIT_NS) : mark_a_little();
   }
-  return !helped && marker_depth(marker) == 0;
+  return !more;
 }
 
 bool cycle_advance(size_t bytes, bool eager) {
   if (heap.phase == PHASE_SWEEPING) {
     sweep(SWEEP_STEP + bytes / GRANULE);
     return false;
+  }
+  if (cycle.purging) {
+    purge_surplus(true);
   }
   bool stressed = options.gc_stress != 0 && cycle.stress >= options.gc_stress;
   if (heap.phase == PHASE_MARKING) {
@@ -251,6 +300,7 @@ static Revisit choose_marks(Reason reason, bool under_way) {
     unmark_all();
   }
   cycle.pauses = 0;
+  cycle.paced = 0;
   cycle.scanned_before = crew_scanned();
   cycle.allocated_before = heap.allocated;
   cycle.outcome = (Outcome){.minor = !under_way && sound && minor_is_next(reason)};
@@ -296,7 +346,7 @@ static Progress mark(const Request *request, Revisit revisit, uint64_t stopped) 
     return MARKING_GIVEN_UP;
   }
   if (remembered_open() == NULL) {
-    remembered_arm_all();
+    remembered_plan();
   }
   if (remembered_obstacle() == NULL) {
     return MARKING_UNFINISHED;
@@ -317,7 +367,7 @@ static void settle_the_dead(Revisit revisit) {
   links_clear_rest(minor);
 }
 
-static void prepare_sweep(const Request *request) {
+static void prepare_sweep(const Request *request, uint64_t stopped) {
   Outcome *outcome = &cycle.outcome;
   Wishes wished = wishes();
   size_t traced = traced_so_far();
@@ -328,7 +378,8 @@ static void prepare_sweep(const Request *request) {
       (outcome->minor || policy_wants_minors(&cycle.policy, &wished, traced, outcome->allocated)) &&
       remembered_open() == NULL;
   if (outcome->armed) {
-    remembered_arm_survivors();
+    uint64_t target = outcome->requested ? 0 : settings_pause_target();
+    remembered_arm_survivors(target != 0 ? max_size(stopped + target, os_now() + target / 8) : 0);
   }
   store_relaxed(&cycle.traced[outcome->minor], traced);
   cycle.purge_all =
@@ -339,7 +390,9 @@ static void prepare_sweep(const Request *request) {
   store_relaxed(&GC_gc_no, GC_gc_no + 1);
   crew_reset();
   repeat_frees();
-  sweep_begin(outcome->minor, request->reason == REASON_EXHAUSTED);
+  sweep_begin((SweepOrders){.minor = outcome->minor,
+                            .desperate = request->reason == REASON_EXHAUSTED,
+                            .disarm = outcome->armed});
 }
 
 /* From just after the world stops until just before it starts. */
@@ -369,7 +422,7 @@ static Progress work_in_pause(const Request *request, uint64_t stopped) {
   }
   settings_event(GC_EVENT_MARK_END);
   if (progress == MARKING_FINISHED) {
-    prepare_sweep(request);
+    prepare_sweep(request, stopped);
   }
   heap.phase = progress == MARKING_FINISHED ? PHASE_SWEEPING : PHASE_MARKING;
   return progress;
@@ -385,11 +438,16 @@ static Progress stop_and_work(const Request *request) {
   }
   links_review_toggles();
   crew_recall();
+  size_t scanned_beside = crew_scanned() - cycle.scanned_at_restart;
+  cycle.outcome.cost += scanned_beside * GRANULE_NS;
   uint64_t stopped = os_now();
   mutator_stop_all();
   Progress progress = work_in_pause(request, stopped);
   mutator_start_all();
-  journal_pause(os_now() - stopped);
+  uint64_t paused = os_now() - stopped;
+  journal_pause(paused);
+  cycle.outcome.cost += paused;
+  cycle.scanned_at_restart = crew_scanned();
   return progress;
 }
 
@@ -401,9 +459,8 @@ bool cycle_pause(const Request *request) {
   bool possible = (request->stop == NULL || request->stop() == 0) && roots_prepare();
   Progress progress = possible ? stop_and_work(request) : MARKING_GIVEN_UP;
   if (progress == MARKING_UNFINISHED) {
-    crew_delegate();
+    crew_delegate(mark_a_little);
   } else if (progress == MARKING_FINISHED) {
-    cycle.outcome.cost += os_now() - cycle.began;
     settings_event(GC_EVENT_RECLAIM_START);
     finalizers_announce();
     bool in_steps = settings_pause_target() != 0 && request->reason <= REASON_BEGIN;

@@ -159,7 +159,7 @@ static void push_all_but_self(Cell cell) {
   Span self = {cell.start, cell.start + block_cell_size(cell.home.block)};
   for (void **word = (void **)self.start; word < (void **)self.end; word++) {
     if (!span_contains(self, *word)) {
-      marker_scan(crew_leader(), (uintptr_t *)word, 1, REACH_HEAP);
+      marker_scan_word(crew_leader(), word);
     }
   }
 }

@@ -29,6 +29,7 @@ static void update_size(void) {
   size = max_size(size, heap_used());
   if (size != heap.size) {
     store_relaxed(&heap.size, size);
+    store_relaxed(&heap.largest, max_size(heap.largest, size));
     if (GC_on_heap_resize != NULL) {
       GC_on_heap_resize(size);
     }
@@ -185,11 +186,24 @@ static void purge_states(void) {
 }
 
 void heap_purge(size_t keep) {
-  if (!settings.purge_never && pages_idle(&heap.pages) > keep / PAGE &&
-      pages_purge(&heap.pages, keep / PAGE) >= HUGE_PAGE / PAGE) {
+  if (!settings.purge_never && pages_idle(&heap.pages) > keep / PAGE) {
+    pages_purge(&heap.pages, keep / PAGE);
+  }
+  /* It looks at every free run, so it waits until there is much to gain. */
+  if (heap.pages.purged - heap.purged_then > heap.pages.free.count / 4 + HUGE_PAGE / PAGE) {
+    heap.purged_then = heap.pages.purged;
     purge_states();
   }
   update_size();
+}
+
+size_t heap_footprint(void) {
+  size_t pages = heap.pages.used + pages_idle(&heap.pages);
+  return pages * (PAGE + PAGE_GRANULES + sizeof(Block)) + (heap.pages.huge.on ? HUGE_PAGE : 0);
+}
+
+void heap_expect(size_t size) {
+  heap.pages.peak = max_size(heap.pages.peak, (size + min_size(size / 2, 2 * MIB)) / PAGE);
 }
 
 bool heap_promise(size_t size) {

@@ -32,8 +32,10 @@ typedef struct Heap {
   size_t allocated; /* since the last collection, but for what caches have yet to report */
   size_t freed;     /* by the client, likewise */
   size_t allocated_before;
-  size_t listed; /* in the free cells of listed blocks */
+  size_t listed;      /* in the free cells of listed blocks */
+  size_t purged_then; /* pages.purged, when the table of states was last purged */
   size_t mapped;
+  size_t largest; /* `size` at its highest */
   BlockList roomy[MAX_KINDS][CLASS_COUNT];
 } Heap;
 
@@ -133,6 +135,12 @@ void heap_give(char *start, size_t count);
 
 /* Gives idle memory beyond `keep` bytes back to the system. */
 void heap_purge(size_t keep);
+
+/* About how much of the heap and its tables is resident. */
+size_t heap_footprint(void);
+
+/* The heap will fill this much before the next collection, so purging less would be in vain. */
+void heap_expect(size_t size);
 
 /* Lets the heap grow by `size` bytes before the next collection, if its limit allows. */
 bool heap_promise(size_t size);

@@ -7,12 +7,13 @@
 
 enum {
   /* Objects wait this long between their prefetch and their scan. */
-  QUEUE = 8,
+  QUEUE = 16,
   /* Words scanned between checks that the stack has room, which any shape fits into. */
   CHUNK_WORDS = 256,
   ROOM = CHUNK_WORDS + QUEUE + 1,
   WORD = sizeof(uintptr_t),
   WORD_BITS = 8 * WORD,
+  GROUP_WORDS = 8,
 };
 
 /* What the inner loop needs of the main range, small enough to stay in registers. */
@@ -24,7 +25,7 @@ typedef struct View {
   unsigned offsets;  /* a bit for each offset in an object's first granule that keeps it */
 } View;
 
-/* Written in a pause while no helper works, except `overflow`. The heap may grow after the survey,
+/* Written while only one marker is at work, except `overflow`. The heap may grow after the survey,
    but only a write can put the new addresses anywhere, and the next pause sees that. */
 static UNSCANNED struct {
   View view;
@@ -37,10 +38,10 @@ static UNSCANNED struct {
 void marker_survey(void) {
   const Range *range = heap.pages.space.ranges;
   trace.interior = GC_all_interior_pointers != 0;
-  trace.general = heap.pages.space.count > 1 || options.gc_check;
-  trace.view =
-      (View){range->base, range->size, range->table[TABLE_STATES], heap.colour ^ COLOUR_MASK,
-             trace.interior ? UINT16_MAX : (uint16_t)kinds.displacements[0]};
+  trace.general = load_acquire(&heap.pages.space.count) > 1 || options.gc_check;
+  size_t size = load_acquire(&range->size);
+  trace.view = (View){range->base, size, range->table[TABLE_STATES], heap.colour ^ COLOUR_MASK,
+                      trace.interior ? UINT16_MAX : (uint16_t)kinds.displacements[0]};
 }
 
 void marker_set_checking(bool checking) {
@@ -107,8 +108,13 @@ void marker_reset(Marker *marker) {
 ALWAYS_INLINE Work *mark(Work *top, char *start, uint8_t *place, unsigned state,
                          unsigned unmarked) {
   store_relaxed(place, (uint8_t)((state | COLOUR_MASK) ^ unmarked));
+  /* A branch: making `top` depend on the state halved the speed of marking. */
+  if (state <= COLOUR_MASK) {
+    return top;
+  }
+  __builtin_prefetch(start);
   *top = (Work){start, state >> SHAPE_SHIFT};
-  return top + (state > COLOUR_MASK);
+  return top + 1;
 }
 
 static bool reaches(Cell cell, uintptr_t word, Reach reach) {
@@ -180,6 +186,21 @@ ALWAYS_INLINE Work *consider(View view, Work *top, const uintptr_t *source, Reac
   return top;
 }
 
+/* Rules out a group of words at once by their upper halves, which spares long stretches of numbers
+   and zeros a branch for each. Lower halves can only cause a false alarm. */
+ALWAYS_INLINE bool may_point_into(View view, const uintptr_t *words) {
+  typedef uint32_t Halves __attribute__((vector_size(16), aligned(WORD)));
+  typedef int32_t Signed __attribute__((vector_size(16)));
+  typedef uint64_t Words __attribute__((vector_size(16)));
+  const Halves *halves = (const Halves *)words;
+  /* Shifted by half the range, since only signed comparison takes one instruction. */
+  uint32_t low = (uint32_t)(view.base >> 32) ^ (uint32_t)INT32_MIN;
+  int32_t limit = INT32_MIN + (int32_t)(view.size >> 32) + 2;
+  Signed near = ((Signed)(halves[0] - low) < limit) | ((Signed)(halves[1] - low) < limit) |
+                ((Signed)(halves[2] - low) < limit) | ((Signed)(halves[3] - low) < limit);
+  return (((Words)near)[0] | ((Words)near)[1]) != 0;
+}
+
 /* The stack has room for them all. */
 ALWAYS_INLINE void scan_chunk(Marker *marker, const uintptr_t *words, size_t count, Reach reach) {
   View view = trace.view;
@@ -190,11 +211,13 @@ ALWAYS_INLINE void scan_chunk(Marker *marker, const uintptr_t *words, size_t cou
       top = consider_generally(top, words, reach);
     }
   }
-  for (; end - words >= 4; words += 4) {
-    top = consider(view, top, words, reach);
-    top = consider(view, top, words + 1, reach);
-    top = consider(view, top, words + 2, reach);
-    top = consider(view, top, words + 3, reach);
+  for (; end - words >= GROUP_WORDS; words += GROUP_WORDS) {
+    if (may_point_into(view, words)) {
+#pragma GCC unroll 8
+      for (size_t i = 0; i < GROUP_WORDS; i++) {
+        top = consider(view, top, words + i, reach);
+      }
+    }
   }
   for (; words != end; words++) {
     top = consider(view, top, words, reach);
@@ -231,7 +254,7 @@ static void scan_words(Marker *marker, char *start, size_t count) {
   count_scanned(marker, count * WORD / GRANULE);
 }
 
-static void scan_word(Marker *marker, const char *word) {
+void marker_scan_word(Marker *marker, const void *word) {
   ensure_room(marker);
   scan_chunk(marker, (const uintptr_t *)word, 1, REACH_HEAP);
 }
@@ -240,7 +263,7 @@ static void scan_bitmap(Marker *marker, char *start, size_t words, GC_word descr
   for (GC_word bits = descriptor & ~(GC_word)GC_DS_TAGS; bits != 0; bits &= bits - 1) {
     size_t word = WORD_BITS - 1 - lowest_bit(bits);
     if (word < words) {
-      scan_word(marker, start + word * WORD);
+      marker_scan_word(marker, start + word * WORD);
     }
   }
   count_scanned(marker, min_size(words, WORD_BITS) * WORD / GRANULE);
@@ -250,7 +273,7 @@ static void scan_long_bitmap(Marker *marker, char *start, size_t words, const Lo
   words = min_size(words, bitmap->words);
   for (size_t word = 0; word < words; word++) {
     if ((bitmap->bits[word / WORD_BITS] >> word % WORD_BITS & 1) != 0) {
-      scan_word(marker, start + word * WORD);
+      marker_scan_word(marker, start + word * WORD);
     }
   }
   count_scanned(marker, words * WORD / GRANULE);
@@ -343,6 +366,9 @@ static void scan_block(Marker *marker, Place home) {
   size_t size = block_cell_size(home.block);
   size_t end = block_cells(home.block) * size;
   size_t pending = 0;
+  if (block_count(home, heap.colour) == 0) {
+    return;
+  }
   for (size_t offset = 0; offset <= end; offset += size) {
     Cell cell = block_cell(home, offset);
     bool wanted = offset < end && heap_is_marked(cell) &&

@@ -35,7 +35,7 @@ typedef enum Reach {
   REACH_STACK, /* anywhere */
 } Reach;
 
-/* Brings the markers' picture of the heap up to date, in a pause and before any of them works. */
+/* Brings the markers' picture of the heap up to date, while no other is at work. */
 void marker_survey(void);
 
 /* From now on, a word that keeps an unmarked object is a fatal error; see gc/verify.h. */
@@ -64,6 +64,9 @@ void marker_push_unmarked(Marker *marker, Place home, bool mark);
 
 /* Marks and pushes what the words point to. They have all been read when it returns. */
 void marker_scan(Marker *marker, const uintptr_t *words, size_t count, Reach reach);
+
+/* The same for one word, with REACH_HEAP. */
+void marker_scan_word(Marker *marker, const void *word);
 
 /* Scans about `granules` granules, or until there is no work. */
 void marker_work(Marker *marker, size_t granules);

@@ -1,7 +1,10 @@
 #include "gc/policy.h"
 
 /* Below this a heap fits in the cache, and collecting it sooner would save nothing worth having. */
-#define SMALLEST_CEILING (4 * MIB)
+#define SMALLEST_CEILING (3 * MIB)
+
+/* A process beyond this size earns its heap no more room. */
+#define LARGE_PROCESS (48 * MIB)
 
 /* What any collection costs is worth this much allocation. */
 #define SMALLEST_BUDGET (512 * KIB)
@@ -50,9 +53,12 @@ static size_t live(const Census *census) {
   return census->scanned + census->plain;
 }
 
-/* libgc's formula, so that its divisor means the same here. */
+/* libgc's formula, so that its divisor means the same here. But a small heap in a larger process
+   is given room in proportion to the process: collecting it more often would hardly shrink that. */
 static size_t budget_for(const Wishes *wishes, const Outcome *outcome) {
-  size_t work = 2 * outcome->census.scanned + outcome->census.plain / 4 + outcome->roots;
+  const Census *census = &outcome->census;
+  size_t work = max_size(2 * census->scanned + census->plain / 4 + outcome->roots,
+                         min_size(live(census) + outcome->elsewhere, LARGE_PROCESS));
   size_t budget = work / max_size(1, wishes->divisor) / (wishes->frugal ? 4 : 1);
   return clamp_size(budget, max_size(SMALLEST_BUDGET, wishes->min_budget), PTRDIFF_MAX / 8);
 }

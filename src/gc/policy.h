@@ -28,8 +28,9 @@ typedef struct Outcome {
   Census census;
   size_t allocated; /* since the one before */
   size_t roots;
-  size_t request; /* a large allocation that is waiting for it */
-  uint64_t cost;  /* nanoseconds, with the faults and whatever else it cost the program */
+  size_t elsewhere; /* resident in the process, outside the heap */
+  size_t request;   /* a large allocation that is waiting for it */
+  uint64_t cost;    /* nanoseconds, with the faults and whatever else it cost the program */
   bool minor;
   bool requested; /* by the client */
   bool armed;     /* a minor collection could follow */

@@ -2,6 +2,7 @@
 
 #include "gc/crew.h"
 #include "gc/sweep.h"
+#include "os/memory.h"
 #include "os/options.h"
 #include "os/tracking.h"
 
@@ -12,8 +13,13 @@ enum {
   WATCH_HELD = WATCH_CLEAN + 1,
   /* Arming this many clean pages again costs less than a second system call. */
   BRIDGE = 32,
+  /* Beside the program a call also interrupts the program's threads, and costs more than faults on
+     this many pages that need no watching. */
+  PLANNED_GAP = 4,
   /* Disarming fewer pages costs as much as their faults. */
   WORTH_DISARMING = 4,
+  /* The most pages in one call, which then takes about 0.1 ms. */
+  LONGEST_ARMING = 4096,
 };
 
 static struct {
@@ -21,6 +27,9 @@ static struct {
   const char *obstacle;       /* once set, for good */
   size_t covered[MAX_RANGES]; /* bytes of each range */
   bool armed;                 /* some page may be clean */
+  /* Between pauses, the marker's alone. */
+  Array plan; /* of Span */
+  bool failed;
 } remembered;
 
 static bool is_manual(void) {
@@ -45,14 +54,16 @@ static void call_all_written(void) {
 
 static void lose(const char *why) {
   remembered.obstacle = why;
+  remembered.failed = false;
+  remembered.plan.count = 0;
   tracking_close(&remembered.tracker);
   call_all_written();
 }
 
 static bool is_intact(void) {
   const char *why = tracking_check(&remembered.tracker);
-  if (why != NULL) {
-    lose(why);
+  if (why != NULL || remembered.failed) {
+    lose(why != NULL ? why : "tracking was lost when the kernel refused to arm the heap");
   }
   return remembered.tracker.source != TRACKING_NONE;
 }
@@ -96,6 +107,7 @@ static size_t count_clean(const uint8_t *watch, size_t pages) {
 
 bool remembered_harvest(size_t *faults) {
   *faults = 0;
+  remembered.plan.count = 0;
   if (!is_intact()) {
     return false;
   }
@@ -118,36 +130,39 @@ static bool is_written(Place home) {
   return written || (is_manual() && home.block->young);
 }
 
-static void push_written_pages(Place home, size_t length) {
-  size_t pages = align_up(length, PAGE) / PAGE;
-  for (size_t page = 0; page < pages; page++) {
+static void push_written_pages(Place home, Span part) {
+  size_t end = (size_t)(part.end - home.start);
+  for (size_t page = (size_t)(part.start - home.start) / PAGE; page * PAGE < end; page++) {
     size_t first = page;
-    while (page < pages && home.watch[page] != WATCH_CLEAN) {
+    while (page * PAGE < end && home.watch[page] != WATCH_CLEAN) {
       page++;
     }
     if (page != first) {
-      size_t words = (min_size(page * PAGE, length) - first * PAGE) / sizeof(void *);
+      size_t words = (min_size(page * PAGE, end) - first * PAGE) / sizeof(void *);
       marker_push(crew_leader(), (Work){home.start + first * PAGE, WORK_WORDS + words});
     }
   }
 }
 
-static void revisit_block(Place home, const Kind *kind, Revisit revisit) {
-  bool large = block_is_large(home.block);
-  if (large ? !heap_is_marked(block_cell(home, 0))
-            : revisit == REVISIT_SURVIVORS && home.block->survivors == 0) {
-    return;
-  }
-  if (!kind->procedural && !is_written(home)) {
-    return;
-  }
+/* For a block that has marked objects. `part` starts in it, and is all that need be looked at. */
+static void push_written(Place home, Span part) {
   size_t size = block_cell_size(home.block);
-  GC_word descriptor = kind_descriptor(kind, size);
+  GC_word descriptor = kind_descriptor(&kinds.all[home.block->kind], size);
   /* A client's report may name any address in the object. */
-  if (large && (descriptor & GC_DS_TAGS) == GC_DS_LENGTH && !is_manual()) {
-    push_written_pages(home, min_size(descriptor, size));
+  if (block_is_large(home.block) && (descriptor & GC_DS_TAGS) == GC_DS_LENGTH && !is_manual()) {
+    char *end = home.start + min_size(descriptor, size);
+    push_written_pages(home, (Span){part.start, end < part.end ? end : part.end});
   } else {
     marker_push(crew_leader(), (Work){home.start, WORK_BLOCK});
+  }
+}
+
+static void revisit_block(Place home, const Kind *kind, Revisit revisit) {
+  bool unmarked = block_is_large(home.block)
+                      ? !heap_is_marked(block_cell(home, 0))
+                      : revisit == REVISIT_SURVIVORS && home.block->survivors == 0;
+  if (!unmarked && (kind->procedural || is_written(home))) {
+    push_written(home, (Span){home.start, home.start + (size_t)home.block->pages * PAGE});
   }
 }
 
@@ -194,25 +209,52 @@ static bool cover_heap(void) {
 typedef struct Arming {
   Span span;
   char *clean_end; /* the pages from span.end to here are clean already */
-  bool failed;
+  bool later;
+  uint64_t deadline;
+  bool late;
 } Arming;
 
+static void set_watch(Span span, uint8_t value) {
+  memset(heap_place(span.start).watch, value, (size_t)(span.end - span.start) / PAGE);
+}
+
+static bool is_watched(const Block *block) {
+  return kinds.all[block->kind].scanned && !kinds.all[block->kind].procedural;
+}
+
+/* Pages that the plan has no room for stay written. */
 static void flush(Arming *arming) {
-  if (arming->span.start != NULL) {
-    uint8_t *watch = heap_place(arming->span.start).watch;
-    arming->failed |= !tracking_arm(&remembered.tracker, arming->span, watch);
+  if (arming->span.start == NULL) {
+    return;
   }
+  Span *planned = arming->later ? array_push(&remembered.plan, sizeof *planned) : NULL;
+  if (planned != NULL) {
+    *planned = arming->span;
+  } else if (!arming->later) {
+    set_watch(arming->span, WATCH_CLEAN);
+    remembered.failed |= !tracking_arm(&remembered.tracker, arming->span);
+    arming->late = arming->deadline != 0 && os_now() >= arming->deadline;
+  }
+}
+
+static bool can_join(const Arming *arming, const char *page) {
+  if (page < arming->clean_end || page >= arming->span.start + LONGEST_ARMING * PAGE) {
+    return false;
+  }
+  return page - arming->span.end <= BRIDGE * PAGE &&
+         page - arming->clean_end <= (arming->later ? PLANNED_GAP * PAGE : 0);
 }
 
 static void arm_block(Arming *arming, Place home) {
   for (size_t page = 0; page < home.block->pages; page++) {
     char *start = home.start + page * PAGE;
     if (home.watch[page] == WATCH_CLEAN) {
-      arming->clean_end += arming->clean_end == start ? PAGE : 0;
+      /* A plan would scan again all that it bridges. */
+      arming->clean_end += arming->clean_end == start && !arming->later ? PAGE : 0;
     } else if (home.watch[page] == WATCH_HELD) {
       home.watch[page] = WATCH_WRITTEN;
     } else {
-      if (start != arming->clean_end || start - arming->span.end > BRIDGE * PAGE) {
+      if (!can_join(arming, start)) {
         flush(arming);
         arming->span.start = start;
       }
@@ -227,31 +269,67 @@ static bool will_lie_still(Place home) {
   return marked != 0 && !(home.block->young && sweep_would_list(home.block, marked));
 }
 
-static void arm(bool all) {
+static void arm(Arming arming, bool all) {
   if (!is_intact()) {
     return;
   }
-  Arming arming = {.failed = !cover_heap()};
+  remembered.armed = true;
+  remembered.failed = !cover_heap();
   Place home;
-  for (Walk walk = {0}; !arming.failed && heap_walk(&walk, &home);) {
-    const Kind *kind = &kinds.all[home.block->kind];
-    if (kind->scanned && !kind->procedural && (all || !is_written(home) || will_lie_still(home))) {
+  for (Walk walk = {0}; !remembered.failed && !arming.late && heap_walk(&walk, &home);) {
+    if (is_watched(home.block) && (all || !is_written(home) || will_lie_still(home))) {
       arm_block(&arming, home);
     }
   }
   flush(&arming);
-  remembered.armed = true;
-  if (arming.failed) {
-    lose("tracking was lost when the kernel refused to arm the heap");
+  if (remembered.failed) {
+    is_intact();
   }
 }
 
-void remembered_arm_all(void) {
-  arm(true);
+void remembered_arm_survivors(uint64_t deadline) {
+  arm((Arming){.deadline = deadline}, false);
 }
 
-void remembered_arm_survivors(void) {
-  arm(false);
+/* A client's own reports cost no system calls, and would race with a later change to the table. */
+void remembered_plan(void) {
+  arm((Arming){.later = !is_manual()}, true);
+}
+
+/* No block is freed while marking goes on. One that is made meanwhile may be missed, and stays
+   written. */
+static void push_before_arming(Span span) {
+  const Range *range = space_find(&heap.pages.space, span.start);
+  set_watch(span, WATCH_WRITTEN);
+  for (char *at = span.start, *end; at < span.end; at = end) {
+    Place home = cell_in_range(range, at).home;
+    end = home.start != NULL ? home.start + (size_t)home.block->pages * PAGE : at + PAGE;
+    Span part = {at, end < span.end ? end : span.end};
+    if (home.start != NULL && is_watched(home.block)) {
+      if (block_count(home, heap.colour) != 0) {
+        push_written(home, part);
+      }
+      set_watch(part, WATCH_CLEAN);
+    }
+  }
+}
+
+/* Arming forgets what the program has written since the pause. So it reaches no further than what
+   is pushed, and the marker must learn of the addresses that the heap has gained since. */
+bool remembered_follow_plan(void) {
+  if (remembered.plan.count == 0 || tracking_check(&remembered.tracker) != NULL) {
+    remembered.plan.count = 0;
+    return false;
+  }
+  Span span = ((Span *)remembered.plan.items)[--remembered.plan.count];
+  span.start = (char *)align_up((uintptr_t)span.start, os_page_size());
+  span.end = (char *)align_down((uintptr_t)span.end, os_page_size());
+  if (span.start < span.end) {
+    push_before_arming(span);
+    remembered.failed |= !tracking_arm(&remembered.tracker, span);
+    marker_survey();
+  }
+  return true;
 }
 
 void remembered_disarm(char *start, size_t pages) {

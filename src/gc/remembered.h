@@ -1,10 +1,10 @@
 /* The remembered set: the marked objects that may point to unmarked ones.
 
-   A page that the watch table calls clean has not been written since a pause that scanned, or
-   queued, every marked object on it. Any other page counts as written. So failing to arm a page
-   costs only time, and all care goes into never wrongly calling one clean.
+   A page that the watch table calls clean has not been written since a moment when every marked
+   object on it had just been scanned, or was waiting to be. Any other page counts as written. So
+   failing to arm a page costs only time, and all care goes into never wrongly calling one clean.
 
-   Everything here needs the lock, except remembered_report. */
+   Everything here needs the lock, unless it says otherwise. */
 #pragma once
 
 #include "gc/heap.h"
@@ -36,10 +36,17 @@ void remembered_push(Revisit revisit);
 /* In a pause: words on a stack. Where the client reports its own writes, it may yet have to. */
 void remembered_note_stack(const uintptr_t *words, size_t count);
 
-/* At the end of a pause. The first is for when marking will go on beside the program; the second
-   leaves out the blocks that are about to be freed or filled. */
-void remembered_arm_all(void);
-void remembered_arm_survivors(void);
+/* At the end of a pause that has finished marking: arms the blocks that are not about to be freed
+   or filled, until the deadline if that is not zero. */
+void remembered_arm_survivors(uint64_t deadline);
+
+/* At the end of a pause that has not: chooses pages to arm, which takes too many system calls to do
+   in the pause. */
+void remembered_plan(void);
+
+/* For whoever then marks beside the program, with or without the lock: arms some of those pages,
+   and pushes the marked objects on them again. False if there are no more. */
+bool remembered_follow_plan(void);
 
 /* Spares the faults on pages that are about to be freed. */
 void remembered_disarm(char *start, size_t pages);
@@ -50,5 +57,5 @@ void remembered_rest(void);
 /* In the child of a fork. */
 void remembered_after_fork(void);
 
-/* The client has written a pointer at or into `address`. */
+/* The client has written a pointer at or into `address`. Needs no lock. */
 void remembered_report(const void *address);

@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* A block with less than this share free costs more to search, and to track, than it saves. */
-enum { ROOMY_DIVISOR = 8 };
+enum { ROOMY_DIVISOR = 4 };
 
 enum { POISON = 0xdb };
 
@@ -15,14 +15,12 @@ static UNSCANNED struct {
   Census census;
   Span emptied; /* neighbouring blocks that are about to be given back as one */
   size_t leaks;
-  bool minor;
-  bool desperate;
+  SweepOrders orders;
 } sweep;
 
-void sweep_begin(bool minor, bool desperate) {
+void sweep_begin(SweepOrders orders) {
   memset(&sweep, 0, sizeof sweep);
-  sweep.minor = minor;
-  sweep.desperate = desperate;
+  sweep.orders = orders;
   heap.sweep++;
   heap_forget_lists();
 }
@@ -67,7 +65,9 @@ static COLD void attend_to_dead(Place home, const Kind *kind) {
 static void give_back_emptied(void) {
   size_t pages = (size_t)(sweep.emptied.end - sweep.emptied.start) / PAGE;
   if (pages != 0) {
-    remembered_disarm(sweep.emptied.start, pages);
+    if (sweep.orders.disarm) {
+      remembered_disarm(sweep.emptied.start, pages);
+    }
     heap_give(sweep.emptied.start, pages);
   }
   sweep.emptied = (Span){0};
@@ -86,7 +86,7 @@ static void sweep_block(Place home) {
   const Kind *kind = &kinds.all[block->kind];
   bool large = block_is_large(block);
   size_t survivors = large ? 1 : block->survivors;
-  if (!sweep.minor || block->young) {
+  if (!sweep.orders.minor || block->young) {
     if (unlikely(kind->disclaim != NULL || GC_find_leak || options.gc_stress != 0)) {
       attend_to_dead(home, kind);
     }
@@ -104,7 +104,8 @@ static void sweep_block(Place home) {
   sweep.census.occupied += (size_t)block->pages * PAGE;
   if (!large) {
     block->survivors = (uint16_t)survivors;
-    if (sweep.desperate ? survivors < block_cells(block) : sweep_would_list(block, survivors)) {
+    if (sweep.orders.desperate ? survivors < block_cells(block)
+                               : sweep_would_list(block, survivors)) {
       heap_list(home);
       sweep.census.occupied -= (block_cells(block) - survivors) * block_cell_size(block);
     }

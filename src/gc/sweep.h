@@ -5,9 +5,14 @@
 #include "gc/heap.h"
 #include "gc/policy.h"
 
-/* In the pause that ends marking. After a minor collection only young blocks can have changed.
-   When `desperate`, every free cell is offered for reuse, however few its block has. */
-void sweep_begin(bool minor, bool desperate);
+typedef struct SweepOrders {
+  bool minor;     /* only young blocks can have changed */
+  bool desperate; /* offer every free cell for reuse, however few its block has */
+  bool disarm;    /* the pages that it frees, since the rest will stay armed */
+} SweepOrders;
+
+/* In the pause that ends marking. */
+void sweep_begin(SweepOrders orders);
 
 /* Visits about `pages` pages. Returns true, and fills in `census`, when it has reached the end. */
 bool sweep_some(size_t pages, Census *census);

@@ -109,7 +109,7 @@ size_t GC_get_free_bytes(void) {
 }
 
 size_t GC_get_unmapped_bytes(void) {
-  size_t peak = load_relaxed(&heap.pages.peak) * PAGE;
+  size_t peak = load_relaxed(&heap.largest);
   return peak - min_size(peak, GC_get_heap_size());
 }
 

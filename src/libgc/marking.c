@@ -79,8 +79,11 @@ void GC_push_conditional(void *start, void *end, int all) {
 struct GC_ms_entry *GC_mark_and_push(void *object, struct GC_ms_entry *stack,
                                      struct GC_ms_entry *limit, void **source) {
   (void)limit, (void)source;
-  marker_scan(crew_leader(), (uintptr_t *)&object, 1, REACH_HEAP);
-  crew_relieve();
+  Marker *marker = crew_leader();
+  marker_scan_word(marker, &object);
+  if (marker_depth(marker) >= CREW_DEEP) {
+    crew_relieve();
+  }
   return stack;
 }
 

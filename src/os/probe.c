@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -71,6 +72,12 @@ bool probe_thread_status(pid_t thread, const char *field, char *value, size_t ca
     line = end + (*end != '\0');
   }
   return false;
+}
+
+size_t probe_resident_bytes(void) {
+  char figures[128];
+  probe_file("/proc/self/statm", figures, sizeof figures);
+  return strtoull(strchrnul(figures, ' '), NULL, 10) * os_page_size();
 }
 
 pid_t probe_thread_id(void) {

@@ -31,5 +31,8 @@ bool probe_file(const char *path, char *text, size_t capacity);
 /* The value of a field, such as "SigBlk", in the status of one of this process's threads. */
 bool probe_thread_status(pid_t thread, const char *field, char *value, size_t capacity);
 
+/* This process's resident memory, or zero if that is unknown. */
+size_t probe_resident_bytes(void);
+
 /* The kernel's number for the calling thread. */
 pid_t probe_thread_id(void);

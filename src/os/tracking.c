@@ -198,8 +198,6 @@ bool tracking_harvest(const Tracker *tracker, Span span, uint8_t *map) {
   return true;
 }
 
-/* Where the kernel's page is larger than the map's unit this reaches further than `span`. Either
-   way the neighbours' bytes stay true: a disarmed page is reported as written. */
 static bool protect(const Tracker *tracker, Span span, uint64_t mode) {
   uintptr_t start = align_down((uintptr_t)span.start, os_page_size());
   uintptr_t end = align_up((uintptr_t)span.end, os_page_size());
@@ -208,8 +206,7 @@ static bool protect(const Tracker *tracker, Span span, uint64_t mode) {
          request(&tracker->faults, REQUEST_PROTECT, &protection) == 0;
 }
 
-bool tracking_arm(const Tracker *tracker, Span span, uint8_t *map) {
-  memset(map, WATCH_CLEAN, span_size(span) / TRACKING_UNIT);
+bool tracking_arm(const Tracker *tracker, Span span) {
   return protect(tracker, span, PROTECT_MODE_WP);
 }
 

@@ -38,10 +38,13 @@ const char *tracking_check(const Tracker *tracker);
 /* Memory must be covered before it is named in another call. */
 bool tracking_cover(const Tracker *tracker, Span span);
 
-/* In these three, `map` is the byte for span.start, and no other thread may be using the map.
-   After a failure nothing in the map can be trusted. */
+/* Zeroes the bytes of written pages; `map` is the byte for span.start. After a failure nothing in
+   the map can be trusted. */
 bool tracking_harvest(const Tracker *tracker, Span span, uint8_t *map);
-bool tracking_arm(const Tracker *tracker, Span span, uint8_t *map);
+
+/* Forgets the writes so far to every kernel page that `span` touches, and watches for more. The
+   caller may then call those pages clean. */
+bool tracking_arm(const Tracker *tracker, Span span);
 
 /* Spares the next writes their faults. The map must already say written. */
 void tracking_disarm(const Tracker *tracker, Span span);
