@@ -37,7 +37,11 @@ add_dependencies(gc_programs gc gccpp gctba)
 # That test compiles these itself. The target tells clang-tidy how to.
 add_library(gc_client_sources OBJECT EXCLUDE_FROM_ALL clients/leaky.c clients/macros.c)
 
+if(NOT TARGET croft-collect)
+  return()
+endif()
+
 add_executable(gc_careless clients/careless.c)
-target_link_libraries(gc_careless PRIVATE Threads::Threads)
+target_link_libraries(gc_careless PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 croft_test(gc_collect SOURCES collect.c LIBRARIES test_shell)
 add_dependencies(gc_collect gc_careless croft-collect)

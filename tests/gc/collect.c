@@ -62,6 +62,10 @@ TEST(a_client_of_libgc_gets_one_collector) {
                     "79792266297612001#f");
 }
 
+TEST(blocks_are_kept_once_such_a_client_has_been_loaded) {
+  run_in_both_forms("gc_careless client", "");
+}
+
 TEST(lua_runs) {
   run_in_both_forms(
       "lua5.4 -e 'local t = {} "
@@ -94,6 +98,7 @@ int main(void) {
       cmocka_unit_test(threads_keep_their_data_whatever_they_do_with_signals),
       cmocka_unit_test(nothing_is_collected_while_the_mappings_cannot_be_listed),
       cmocka_unit_test(a_client_of_libgc_gets_one_collector),
+      cmocka_unit_test(blocks_are_kept_once_such_a_client_has_been_loaded),
       cmocka_unit_test(lua_runs),
       cmocka_unit_test(sqlite_runs),
       cmocka_unit_test(perl_runs_with_threads),

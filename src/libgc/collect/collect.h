@@ -13,6 +13,15 @@ extern HIDDEN __thread bool collect_inside;
  */
 bool collect_start(void);
 
+/* The kind of malloc's blocks. Written by collect_start. */
+extern HIDDEN unsigned collect_kind;
+
+/* A client of libgc keeps malloc's blocks in pointer-free objects, where no search finds them. So
+   once one is loaded, the collector serves no more blocks and keeps those that it has. The call
+   looks again, at the start or in a pause; anyone may read its last answer. */
+bool collect_has_company(void);
+extern HIDDEN bool collect_in_company;
+
 /* Makes all of the process's memory a root, but for the collector's own. */
 void collect_watch_mappings(void);
 

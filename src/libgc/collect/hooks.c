@@ -1,12 +1,11 @@
-/* The allocation hooks, and the decision whether to collect at all. */
+/* The allocation hooks, and the start of the collector behind them. */
 #include "inspect/entry/hooks.h"
-#include "gc/mutator.h"
+#include "gc/allocate.h"
 #include "inspect/entry/next.h"
 #include "libgc/collect/collect.h"
 #include "os/options.h"
 
 #include <errno.h>
-#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,37 +13,14 @@ __thread bool collect_inside;
 
 /* Written by collect_start, before there is a second thread. */
 static bool decided, collecting, ignores_free;
-
-static int needs_libgc(struct dl_phdr_info *module, size_t size, void *unused) {
-  (void)size, (void)unused;
-  const ElfW(Dyn) *entries = NULL;
-  for (size_t i = 0; i < module->dlpi_phnum; i++) {
-    if (module->dlpi_phdr[i].p_type == PT_DYNAMIC) {
-      entries = (const ElfW(Dyn) *)(module->dlpi_addr + module->dlpi_phdr[i].p_vaddr);
-    }
-  }
-  const char *strings = NULL;
-  for (const ElfW(Dyn) *entry = entries; entry != NULL && entry->d_tag != DT_NULL; entry++) {
-    if (entry->d_tag == DT_STRTAB) { /* which some loaders relocate, and some do not */
-      uintptr_t address = entry->d_un.d_ptr;
-      strings = (const char *)(address < module->dlpi_addr ? module->dlpi_addr + address : address);
-    }
-  }
-  for (const ElfW(Dyn) *entry = entries; strings != NULL && entry->d_tag != DT_NULL; entry++) {
-    if (entry->d_tag == DT_NEEDED && strcmp(strings + entry->d_un.d_val, "libgc.so.1") == 0) {
-      return true;
-    }
-  }
-  return false;
-}
+unsigned collect_kind;
 
 bool collect_start(void) {
   if (decided) {
     return collecting;
   }
   decided = true;
-  /* A client of libgc keeps malloc's blocks in pointer-free objects, where no search finds them. */
-  if (dl_iterate_phdr(needs_libgc, NULL)) {
+  if (collect_has_company()) {
     return false;
   }
   const char *form = getenv("CROFT_COLLECT");
@@ -58,6 +34,7 @@ bool collect_start(void) {
   GC_set_warn_proc(GC_ignore_warn_proc);
   collect_guard_own_memory();
   GC_init();
+  collect_kind = GC_new_kind(GC_new_free_list(), GC_DS_LENGTH, true, true);
   collect_watch_mappings();
   collecting = true;
   return true;
@@ -68,7 +45,8 @@ __attribute__((constructor)) static void start(void) {
 }
 
 ALWAYS_INLINE bool enter(void) {
-  if (unlikely(!collecting || mutator_active == NULL || collect_inside || heap_lock_depth != 0)) {
+  if (unlikely(!collecting || load_relaxed(&collect_in_company) || mutator_active == NULL ||
+               collect_inside || heap_lock_depth != 0)) {
     return false;
   }
   collect_inside = true;
@@ -89,16 +67,17 @@ ALWAYS_INLINE bool is_collected(const void *block) {
 
 void *hook_allocate(size_t size, Family family) {
   (void)family;
-  return enter() ? leave(GC_malloc(size)) : next_allocator.malloc(size);
+  return enter() ? leave(allocate(size, collect_kind)) : next_allocator.malloc(size);
 }
 
 void *hook_allocate_zeroed(size_t size) {
-  return enter() ? leave(GC_malloc(size)) : next_allocator.calloc(1, size);
+  return enter() ? leave(allocate(size, collect_kind)) : next_allocator.calloc(1, size);
 }
 
 void *hook_allocate_aligned(size_t size, size_t alignment, Family family) {
   (void)family;
-  return enter() ? leave(GC_memalign(alignment, size)) : next_allocator.memalign(alignment, size);
+  return enter() ? leave(allocate_aligned(size, alignment, collect_kind))
+                 : next_allocator.memalign(alignment, size);
 }
 
 /* The cell's last byte is there so that a pointer just past the block still keeps it. */
@@ -125,7 +104,8 @@ void *hook_resize(void *block, size_t size) {
   if (!is_collected(block)) {
     return next_allocator.realloc(block, size);
   }
-  return !ignores_free && enter() ? leave(GC_realloc(block, size)) : resize_by_copying(block, size);
+  return !ignores_free && enter() ? leave(allocate_resize(block, size))
+                                  : resize_by_copying(block, size);
 }
 
 void hook_release(void *block, Family family) {
@@ -133,7 +113,7 @@ void hook_release(void *block, Family family) {
   if (!is_collected(block)) {
     next_allocator.free(block);
   } else if (!ignores_free && enter()) {
-    GC_free(block);
+    allocate_free(block);
     collect_inside = false;
   }
 }

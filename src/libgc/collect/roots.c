@@ -21,10 +21,11 @@ static void push_mapping(Span mapping, void *unused) {
   }
 }
 
-static void keep_everything(void) {
+static void keep_blocks(bool of_every_kind) {
   Walk walk = {0};
   for (Place home; heap_walk(&walk, &home);) {
-    for (size_t i = 0; i < block_cells(home.block); i++) {
+    bool wanted = of_every_kind || home.block->kind == collect_kind;
+    for (size_t i = 0; wanted && i < block_cells(home.block); i++) {
       Cell cell = block_cell(home, i * block_cell_size(home.block));
       if (state_is_allocated(*cell.state)) {
         GC_set_mark_bit(cell.start);
@@ -35,8 +36,11 @@ static void keep_everything(void) {
 
 static void push_mappings(void) {
   static bool complained;
+  if (collect_has_company()) {
+    keep_blocks(false);
+  }
   if (!mappings_list(push_mapping, NULL)) {
-    keep_everything();
+    keep_blocks(true);
     if (!complained) {
       message("/proc/thread-self/maps cannot be read, so nothing is collected until it can");
       complained = true;

@@ -1,6 +1,7 @@
 /* A program that knows nothing of a collector. It leaks much, and keeps the rest in odd places. */
 #undef NDEBUG
 #include <assert.h>
+#include <dlfcn.h>
 #include <errno.h>
 #include <malloc.h>
 #include <pthread.h>
@@ -138,6 +139,21 @@ static void keep_without_descriptors(void) {
   check_all(places);
 }
 
+/* Such a client keeps malloc's blocks in its pointer-free objects. */
+static void load_a_client_of_libgc(void) {
+  leak(10);
+  void *client = dlopen("libgccpp.so.1", RTLD_NOW);
+  void *(*allocate_pointer_free)(size_t) = dlsym(client, "GC_malloc_atomic");
+  char **early = fill(allocate_pointer_free(sizeof(char *[COUNT])));
+  for (size_t i = 0; i < 30000; i++) {
+    memset(allocate_pointer_free(1000), 0, 1000);
+  }
+  char **late = fill(allocate_pointer_free(sizeof(char *[COUNT])));
+  leak(10);
+  check_all(early);
+  check_all(late);
+}
+
 static void use_the_rest_of_malloc(void) {
   char *text = NULL;
   for (size_t length = 1; length < 3000000; length += 50) {
@@ -180,6 +196,7 @@ int main(int count, char **arguments) {
   } cases[] = {{"mappings", keep_in_mappings},
                {"threads", keep_in_threads},
                {"descriptors", keep_without_descriptors},
+               {"client", load_a_client_of_libgc},
                {"rest", use_the_rest_of_malloc},
                {"free", say_whether_free_frees},
                {"leak", say_peak_after_leaking}};
