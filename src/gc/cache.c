@@ -4,11 +4,12 @@
 
 /* A thread asks for twice as much each time, up to this: one lock acquisition then pays for
    thousands of small objects, and an idle thread holds little. */
-#define MAX_APPETITE (128 * KIB)
+enum { MAX_APPETITE = 128 * KIB / PAGE };
 
 /* What a stock may withhold in freed cells, beyond one. */
 #define MAX_WITHHELD (32 * KIB)
 
+_Static_assert(sizeof(Stock) == CACHE_LINE, "the fast path finds a stock with one shift");
 _Static_assert(MAX_KINDS <= 64, "Cache.kinds_used has a bit for each kind");
 
 /* Free cells in a row. */
@@ -19,7 +20,7 @@ typedef struct Hole {
   bool zero;
 } Hole;
 
-static Stock *open_stock(Cache *cache, unsigned kind, unsigned size_class) {
+static inline Stock *open_stock(Cache *cache, unsigned kind, unsigned size_class) {
   Stock *stock = &cache->stocks[kind][size_class];
   cache->kinds_used |= (uint64_t)1 << kind;
   if (unlikely(stock->cell_size == 0)) {
@@ -53,29 +54,57 @@ static void leave_block(Stock *stock, Block *block) {
     stock->block = NULL;
   } else {
     change_custody(block, CUSTODY_THREAD_AGAIN, CUSTODY_THREAD);
-    stock->search = 0;
+    stock->searched = 0;
   }
 }
 
-static Hole search_block(Stock *stock, const SizeClass *size_class, size_t most) {
-  Place home = heap_place(stock->block);
+/* Reads up to 64 states with no branch on any: holes are too irregular to predict. */
+static void open_window(Stock *stock, const SizeClass *size_class, const uint8_t *states) {
   size_t step = size_class->size / GRANULE;
-  size_t end = size_class->cells * step;
-  size_t at = stock->search / GRANULE;
-  while (at < end && load_acquire(&home.states[at]) != STATE_FREE) {
-    at += step;
+  size_t count = min_size(size_class->cells - stock->searched, 64);
+  const uint8_t *first = states + stock->searched * step;
+  uint64_t vacant = 0;
+#pragma GCC unroll 4
+  for (size_t cell = count; cell-- != 0;) {
+    vacant = 2 * vacant + (load_relaxed(&first[cell * step]) == STATE_FREE);
   }
-  Hole hole = {home.start + at * GRANULE, home.states + at, 0, false};
-  for (; at < end && hole.count < most && load_acquire(&home.states[at]) == STATE_FREE;
-       at += step) {
-    hole.count++;
+  __atomic_thread_fence(__ATOMIC_ACQUIRE);
+  stock->vacant = vacant;
+  stock->window = stock->searched;
+  stock->searched += (uint16_t)count;
+}
+
+/* The next block's tables are seldom in the cache. */
+static void prefetch_queue(const Stock *stock) {
+  if (stock->queue != 0) {
+    Place next = heap_place_of_link(stock->queue);
+    __builtin_prefetch(next.block, 1);
+    for (size_t line = 0; line < PAGE_GRANULES; line += CACHE_LINE) {
+      __builtin_prefetch(next.states + line, 1);
+    }
   }
-  stock->search = (uint32_t)(at * GRANULE);
-  /* Only now: until a hole is published, another thread must not find it. */
-  if (hole.count == 0) {
-    leave_block(stock, home.block);
+}
+
+ALWAYS_INLINE Hole search_block(Stock *stock, const SizeClass *size_class, size_t most) {
+  Place home = heap_place(stock->block);
+  while (stock->vacant == 0) {
+    /* Only now: until the last hole has been published, another thread must not find it. */
+    if (stock->searched == size_class->cells) {
+      leave_block(stock, home.block);
+      return (Hole){0};
+    }
+    open_window(stock, size_class, home.states);
   }
-  return hole;
+  unsigned first = lowest_bit(stock->vacant);
+  uint64_t taken = ~(stock->vacant >> first);
+  size_t count = min_size(taken != 0 ? lowest_bit(taken) : 64, most);
+  stock->vacant &= ~(uint64_t)1 << (first + count - 1);
+  char *window = home.start + stock->window * stock->cell_size;
+  if (stock->vacant != 0) {
+    __builtin_prefetch(window + lowest_bit(stock->vacant) * stock->cell_size, 1);
+  }
+  char *start = window + first * stock->cell_size;
+  return (Hole){start, home.states + (start - home.start) / GRANULE, count, false};
 }
 
 static Hole start_block(Cache *cache, unsigned kind, unsigned number, size_t most) {
@@ -90,7 +119,7 @@ static Hole start_block(Cache *cache, unsigned kind, unsigned number, size_t mos
   }
   size_t count = min_size(size_class->cells, most);
   stock->block = home.start;
-  stock->search = (uint32_t)(count * size_class->size);
+  stock->searched = (uint16_t)count;
   bool zero =
       home.start >= cache->blank.stale_end || cache->blank.start <= cache->blank.stale_start;
   return (Hole){home.start, home.states, count, zero};
@@ -111,7 +140,8 @@ ALWAYS_INLINE Hole find_hole(Cache *cache, unsigned kind, unsigned number, size_
       store_relaxed(&home.block->young, true);
       stock->queue = home.block->next;
       stock->block = home.start;
-      stock->search = 0;
+      stock->searched = 0;
+      prefetch_queue(stock);
     }
     Hole hole = search_block(stock, size_class, most);
     if (hole.count != 0) {
@@ -137,9 +167,13 @@ static void clear(char *start, size_t bytes) {
 }
 
 /* A marker that sees the states must see the cleared cells. */
-static void publish(Cache *cache, const Stock *stock, Hole hole) {
+static inline void publish(Cache *cache, const Stock *stock, Hole hole) {
   __atomic_thread_fence(__ATOMIC_RELEASE);
-  states_fill(hole.states, hole.count, stock->cell_size / GRANULE, stock->young_state);
+  if (hole.count == 1) {
+    store_relaxed(hole.states, stock->young_state);
+  } else {
+    states_fill(hole.states, hole.count, stock->cell_size / GRANULE, stock->young_state);
+  }
   cache->allocated += hole.count * stock->cell_size;
 }
 
@@ -212,21 +246,21 @@ static void give_back_blank(Cache *cache) {
 }
 
 static size_t grow_appetite(size_t appetite) {
-  return clamp_size(2 * appetite, PAGE, MAX_APPETITE);
+  return clamp_size(2 * appetite, 1, MAX_APPETITE);
 }
 
 bool cache_restock(Cache *cache, unsigned kind, unsigned size_class) {
   Stock *stock = open_stock(cache, kind, size_class);
   if (heap.roomy[kind][size_class].first != 0) {
-    stock->appetite = (uint32_t)grow_appetite(stock->appetite);
-    stock->queue = heap_unlist(kind, size_class, stock->appetite / 2);
+    stock->appetite = (uint16_t)grow_appetite(stock->appetite);
+    stock->queue = heap_unlist(kind, size_class, stock->appetite * PAGE / 2);
     return true;
   }
   size_t least = classes.all[size_class].pages;
   give_back_blank(cache);
   cache->blank_appetite = grow_appetite(cache->blank_appetite);
   size_t count = 0;
-  cache->blank = heap_take_some(least, max_size(least, cache->blank_appetite / PAGE), &count);
+  cache->blank = heap_take_some(least, max_size(least, cache->blank_appetite), &count);
   cache->blank_pages = cache->blank.start != NULL ? count : 0;
   return cache->blank.start != NULL;
 }
@@ -275,6 +309,7 @@ static void empty_stock(Stock *stock) {
   if (stock->block != NULL) {
     Place home = heap_place(stock->block);
     stock->block = NULL;
+    stock->vacant = 0;
     heap_list(home);
   }
   while (stock->queue != 0) {

@@ -12,12 +12,14 @@ typedef struct Stock {
   _Alignas(CACHE_LINE) char *cursor; /* the owner */
   char *limit;                       /* the owner, or the leader of a pause */
   size_t cell_size;
-  char *block;     /* where it is looking for free cells, or NULL */
-  void **freed;    /* withheld cells, linked through their first words */
-  uint32_t search; /* the offset in `block` that the search has reached */
-  uint32_t queue;  /* blocks to search next, as in BlockList */
-  uint32_t freed_count;
-  uint32_t appetite; /* bytes to ask for next time */
+  char *block;       /* where it is looking for free cells, or NULL */
+  void **freed;      /* withheld cells, linked through their first words */
+  uint64_t vacant;   /* a bit for each free cell from number `window` on that it has not taken */
+  uint32_t queue;    /* blocks to search next, as in BlockList */
+  uint16_t window;   /* in cells, like the next */
+  uint16_t searched; /* how much of `block` it has looked at */
+  uint16_t freed_count;
+  uint16_t appetite; /* pages' worth to ask for next time */
   uint8_t young_state;
 } Stock;
 

@@ -19,7 +19,7 @@ enum {
   /* Granules between looks at the clock and at the other markers: about 10 microseconds. */
   STINT = 4096,
   /* Granules that the leader scans alone, so that a short pause wakes nobody. */
-  SOLO = 16 * STINT,
+  SOLO = 4 * STINT,
   /* An idle marker spins this often, and then naps for ever longer. */
   IDLE_SPINS = 1000,
   SHORTEST_NAP_NS = 20 * 1000,

@@ -13,8 +13,9 @@
 
 #include <unistd.h>
 
-/* Marking this much takes several times as long as creating a thread and joining it. */
-#define WORK_PER_HELPER (3 * MIB)
+/* Marking this much takes several times as long as creating a thread and joining it. A helper that
+   stays between collections pays for itself with half as much. */
+#define WORK_PER_HELPER (2 * MIB)
 
 /* For each this much that it allocates, the program may be held back for a quarter of a pause. */
 #define PACE_BYTES (256 * KIB)
@@ -236,7 +237,7 @@ void cycle_count_allocation(void) {
 unsigned cycle_helpers_wanted(Reason reason) {
   bool minor = reason == REASON_DUE && load_relaxed(&cycle.policy.minor);
   size_t work = load_relaxed(&cycle.traced[minor]);
-  size_t wanted = work / WORK_PER_HELPER;
+  size_t wanted = work / (mutator_is_threaded() ? WORK_PER_HELPER / 2 : WORK_PER_HELPER);
   if (settings_pause_target() != 0 && heap_used() >= WORK_PER_HELPER) {
     wanted = max_size(wanted, 1);
   }

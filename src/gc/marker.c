@@ -212,6 +212,7 @@ ALWAYS_INLINE void scan_chunk(Marker *marker, const uintptr_t *words, size_t cou
     }
   }
   for (; end - words >= GROUP_WORDS; words += GROUP_WORDS) {
+    __builtin_prefetch(words + 16 * GROUP_WORDS);
     if (may_point_into(view, words)) {
 #pragma GCC unroll 8
       for (size_t i = 0; i < GROUP_WORDS; i++) {

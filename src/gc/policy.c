@@ -1,9 +1,10 @@
 #include "gc/policy.h"
 
 /* Below this a heap fits in the cache, and collecting it sooner would save nothing worth having. */
-#define SMALLEST_CEILING (3 * MIB)
+#define SMALLEST_CEILING (5 * MIB)
 
-/* A process beyond this size earns its heap no more room. */
+/* The rest of a process earns its heap more room only between these sizes. */
+#define SMALL_PROCESS (8 * MIB)
 #define LARGE_PROCESS (48 * MIB)
 
 /* What any collection costs is worth this much allocation. */
@@ -24,6 +25,8 @@ enum {
   HISTORY_DECAY = 16,
   /* Old garbage is looked for after the room has been filled this many times over. */
   FULL_INTERVAL = 16,
+  /* Minor collections cannot pay if this share of allocation replaces old objects. */
+  CHURN_DIVISOR = 4,
   /* Minor collections rest for at most 2 to this power of full ones. */
   MAX_SETBACKS = 6,
 };
@@ -46,7 +49,7 @@ bool policy_wants_minors(const Policy *policy, const Wishes *wishes, size_t trac
   }
   /* While most of what is allocated survives, a minor collection would only mark it twice. */
   bool growing = traced > policy->census.scanned + allocated / 2;
-  return wishes->minors_always || (traced >= WORTH_TRACKING && policy->rest == 0 && !growing);
+  return wishes->minors_always || (traced >= WORTH_TRACKING && policy->rest == 0 && !growing && !policy->churning);
 }
 
 static size_t live(const Census *census) {
@@ -57,8 +60,9 @@ static size_t live(const Census *census) {
    is given room in proportion to the process: collecting it more often would hardly shrink that. */
 static size_t budget_for(const Wishes *wishes, const Outcome *outcome) {
   const Census *census = &outcome->census;
+  size_t elsewhere = outcome->elsewhere - min_size(outcome->elsewhere, SMALL_PROCESS);
   size_t work = max_size(2 * census->scanned + census->plain / 4 + outcome->roots,
-                         min_size(live(census) + outcome->elsewhere, LARGE_PROCESS));
+                         min_size(live(census) + elsewhere, LARGE_PROCESS));
   size_t budget = work / max_size(1, wishes->divisor) / (wishes->frugal ? 4 : 1);
   return clamp_size(budget, max_size(SMALLEST_BUDGET, wishes->min_budget), PTRDIFF_MAX / 8);
 }
@@ -85,7 +89,8 @@ static void after_full(Policy *policy, const Wishes *wishes, const Outcome *outc
   policy->rest -= policy->rest != 0;
   policy->generational = outcome->armed;
   policy->full_cost = outcome->cost;
-  policy->full_live = live(&outcome->census);
+  size_t growth = live(&outcome->census) - min_size(live(&outcome->census), live(&policy->census));
+  policy->churning = policy->minors == 0 && outcome->census.promoted > growth + outcome->allocated / CHURN_DIVISOR;
   policy->minors = 0;
   policy->since_full = 0;
 }

@@ -8,7 +8,8 @@
 typedef struct Census {
   size_t scanned;  /* live, and may hold pointers */
   size_t plain;    /* live, and pointer-free */
-  size_t occupied; /* both, and the space around them that cannot be used */
+  size_t promoted; /* of both, at least this much was allocated since the sweep before */
+  size_t occupied; /* what is live, and the space around them that cannot be used */
 } Census;
 
 /* What the client has asked for. */
@@ -49,13 +50,13 @@ typedef struct Policy {
   size_t budget; /* allocation that pays for it */
   size_t wanted; /* the ceiling that it called for */
   size_t room;   /* between what it left and the ceiling */
-  size_t full_live;
   uint64_t full_cost;
   /* From the last collection. */
   Census census;
   /* How minor collections have fared. */
   size_t minors;     /* since the last full one */
   size_t since_full; /* allocated */
+  bool churning; /* at the last full one, much of the new had taken the place of old */
   int64_t credit;    /* nanoseconds that they have saved */
   unsigned rest;     /* full collections to go before they are tried again */
   unsigned setbacks; /* trials in a row that have failed */
