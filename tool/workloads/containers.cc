@@ -143,14 +143,15 @@ uint64_t run_containers() {
 
 template <class T> using MtAllocator = __gnu_cxx::__mt_alloc<T>;
 
-// How many iterations take __pool_alloc the target time, judged from a run of a quarter or more.
+// How many iterations take __pool_alloc the target time, judged from a run nearly as long: in a
+// short one, the threads finish before they meet at the lock.
 size_t calibrate() {
   double target = setting_seconds("target-time");
   for (size_t iterations = 1;; iterations *= 2) {
     uint64_t start = nanoseconds();
     run_on<__gnu_cxx::__pool_alloc>(iterations);
     double took = seconds_since(start);
-    if (took >= target / 4) {
+    if (took >= target * 0.7) {
       return static_cast<size_t>(static_cast<double>(iterations) * target / took) + 1;
     }
   }
