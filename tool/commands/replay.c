@@ -27,7 +27,7 @@ static const char help[] =
     "malloc, and may be compressed with gzip or zstd; - is standard input.\n"
     "\n"
     "Options:\n"
-    "  -p, --process PID       replay this process (default: the one that allocates most)\n";
+    "  -p, --process PID   replay this process (default: the one that allocates most)\n";
 
 /* It has no name, so nothing is left behind however the command ends. */
 static FILE *temporary_file(void) {
