@@ -141,7 +141,7 @@ size_t alloc_good_size(size_t request);
    `keep` bytes. Returns how many bytes went back. */
 size_t alloc_trim(size_t keep);
 
-/* Call once from a constructor: reads the options if nothing has yet, and prepares for fork and
+/* Call from a constructor: reads the options if nothing has yet, and prepares for fork and
    for the statistics at exit. Until then, everything else works. */
 void alloc_start(char **environment);
 

@@ -14,6 +14,40 @@ static struct {
   size_t bytes; /* of the array's own mapping */
 } table;
 
+/* A few mappings get huge pages on trust. Then one goes without, as a trial; if the program fills
+   it, more are trusted. Under the lock. */
+enum { TRUSTED_AT_FIRST = 4, TRUSTED_AFTER_TRIAL = 16 };
+static size_t trusted = TRUSTED_AT_FIRST;
+static char *trial;
+
+static void end_trial(void) {
+  unsigned char resident[HUGE_PAGE / PAGE];
+  size_t touched = 0;
+  if (trial != NULL && os_residency(trial, HUGE_PAGE, resident)) {
+    for (size_t i = 0; i < sizeof resident; i++) {
+      touched += resident[i] & 1;
+    }
+  }
+  trusted = touched > sizeof resident / 2 ? TRUSTED_AFTER_TRIAL : trusted;
+  trial = NULL;
+}
+
+static bool earns_huge_pages(char *start, size_t size, Touch touch) {
+  if (touch == TOUCH_UNLIKELY || size < HUGE_PAGE || os_page_size() != PAGE) {
+    return false;
+  }
+  if (touch == TOUCH_CERTAIN) {
+    return true;
+  }
+  end_trial();
+  if (trusted == 0) {
+    trial = start;
+    return false;
+  }
+  trusted--;
+  return true;
+}
+
 /* The index of the first mapping that ends above `address`. */
 static size_t search(const void *address) {
   size_t low = 0;
@@ -52,6 +86,9 @@ static Mapping extract(const void *start) {
   if (index == table.count || table.entries[index].start != start) {
     return (Mapping){0};
   }
+  if (start == trial) {
+    end_trial();
+  }
   Mapping *place = &table.entries[index];
   Mapping mapping = *place;
   memmove(place, place + 1, (--table.count - index) * sizeof *place);
@@ -84,16 +121,16 @@ static char *map_aligned(size_t size, size_t alignment) {
   return start;
 }
 
-static void advise(char *start, size_t size, bool dense) {
+static void advise(char *start, size_t size, bool earned) {
   size_t mode = load_relaxed(&options.huge);
   if (mode == CHOICE_OFF) {
     os_advise_huge(start, size, false);
-  } else if (mode == CHOICE_ON || (dense && os_page_size() == PAGE)) {
+  } else if (mode == CHOICE_ON || earned) {
     os_advise_huge(start, size, true);
   }
 }
 
-void *mappings_create(size_t size, size_t alignment, ArenaId heap, bool dense) {
+void *mappings_create(size_t size, size_t alignment, ArenaId heap, Touch touch) {
   size = align_up(max_size(size, 1), os_page_size());
   char *start = map_aligned(size, alignment);
   if (start == NULL) {
@@ -101,6 +138,7 @@ void *mappings_create(size_t size, size_t alignment, ArenaId heap, bool dense) {
   }
   lock_acquire(&mappings_lock);
   bool entered = make_room() && supply_charge(size);
+  bool earned = entered && earns_huge_pages(start, size, touch);
   if (entered) {
     insert((Mapping){start, size, heap});
   }
@@ -109,7 +147,7 @@ void *mappings_create(size_t size, size_t alignment, ArenaId heap, bool dense) {
     discard(start, size);
     return NULL;
   }
-  advise(start, size, dense);
+  advise(start, size, earned);
   return start;
 }
 

@@ -12,8 +12,12 @@ typedef struct Mapping {
 /* Taken after arenas' locks, and before the supply's. */
 extern HIDDEN Lock mappings_lock;
 
-/* A zeroed block, or NULL. `dense` says that the program is likely to touch all of it. */
-void *mappings_create(size_t size, size_t alignment, ArenaId heap, bool dense);
+/* Whether the program will touch most of a block: large zeroed ones are often sparse tables, and
+   one that has grown by realloc is full. */
+typedef enum Touch { TOUCH_UNLIKELY, TOUCH_LIKELY, TOUCH_CERTAIN } Touch;
+
+/* A zeroed block, or NULL. */
+void *mappings_create(size_t size, size_t alignment, ArenaId heap, Touch touch);
 
 /* Moves the block if need be. On failure returns NULL and leaves it whole. */
 void *mappings_resize(Mapping mapping, size_t size);

@@ -91,6 +91,11 @@ static void in_child(void) {
 }
 
 void alloc_start(char **environment) {
+  static bool started;
+  if (started) {
+    return;
+  }
+  started = true;
   options_load_from(environment);
   pthread_atfork(before_fork, in_parent, in_child);
   if (options.stats) {

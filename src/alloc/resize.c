@@ -40,7 +40,10 @@ static void *resize_mapping(void *block, size_t size, size_t request) {
     return NULL;
   }
   Mapping mapping = {block, size, 0};
-  size_t ample = request > size ? align_up(successor_size(size, request), HUGE_PAGE) : request;
+  size_t ample = successor_size(size, request);
+  if (request > size && request >= MAPPED_MIN_GROWING) {
+    ample = align_up(ample, HUGE_PAGE);
+  }
   void *moved = mappings_resize(mapping, ample);
   return moved == NULL && ample != request ? mappings_resize(mapping, request) : moved;
 }
@@ -53,7 +56,7 @@ static void *take_successor(size_t usable, size_t request) {
   }
   int saved = errno;
   if (request > usable && request >= MAPPED_MIN_GROWING && usable >= MAPPED_MIN_GROWING / 2) {
-    block = mappings_create(align_up(ample, HUGE_PAGE), ALIGNMENT, 0, true);
+    block = mappings_create(align_up(ample, HUGE_PAGE), ALIGNMENT, 0, TOUCH_CERTAIN);
   }
   block = block != NULL ? block : alloc_slowly(ample);
   if (block == NULL && ample != request) {

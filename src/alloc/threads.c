@@ -255,6 +255,15 @@ ThreadFigures threads_figures(void) {
   return figures;
 }
 
+void threads_stop_watching_exits(void) {
+  lock_acquire(&threads_lock);
+  if (registry.has_key) {
+    registry.has_key = false;
+    pthread_key_delete(registry.key);
+  }
+  lock_release(&threads_lock);
+}
+
 void threads_after_fork(void) {
   for (Seat *seat = registry.seats; seat != NULL; seat = seat->next) {
     seat->watched = false;

@@ -36,5 +36,8 @@ typedef struct ThreadFigures {
 
 ThreadFigures threads_figures(void);
 
+/* Ending threads no longer call into this code. */
+void threads_stop_watching_exits(void);
+
 /* In the child of a fork, with the lock held: forgets the threads that did not come along. */
 void threads_after_fork(void);

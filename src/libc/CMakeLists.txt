@@ -6,8 +6,9 @@ target_link_libraries(croft_blocks PRIVATE croft_alloc)
 target_link_libraries(croft_replacement PRIVATE croft_alloc)
 target_compile_options(croft_replacement PRIVATE -fno-builtin)
 
-# croft_allocator(SHARED STATIC FILE OBJECTS...): libFILE.so and libFILE.a from these entry points.
-function(croft_allocator shared static file)
+# croft_allocator(SHARED STATIC FILE EXTRA OBJECTS...): libFILE.so and libFILE.a from these entry
+# points. The source file EXTRA goes into the archive alone.
+function(croft_allocator shared static file extra)
   foreach(objects IN LISTS ARGN)
     list(APPEND entries $<TARGET_OBJECTS:${objects}>)
   endforeach()
@@ -16,6 +17,10 @@ function(croft_allocator shared static file)
   target_link_libraries(${shared} PRIVATE croft_alloc)
   set_target_properties(${shared} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
+  add_library(${static}_extra OBJECT ${extra})
+  target_link_libraries(${static}_extra PRIVATE croft_alloc)
+  list(APPEND entries $<TARGET_OBJECTS:${static}_extra>)
+
   # The archive holds one object, so that a program gets all entry points or none, and its
   # internal names are made local, so that they cannot clash with the program's.
   set(whole ${CMAKE_CURRENT_BINARY_DIR}/${file}.o)
@@ -23,7 +28,7 @@ function(croft_allocator shared static file)
     COMMAND ${CMAKE_C_COMPILER} -r -nostdlib -o ${whole} ${entries}
             $<TARGET_FILE:croft_alloc> $<TARGET_FILE:croft_pages> $<TARGET_FILE:croft_os>
     COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${whole}
-    DEPENDS ${ARGN} ${entries} croft_alloc croft_pages croft_os
+    DEPENDS ${ARGN} ${static}_extra ${entries} croft_alloc croft_pages croft_os
     COMMAND_EXPAND_LISTS VERBATIM)
   add_library(${static} STATIC ${whole})
   target_link_libraries(${static} INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
@@ -34,7 +39,7 @@ function(croft_allocator shared static file)
   endforeach()
 endfunction()
 
-croft_allocator(croft_shared croft_static croft croft_native croft_blocks croft_replacement)
+croft_allocator(croft_shared croft_static croft early.c croft_native croft_blocks croft_replacement)
 
 option(CROFT_ANNOTATE "Make libcroft-prefixed tell Valgrind and AddressSanitizer about its blocks" OFF)
 add_library(croft_annotated_blocks OBJECT EXCLUDE_FROM_ALL annotated.c)
@@ -43,7 +48,7 @@ set(blocks croft_blocks)
 if(CROFT_ANNOTATE)
   set(blocks croft_annotated_blocks)
 endif()
-croft_allocator(croft_prefixed croft_prefixed_static croft-prefixed croft_native ${blocks})
+croft_allocator(croft_prefixed croft_prefixed_static croft-prefixed unload.c croft_native ${blocks})
 
 # Fork handlers registered first prepare last, after those of libraries that may wait for a thread
 # that is allocating.

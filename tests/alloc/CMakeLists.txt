@@ -52,6 +52,13 @@ set_tests_properties(alloc_model_thread PROPERTIES ENVIRONMENT TSAN_OPTIONS=halt
 add_executable(alloc_host programs/host.c)
 target_link_libraries(alloc_host PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 add_library(alloc_plugin MODULE programs/plugin.cc)
+add_library(alloc_embedded MODULE programs/plugin.cc)
+target_link_libraries(alloc_embedded PRIVATE croft_prefixed_static -ucroft_malloc)
+
+add_library(alloc_fork_lock SHARED programs/fork_lock.c)
+croft_test(alloc_fork_order SOURCES fork_order_test.c LIBRARIES croft_shared alloc_fork_lock)
+croft_test(alloc_fork_order_archive SOURCES fork_order_test.c LIBRARIES croft_static alloc_fork_lock)
+
 foreach(name alloc_mistakes alloc_mistakes_asan)
   add_executable(${name} programs/mistakes.c)
   target_link_libraries(${name} PRIVATE croft_native croft_annotated_blocks croft_alloc)
@@ -60,5 +67,5 @@ target_compile_options(alloc_mistakes_asan PRIVATE -fsanitize=address)
 target_link_options(alloc_mistakes_asan PRIVATE -fsanitize=address)
 
 croft_test(alloc_process SOURCES process_test.c LIBRARIES test_shell)
-add_dependencies(alloc_process alloc_host alloc_plugin alloc_mistakes alloc_mistakes_asan
+add_dependencies(alloc_process alloc_host alloc_plugin alloc_embedded alloc_mistakes alloc_mistakes_asan
                  croft_shared croft_static croft_prefixed)

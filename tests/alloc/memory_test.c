@@ -81,6 +81,19 @@ ISOLATED_TEST(large_blocks_that_stay_untouched_stay_off_huge_pages) {
   REQUIRE_AT_MOST(resident(), 80 * MIB + 2000 * (size_t)getpagesize());
 }
 
+ISOLATED_TEST(mapped_blocks_that_stay_untouched_stay_off_huge_pages) {
+  skip_if_emulated();
+  size_t before = resident();
+  *(char *)calloc(40 * MIB, 1) = 1;
+  if (resident() > before + MIB) {
+    _exit(SKIPPED); /* This kernel gives every mapping huge pages, whoever makes it. */
+  }
+  for (int i = 0; i < 200; i++) {
+    *(char *)malloc(40 * MIB) = 1;
+  }
+  REQUIRE_AT_MOST(resident(), before + 10 * MIB + 200 * (size_t)getpagesize());
+}
+
 ISOLATED_TEST(doubling_a_buffer_to_a_gib_peaks_near_a_gib) {
   skip_if_emulated();
   char *buffer = filled(1);
@@ -93,7 +106,7 @@ ISOLATED_TEST(doubling_a_buffer_to_a_gib_peaks_near_a_gib) {
   REQUIRE_AT_MOST(process_status("VmHWM:") * KIB, GIB + GIB / 16);
 }
 
-ISOLATED_TEST(growing_8_bytes_at_a_time_copies_a_linear_total) {
+static void grow_8_bytes_at_a_time(void) {
   enum { FINAL = 4 << 20 };
   void *buffers[2] = {NULL, NULL}; /* each is in the other's way */
   size_t copied = 0;
@@ -105,6 +118,14 @@ ISOLATED_TEST(growing_8_bytes_at_a_time_copies_a_linear_total) {
     }
   }
   REQUIRE_AT_MOST(copied, 2 * 10 * FINAL);
+}
+
+ISOLATED_TEST(growing_8_bytes_at_a_time_copies_a_linear_total) {
+  enum { MMAP_THRESHOLD = -3 };
+  int mallopt(int parameter, int value);
+  grow_8_bytes_at_a_time();
+  REQUIRE(mallopt(MMAP_THRESHOLD, 128 * KIB) == 1);
+  grow_8_bytes_at_a_time();
 }
 
 ISOLATED_TEST(calloc_does_not_touch_fresh_pages) {
@@ -182,6 +203,7 @@ int main(void) {
       cmocka_unit_test(empty_slabs_serve_other_sizes),
       cmocka_unit_test(freeing_every_other_large_block_adds_few_mappings),
       cmocka_unit_test(large_blocks_that_stay_untouched_stay_off_huge_pages),
+      cmocka_unit_test(mapped_blocks_that_stay_untouched_stay_off_huge_pages),
       cmocka_unit_test(doubling_a_buffer_to_a_gib_peaks_near_a_gib),
       cmocka_unit_test(growing_8_bytes_at_a_time_copies_a_linear_total),
       cmocka_unit_test(calloc_does_not_touch_fresh_pages),
