@@ -34,6 +34,8 @@ enum {
   GRANULE_NS = 4,
   /* A heap is not purged for less than this share of it, which it would soon need again. */
   SURPLUS_DIVISOR = 8,
+  /* About what a link or a finalizer takes in its table. */
+  ENTRY_BYTES = 32,
   /* The pause with this number finishes the collection, however long that takes. */
   LAST_PAUSE = 8,
   /* Blocks swept at each step, where pauses are limited: about 0.1 ms. */
@@ -51,6 +53,7 @@ static UNSCANNED struct {
   bool distrusted;  /* the marks cannot be built on */
   size_t stress;    /* allocations since the last pause */
   size_t traced[2]; /* by the last full collection and the last minor one; anyone may read them */
+  size_t old_entries; /* links and finalizers that the last collection left */
   bool purging;
   size_t elsewhere;
   uint64_t measured;
@@ -213,6 +216,13 @@ static bool keep_pace(size_t bytes, bool eager) {
   return !more;
 }
 
+/* Links and finalizers are kept off the heap, but only a collection gives their memory back. */
+static bool is_due(size_t bytes) {
+  size_t entries = links_count() + finalizers_count();
+  bytes += (entries - min_size(entries, cycle.old_entries)) * ENTRY_BYTES;
+  return policy_is_due(&cycle.policy, heap.promised, heap_used() + bytes, net_allocated() + bytes);
+}
+
 bool cycle_advance(size_t bytes, bool eager) {
   if (heap.phase == PHASE_SWEEPING) {
     sweep(SWEEP_STEP + bytes / GRANULE);
@@ -225,9 +235,7 @@ bool cycle_advance(size_t bytes, bool eager) {
   if (heap.phase == PHASE_MARKING) {
     return keep_pace(bytes, eager) || stressed;
   }
-  return stressed ||
-         (!settings.explicit_only && policy_is_due(&cycle.policy, heap.promised,
-                                                   heap_used() + bytes, net_allocated() + bytes));
+  return stressed || (!settings.explicit_only && is_due(bytes));
 }
 
 void cycle_count_allocation(void) {
@@ -366,6 +374,7 @@ static void settle_the_dead(Revisit revisit) {
   links_clear_short(minor);
   finalizers_find_ready(minor);
   links_clear_rest(minor);
+  cycle.old_entries = links_count() + finalizers_count();
 }
 
 static void prepare_sweep(const Request *request, uint64_t stopped) {

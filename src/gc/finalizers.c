@@ -122,6 +122,10 @@ bool finalizers_ready_all(void) {
   return any;
 }
 
+size_t finalizers_count(void) {
+  return finalizers.table.entries.count;
+}
+
 static void drop_those_run(void) {
   Ready *ready = finalizers.ready.items;
   size_t left = finalizers.ready.count - finalizers.next;

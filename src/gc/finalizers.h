@@ -34,6 +34,8 @@ bool finalizers_ready_all(void);
 
 /* These are for the collector, under the lock. */
 
+size_t finalizers_count(void);
+
 /* In each pause: keeps the ready objects, and every finalizer's data. */
 void finalizers_push_roots(bool minor);
 

@@ -26,7 +26,7 @@ enum {
   /* Old garbage is looked for after the room has been filled this many times over. */
   FULL_INTERVAL = 16,
   /* Minor collections cannot pay if this share of allocation replaces old objects. */
-  CHURN_DIVISOR = 4,
+  CHURN_DIVISOR = 6,
   /* Minor collections rest for at most 2 to this power of full ones. */
   MAX_SETBACKS = 6,
 };
@@ -69,7 +69,9 @@ static size_t budget_for(const Wishes *wishes, const Outcome *outcome) {
 
 static void size_heap(Policy *policy, const Wishes *wishes, const Outcome *outcome) {
   size_t occupied = outcome->census.occupied;
-  policy->budget = budget_for(wishes, outcome);
+  size_t budget = budget_for(wishes, outcome);
+  /* Gaps too small to use come out of the budget, up to a point. */
+  policy->budget = budget - min_size(occupied - live(&outcome->census), budget / 4);
   size_t wanted = max_size(SMALLEST_CEILING, occupied + outcome->request + policy->budget);
   size_t history = policy->ceiling - policy->ceiling / HISTORY_DECAY;
   /* A client that asks for collections expects its memory back by the second. */

@@ -32,7 +32,7 @@ char *probe_mapped_start(Span span) {
   size_t size = os_page_size();
   uintptr_t page = align_up((uintptr_t)span.end, size);
   unsigned char resident;
-  while (page > (uintptr_t)span.start && os_residency((void *)(page - size), size, &resident)) {
+  while (page > (uintptr_t)span.start && os_residency((void *)(page - size), 1, &resident)) {
     page -= size;
   }
   return (char *)min_size((uintptr_t)span.end, max_size(page, (uintptr_t)span.start));
