@@ -115,7 +115,7 @@ GC_TEST(shrinking_an_object_drops_the_pointers_beyond_its_end, PLAIN) {
   GC_reachable_here(object);
 }
 
-GC_TEST(free_and_realloc_make_memory_reusable_without_a_collection, FULL) {
+GC_TEST(free_and_realloc_make_memory_reusable_without_a_collection, FULL | GENERATIONAL) {
   GC_init();
   GC_disable();
   for (size_t size = 24; size < MIB; size *= 5) {

@@ -166,6 +166,93 @@ GC_TEST(every_page_of_a_large_object_is_watched, TRACKED) {
   }
 }
 
+enum { SLOTS = 128 * KIB, SLOTS_PER_PAGE = 4096 / sizeof(void *) };
+
+typedef struct Table {
+  size_t **boxes;  /* one large object */
+  size_t *numbers; /* what each box holds; not searched */
+  size_t made;
+} Table;
+
+static Table make_table(void) {
+  Table table = {GC_malloc(SLOTS * sizeof(void *)), calloc(SLOTS, sizeof(size_t)), 0};
+  collect();
+  return table;
+}
+
+static void replace_box(Table *table, size_t slot, size_t size) {
+  size_t *box = GC_malloc_atomic(size);
+  *box = table->numbers[slot] = ++table->made;
+  table->boxes[slot] = box;
+}
+
+static void finish_cycle_and_check(const Table *table) {
+  scrub_stack();
+  while (GC_collect_a_little()) {
+  }
+  for (size_t slot = 0; slot < SLOTS; slot++) {
+    size_t *box = table->boxes[slot];
+    assert_true(box == NULL || (GC_base(box) == box && *box == table->numbers[slot]));
+  }
+}
+
+/* Pages are armed after the pause, and arming forgets what was written to them in between. */
+GC_TEST(writes_between_pages_that_await_arming_are_seen, TRACKED | BARE) {
+  make_graph();
+  Table table = make_table();
+  for (size_t round = 0; round < 6; round++) {
+    for (size_t slot = 0; slot < SLOTS; slot += 2 * SLOTS_PER_PAGE) {
+      replace_box(&table, slot + round, 8);
+    }
+    begin_a_cycle();
+    GC_disable(); /* which holds back the slices, but not a helper */
+    for (size_t slot = SLOTS_PER_PAGE; slot < SLOTS; slot += 2 * SLOTS_PER_PAGE) {
+      replace_box(&table, slot + round, 8);
+    }
+    GC_enable();
+    finish_cycle_and_check(&table);
+    exercise_graph(1);
+    finish_cycle_and_check(&table);
+  }
+}
+
+GC_TEST(pointers_into_space_that_the_heap_gains_during_a_cycle_are_seen, TRACKED | BARE) {
+  make_graph();
+  Table table = make_table();
+  for (size_t round = 0; round < 4; round++) {
+    for (size_t slot = 0; slot < SLOTS; slot += SLOTS_PER_PAGE) {
+      replace_box(&table, slot + 100, 8);
+    }
+    /* Fills the heap to its end without touching it, so that the next boxes need more. */
+    GC_disable();
+    for (void *end = GC_greatest_plausible_heap_addr; end == GC_greatest_plausible_heap_addr;) {
+      assert_non_null(GC_malloc_atomic_uncollectable(32 * KIB));
+    }
+    GC_enable();
+    begin_a_cycle();
+    GC_disable();
+    void *end = GC_greatest_plausible_heap_addr;
+    for (size_t i = 0; (char *)GC_greatest_plausible_heap_addr <= (char *)end || i % 8 != 0; i++) {
+      replace_box(&table, i * SLOTS_PER_PAGE % SLOTS + round, 64 * KIB);
+    }
+    GC_enable();
+    finish_cycle_and_check(&table);
+  }
+}
+
+GC_TEST(a_large_table_rewritten_at_random_loses_nothing, TRACKED | BARE) {
+  make_graph();
+  Table table = make_table();
+  uint64_t seed = 7;
+  for (size_t round = 0; round < 12; round++) {
+    begin_a_cycle();
+    for (size_t i = 0; i < (size_t)8 << round; i++) {
+      replace_box(&table, random_below(&seed, SLOTS), 8 + random_below(&seed, 1500));
+    }
+    finish_cycle_and_check(&table);
+  }
+}
+
 GC_TEST(both_pages_of_an_object_across_a_boundary_are_watched, TRACKED) {
   enum { SIZE = 3000 };
   char *object, *boundary;

@@ -29,6 +29,13 @@ static const Setting settings[] = {
      {"CROFT_OPTIONS=gc_tracking=on,gc_check=1", "GC_PRINT_STATS=1", "GC_ENABLE_INCREMENTAL=1",
       "GC_MARKERS=1"}},
     {MANUAL, "manual", {"CROFT_OPTIONS=gc_check=1", "GC_PRINT_STATS=1"}},
+    {BARE_GENERATIONAL, "bare-generational", {"CROFT_OPTIONS=gc_tracking=on"}},
+    {BARE_CONCURRENT,
+     "bare-concurrent",
+     {"CROFT_OPTIONS=gc_tracking=on", "GC_ENABLE_INCREMENTAL=1", "GC_MARKERS=2"}},
+    {BARE_SLICED,
+     "bare-sliced",
+     {"CROFT_OPTIONS=gc_tracking=on", "GC_ENABLE_INCREMENTAL=1", "GC_MARKERS=1"}},
     {STRESS, "stress", {"CROFT_OPTIONS=gc_stress=40,gc_check=1"}},
 };
 

@@ -22,8 +22,13 @@ typedef enum Mode {
   SLICED = 1 << 5,       /* incremental, on one processor */
   MANUAL = 1 << 6,       /* incremental; the test reports its own writes */
   STRESS = 1 << 7,       /* a collection every few allocations */
+  /* Checking takes another loop in the marker and another path in GC_free. These go without. */
+  BARE_GENERATIONAL = 1 << 8,
+  BARE_CONCURRENT = 1 << 9,
+  BARE_SLICED = 1 << 10,
+  BARE = BARE_GENERATIONAL | BARE_CONCURRENT | BARE_SLICED,
   TRACKED = GENERATIONAL | CONCURRENT | SLICED,
-  USUAL = FULL | GENERATIONAL | CONCURRENT,
+  USUAL = FULL | GENERATIONAL | CONCURRENT | BARE_CONCURRENT,
 } Mode;
 
 extern Mode mode;

@@ -221,6 +221,8 @@ static void *mutate(void *first_seed) {
     size_t dice = next_random(&seed) % 1000;
     if (dice == 0) {
       GC_gcollect();
+    } else if (dice < 5) {
+      GC_start_incremental_collection();
     } else if (dice < 10) {
       GC_collect_a_little();
     }
@@ -277,7 +279,7 @@ static void run_model(size_t threads, uintptr_t seed) {
   check_that_garbage_went();
 }
 
-enum { EVERY_MODE = PLAIN | FULL | PARALLEL | TRACKED | MANUAL | STRESS };
+enum { EVERY_MODE = PLAIN | FULL | PARALLEL | TRACKED | BARE | MANUAL | STRESS };
 
 GC_TEST(one_thread_loses_nothing_reachable_and_keeps_little_garbage, EVERY_MODE) {
   run_model(1, 100);
