@@ -91,6 +91,7 @@ static void pause_if_still_wanted(void *context) {
 static void *attempt_from(StackMark mark, void *context) {
   Attempt *attempt = context;
   attempt->request.mark = mark;
+  cycle_notice_fork();
   crew_summon(cycle_helpers_wanted(attempt->request.reason));
   gate_pass(pause_if_still_wanted, attempt);
   crew_dismiss(load_relaxed(&helpers_stay) || mutator_is_threaded() || settings.incremental);
@@ -132,7 +133,13 @@ bool collect_a_little(void) {
   return load_relaxed(&heap.phase) != PHASE_IDLE;
 }
 
+int collector_register_thread(char *stack_base) {
+  cycle_notice_fork();
+  return mutator_register(stack_base);
+}
+
 void collector_keep_helpers(void) {
+  cycle_notice_fork();
   store_relaxed(&helpers_stay, true);
   crew_summon(crew_size() - 1);
 }

@@ -23,6 +23,9 @@ bool collect(Reason reason, size_t bytes, GC_stop_func stop);
 /* Does a little of a collection that is due or under way. Returns whether there is more. */
 bool collect_a_little(void);
 
+/* Registers the calling thread, and returns one of libgc's result codes. */
+int collector_register_thread(char *stack_base);
+
 /* From now on, helper threads stay between collections. Starts them. */
 void collector_keep_helpers(void);
 

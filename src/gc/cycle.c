@@ -50,9 +50,9 @@ enum {
 static UNSCANNED struct {
   Policy policy;
   pid_t process;
-  bool distrusted;  /* the marks cannot be built on */
-  size_t stress;    /* allocations since the last pause */
-  size_t traced[2]; /* by the last full collection and the last minor one; anyone may read them */
+  bool distrusted;    /* the marks cannot be built on */
+  size_t stress;      /* allocations since the last pause */
+  size_t traced[2];   /* by the last full collection and the last minor one; anyone may read them */
   size_t old_entries; /* links and finalizers that the last collection left */
   bool purging;
   size_t elsewhere;
@@ -169,7 +169,7 @@ static void sweep(size_t blocks) {
 }
 
 void cycle_after_fork(void) {
-  cycle.process = getpid();
+  store_relaxed(&cycle.process, getpid());
   cycle.distrusted |= heap.phase == PHASE_MARKING;
   mutator_after_fork();
   crew_after_fork();
@@ -177,10 +177,13 @@ void cycle_after_fork(void) {
   remembered_after_fork();
 }
 
-/* _Fork and clone run no handlers. */
-static void notice_fork(void) {
-  if (unlikely(getpid() != cycle.process)) {
-    cycle_after_fork();
+void cycle_notice_fork(void) {
+  if (unlikely(getpid() != load_relaxed(&cycle.process))) {
+    heap_lock();
+    if (getpid() != cycle.process) {
+      cycle_after_fork();
+    }
+    heap_unlock();
   }
 }
 
@@ -197,7 +200,7 @@ static bool mark_a_little(void) {
 /* Holds the program back until marking has caught up, but only briefly. Returns
    whether there is no more to do outside one. */
 static bool keep_pace(size_t bytes, bool eager) {
-  notice_fork();
+  cycle_notice_fork();
   size_t allocated = heap.allocated - cycle.allocated_before + bytes;
   if (policy_marking_is_late(&cycle.policy, allocated)) {
     return true;
@@ -462,7 +465,6 @@ static Progress stop_and_work(const Request *request) {
 }
 
 bool cycle_pause(const Request *request) {
-  notice_fork();
   if (heap.phase == PHASE_SWEEPING) {
     sweep(SIZE_MAX);
   }

@@ -51,5 +51,9 @@ void cycle_free_later(Cell cell);
 /* After the client has freed a large object: gives memory back if too much is idle. */
 void cycle_trim(void);
 
-/* In the child of a fork. Any pause calls it if no handler has. */
+/* In the child of a fork: forgets the other threads. */
 void cycle_after_fork(void);
+
+/* The same after _Fork or clone, which run no handlers. It must come before a pause, and before a
+   helper starts or a thread registers, which it would forget as well. Needs no lock. */
+void cycle_notice_fork(void);

@@ -4,6 +4,7 @@
 #include "os/memory.h"
 
 #include <limits.h>
+#include <unistd.h>
 
 __thread Mutator *mutator_self;
 __thread Mutator *mutator_active;
@@ -223,12 +224,14 @@ void mutator_empty_caches(void) {
 /* The other threads' caches may have been caught half changed, so they are not emptied. The next
    sweep recovers their cells; their blank pages are lost. */
 void mutator_after_fork(void) {
+  /* A child that has run no handlers may start threads only if its parent had just one. */
+  Mutator *survivor = probe_thread_id() == getpid() ? mutator_self : mutator_first();
   for (Mutator *mutator = mutator_first(), *next; mutator != NULL; mutator = next) {
     next = mutator_next(mutator);
-    if (mutator != mutator_self) {
+    if (mutator != survivor) {
       os_unmap(mutator, sizeof *mutator);
     }
   }
-  world_after_fork();
+  world_after_fork((WorldThread *)survivor);
   mutators.threaded = false;
 }

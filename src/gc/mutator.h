@@ -20,8 +20,9 @@ extern HIDDEN __thread Mutator *mutator_active;
 /* Registers the calling thread as the first. Needs the lock. */
 void mutator_start(Span stack);
 
-/* These take the lock. A thread that exits while registered is unregistered after the client's
-   key destructors have run. mutator_register returns one of libgc's result codes. */
+/* These take the lock; the way to the first is collector_register_thread. A thread that exits while
+   registered is unregistered after the client's key destructors have run. mutator_register returns
+   one of libgc's result codes. */
 int mutator_register(char *stack_base);
 void mutator_unregister(void);
 

@@ -49,7 +49,8 @@ bool policy_wants_minors(const Policy *policy, const Wishes *wishes, size_t trac
   }
   /* While most of what is allocated survives, a minor collection would only mark it twice. */
   bool growing = traced > policy->census.scanned + allocated / 2;
-  return wishes->minors_always || (traced >= WORTH_TRACKING && policy->rest == 0 && !growing && !policy->churning);
+  return wishes->minors_always ||
+         (traced >= WORTH_TRACKING && policy->rest == 0 && !growing && !policy->churning);
 }
 
 static size_t live(const Census *census) {
@@ -92,7 +93,8 @@ static void after_full(Policy *policy, const Wishes *wishes, const Outcome *outc
   policy->generational = outcome->armed;
   policy->full_cost = outcome->cost;
   size_t growth = live(&outcome->census) - min_size(live(&outcome->census), live(&policy->census));
-  policy->churning = policy->minors == 0 && outcome->census.promoted > growth + outcome->allocated / CHURN_DIVISOR;
+  policy->churning =
+      policy->minors == 0 && outcome->census.promoted > growth + outcome->allocated / CHURN_DIVISOR;
   policy->minors = 0;
   policy->since_full = 0;
 }

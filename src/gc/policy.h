@@ -56,7 +56,7 @@ typedef struct Policy {
   /* How minor collections have fared. */
   size_t minors;     /* since the last full one */
   size_t since_full; /* allocated */
-  bool churning; /* at the last full one, much of the new had taken the place of old */
+  bool churning;     /* at the last full one, much of the new had taken the place of old */
   int64_t credit;    /* nanoseconds that they have saved */
   unsigned rest;     /* full collections to go before they are tried again */
   unsigned setbacks; /* trials in a row that have failed */

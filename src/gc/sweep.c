@@ -103,7 +103,8 @@ static void sweep_block(Place home) {
       survivors * block_cell_size(block);
   sweep.census.occupied += (size_t)block->pages * PAGE;
   if (!large) {
-    sweep.census.promoted += (survivors - min_size(survivors, block->survivors)) * block_cell_size(block);
+    sweep.census.promoted +=
+        (survivors - min_size(survivors, block->survivors)) * block_cell_size(block);
     block->survivors = (uint16_t)survivors;
     if (sweep.orders.desperate ? survivors < block_cells(block)
                                : sweep_would_list(block, survivors)) {

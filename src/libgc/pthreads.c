@@ -80,7 +80,7 @@ static void become_joinable(Joinable *record) {
 
 static void *launch_thread(void *context) {
   Launch *launch = context;
-  if (mutator_register(NULL) == GC_NO_MEMORY) {
+  if (collector_register_thread(NULL) == GC_NO_MEMORY) {
     settings_abort("there is no memory to register a new thread");
   }
   void *(*start)(void *) = launch->start;

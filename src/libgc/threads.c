@@ -9,7 +9,7 @@
 
 int GC_register_my_thread(const struct GC_stack_base *base) {
   collector_start();
-  return mutator_register(base->mem_base);
+  return collector_register_thread(base->mem_base);
 }
 
 int GC_unregister_my_thread(void) {

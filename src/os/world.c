@@ -225,11 +225,11 @@ void world_release(WorldThread *thread) {
   futex_wake(&thread->held, 1);
 }
 
-void world_after_fork(void) {
-  world.threads = this_thread;
+void world_after_fork(WorldThread *survivor) {
+  world.threads = survivor;
   world.awaited = 0;
-  if (this_thread != NULL) {
-    this_thread->next = NULL;
-    this_thread->id = probe_thread_id();
+  if (survivor != NULL) {
+    survivor->next = NULL;
+    survivor->id = getpid();
   }
 }

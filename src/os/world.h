@@ -44,8 +44,8 @@ void world_hold(WorldThread *thread);
 void world_release(WorldThread *thread);
 void world_wait_while_held(WorldThread *thread);
 
-/* In the child of a fork: forgets every thread but the caller. */
-void world_after_fork(void);
+/* In the child of a fork: forgets every thread but the one that forked, if that was listed. */
+void world_after_fork(WorldThread *survivor);
 
 void world_stop_overdue(WorldThread *self);
 

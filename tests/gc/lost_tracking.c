@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 enum { DESCRIPTORS = 1100 };
@@ -153,6 +154,59 @@ static pid_t clone_without_handlers(void) {
 /* Not in CONCURRENT: such a child of a process with threads may only exec. */
 GC_TEST(and_a_fork_that_runs_no_handlers, GENERATIONAL | SLICED) {
   survive_a_child(clone_without_handlers);
+}
+
+static size_t thread_count(void) {
+  struct stat tasks;
+  assert_int_equal(stat("/proc/self/task", &tasks), 0);
+  return tasks.st_nlink - 2;
+}
+
+static void in_child_without_handlers(void (*body)(void)) {
+  pid_t child = _Fork();
+  if (child == 0) {
+    body();
+    _exit(0);
+  }
+  int status;
+  assert_int_equal(waitpid(child, &status, 0), child);
+  assert_int_equal(status, 0);
+}
+
+static void collect_and_be_alone(void) {
+  collect();
+  assert_int_equal(thread_count(), 1);
+}
+
+GC_TEST(such_a_child_loses_track_of_no_helper, PARALLEL) {
+  void *ballast = make_ballast(16 * MIB);
+  collect();
+  in_child_without_handlers(collect_and_be_alone);
+  GC_reachable_here(ballast);
+}
+
+static int group_made, group_checked;
+static Group *threads_group;
+
+static void *hold_a_group(void *unused) {
+  void *volatile held[GROUP];
+  threads_group = make_group((void *)held, 64, 0);
+  raise_flag(&group_made);
+  await_flag(&group_checked);
+  return held[0] != NULL ? unused : NULL;
+}
+
+static void collect_beside_a_thread(void) {
+  pthread_t thread = start_thread(hold_a_group, NULL);
+  await_flag(&group_made);
+  assert_true(is_kept(threads_group));
+  raise_flag(&group_checked);
+  join_thread(thread);
+}
+
+GC_TEST(nor_of_a_thread_that_it_starts_before_it_collects, FULL) {
+  collect();
+  in_child_without_handlers(collect_beside_a_thread);
 }
 
 /* ---- Refusals ---- */

@@ -35,7 +35,7 @@ static void *run_registered(void *record) {
   sigemptyset(&suspend);
   sigaddset(&suspend, settings.suspend_signal);
   pthread_sigmask(SIG_UNBLOCK, &suspend, NULL);
-  if (mutator_register(NULL) == GC_NO_MEMORY) {
+  if (collector_register_thread(NULL) == GC_NO_MEMORY) {
     settings_abort("there is no memory to register a new thread");
   }
   Start start = *(Start *)record;
