@@ -29,13 +29,7 @@ static void *take_from_cache(size_t request) {
 }
 
 void *alloc_slowly(size_t request) {
-  void *block = NULL;
-  if (request <= CACHED_MAX - HEADER) {
-    block = take_from_cache(request);
-  } else if (request <
-             min_size(LARGE_MIN - ALIGNMENT - HEADER, load_relaxed(&alloc_tuning.mapped_min))) {
-    block = arena_take_medium(threads_arena(), medium_size(request), ALIGNMENT, NULL);
-  }
+  void *block = request <= CACHED_MAX - HEADER ? take_from_cache(request) : NULL;
   return block != NULL ? block : obtain(threads_arena(), request, ALIGNMENT, false);
 }
 
@@ -96,15 +90,24 @@ void *alloc_aligned(size_t alignment, size_t request) {
   return obtain(threads_arena(), request, alignment, false);
 }
 
+static void follow_up_collapse(void) {
+  if (unlikely(load_relaxed(&arenas_have_collapsed))) {
+    store_relaxed(&arenas_have_collapsed, false);
+    gather_stranded_blocks();
+  }
+}
+
 void alloc_free_overflowing(Block *block, SizeClass size_class, size_t size) {
   Cache *cache = thread_cache;
   cache->room[size_class] = 0;
   cache_put(cache, size_class, block, size_class <= SMALL_CLASSES ? small_size(size_class) : size);
+  follow_up_collapse();
 }
 
 void alloc_free_uncached(void *block) {
   arena_give_medium(arena_at(supply_pages.space.ranges, block), block);
   cache_rebudget(thread_cache);
+  follow_up_collapse();
 }
 
 void alloc_free_slowly(void *block) {

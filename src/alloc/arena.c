@@ -1,23 +1,34 @@
 #include "alloc/arena.h"
 
 Arena *arenas[ARENA_IDS];
+bool arenas_have_collapsed;
+
+/* A smaller fall leaves too little behind to go looking for. */
+enum { COLLAPSE_MIN = 8 << 20 };
 
 /* A depot holds this much, and a share of what its arena has in use. */
 enum { DEPOT_BASE = 256 << 10, DEPOT_SHARE_DIVISOR = 32 };
 
 /* Threads that take turns on a processor trade blocks in bursts, and need more. All depots
-   together can earn this much, a step at a time. */
-enum { DEPOT_EXTRA_TOTAL = 5 << 20, DEPOT_EXTRA_STEP = 512 << 10 };
+   together can earn this much by bursts, and the first part of it by any overflow. */
+enum { DEPOT_EXTRA_TOTAL = 5 << 20, DEPOT_EXTRA_EASY = 2 << 20, DEPOT_EXTRA_STEP = 512 << 10 };
 static size_t depot_extra_granted; /* anyone, atomically */
 
-static void reopen(Depot *depot) {
+static size_t depot_room(const Arena *arena) {
+  return DEPOT_BASE + arena->depot.extra + arena->used / DEPOT_SHARE_DIVISOR;
+}
+
+/* The arena's threads want batches after all. If a whole burst was refused, the next will fit. */
+static void reopen(Arena *arena) {
+  Depot *depot = &arena->depot;
   size_t granted = load_relaxed(&depot_extra_granted);
-  if (granted < DEPOT_EXTRA_TOTAL &&
-      __atomic_compare_exchange_n(&depot_extra_granted, &granted, granted + DEPOT_EXTRA_STEP, false,
+  size_t more = min_size(depot->refused + DEPOT_EXTRA_STEP, DEPOT_EXTRA_TOTAL - granted);
+  if ((granted < DEPOT_EXTRA_EASY || depot->refused > depot_room(arena)) &&
+      __atomic_compare_exchange_n(&depot_extra_granted, &granted, granted + more, false,
                                   __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
-    depot->extra += DEPOT_EXTRA_STEP;
+    depot->extra += more;
   }
-  depot->closed = false;
+  depot->refused = 0;
 }
 
 static void forfeit_extra(Depot *depot) {
@@ -34,9 +45,20 @@ static void leave(Arena *arena) {
   lock_release(&arena->lock);
 }
 
-/* `change` may be negative, modulo the word. */
-static void add_used(Arena *arena, size_t change) {
-  store_relaxed(&arena->used, arena->used + change);
+static void add_used(Arena *arena, size_t bytes) {
+  store_relaxed(&arena->used, arena->used + bytes);
+}
+
+/* After blocks have gone back to the slabs or the plot. */
+static void settle(Arena *arena, size_t freed) {
+  arena->high = max_size(arena->high, arena->used);
+  store_relaxed(&arena->used, arena->used - freed);
+  if (unlikely(arena->high > 2 * arena->used + COLLAPSE_MIN) && !arena->is_annex &&
+      !arena->is_private) {
+    arena->high = 0;
+    store_relaxed(&arenas_have_collapsed, true);
+  }
+  plot_settle(&arena->plot, arena->used);
 }
 
 void arena_init(Arena *arena, ArenaId id) {
@@ -68,8 +90,8 @@ static Batch cut_batch(Arena *arena, size_t size, size_t wanted) {
 
 Batch arena_take_batch(Arena *arena, SizeClass size_class, size_t size, size_t wanted) {
   enter(arena);
-  if (unlikely(arena->depot.closed)) {
-    reopen(&arena->depot);
+  if (unlikely(arena->depot.refused != 0)) {
+    reopen(arena);
   }
   Batch waiting = depot_take(&arena->depot, size_class);
   if (waiting.size >= size) {
@@ -122,8 +144,7 @@ static Block *dissolve_own(Arena *arena, SizeClass size_class, Block *block) {
     }
     block = next;
   }
-  add_used(arena, -freed);
-  plot_settle(&arena->plot, arena->used);
+  settle(arena, freed);
   return others;
 }
 
@@ -158,12 +179,11 @@ bool arena_give_batch(const Arena *from, SizeClass size_class, Batch batch) {
   if (home != from && load_relaxed(&home->threads) != 0) {
     enter(home);
     Depot *depot = &home->depot;
-    bool was_closed = depot->closed;
-    bool kept = !was_closed &&
-                depot->bytes < DEPOT_BASE + depot->extra + home->used / DEPOT_SHARE_DIVISOR &&
-                depot_put(depot, size_class, batch);
-    depot->closed = !kept;
-    if (was_closed && depot->extra > 2 * home->plot.size) {
+    bool was_closed = depot->refused != 0;
+    bool kept =
+        !was_closed && depot->bytes < depot_room(home) && depot_put(depot, size_class, batch);
+    depot->refused += kept ? 0 : batch_bytes(batch);
+    if (depot->refused > 4 * DEPOT_EXTRA_TOTAL && depot->extra != 0) {
       forfeit_extra(depot);
     }
     leave(home);
@@ -194,17 +214,17 @@ bool arena_resize_medium(Arena *arena, void *block, size_t least, size_t wanted)
   enter(arena);
   size_t before = header_size(header_of(block));
   bool resized = plot_resize(&arena->plot, block, least, wanted);
-  add_used(arena, header_size(header_of(block)) - before);
-  plot_settle(&arena->plot, arena->used);
+  add_used(arena, header_size(header_of(block)));
+  settle(arena, before);
   leave(arena);
   return resized;
 }
 
 void arena_give_medium(Arena *arena, void *block) {
   enter(arena);
-  add_used(arena, -header_size(header_of(block)));
+  size_t size = header_size(header_of(block));
   fit_free(&arena->plot.fit, block);
-  plot_settle(&arena->plot, arena->used);
+  settle(arena, size);
   leave(arena);
 }
 

@@ -13,6 +13,7 @@ typedef struct Arena {
   bool is_annex;       /* constant: it holds another arena's large blocks, and has no threads */
   struct Arena *annex; /* set once, under the thread registry's lock */
   size_t used;    /* lock: bytes in blocks that have left it, cached or not. Read unlocked too */
+  size_t high;    /* lock: the most that `used` has been since it last collapsed */
   size_t visits;  /* lock: times that it was taken */
   size_t threads; /* the thread registry's lock: caches that draw on it. Read unlocked too */
   Slabs slabs;
@@ -34,6 +35,10 @@ static inline Arena *arena_at(const Range *range, const void *address) {
 #define FOR_EACH_SHARED_ARENA(arena)                                                               \
   for (Arena **slot_ = &arenas[1], *(arena);                                                       \
        slot_ <= &arenas[SHARED_ARENAS_MAX] && ((arena) = load_acquire(slot_)) != NULL; slot_++)
+
+/* Set when an arena's use has halved. Free blocks that wait in depots and in ended threads' caches
+   may now be all that holds their pages. Anyone, atomically. */
+extern HIDDEN bool arenas_have_collapsed;
 
 /* Makes zeroed memory into an empty arena, and enters it in the table. */
 void arena_init(Arena *arena, ArenaId id);

@@ -8,6 +8,7 @@ enum {
   EARNED_START = 12 << 10,
   /* A busy thread earns its way up to this, by running out of blocks that it lately flushed. */
   EARNED_MAX = 512 << 10,
+  EARNED_BLOCKS_MAX = 32, /* or up to this many of the blocks, if they are large */
   EARNED_A_MISS = 16,
 
   /* The part that follows the heap's size ends here, where it has outgrown the processor's cache.
@@ -25,8 +26,9 @@ static inline size_t budget_for(size_t earned, size_t bytes_in_use, size_t perce
   return earned + min_size(2 * bytes_in_use * percent / 100, SHARE_MAX);
 }
 
-static inline size_t earned_after_miss(size_t earned, size_t surplus) {
-  return min_size(earned + EARNED_A_MISS + min_size(surplus, SURPLUS_FINAL) / 256, EARNED_MAX);
+static inline size_t earned_after_miss(size_t earned, size_t size, size_t surplus) {
+  size_t raised = earned + EARNED_A_MISS + min_size(surplus, SURPLUS_FINAL) / 256;
+  return raised <= max_size(EARNED_MAX, EARNED_BLOCKS_MAX * size) ? raised : earned;
 }
 
 /* While the heap is being torn down, each cached block pins a page that could have gone back. */
@@ -36,7 +38,7 @@ static inline size_t earned_while_shrinking(size_t earned, size_t flushed) {
 
 /* A thread whose frees feed other threads earns enough to send them in full batches. */
 static inline size_t earned_after_passing_on(size_t earned, size_t flushed) {
-  return min_size(earned + flushed / 8, EARNED_MAX);
+  return earned < EARNED_MAX ? earned + flushed / 8 : earned;
 }
 
 /* The capacity that makes a lock cheap for each block. Any stock in use may grow to this. */

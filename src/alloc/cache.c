@@ -143,7 +143,7 @@ void *cache_refill_and_take(Cache *cache, SizeClass size_class, size_t size) {
   size_t capacity = cache->capacity[size_class];
   if (cache->surplus[size_class] != 0) {
     cache->drought[size_class] = 0;
-    cache->earned = earned_after_miss(cache->earned, cache->surplus[size_class]);
+    cache->earned = earned_after_miss(cache->earned, size, cache->surplus[size_class]);
     cache->surplus[size_class] = 0;
     if (!widen(cache, size_class, min_size(capacity + capacity / 2 + 1, largest_capacity(size))) &&
         ++cache->denied % DENIALS_A_THEFT == 0 && cache->reserved != 0) {

@@ -11,8 +11,8 @@ typedef uint16_t DepotSlot;
 /* Slots are numbered from one; zero ends a stack. All zero bytes make an empty depot. */
 typedef struct Depot {
   size_t bytes;
-  size_t extra; /* room that it has earned by overflowing with batches that were then wanted */
-  bool closed;  /* it has overflowed, and nobody has asked for a batch since */
+  size_t extra;   /* room that it has earned by overflowing with batches that were then wanted */
+  size_t refused; /* bytes turned away since a batch was last asked for; while any, it is closed */
   DepotSlot slots_used;       /* those above this number have never held a batch */
   DepotSlot vacant;           /* a stack of slots */
   DepotSlot waiting[CLASSES]; /* a stack of slots for each class */

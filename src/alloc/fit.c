@@ -64,6 +64,7 @@ ALWAYS_INLINE void enter_bin(Fit *fit, Hole *hole, size_t size) {
   fit->bins[bin] = hole;
   fit->filled[bin / 64] |= (uint64_t)1 << bin % 64;
   fit->wide_bytes += size >= WIDE_HOLE ? size : 0;
+  fit->roomy_bytes += size >= ROOMY_HOLE ? size : 0;
 }
 
 ALWAYS_INLINE void leave_bin(Fit *fit, Hole *hole, size_t size) {
@@ -83,6 +84,7 @@ ALWAYS_INLINE void leave_bin(Fit *fit, Hole *hole, size_t size) {
     fit->filled[bin / 64] &= ~((uint64_t)(next == NULL) << bin % 64);
   }
   fit->wide_bytes -= size >= WIDE_HOLE ? size : 0;
+  fit->roomy_bytes -= size >= ROOMY_HOLE ? size : 0;
 }
 
 /* Makes a free block. The caller sees to the place of the one above. */

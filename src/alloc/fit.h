@@ -27,11 +27,14 @@ enum {
   STRETCH_OVERHEAD = 2 * HEADER,
   /* Holes from this size are worth handing back as pages. */
   WIDE_HOLE = 64 << 10,
+  /* And from this size they may hold a whole page. */
+  ROOMY_HOLE = (4 << 10) - STRETCH_OVERHEAD,
 };
 
 typedef struct Fit {
   uint32_t salt;              /* see seal_for */
   size_t wide_bytes;          /* in holes of at least WIDE_HOLE */
+  size_t roomy_bytes;         /* in holes of at least ROOMY_HOLE */
   Span zero;                  /* a part of one hole that has never been written */
   uint64_t filled[BINS / 64]; /* a bit for each bin that has a hole */
   Hole *bins[BINS];

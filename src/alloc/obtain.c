@@ -63,14 +63,18 @@ static void *try_to_obtain(Arena *arena, size_t request, size_t alignment, bool 
   return obtain_medium(arena, request, alignment, zeroed);
 }
 
-static void gather_free_pages(void) {
-  if (thread_cache != &no_cache) {
-    cache_flush(thread_cache);
-  }
+void gather_stranded_blocks(void) {
   threads_flush_parked();
   FOR_EACH_SHARED_ARENA(arena) {
     arena_empty_depot(arena);
   }
+}
+
+static void gather_free_pages(void) {
+  if (thread_cache != &no_cache) {
+    cache_flush(thread_cache);
+  }
+  gather_stranded_blocks();
   FOR_EACH_SHARED_ARENA(arena) {
     arena_trim(arena);
   }

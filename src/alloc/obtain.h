@@ -13,3 +13,6 @@ static inline bool fits_a_slab(size_t request, size_t alignment) {
 void *obtain(Arena *arena, size_t request, size_t alignment, bool zeroed);
 
 void relinquish(void *block, Located located);
+
+/* Dissolves the free blocks that no running thread has at hand. */
+void gather_stranded_blocks(void);

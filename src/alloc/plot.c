@@ -159,20 +159,20 @@ static void stop_borrowing(Plot *plot) {
 /* Hands back every whole free page. */
 static void sweep(Plot *plot) {
   /* What a release leaves behind is less than a page, and so lands in bins already passed. */
-  for (Hole *hole = fit_first_from(&plot->fit, PAGE - STRETCH_OVERHEAD); hole != NULL;) {
+  for (Hole *hole = fit_first_from(&plot->fit, ROOMY_HOLE); hole != NULL;) {
     Hole *next = fit_after(&plot->fit, hole);
     release(plot, hole);
     hole = next;
   }
 }
 
-static NOINLINE void shrink(Plot *plot, size_t used, size_t allowance) {
+static NOINLINE void shrink(Plot *plot, size_t allowance) {
   size_t size = plot->size;
   if (plot->fit.wide_bytes > allowance) {
     release_wide_holes(plot, allowance / 2);
   } else {
     sweep(plot);
-    plot->stuck = plot->size - used;
+    plot->stuck = plot->fit.roomy_bytes;
   }
   plot->released += size - plot->size;
   if (plot->released > 8 * allowance) {
@@ -183,12 +183,12 @@ static NOINLINE void shrink(Plot *plot, size_t used, size_t allowance) {
 
 void plot_settle(Plot *plot, size_t used) {
   size_t allowance = KEPT + plot->borrowed;
-  size_t free = plot->size - used;
+  size_t free = plot->fit.roomy_bytes;
   plot->stuck = min_size(plot->stuck, free);
   /* Narrow holes are left alone until they outweigh the blocks between them. */
   if (unlikely(plot->fit.wide_bytes > allowance ||
                free - plot->stuck > 2 * allowance + max_size(used, plot->stuck / 4))) {
-    shrink(plot, used, allowance);
+    shrink(plot, allowance);
   }
 }
 

@@ -10,7 +10,7 @@ typedef struct Plot {
   size_t size;     /* bytes of pages */
   size_t borrowed; /* extra bytes of wide holes that it may keep; see supply_lend */
   size_t released; /* bytes handed back since it last grew */
-  size_t stuck;    /* free bytes that the last sweep could not hand back */
+  size_t stuck;    /* bytes in roomy holes that the last sweep could not hand back */
   Run extent;      /* page numbers that enclose all that it has owned */
   Fit fit;
 } Plot;

@@ -18,12 +18,16 @@ enum {
   MEDIUM_MIN = SMALL_MAX + ALIGNMENT,
   BIN_SHIFT = 4, /* 16 bins a doubling */
 
-  /* Threads cache medium blocks up to this size: 32 KiB and a little for the program's header. */
-  CACHED_MAX = (34 << 10) - ALIGNMENT,
-  CLASSES = SMALL_CLASSES + (7 << BIN_SHIFT) + 1,
-
-  /* Medium blocks from this size are kept apart, where no cached block can split their holes. */
+  /* Threads cache medium blocks below this size. The others are kept apart, where no cached block
+     can split their holes. */
   LARGE_MIN = 128 << 10,
+  CACHED_MAX = LARGE_MIN - ALIGNMENT,
+
+  /* A class is one bin up to 32 KiB. Above that it is four, or a stock would seldom have a block.
+   */
+  FINE_BINS = 7 << BIN_SHIFT,
+  BINS_A_COARSE_CLASS = 4,
+  CLASSES = SMALL_CLASSES + FINE_BINS + (2 << BIN_SHIFT) / BINS_A_COARSE_CLASS,
 };
 
 /* From this size a block gets a mapping of its own. One that has had to move to grow gets it
@@ -55,7 +59,9 @@ static inline size_t bin_of(size_t size) {
 }
 
 static inline SizeClass medium_class(size_t size) {
-  return SMALL_CLASSES + bin_of(size);
+  size_t bin = bin_of(size);
+  return SMALL_CLASSES +
+         min_size(bin, (bin + (BINS_A_COARSE_CLASS - 1) * FINE_BINS) / BINS_A_COARSE_CLASS);
 }
 
 _Static_assert(SMALL_MAX == 1 << 8, "bin_of counts from the eighth doubling");

@@ -4,7 +4,14 @@
 #include "os/memory.h"
 #include "os/options.h"
 
-Pages supply_pages;
+Pages supply_pages = {
+    /* The fast paths may see this base with the first range's size, and must not take NULL for a
+       block. */
+    .space.ranges[0].base = UINTPTR_MAX / 2,
+    .space.table_bytes = {[TABLE_KIND] = SLABS_A_PAGE * sizeof(Kind),
+                          [TABLE_OWNER] = sizeof(ArenaId),
+                          [TABLE_SLAB] = SLABS_A_PAGE * sizeof(Slab)},
+};
 Lock supply_lock;
 
 /* All under the lock. */
@@ -91,11 +98,6 @@ static Grant hand_over(Grant grant, size_t count, ArenaId owner) {
 
 Grant supply_take(ArenaId owner, size_t least, size_t *count) {
   enter();
-  if (supply_pages.space.count == 0) {
-    supply_pages.space.table_bytes[TABLE_KIND] = SLABS_A_PAGE * sizeof(Kind);
-    supply_pages.space.table_bytes[TABLE_OWNER] = sizeof(ArenaId);
-    supply_pages.space.table_bytes[TABLE_SLAB] = SLABS_A_PAGE * sizeof(Slab);
-  }
   size_t longest_idle = run_set_longest(&supply_pages.idle);
   *count = min_size(*count, headroom() / PAGE);
   *count = longest_idle >= least ? min_size(*count, longest_idle) : *count;

@@ -14,7 +14,7 @@ typedef struct Walk {
   void *context;
   bool stopped;
   /* What has been seen so far, to compare with the arena's books. */
-  size_t used, size, holes, wide_bytes, spares;
+  size_t used, size, holes, wide_bytes, roomy_bytes, spares;
   size_t partial[SMALL_CLASSES + 1];
 } Walk;
 
@@ -61,6 +61,7 @@ static void walk_stretch(Walk *walk, Span stretch) {
       CHECK(*((uint64_t *)header_of(block + size) - 1) == size, header);
       walk->holes += size >= MEDIUM_MIN;
       walk->wide_bytes += size >= WIDE_HOLE ? size : 0;
+      walk->roomy_bytes += size >= ROOMY_HOLE ? size : 0;
     } else {
       report(walk, block, size, size - HEADER);
     }
@@ -94,6 +95,7 @@ static void compare_with_books(const Walk *walk) {
   const Fit *fit = &arena->plot.fit;
   CHECK(walk->used == arena->used && walk->size == arena->plot.size, arena);
   CHECK(walk->wide_bytes == fit->wide_bytes && walk->spares == arena->slabs.spares, arena);
+  CHECK(walk->roomy_bytes == fit->roomy_bytes, arena);
   size_t binned = 0;
   for (const Hole *hole = fit_first_from(fit, MEDIUM_MIN); hole; hole = fit_after(fit, hole)) {
     CHECK(++binned <= walk->holes && fit_is_sealed(fit, hole), hole);

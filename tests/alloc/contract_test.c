@@ -209,8 +209,8 @@ ISOLATED_TEST(mallopt_takes_effect_or_says_that_it_does_not) {
   free(filled(4 * MIB));
   REQUIRE_AT_MOST(stats().held, held + MIB);
   size_t mappings = stats().mappings;
-  REQUIRE(mallopt(MMAP_THRESHOLD, 100000) == 1);
-  REQUIRE(malloc(100000) != NULL && stats().mappings == mappings + 1);
+  REQUIRE(mallopt(MMAP_THRESHOLD, 200000) == 1);
+  REQUIRE(malloc(200000) != NULL && stats().mappings == mappings + 1);
   REQUIRE(mallopt(PERTURB, 1) == 0);
 }
 

@@ -24,6 +24,21 @@ ISOLATED_TEST(memory_falls_after_a_burst_with_no_further_calls) {
   }
 }
 
+ISOLATED_TEST(small_blocks_freed_in_no_order_go_back_too) {
+  enum { COUNT = 1000000 };
+  void **blocks = scratch(COUNT);
+  uint64_t random = 1;
+  for (size_t i = 0; i < COUNT; i++) {
+    size_t other = random_below(&random, i + 1);
+    blocks[i] = blocks[other];
+    blocks[other] = malloc(16 + random_below(&random, 240));
+  }
+  for (size_t i = 0; i < COUNT; i++) {
+    free(blocks[i]);
+  }
+  REQUIRE_AT_MOST(stats().holes, 12 * MIB);
+}
+
 ISOLATED_TEST(trimming_releases_the_pages_between_survivors) {
   enum { COUNT = 20000, SIZE = 3000 };
   skip_if_emulated();
@@ -199,6 +214,7 @@ ISOLATED_TEST(the_limit_option_bounds_the_heap_and_it_recovers) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(memory_falls_after_a_burst_with_no_further_calls),
+      cmocka_unit_test(small_blocks_freed_in_no_order_go_back_too),
       cmocka_unit_test(trimming_releases_the_pages_between_survivors),
       cmocka_unit_test(empty_slabs_serve_other_sizes),
       cmocka_unit_test(freeing_every_other_large_block_adds_few_mappings),

@@ -59,6 +59,27 @@ ISOLATED_TEST(a_sleeping_threads_memory_is_reused_without_it) {
   REQUIRE_AT_MOST(stats().peak_held, peak + peak / 10);
 }
 
+enum { SCATTERED = 1000000 };
+
+static void *free_every_32nd(void *blocks) {
+  for (size_t i = 0; i < SCATTERED; i += 32) {
+    free(((void **)blocks)[i]);
+  }
+  return NULL;
+}
+
+ISOLATED_TEST(blocks_that_an_ended_thread_freed_do_not_pin_a_burst) {
+  void **blocks = scratch(SCATTERED);
+  for (size_t i = 0; i < SCATTERED; i++) {
+    blocks[i] = malloc(128);
+  }
+  run_thread(free_every_32nd, blocks);
+  for (size_t i = 0; i < SCATTERED; i++) {
+    free(i % 32 != 0 ? blocks[i] : NULL);
+  }
+  REQUIRE_AT_MOST(stats().holes, 4 * MIB);
+}
+
 /* Each producer fills a ring of its own, in step with the one consumer. */
 enum { PRODUCERS = 3, RING = 30000, LAPS = 8, LARGEST = 1000 };
 
@@ -108,7 +129,7 @@ ISOLATED_TEST(a_thread_that_only_frees_hoards_nothing_and_locks_by_the_batch) {
   }
   size_t live = PRODUCERS * RING * LARGEST / 2;
   size_t blocks = PRODUCERS * RING * (LAPS - 4);
-  REQUIRE_AT_MOST(stats().peak_held, live + live / 4);
+  REQUIRE_AT_MOST(stats().peak_held, live + live / 8 + 10 * MIB); /* full stocks and depots */
   REQUIRE_AT_MOST(stats().arena_locks - warm.arena_locks, blocks / 3);
   REQUIRE_AT_MOST(stats().global_locks - warm.global_locks, blocks / 2000);
 }
@@ -316,10 +337,10 @@ static void *flush_streams(void *unused) {
 }
 
 ISOLATED_TEST(fork_does_not_deadlock_with_stdio) {
-  #ifndef __GLIBC__
- _exit(SKIPPED); /* musl offers no way to take its list of streams first. */
+#ifndef __GLIBC__
+  _exit(SKIPPED); /* musl offers no way to take its list of streams first. */
 #endif
- FILE *stream = tmpfile();
+  FILE *stream = tmpfile();
   fprintf(stream, "%200000s\n", "");
   start_thread(read_lines, stream);
   start_thread(flush_streams, NULL);
@@ -330,6 +351,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(pool_threads_that_take_turns_peak_at_one_turn),
       cmocka_unit_test(a_sleeping_threads_memory_is_reused_without_it),
+      cmocka_unit_test(blocks_that_an_ended_thread_freed_do_not_pin_a_burst),
       cmocka_unit_test(a_thread_that_only_frees_hoards_nothing_and_locks_by_the_batch),
       cmocka_unit_test(steady_churn_takes_no_process_wide_lock),
       cmocka_unit_test(idle_threads_cost_a_few_kib_each),
