@@ -61,6 +61,7 @@ static void set_large_size(Place home, size_t size, unsigned colour) {
   home.block->slack = (uint16_t)((pages_for(size) * PAGE - size) / GRANULE);
   store_release(home.states,
                 state_with_colour(kind_young_state(&kinds.all[home.block->kind], size), colour));
+  __atomic_thread_fence(__ATOMIC_RELEASE); /* before any pointer to it is stored */
 }
 
 /* Lets go of the lock while it clears the pages, which no collection looks at until they are in a
@@ -279,6 +280,8 @@ static bool resize_large(Cell cell, size_t size) {
     cycle_trim();
   }
   if (done) {
+    /* As if it had moved, which ends any promise to point near its start. */
+    store_release(&home.block->size_class, CLASS_LARGE);
     set_large_size(home, size, *cell.state & COLOUR_MASK);
   }
   heap_unlock();

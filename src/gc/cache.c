@@ -166,7 +166,8 @@ static void clear(char *start, size_t bytes) {
   }
 }
 
-/* A marker that sees the states must see the cleared cells. */
+/* A marker that sees the states must see the cleared cells, and one that sees a pointer to a cell
+   must see its state. */
 static inline void publish(Cache *cache, const Stock *stock, Hole hole) {
   __atomic_thread_fence(__ATOMIC_RELEASE);
   if (hole.count == 1) {
@@ -174,6 +175,7 @@ static inline void publish(Cache *cache, const Stock *stock, Hole hole) {
   } else {
     states_fill(hole.states, hole.count, stock->cell_size / GRANULE, stock->young_state);
   }
+  __atomic_thread_fence(__ATOMIC_RELEASE);
   cache->allocated += hole.count * stock->cell_size;
 }
 

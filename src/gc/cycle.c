@@ -60,6 +60,7 @@ static UNSCANNED struct {
   /* The collection under way. */
   Outcome outcome;
   bool purge_all;
+  bool restarted; /* it must not be left open to a second restart, and a third */
   unsigned pauses;
   uint64_t began;
   size_t scanned_before;     /* crew_scanned, when it began */
@@ -315,6 +316,8 @@ static Revisit choose_marks(Reason reason, bool under_way) {
   cycle.paced = 0;
   cycle.scanned_before = crew_scanned();
   cycle.allocated_before = heap.allocated;
+  cycle.restarted = under_way;
+  sound &= !finalizers_take_unfit();
   cycle.outcome = (Outcome){.minor = !under_way && sound && minor_is_next(reason)};
   if (cycle.outcome.minor) {
     cycle.outcome.cost = faults * FAULT_NS + links_count() * LINK_NS;
@@ -330,7 +333,7 @@ static Revisit choose_marks(Reason reason, bool under_way) {
 static uint64_t deadline_for(const Request *request, uint64_t stopped) {
   uint64_t target = settings_pause_target();
   if (target == 0 || request->reason > REASON_BEGIN || remembered_obstacle() != NULL ||
-      cycle.pauses >= LAST_PAUSE ||
+      cycle.pauses >= LAST_PAUSE || cycle.restarted ||
       policy_marking_is_late(&cycle.policy, heap.allocated - cycle.allocated_before)) {
     return 0;
   }

@@ -28,6 +28,7 @@ static UNSCANNED struct {
   size_t announced; /* the ready ones before this are not news */
   GC_word notified; /* the last collection that the client was told of; anyone, atomically */
   void *in_cycle;   /* an object to warn about, or NULL; anyone, atomically */
+  bool unfit;       /* see finalizers_take_unfit; anyone, atomically */
 } finalizers = {.table.entry_size = sizeof(Finalizer)};
 
 static __thread unsigned nesting, chances;
@@ -68,7 +69,12 @@ static bool take_ready(Ready *ready) {
 int finalizers_run(void) {
   int count = 0;
   for (Ready ready; finalizers_are_ready() && take_ready(&ready); count++) {
+    Cell cell = heap_object(ready.object);
+    bool procedural = cell.start != NULL && kinds.all[cell.home.block->kind].procedural;
     ready.closure.call(ready.object, ready.closure.data);
+    if (procedural) {
+      store_relaxed(&finalizers.unfit, true);
+    }
     /* Both stay alive until here, and no longer. */
     __asm__ volatile("" : : "r"(&ready) : "memory");
     explicit_bzero(&ready, sizeof ready);
@@ -124,6 +130,10 @@ bool finalizers_ready_all(void) {
 
 size_t finalizers_count(void) {
   return finalizers.table.entries.count;
+}
+
+bool finalizers_take_unfit(void) {
+  return __atomic_exchange_n(&finalizers.unfit, false, __ATOMIC_RELAXED);
 }
 
 static void drop_those_run(void) {

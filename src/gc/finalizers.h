@@ -36,6 +36,10 @@ bool finalizers_ready_all(void);
 
 size_t finalizers_count(void);
 
+/* Whether an object with a mark procedure has been finalized since the last call. It is still
+   marked, so a minor collection would show it to the procedure again. */
+bool finalizers_take_unfit(void);
+
 /* In each pause: keeps the ready objects, and every finalizer's data. */
 void finalizers_push_roots(bool minor);
 

@@ -7,6 +7,6 @@
 /* Calls `action` with the loader's lock held. The caller does not hold the collector's. */
 void gate_pass(void (*action)(void *context), void *context);
 
-/* Before and after a fork. */
+/* Before and after a fork, or anything else that needs the gate empty. */
 void gate_shut(void);
 void gate_open(bool in_child);

@@ -2,6 +2,7 @@
 
 #include "gc/gate.h"
 #include "os/memory.h"
+#include "os/segments.h"
 
 #include <limits.h>
 #include <unistd.h>
@@ -157,11 +158,17 @@ static void hold_locked(void *handle) {
     world_hold(&mutator->thread);
   }
   heap_unlock();
+  /* The thread may have just been woken for the lock, in which case the next in line relies on it.
+   */
+  futex_wake(&heap_mutex.state, 1);
 }
 
-/* Or the thread could be held with the loader's lock, which every collection needs. */
+/* The thread must not be held with the loader's lock, which every collection needs, nor inside the
+   gate, which a fork waits to see empty. */
 static void *hold(void *handle) {
-  gate_pass(hold_locked, handle);
+  gate_shut();
+  segments_hold(hold_locked, handle);
+  gate_open(false);
   return NULL;
 }
 

@@ -5,9 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 /* Bits of an entry in the kernel's page map. */
@@ -77,23 +75,9 @@ bool mappings_list(SpanVisitor *visit, void *context) {
   return complete;
 }
 
-/* Copies what can be read from the start of `span`, and returns how much that was. The kernel does
-   it where it may, since a page can vanish, or lie beyond the end of its file. */
-static size_t copy_readable(Span span) {
-  size_t size = min_size((size_t)(span.end - span.start), sizeof reader.copy);
-  struct iovec to = {reader.copy, size};
-  struct iovec from = {span.start, size};
-  long copied = syscall(SYS_process_vm_readv, probe_thread_id(), &to, 1, &from, 1, 0);
-  if (copied < 0 && errno != EFAULT) {
-    copied = probe_readable_end((Span){span.start, span.start + size}) - span.start;
-    memcpy(reader.copy, span.start, (size_t)copied);
-  }
-  return copied < 0 ? 0 : (size_t)copied;
-}
-
 static void visit_copies(Span span, SpanVisitor *visit, void *context) {
   while (span.start < span.end) {
-    size_t size = copy_readable(span);
+    size_t size = probe_copy(span, reader.copy, sizeof reader.copy);
     if (size != 0) {
       visit((Span){reader.copy, reader.copy + size}, context);
       span.start += size;

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 /* The kernel copies the new mask in before it rejects the request. */
@@ -26,6 +27,21 @@ char *probe_readable_end(Span span) {
   }
   errno = saved;
   return (char *)max_size((uintptr_t)span.start, min_size(page, (uintptr_t)span.end));
+}
+
+/* The kernel does it where it may, since a page can vanish, or lie beyond the end of its file. */
+size_t probe_copy(Span span, void *copy, size_t capacity) {
+  int saved = errno;
+  size_t size = min_size((size_t)(span.end - span.start), capacity);
+  struct iovec to = {copy, size};
+  struct iovec from = {span.start, size};
+  long copied = syscall(SYS_process_vm_readv, probe_thread_id(), &to, 1, &from, 1, 0);
+  if (copied < 0 && errno != EFAULT) {
+    copied = probe_readable_end((Span){span.start, span.start + size}) - span.start;
+    memcpy(copy, span.start, (size_t)copied);
+  }
+  errno = saved;
+  return copied < 0 ? 0 : (size_t)copied;
 }
 
 char *probe_mapped_start(Span span) {

@@ -22,6 +22,9 @@ static inline bool span_contains(Span span, const void *address) {
 /* How far `span` can be read from its start without a fault. */
 char *probe_readable_end(Span span);
 
+/* Copies what can be read from the start of `span`, and returns how much that was. */
+size_t probe_copy(Span span, void *copy, size_t capacity);
+
 /* How far down from `end` memory is mapped. Does not make the main stack grow. */
 char *probe_mapped_start(Span span);
 

@@ -71,6 +71,16 @@ static bool is_one_stack(Span span) {
   return span.start < span.end && probe_readable_end(span) == span.end;
 }
 
+/* What lies above the stack is somebody else's, and may be unmapped at any moment. */
+static NOINLINE void visit_until_gap(Span span, SpanVisitor *visit, void *context) {
+  _Alignas(16) char copy[4 * KIB];
+  span.start = (char *)align_down((uintptr_t)span.start, sizeof(void *));
+  for (size_t size; (size = probe_copy(span, copy, sizeof copy)) != 0; span.start += size) {
+    visit((Span){copy, copy + size}, context);
+  }
+  explicit_bzero(copy, sizeof copy);
+}
+
 void stack_visit(Span native, StackMark mark, char *base, SpanVisitor *visit, void *context) {
   bool is_main = native.end == main_stack_end();
   Span whole = {is_main ? NULL : native.start, native.end};
@@ -89,7 +99,7 @@ void stack_visit(Span native, StackMark mark, char *base, SpanVisitor *visit, vo
   }
   /* The thread is on a stack that nobody has described, and may have left its own anywhere. */
   char *limit = mark.signal_base != NULL ? mark.signal_base : mark.pointer + UNKNOWN_STACK;
-  visit((Span){mark.pointer, probe_readable_end((Span){mark.pointer, limit})}, context);
+  visit_until_gap((Span){mark.pointer, limit}, visit, context);
   whole.start = probe_mapped_start(whole);
   while (whole.start < whole.end) {
     char *end = probe_readable_end(whole);

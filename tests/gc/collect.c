@@ -32,6 +32,11 @@ TEST(a_leaky_program_runs_silently_in_bounded_memory) {
   }
 }
 
+TEST(writes_are_never_tracked_since_the_kernel_may_make_them_through_pinned_pages) {
+  Outcome outcome = run("free", "GC_PRINT_STATS=1 CROFT_OPTIONS=gc_tracking=on gc_careless leak");
+  assert_contains(outcome.err, "mode: full collections (gc_tracking is off)");
+}
+
 TEST(free_is_honoured_or_ignored_as_asked) {
   assert_string_equal(run("free", "gc_careless free").out, "reused\n");
   assert_string_equal(run("only", "gc_careless free").out, "ignored\n");
@@ -92,6 +97,8 @@ TEST(perl_runs_with_threads) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_leaky_program_runs_silently_in_bounded_memory),
+      cmocka_unit_test(
+          writes_are_never_tracked_since_the_kernel_may_make_them_through_pinned_pages),
       cmocka_unit_test(free_is_honoured_or_ignored_as_asked),
       cmocka_unit_test(resizing_alignment_and_failure_behave_as_in_malloc),
       cmocka_unit_test(the_programs_own_mappings_are_roots),

@@ -439,6 +439,60 @@ GC_TEST(mark_procedures_run_in_every_collection_and_only_in_pauses, TRACKED) {
   }
 }
 
+static size_t finalized, seen_after_finalizing;
+
+static struct GC_ms_entry *count_finalized(GC_word *object, struct GC_ms_entry *top,
+                                           struct GC_ms_entry *limit, GC_word environment) {
+  (void)limit, (void)environment;
+  seen_after_finalizing += object[0] != 0;
+  return top;
+}
+
+static void note_finalized(void *object, void *unused) {
+  (void)unused;
+  *(GC_word *)object = ++finalized;
+}
+
+GC_TEST(a_minor_does_not_show_finalized_objects_to_their_mark_procedure, GENERATIONAL) {
+  require_tracking();
+  GC_word descriptor = GC_MAKE_PROC(GC_new_proc(count_finalized), 0);
+  int kind = (int)GC_new_kind(GC_new_free_list(), descriptor, 0, 1);
+  for (int i = 0; i < 1000; i++) {
+    GC_register_finalizer_no_order(GC_generic_malloc(16, kind), note_finalized, NULL, NULL, NULL);
+  }
+  collect();
+  assert_true(finalized >= 1000 - STRAYS);
+  collect_by_allocating();
+  assert_in_range(seen_after_finalizing, 0, STRAYS);
+}
+
+GC_TEST(an_object_revived_during_a_cycle_is_not_finalized, CONCURRENT | SLICED) {
+  static void *places[GROUP];
+  require_tracking();
+  make_graph();
+  Group *group = make_group(places, 48, 0);
+  for (size_t i = 0; i < GROUP; i++) {
+    GC_register_finalizer_no_order(places[i], note_finalized, NULL, NULL, NULL);
+  }
+  memset(places, 0, sizeof places);
+  scrub_stack();
+  begin_a_cycle();
+  memcpy(places, group->members, sizeof places);
+  assert_true(is_kept(group));
+  assert_int_equal(finalized, 0);
+  GC_reachable_here(places);
+}
+
+GC_TEST(a_client_that_keeps_clearing_marks_does_not_stop_cycles_from_ending, CONCURRENT | SLICED) {
+  GC_set_time_limit(1);
+  void *ballast = make_ballast(32 * MIB);
+  for (size_t made = 0; made < 512 * MIB; made += 1000) {
+    GC_clear_mark_bit(GC_malloc_atomic(1000));
+  }
+  assert_in_range(GC_get_heap_size(), 0, 160 * MIB);
+  GC_reachable_here(ballast);
+}
+
 static void write_without_reporting(void) {
   GC_set_time_limit(GC_TIME_UNLIMITED);
   make_graph();

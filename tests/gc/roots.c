@@ -308,7 +308,25 @@ GC_TEST(collecting_on_a_coroutines_stack_loses_neither_stack, USUAL) {
   join_thread(start_thread(run_a_coroutine, NULL));
 }
 
-GC_TEST(nor_does_it_after_the_stack_limit_has_been_raised, FULL) {
+static void hold_enough_to_move_the_mark_stack(void) {
+  void *volatile held[3000];
+  for (size_t i = 0; i < sizeof held / sizeof *held; i++) {
+    held[i] = GC_malloc(32);
+  }
+  check_both_stacks();
+}
+
+GC_TEST(the_collectors_own_mappings_may_lie_just_above_that_stack, FULL | PARALLEL) {
+  enum { GAPS = 256 };
+  assert_non_null(GC_malloc(32));
+  for (int i = 0; i <= GAPS; i++) {
+    fiber_stack = mmap(NULL, i < GAPS ? 4 * KIB : FIBER_STACK, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  }
+  run_fiber(hold_enough_to_move_the_mark_stack);
+}
+
+GC_TEST(neither_stack_is_lost_after_the_stack_limit_has_been_raised, FULL) {
   struct rlimit limit;
   getrlimit(RLIMIT_STACK, &limit);
   limit.rlim_cur = limit.rlim_max;

@@ -367,6 +367,45 @@ GC_TEST(a_thread_that_was_about_to_collect_can_be_suspended, FULL) {
   join_thread(thread);
 }
 
+GC_TEST(and_a_fork_does_not_wait_for_it, FULL) {
+  pthread_t thread = start_thread(collect_until_done, NULL);
+  for (int i = 0; i < 100; i++) {
+    usleep(50);
+    GC_suspend_thread(thread);
+    assert_int_equal(run_in_child(collect).status, 0);
+    GC_resume_thread(thread);
+  }
+  raise_flag(&done);
+  join_thread(thread);
+}
+
+/* At the lowest priority, so that it does not run as soon as it is woken. */
+static void *take_the_lock(void *flag) {
+  sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0});
+  await_flag(flag);
+  GC_alloc_lock();
+  GC_alloc_unlock();
+  return NULL;
+}
+
+GC_TEST(suspending_a_thread_that_awaits_the_lock_strands_no_other, FULL) {
+  cpu_set_t one = {0};
+  CPU_SET(sched_getcpu(), &one);
+  sched_setaffinity(0, sizeof one, &one);
+  pthread_t first = start_thread(take_the_lock, &ready);
+  pthread_t second = start_thread(take_the_lock, &done);
+  GC_alloc_lock();
+  raise_flag(&ready);
+  usleep(50000);
+  raise_flag(&done);
+  usleep(50000);
+  GC_alloc_unlock();
+  GC_suspend_thread(first);
+  assert_int_equal(pthread_join(second, NULL), 0);
+  GC_resume_thread(first);
+  join_thread(first);
+}
+
 static void collect_in_the_child(void) {
   void *holders[GROUP];
   assert_true(is_kept(make_group(holders, 48, 0)));

@@ -1,4 +1,5 @@
 /* Registers the program's threads with the collector, which the program does not know to do. */
+#include "gc/collect.h"
 #include "gc/mutator.h"
 #include "inspect/entry/next.h"
 #include "libgc/collect/collect.h"
