@@ -6,11 +6,14 @@
 #include <string.h>
 
 enum {
-  /* Objects wait this long between their prefetch and their scan. */
-  QUEUE = 16,
+  /* A batch ends at either of these. Halving them made marking a fifth slower. */
+  BATCH_OBJECTS = 128,
+  BATCH_CANDIDATES = 512,
+  /* How many objects before its turn one is prefetched. */
+  LOOKAHEAD = 8,
   /* Words scanned between checks that the stack has room, which any shape fits into. */
   CHUNK_WORDS = 256,
-  ROOM = CHUNK_WORDS + QUEUE + 1,
+  ROOM = BATCH_CANDIDATES + CHUNK_WORDS,
   WORD = sizeof(uintptr_t),
   WORD_BITS = 8 * WORD,
   GROUP_WORDS = 8,
@@ -168,12 +171,18 @@ static NOINLINE Work *consider_generally(Work *top, const uintptr_t *source, Rea
   return consider_in(range, top, word, reach);
 }
 
-ALWAYS_INLINE Work *consider(View view, Work *top, const uintptr_t *source, Reach reach) {
-  uintptr_t word = load_relaxed(source);
-  size_t offset = word - view.base;
-  if (offset >= view.size) {
-    return top;
+/* Notes the word's offset if it lies in the main range. Branches beat conditional moves here. */
+ALWAYS_INLINE size_t *gather(View view, size_t *next, const uintptr_t *source) {
+  size_t offset = load_relaxed(source) - view.base;
+  if (offset < view.size) {
+    __builtin_prefetch(view.states + offset / GRANULE);
+    *next++ = offset;
   }
+  return next;
+}
+
+ALWAYS_INLINE Work *consider(View view, Work *top, size_t offset, Reach reach) {
+  uintptr_t word = view.base + offset;
   uint8_t *place = view.states + offset / GRANULE;
   unsigned state = load_relaxed(place);
   if ((state & view.unmarked) != 0) {
@@ -205,6 +214,8 @@ ALWAYS_INLINE bool may_point_into(View view, const uintptr_t *words) {
 ALWAYS_INLINE void scan_chunk(Marker *marker, const uintptr_t *words, size_t count, Reach reach) {
   View view = trace.view;
   Work *top = marker->top;
+  size_t candidates[CHUNK_WORDS];
+  size_t *next = candidates;
   const uintptr_t *end = words + count;
   if (unlikely(trace.general)) {
     for (; words != end; words++) {
@@ -216,12 +227,15 @@ ALWAYS_INLINE void scan_chunk(Marker *marker, const uintptr_t *words, size_t cou
     if (may_point_into(view, words)) {
 #pragma GCC unroll 8
       for (size_t i = 0; i < GROUP_WORDS; i++) {
-        top = consider(view, top, words + i, reach);
+        next = gather(view, next, words + i);
       }
     }
   }
   for (; words != end; words++) {
-    top = consider(view, top, words, reach);
+    next = gather(view, next, words);
+  }
+  for (const size_t *offset = candidates; offset != next; offset++) {
+    top = consider(view, top, *offset, reach);
   }
   marker->top = top;
 }
@@ -257,7 +271,12 @@ static void scan_words(Marker *marker, char *start, size_t count) {
 
 void marker_scan_word(Marker *marker, const void *word) {
   ensure_room(marker);
-  scan_chunk(marker, (const uintptr_t *)word, 1, REACH_HEAP);
+  size_t offset = load_relaxed((const uintptr_t *)word) - trace.view.base;
+  if (unlikely(trace.general)) {
+    marker->top = consider_generally(marker->top, word, REACH_HEAP);
+  } else if (offset < trace.view.size) {
+    marker->top = consider(trace.view, marker->top, offset, REACH_HEAP);
+  }
 }
 
 static void scan_bitmap(Marker *marker, char *start, size_t words, GC_word descriptor) {
@@ -403,58 +422,44 @@ static NOINLINE void do_other_work(Marker *marker, Work work) {
   }
 }
 
-static void work_generally(Marker *marker, size_t granules) {
-  size_t goal = marker->scanned + granules;
-  while (marker_depth(marker) != 0 && marker->scanned < goal) {
-    do_other_work(marker, *--marker->top);
-  }
-}
-
-void marker_work(Marker *marker, size_t granules) {
-  if (unlikely(trace.general)) {
-    work_generally(marker, granules);
-    return;
-  }
+/* Scans the objects on top of the stack that have plain shapes, and only then looks at what they
+   point to. So the misses on objects overlap, and so do those on states. */
+static void scan_batch(Marker *marker) {
   View view = trace.view;
-  Work queue[QUEUE];
-  size_t taken = 0;
-  size_t queued = 0;
+  size_t candidates[BATCH_CANDIDATES + SHAPE_DESCRIBED * GRANULE / WORD];
+  size_t *next = candidates;
+  size_t granules = 0;
   Work *top = marker->top;
-  ptrdiff_t fuel = (ptrdiff_t)granules;
-  ptrdiff_t fuel_elsewhere = 0;
-  while (fuel > 0) {
-    while (queued - taken < QUEUE && top != marker->bottom) {
-      top--;
-      __builtin_prefetch(top->start);
-      queue[queued % QUEUE].start = top->start;
-      __asm__(""); /* one wide load would stall behind the two stores that wrote the entry */
-      queue[queued++ % QUEUE].what = top->what;
+  const Work *floor = top - min_size(marker_depth(marker), BATCH_OBJECTS);
+  do {
+    Work work = *--top;
+    if (top - marker->bottom >= LOOKAHEAD) {
+      __builtin_prefetch(top[-LOOKAHEAD].start);
     }
-    if (queued == taken) {
-      break;
-    }
-    Work work = queue[taken++ % QUEUE];
-    if (unlikely(work.what >= WORK_DESCRIBED || top >= marker->limit)) {
-      size_t before = marker->scanned;
-      marker->top = top;
-      do_other_work(marker, work);
-      top = marker->top;
-      fuel -= (ptrdiff_t)(marker->scanned - before);
-      fuel_elsewhere += (ptrdiff_t)(marker->scanned - before);
-      continue;
-    }
-    fuel -= (ptrdiff_t)work.what;
+    granules += work.what;
     const uintptr_t *words = (uintptr_t *)work.start;
     const uintptr_t *end = words + work.what * (GRANULE / WORD);
     do {
-      top = consider(view, top, words, REACH_HEAP);
-      top = consider(view, top, words + 1, REACH_HEAP);
+      next = gather(view, next, words);
+      next = gather(view, next, words + 1);
       words += GRANULE / WORD;
     } while (words != end);
+  } while (top != floor && next < candidates + BATCH_CANDIDATES && top[-1].what < WORK_DESCRIBED);
+  for (const size_t *offset = candidates; offset != next; offset++) {
+    top = consider(view, top, *offset, REACH_HEAP);
   }
   marker->top = top;
-  while (queued != taken) {
-    marker_push(marker, queue[--queued % QUEUE]);
+  count_scanned(marker, granules);
+}
+
+void marker_work(Marker *marker, size_t granules) {
+  size_t goal = marker->scanned + granules;
+  while (marker->scanned < goal && marker_depth(marker) != 0) {
+    ensure_room(marker);
+    if (unlikely(marker->top[-1].what >= WORK_DESCRIBED || trace.general)) {
+      do_other_work(marker, *--marker->top);
+    } else {
+      scan_batch(marker);
+    }
   }
-  count_scanned(marker, (size_t)((ptrdiff_t)granules - fuel - fuel_elsewhere));
 }

@@ -22,7 +22,7 @@ enum {
   /* Space that the heap once needed is kept for up to this many times what it needs now, */
   HISTORY_FACTOR = 3,
   /* and shrinks by this share at each full collection. */
-  HISTORY_DECAY = 16,
+  HISTORY_DECAY = 64,
   /* Old garbage is looked for after the room has been filled this many times over. */
   FULL_INTERVAL = 16,
   /* Minor collections cannot pay if this share of allocation replaces old objects. */
