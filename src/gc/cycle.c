@@ -38,8 +38,10 @@ enum {
   ENTRY_BYTES = 32,
   /* The pause with this number finishes the collection, however long that takes. */
   LAST_PAUSE = 8,
-  /* Blocks swept at each step, where pauses are limited: about 0.1 ms. */
-  SWEEP_STEP = 2048,
+  /* Where pauses are limited, a step sweeps at least so many blocks, and more until so much time
+     has gone. Disarming makes some blocks a hundred times dearer than others. */
+  SWEEP_STEP = 256,
+  SWEEP_NS = 150 * 1000,
   /* Granules marked between looks at the clock, and the time between looks at a helper. */
   SLICE = 4096,
   WAIT_NS = 50 * 1000,
@@ -142,6 +144,7 @@ static void conclude(void) {
   Wishes wished = wishes();
   outcome->armed &= remembered_obstacle() == NULL;
   outcome->elsewhere = resident_elsewhere();
+  outcome->huge = heap.pages.huge.on;
   policy_update(&cycle.policy, &wished, outcome);
   heap_expect(cycle.policy.ceiling);
   if (!cycle.policy.generational) {
@@ -163,6 +166,9 @@ static void conclude(void) {
 static void sweep(size_t blocks) {
   uint64_t start = os_now();
   bool finished = sweep_some(blocks, &cycle.outcome.census);
+  while (!finished && os_now() - start < SWEEP_NS) {
+    finished = sweep_some(SWEEP_STEP, &cycle.outcome.census);
+  }
   cycle.outcome.cost += os_now() - start;
   if (finished) {
     conclude();

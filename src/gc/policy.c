@@ -1,5 +1,7 @@
 #include "gc/policy.h"
 
+#include "pages/space.h"
+
 /* Below this a heap fits in the cache, and collecting it sooner would save nothing worth having. */
 #define SMALLEST_CEILING (5 * MIB)
 
@@ -9,6 +11,10 @@
 
 /* What any collection costs is worth this much allocation. */
 #define SMALLEST_BUDGET (512 * KIB)
+
+/* A huge page is resident whole, so a ceiling lies just below the end of one: by as much as threads
+   may take before they notice it. */
+#define OVERSHOOT (384 * KIB)
 
 /* Tracing less than this is too quick for write tracking to improve on. */
 #define WORTH_TRACKING (4 * MIB)
@@ -21,8 +27,8 @@ enum { NURSERY_DIVISOR = 8 };
 enum {
   /* Space that the heap once needed is kept for up to this many times what it needs now, */
   HISTORY_FACTOR = 3,
-  /* and shrinks by this share at each full collection. */
-  HISTORY_DECAY = 64,
+  /* and shrinks by one part in this many for each MiB allocated, which stands in for time. */
+  HISTORY_DECAY = 1024,
   /* Old garbage is looked for after the room has been filled this many times over. */
   FULL_INTERVAL = 16,
   /* Minor collections cannot pay if this share of allocation replaces old objects. */
@@ -74,12 +80,18 @@ static void size_heap(Policy *policy, const Wishes *wishes, const Outcome *outco
   /* Gaps too small to use come out of the budget, up to a point. */
   policy->budget = budget - min_size(occupied - live(&outcome->census), budget / 4);
   size_t wanted = max_size(SMALLEST_CEILING, occupied + outcome->request + policy->budget);
-  size_t history = policy->ceiling - policy->ceiling / HISTORY_DECAY;
+  size_t age = clamp_size((policy->since_full + outcome->allocated) / MIB, 1, HISTORY_DECAY / 4);
+  size_t history = policy->ceiling - policy->ceiling / HISTORY_DECAY * age;
   /* A client that asks for collections expects its memory back by the second. */
   history = min_size(history, outcome->requested ? policy->wanted : HISTORY_FACTOR * wanted);
   policy->wanted = wanted;
-  policy->ceiling =
-      min_size(max_size(max_size(wanted, history), wishes->min_heap), wishes->max_heap);
+  size_t ceiling = max_size(wanted, history);
+  if (outcome->huge && policy->budget >= HUGE_PAGE) {
+    size_t snapped = align_down(ceiling + HUGE_PAGE / 2, HUGE_PAGE) - OVERSHOOT;
+    policy->budget -= wanted - min_size(wanted, snapped);
+    ceiling = snapped;
+  }
+  policy->ceiling = min_size(max_size(ceiling, wishes->min_heap), wishes->max_heap);
   policy->resident = policy->ceiling;
   policy->room = max_size(policy->budget, policy->ceiling - min_size(policy->ceiling, occupied));
 }

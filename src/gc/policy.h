@@ -35,6 +35,7 @@ typedef struct Outcome {
   bool minor;
   bool requested; /* by the client */
   bool armed;     /* a minor collection could follow */
+  bool huge;      /* the heap grows by huge pages */
 } Outcome;
 
 /* All zero bytes make the policy for an empty heap, after policy_start. */

@@ -15,7 +15,7 @@ enum {
   BRIDGE = 32,
   /* Beside the program a call also interrupts the program's threads, and costs more than faults on
      this many pages that need no watching. */
-  PLANNED_GAP = 4,
+  PLANNED_GAP = 16,
   /* Disarming fewer pages costs as much as their faults. */
   WORTH_DISARMING = 4,
   /* The most pages in one call, which then takes about 0.1 ms. */
