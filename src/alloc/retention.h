@@ -20,8 +20,10 @@ typedef struct Retention {
   uint64_t purged_at; /* when */
 } Retention;
 
+/* A heap of a few large blocks swings by as much as it holds. */
 static inline size_t retention_allowance(const Retention *retention, size_t used) {
-  return RETAIN_BASE + used / 4 + min_size(retention->bonus, RETAIN_BONUS_MAX + used);
+  return RETAIN_BASE + min_size(used, RETAIN_BASE) + used / 4 +
+         min_size(retention->bonus, RETAIN_BONUS_MAX + used);
 }
 
 static inline void retention_note_purge(Retention *retention, size_t bytes, size_t used,

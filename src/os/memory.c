@@ -4,10 +4,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#ifndef MADV_POPULATE_WRITE
-#define MADV_POPULATE_WRITE 23 /* Linux 5.14 */
-#endif
-
 #define KEEPING_ERRNO(call)                                                                        \
   ({                                                                                               \
     int saved = errno;                                                                             \
@@ -61,10 +57,6 @@ bool os_unmap(void *address, size_t size) {
 
 bool os_purge(void *address, size_t size) {
   return advise(address, size, MADV_DONTNEED);
-}
-
-void os_populate(void *address, size_t size) {
-  advise(address, size, MADV_POPULATE_WRITE);
 }
 
 void os_advise_huge(void *address, size_t size, bool wanted) {

@@ -28,9 +28,6 @@ bool os_unmap(void *address, size_t size);
 /* Gives the pages back to the system. Only after success do they read as zero. */
 bool os_purge(void *address, size_t size);
 
-/* Makes pages resident in one step, which is cheaper than a fault each. A hint. */
-void os_populate(void *address, size_t size);
-
 /* Asks for transparent huge pages, or forbids them. A hint. */
 void os_advise_huge(void *address, size_t size, bool wanted);
 

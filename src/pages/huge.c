@@ -85,7 +85,8 @@ static void try_to_earn(HugePolicy *policy, const Space *space, const RunSet *fr
     doubt(policy, space);
   } else {
     policy->doubted = 0;
-    decide(policy, space, max_size(run.first, START), true);
+    /* A run that outgrows the start by itself has no use for base pages in it. */
+    decide(policy, space, min_size(max_size(run.first, START), align_up(run.first, CHUNK)), true);
   }
 }
 
@@ -97,7 +98,7 @@ static void keep_earning(HugePolicy *policy, const Space *space, const RunSet *f
       advise(space, (Run){policy->trial, policy->trial + CHUNK}, true);
     }
     policy->trial = 0;
-  } else if (policy->trial == 0 && policy->credit >= max_size(FIRST_TRIAL, 2 * policy->proven)) {
+  } else if (policy->trial == 0 && policy->credit >= max_size(FIRST_TRIAL, 4 * policy->proven)) {
     size_t trial = align_up(max_size(run.first, policy->frontier), CHUNK);
     if (trial + CHUNK <= space_end_page(space)) {
       advise(space, (Run){trial, trial + CHUNK}, false);

@@ -8,7 +8,7 @@
 /* Policy: idle pages that are not worth trading for a lower peak. The more a program has traded,
    the likelier it is just to want them again. */
 static size_t peak_slack(size_t used, size_t traded) {
-  return max_size(64, used / 16) + min_size(traded, used / 2);
+  return max_size(64, used / 16) + min_size(2 * traded, used / 2);
 }
 
 static void announce_purge(const Pages *pages, Run run) {
