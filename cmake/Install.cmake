@@ -1,7 +1,6 @@
 # What other projects link, and what `make install` puts where. An installation has the build
 # tree's layout and holds no absolute path, so it can be moved.
 
-option(CROFT_INSTALL "Add Croft's files to the install target" ${top_level})
 set(package ${CMAKE_CURRENT_LIST_DIR}/package)
 set(allocators croft_shared croft_static croft_prefixed croft_prefixed_static)
 
@@ -68,14 +67,14 @@ install(FILES ${version_file} ${package}/croft-targets.cmake DESTINATION lib/cma
 croft_install_template(croft-config.cmake lib/cmake/croft)
 
 install(FILES LICENSE DESTINATION share/doc/croft RENAME copyright)
-install(FILES README.md DESTINATION share/doc/croft OPTIONAL)
+install(FILES README.md DESTINATION share/doc/croft)
 install(DIRECTORY docs DESTINATION share/doc/croft OPTIONAL PATTERN man EXCLUDE)
-install(FILES docs/man/croft.3 DESTINATION share/man/man3 OPTIONAL)
+install(FILES docs/man/croft.3 DESTINATION share/man/man3)
 
 if(TARGET croft_tool)
   install(TARGETS croft_tool DESTINATION bin)
   install(FILES ${CROFT_PRIVATE_LIBDIR}/workloads/gcbench.scm DESTINATION lib/croft/workloads)
-  install(FILES ${CROFT_PRIVATE_LIBDIR}/libcroft-gc.so DESTINATION lib/croft OPTIONAL)
+  install(FILES ${CROFT_PRIVATE_LIBDIR}/libcroft-gc.so DESTINATION lib/croft)
   install(FILES tool/completions/croft.bash
     DESTINATION share/bash-completion/completions RENAME croft)
   install(FILES tool/completions/croft.zsh DESTINATION share/zsh/site-functions RENAME _croft)

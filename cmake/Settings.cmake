@@ -11,6 +11,7 @@ else()
 endif()
 
 option(CROFT_TOOL "Build the croft command, where its libraries are installed" ${top_level})
+option(CROFT_INSTALL "Add Croft's files to the install target" ${top_level})
 option(CROFT_TESTS "Build the tests and examples" OFF)
 option(CROFT_WERROR "Treat warnings in the source as errors" OFF)
 

@@ -35,7 +35,7 @@ static Cell pop_freed(Stock *stock) {
   void **first = stock->freed;
   const Range *range = space_find(&heap.pages.space, first);
   Cell cell = range != NULL ? cell_in_range(range, first) : (Cell){0};
-  if (cell.start != (char *)first || *cell.state != STATE_WITHHELD ||
+  if (cell.start == NULL || cell.start != (char *)first || *cell.state != STATE_WITHHELD ||
       block_cell_size(cell.home.block) != stock->cell_size) {
     settings_abort("an object of %zu bytes was written to after GC_free", stock->cell_size);
   }

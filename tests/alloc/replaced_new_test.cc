@@ -11,7 +11,8 @@ void *operator new(std::size_t size) {
     throw std::bad_alloc();
   }
   news++;
-  return static_cast<char *>(malloc(size + 16)) + 16;
+  char *padded = static_cast<char *>(malloc(size + 16));
+  return padded + 16;
 }
 
 void operator delete(void *block) noexcept {
