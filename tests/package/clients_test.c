@@ -31,7 +31,8 @@ static void assert_cmake_clients_work(const char *collector_folder) {
 
 TEST(a_project_can_fetch_croft_from_a_git_url) {
   assert_status(
-      shell("mkdir origin && (cd \"$SOURCE\" && cp -R CMakeLists.txt LICENSE cmake include src"
+      shell("mkdir origin && (cd \"$SOURCE\" && cp -R CMakeLists.txt LICENSE README.md cmake docs "
+            "include src"
             "  \"$OLDPWD\"/origin && cp -R tests/package/client \"$OLDPWD\") &&"
             "cd origin && git init -q -b main && git add . &&"
             "git -c user.name=test -c user.email=test -c commit.gpgsign=false commit -q -m test"),
