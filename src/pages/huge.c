@@ -11,6 +11,8 @@ enum {
   LARGE_RUN = 32,
   /* Untouched large runs can make this much resident before the first trial notices. */
   FIRST_TRIAL = 16 * CHUNK,
+  /* Each window splits a mapping, and a process may have only so many of those. */
+  MOST_WINDOWS = 2048,
 };
 
 /* Where the base page is larger, a huge page is 32 or 512 MiB: too much to round up to. */
@@ -29,11 +31,35 @@ static void advise(const Space *space, Run run, bool wanted) {
   }
 }
 
-static void decide(HugePolicy *policy, const Space *space, size_t from, bool on) {
-  advise(space, (Run){align_down(from, CHUNK), MAX_PAGES}, on);
+static void withdraw(HugePolicy *policy, const Space *space, size_t from) {
+  advise(space, (Run){align_down(from, CHUNK), MAX_PAGES}, false);
+  policy->window = (Run){0};
+}
+
+static void decide(HugePolicy *policy, bool on) {
   policy->on = on;
   policy->credit = 0;
   policy->trial = 0;
+}
+
+/* Asks for huge pages in the wholly free chunks that `run` is about to enter. */
+static void open_window(HugePolicy *policy, const Space *space, const RunSet *free, Run run) {
+  Run window = {.first = align_up(run.first, CHUNK)};
+  if (window.first >= run.end ||
+      (window.first >= policy->window.first && run.end <= policy->window.end)) {
+    return;
+  }
+  size_t top = space_end_page(space);
+  window.end = run_set_next(free, (Run){run.end, top}, false);
+  window.end = window.end == top ? MAX_PAGES : align_down(window.end, CHUNK);
+  if (run_length(window) <= top / MOST_WINDOWS) {
+    return;
+  }
+  advise(space, window, true);
+  if (policy->trial != 0) {
+    advise(space, (Run){policy->trial, policy->trial + CHUNK}, false);
+  }
+  policy->window = window;
 }
 
 typedef enum Verdict { UNKNOWN, SPARSE, DENSE } Verdict;
@@ -67,7 +93,8 @@ static Verdict judge(const Space *space, const RunSet *free, size_t first) {
 /* Huge pages that exist already would look dense, so the evidence must come from above them. */
 static void doubt(HugePolicy *policy, const Space *space) {
   if (policy->on) {
-    decide(policy, space, 0, false);
+    withdraw(policy, space, 0);
+    decide(policy, false);
     policy->doubted = align_up(policy->frontier, CHUNK);
   }
   policy->doubted = max_size(policy->doubted, 1);
@@ -85,8 +112,7 @@ static void try_to_earn(HugePolicy *policy, const Space *space, const RunSet *fr
     doubt(policy, space);
   } else {
     policy->doubted = 0;
-    /* A run that outgrows the start by itself has no use for base pages in it. */
-    decide(policy, space, min_size(max_size(run.first, START), align_up(run.first, CHUNK)), true);
+    decide(policy, true);
   }
 }
 
@@ -125,20 +151,22 @@ void huge_taking(HugePolicy *policy, const Space *space, const RunSet *free, Run
     policy->credit += run_length(run) >= LARGE_RUN ? fresh : 0;
     keep_earning(policy, space, free, run);
   }
+  if (policy->on) {
+    open_window(policy, space, free, run);
+  }
   policy->last_end = run.end;
   policy->frontier = max_size(policy->frontier, run.end);
 }
 
-void huge_purged(const HugePolicy *policy, const Space *space, Run run) {
-  /* A heap that has earned huge pages gets them at its start too, once that is empty. */
-  if (mode() == CHOICE_AUTO && policy->on && run.first < START && run_length(run) >= CHUNK) {
-    advise(space, (Run){align_up(run.first, CHUNK), align_down(run.end, CHUNK)}, true);
+void huge_split(HugePolicy *policy, const Space *space, size_t page) {
+  if (mode() == CHOICE_AUTO && space_end_page(space) > START) {
+    withdraw(policy, space, page);
   }
 }
 
-void huge_split(HugePolicy *policy, const Space *space, size_t page) {
+void huge_shrinking(HugePolicy *policy, const Space *space, size_t page) {
   if (mode() == CHOICE_AUTO && space_end_page(space) > START) {
-    decide(policy, space, page, false);
+    decide(policy, false);
     /* This heap has been large before, so it earns them back sooner. */
     policy->credit = START - CHUNK / 2;
     policy->last_end = policy->frontier = 0;

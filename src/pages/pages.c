@@ -33,9 +33,11 @@ static size_t purge_units(Pages *pages, size_t keep, size_t unit) {
     announce_purge(pages, run);
     if (os_purge(space_address(&pages->space, run.first), run_length(run) * PAGE)) {
       pages->purged += run_set_remove(&pages->idle, run);
-      huge_purged(&pages->huge, &pages->space, run);
       lowest = run.first;
     }
+  }
+  if (lowest != NO_PAGE && unit < HUGE_PAGE / PAGE) {
+    huge_split(&pages->huge, &pages->space, lowest);
   }
   return lowest;
 }
@@ -46,7 +48,7 @@ size_t pages_purge(Pages *pages, size_t keep) {
   purge_units(pages, keep, HUGE_PAGE / PAGE);
   size_t lowest = purge_units(pages, keep, os_page_size() / PAGE);
   if (lowest != NO_PAGE) {
-    huge_split(&pages->huge, &pages->space, lowest);
+    huge_shrinking(&pages->huge, &pages->space, lowest);
   }
   pages->traded = min_size(pages->traded, pages->used);
   return before - pages_idle(pages);
@@ -69,13 +71,12 @@ static Grant grant(Pages *pages, Run run) {
   size_t stale_first = run_set_next(&pages->idle, run, true);
   size_t stale_end = run_set_previous(&pages->idle, (Run){stale_first, run.end}, true);
   size_t fresh = run_length(run) - run_set_remove(&pages->idle, (Run){stale_first, stale_end});
+  pages->used += run_length(run);
   if (fresh != 0) {
+    hold_down_peak(pages); /* first, since it may withdraw the advice for this run */
     huge_taking(&pages->huge, &pages->space, &pages->free, run, fresh);
   }
-  pages->used += run_set_remove(&pages->free, run);
-  if (fresh != 0) {
-    hold_down_peak(pages);
-  }
+  run_set_remove(&pages->free, run);
   return (Grant){start, start + (stale_first - run.first) * PAGE,
                  start + (stale_end - run.first) * PAGE};
 }

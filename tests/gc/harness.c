@@ -28,7 +28,7 @@ static const Setting settings[] = {
      "sliced",
      {"CROFT_OPTIONS=gc_tracking=on,gc_check=1", "GC_PRINT_STATS=1", "GC_ENABLE_INCREMENTAL=1",
       "GC_MARKERS=1"}},
-    {MANUAL, "manual", {"CROFT_OPTIONS=gc_check=1", "GC_PRINT_STATS=1"}},
+    {MANUAL, "manual", {"CROFT_OPTIONS=gc_tracking=on,gc_check=1", "GC_PRINT_STATS=1"}},
     {BARE_GENERATIONAL, "bare-generational", {"CROFT_OPTIONS=gc_tracking=on"}},
     {BARE_CONCURRENT,
      "bare-concurrent",

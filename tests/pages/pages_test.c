@@ -92,6 +92,73 @@ ISOLATED_TEST(idle_pages_go_before_a_new_peak) {
   REQUIRE_AT_MOST(pages.used + pages_idle(&pages), 8 * RUN);
 }
 
+/* Whether the kernel has been asked for huge pages at `address`. */
+static bool wants_huge_pages(const char *address) {
+  FILE *maps = fopen("/proc/self/smaps", "r");
+  bool inside = false;
+  bool wanted = false;
+  for (char line[512]; fgets(line, sizeof line, maps) != NULL;) {
+    char *rest;
+    uintptr_t start = strtoull(line, &rest, 16);
+    if (*rest == '-') {
+      inside = start <= (uintptr_t)address && (uintptr_t)address < strtoull(rest + 1, NULL, 16);
+    }
+    wanted |= inside && strncmp(line, "VmFlags:", 8) == 0 && strstr(line, " hg") != NULL;
+  }
+  fclose(maps);
+  return wanted;
+}
+
+enum { STEP = 16, STEPS = 512 };
+
+static char *take_and_touch(size_t count) {
+  return memset(pages_take(&pages, count).start, 1, count * PAGE);
+}
+
+/* Earns huge pages, and then frees every other step of the heap. */
+static void riddle(char **steps) {
+  for (size_t i = 0; i < STEPS; i++) {
+    steps[i] = take_and_touch(STEP);
+  }
+  if (!wants_huge_pages(steps[STEPS - 1])) {
+    _exit(SKIPPED);
+  }
+  for (size_t i = 0; i < STEPS; i += 2) {
+    pages_give(&pages, steps[i], STEP);
+  }
+}
+
+static void require_purged_steps_stay_empty(char **steps) {
+  size_t purged = 0;
+  for (size_t i = 0; i < STEPS; i += 2) {
+    size_t page = space_page(&pages.space, steps[i]);
+    if (run_set_has(&pages.free, page) && !run_set_has(&pages.idle, page)) {
+      REQUIRE(!wants_huge_pages(steps[i]));
+      purged++;
+    }
+  }
+  REQUIRE(purged >= STEPS / 8);
+}
+
+ISOLATED_TEST(pages_traded_for_a_lower_peak_are_not_filled_in_again) {
+  char *steps[STEPS];
+  riddle(steps);
+  char *large = take_and_touch(STEP * STEPS / 2);
+  require_purged_steps_stay_empty(steps);
+  REQUIRE(wants_huge_pages(large + HUGE_PAGE));
+}
+
+ISOLATED_TEST(regrowing_asks_for_huge_pages_only_where_all_is_free) {
+  char *steps[STEPS];
+  riddle(steps);
+  pages_purge(&pages, 0);
+  for (size_t i = 0; i < STEPS / 4; i++) {
+    take_and_touch(STEP);
+  }
+  require_purged_steps_stay_empty(steps);
+  REQUIRE(wants_huge_pages(take_and_touch(2 * HUGE_PAGE / PAGE) + HUGE_PAGE));
+}
+
 ISOLATED_TEST(a_mapping_in_the_way_opens_another_range) {
   pages.space.table_bytes[0] = 1;
   char *first = pages_take(&pages, 16).start;
@@ -115,6 +182,8 @@ int main(void) {
       cmocka_unit_test(a_grant_is_zero_outside_its_stale_part),
       cmocka_unit_test(resident_pages_are_reused_before_lower_clean_ones),
       cmocka_unit_test(idle_pages_go_before_a_new_peak),
+      cmocka_unit_test(pages_traded_for_a_lower_peak_are_not_filled_in_again),
+      cmocka_unit_test(regrowing_asks_for_huge_pages_only_where_all_is_free),
       cmocka_unit_test(a_mapping_in_the_way_opens_another_range),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
