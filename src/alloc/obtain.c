@@ -53,7 +53,6 @@ static void *try_to_obtain(Arena *arena, size_t request, size_t alignment, bool 
     return obtain_small(arena, align_up(max_size(request, 1), alignment), zeroed);
   }
   if (request >= load_relaxed(&alloc_tuning.mapped_min) || alignment > MEDIUM_ALIGNMENT_MAX) {
-
     void *block = mappings_create(request, alignment, arena->is_private ? arena->plot.owner : 0,
                                   zeroed ? TOUCH_UNLIKELY : TOUCH_LIKELY);
     if (block != NULL || request >= MEDIUM_MAX || alignment > MEDIUM_ALIGNMENT_MAX) {

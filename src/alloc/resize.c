@@ -36,7 +36,9 @@ static void *resize_medium(void *block, Located located, size_t request) {
 }
 
 static void *resize_mapping(void *block, size_t size, size_t request) {
-  if (request < MAPPED_MIN_GROWING / 2 && request <= size) {
+  /* A block that has shrunk moves to the heap, unless it would only get another mapping. */
+  size_t smallest = min_size(MAPPED_MIN_GROWING / 2, load_relaxed(&alloc_tuning.mapped_min));
+  if (request < smallest && request <= size) {
     return NULL;
   }
   Mapping mapping = {block, size, 0};

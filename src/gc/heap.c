@@ -177,7 +177,9 @@ static void purge_states(void) {
   for (Run run = {0, 0}; run.end < end;) {
     run.first = run_set_next(&pages->free, (Run){run.end, end}, true);
     run.end = run_set_next(&pages->free, (Run){run.first, end}, false);
-    size_t first = align_up(run_set_previous(&pages->idle, run, true), unit);
+    run.first = run_set_next(&pages->idle, run, false);
+    run.end = run_set_next(&pages->idle, run, true);
+    size_t first = align_up(run.first, unit);
     if (first + HUGE_PAGE / PAGE <= run.end) {
       os_purge(heap_place_of_link((uint32_t)first + 1).states,
                align_down(run.end - first, unit) * PAGE_GRANULES);

@@ -37,7 +37,8 @@ ISOLATED_TEST(the_heap_stays_sound_at_its_limit) {
   REQUIRE(croft_set_option("limit", "6M") && croft_set_option("retain", "0"));
   model.may_fail = true;
   run(3, 1, 40000, 1000);
-  REQUIRE_AT_MOST(stats().peak_held, 6 * MIB + 2 * (size_t)getpagesize() * 64);
+  /* Each 4 KiB in use can keep a whole base page from being given back. */
+  REQUIRE_AT_MOST(stats().peak_held, 6 * MIB * ((size_t)getpagesize() / (4 * KIB)));
 }
 
 int main(void) {

@@ -28,7 +28,9 @@ GC_TEST(dropped_memory_goes_back_within_two_collections, PLAIN) {
   drop_pieces();
   collect();
   collect();
-  assert_in_range(resident(), 0, before + 40 * MIB);
+  /* The states of the pages that went, a sixteenth of them, must go too. */
+  assert_in_range(GC_get_heap_size(), 0, 20 * MIB);
+  assert_in_range(resident(), 0, before + GC_get_heap_size() + 18 * MIB);
   assert_true(GC_get_unmapped_bytes() > 200 * MIB);
 }
 
