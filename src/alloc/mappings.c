@@ -153,6 +153,9 @@ void *mappings_create(size_t size, size_t alignment, ArenaId heap, Touch touch) 
 
 void *mappings_resize(Mapping mapping, size_t size) {
   size = align_up(size, os_page_size());
+  if (size == mapping.size) {
+    return mapping.start;
+  }
   size_t added = size - min_size(size, mapping.size);
   if (added != 0 && !supply_charge(added)) {
     return NULL;

@@ -141,8 +141,10 @@ ISOLATED_TEST(growing_8_bytes_at_a_time_copies_a_linear_total) {
   grow_8_bytes_at_a_time();
   REQUIRE(mallopt(MMAP_THRESHOLD, 128 * KIB) == 1);
   grow_8_bytes_at_a_time();
+#ifndef EMULATED /* qemu moves a mapping even to shrink it */
   uintptr_t mapped = (uintptr_t)malloc(MIB);
   REQUIRE((uintptr_t)realloc((void *)mapped, 200 * KIB) == mapped);
+#endif
 }
 
 ISOLATED_TEST(calloc_does_not_touch_fresh_pages) {
