@@ -20,6 +20,9 @@
 /* For each this much that it allocates, the program may be held back for a quarter of a pause. */
 #define PACE_BYTES (256 * KIB)
 
+/* The shortest wait outlasts what a small refill has earned, so refills are paid for together. */
+#define LEAST_PACED (PACE_BYTES / 2)
+
 #define REMEASURE_NS (20 * NS_PER_MS)
 
 /* What an explicit free may leave idle, if the heap's ceiling is lower. */
@@ -216,6 +219,9 @@ static bool keep_pace(size_t bytes, bool eager) {
   size_t owed = policy_marking_owed(&cycle.policy, allocated, helped);
   size_t share =
       eager ? PACE_BYTES : min_size(allocated - min_size(allocated, cycle.paced), PACE_BYTES);
+  if (helped && share < LEAST_PACED) {
+    return false;
+  }
   cycle.paced = allocated;
   uint64_t deadline =
       os_now() + max_size(settings_pause_target() / 4, NS_PER_MS) * share / PACE_BYTES;
