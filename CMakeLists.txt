@@ -4,16 +4,18 @@ project(croft VERSION 0.1.0 DESCRIPTION "A memory manager for Linux" LANGUAGES C
 include(cmake/Settings.cmake)
 
 # Each folder uses only those before it.
-set(folders src/os src/pages src/alloc src/gc src/libc src/libgc)
+set(folders src/os src/pages src/stack src/alloc src/gc src/libc src/libgc src/cord)
 if(CROFT_TOOL)
-  list(APPEND folders src/inspect tool)
+  list(APPEND folders src/inspect src/preload tool bench)
 endif()
 if(CROFT_TESTS)
   enable_testing()
   list(APPEND folders tests examples)
 endif()
 foreach(folder IN LISTS folders)
-  add_subdirectory(${folder})
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
 endforeach()
 
 include(cmake/Install.cmake)
