@@ -13,6 +13,7 @@ endif()
 option(CROFT_TOOL "Build the croft command, where its libraries are installed" ${top_level})
 option(CROFT_INSTALL "Add Croft's files to the install target" ${top_level})
 option(CROFT_TESTS "Build the tests and examples" OFF)
+option(CROFT_ASSERTIONS "Check the libraries' invariants as they run" OFF)
 option(CROFT_WERROR "Treat warnings in the source as errors" OFF)
 
 set(CMAKE_C_STANDARD 11)
@@ -49,6 +50,8 @@ target_compile_options(croft_embedded INTERFACE
   -fPIC -fvisibility=hidden -fno-plt -ftls-model=initial-exec -fno-strict-aliasing
   -fasynchronous-unwind-tables -ffunction-sections -fdata-sections
   -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-realloc -fno-builtin-free)
+target_compile_definitions(croft_embedded INTERFACE
+  $<$<BOOL:${CROFT_ASSERTIONS}>:CROFT_ASSERTIONS>)
 target_link_options(croft_embedded INTERFACE
   LINKER:--gc-sections LINKER:-z,now LINKER:-z,relro LINKER:-z,nodelete)
 target_link_libraries(croft_embedded INTERFACE croft_strict Threads::Threads ${CMAKE_DL_LIBS})

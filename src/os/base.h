@@ -32,6 +32,15 @@
 /* For a function that reads other threads' private fields, knowing that they may be stale. */
 #define PEEKS_AT_OTHER_THREADS __attribute__((no_sanitize("thread"), noinline))
 
+/* States an invariant. It is checked in the tests' build, and costs nothing in a release. */
+#if defined(CROFT_ASSERTIONS)
+#define ASSERT(condition)                                                                          \
+  (likely(condition) ? (void)0 : assertion_failed(#condition, __FILE__, __LINE__))
+#else
+#define ASSERT(condition) ((void)sizeof(!(condition)))
+#endif
+__attribute__((cold, noreturn)) void assertion_failed(const char *text, const char *file, int line);
+
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)

@@ -193,3 +193,7 @@ void fatal(const char *format, ...) {
   va_end(arguments);
   abort();
 }
+
+void assertion_failed(const char *text, const char *file, int line) {
+  fatal("%s:%d: assertion failed: %s", file, line, text);
+}

@@ -27,7 +27,15 @@ static const Word flag_words[] = {{"on", 1}, {"off", 0},  {"1", 1},     {"0", 0}
                                   {"no", 0}, {"true", 1}, {"false", 0}, {NULL, 0}};
 static const Word choice_words[] = {{"auto", CHOICE_AUTO}, {"on", CHOICE_ON}, {"off", CHOICE_OFF},
                                     {"1", CHOICE_ON},      {"0", CHOICE_OFF}, {NULL, 0}};
+static const Word tracking_words[] = {{"auto", CHOICE_AUTO},
+                                      {"on", CHOICE_ON},
+                                      {"off", CHOICE_OFF},
+                                      {"1", CHOICE_ON},
+                                      {"0", CHOICE_OFF},
+                                      {"protect", CHOICE_PROTECT},
+                                      {NULL, 0}};
 
+static const Syntax tracking = {"auto, on, off or protect", tracking_words, 0, false};
 static const Syntax flag = {"on or off", flag_words, 0, false};
 static const Syntax choice = {"auto, on or off", choice_words, 0, false};
 static const Syntax percent = {"a number from 0 to 100", no_words, 100, false};
@@ -44,7 +52,8 @@ typedef struct Option {
 static const Option known[] = {
     {"cache", &percent, &options.cache},       {"retain", &size_or_auto, &options.retain},
     {"huge", &choice, &options.huge},          {"limit", &size, &options.limit},
-    {"stats", &flag, &options.stats},          {"gc_tracking", &choice, &options.gc_tracking},
+    {"stats", &flag, &options.stats},          {"background", &flag, &options.background},
+    {"profile", &flag, &options.profile},      {"gc_tracking", &tracking, &options.gc_tracking},
     {"gc_stress", &count, &options.gc_stress}, {"gc_check", &flag, &options.gc_check},
 };
 

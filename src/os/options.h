@@ -3,7 +3,7 @@
 
 #include "os/base.h"
 
-enum { CHOICE_AUTO, CHOICE_ON, CHOICE_OFF };
+enum { CHOICE_AUTO, CHOICE_ON, CHOICE_OFF, CHOICE_PROTECT };
 
 /* For an amount that Croft should choose by itself. */
 #define OPTION_AUTO SIZE_MAX
@@ -15,7 +15,9 @@ typedef struct Options {
   size_t huge;        /* a choice: transparent huge pages */
   size_t limit;       /* bytes that the allocator may hold, or zero for no limit */
   size_t stats;       /* a flag: print statistics at exit */
-  size_t gc_tracking; /* a choice: the kernel's write tracking */
+  size_t background;  /* a flag: a thread gives memory back while the program makes no calls */
+  size_t profile;     /* a flag: sample allocations from the start */
+  size_t gc_tracking; /* a choice: the kernel's write tracking, or CHOICE_PROTECT */
   size_t gc_stress;   /* collect after this many allocations, or zero */
   size_t gc_check;    /* a flag: check each partial collection against a full trace */
 } Options;
