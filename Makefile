@@ -6,6 +6,10 @@ DURATION ?= 600
 JOBS ?= $(shell nproc)
 MAKEFLAGS += --no-print-directory
 
+# The tests have a build of their own, with assertions on, so that $(BUILD) stays fit to measure.
+TEST_BUILD ?= $(BUILD)/test
+TEST_OPTIONS = -DCROFT_TESTS=ON -DCROFT_ASSERTIONS=ON
+
 .PHONY: all test demo install package platforms soak lint format clean
 
 all:
@@ -15,9 +19,9 @@ all:
 
 test:
 	@scripts/need build tool test
-	@cmake -S . -B $(BUILD) -DCROFT_TESTS=ON
-	@cmake --build $(BUILD) -j $(JOBS)
-	@cd $(BUILD) && ctest --output-on-failure -j $(JOBS)
+	@cmake -S . -B $(TEST_BUILD) $(TEST_OPTIONS)
+	@cmake --build $(TEST_BUILD) -j $(JOBS)
+	@cd $(TEST_BUILD) && ctest --output-on-failure -j $(JOBS)
 
 demo:
 	@scripts/need build tool demo
@@ -39,13 +43,13 @@ platforms:
 
 soak:
 	@scripts/need build tool test
-	@cmake -S . -B $(BUILD) -DCROFT_TESTS=ON
-	@cmake --build $(BUILD) -j $(JOBS) --target soak_programs
-	@scripts/soak $(BUILD) $(DURATION)
+	@cmake -S . -B $(TEST_BUILD) $(TEST_OPTIONS)
+	@cmake --build $(TEST_BUILD) -j $(JOBS) --target soak_programs
+	@scripts/soak $(TEST_BUILD) $(DURATION)
 
 lint:
 	@scripts/need build tool test lint
-	@scripts/lint $(BUILD)
+	@scripts/lint $(TEST_BUILD)
 
 format:
 	@git ls-files -z '*.[ch]' '*.cc' '*.hpp' | xargs -0 clang-format -i

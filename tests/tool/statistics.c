@@ -39,7 +39,7 @@ static int count_verdicts(size_t rounds, double true_ratio, Difference expected)
       add(&rows[first], WALL_TIME, noisy_run(first ? true_ratio : 1));
       add(&rows[!first], WALL_TIME, noisy_run(first ? 1 : true_ratio));
     }
-    count += compare_rows(&(Table){0}, &rows[1], &rows[0], WALL_TIME).difference == expected;
+    count += compare_rows(&(ResultTable){0}, &rows[1], &rows[0], WALL_TIME).difference == expected;
   }
   return count;
 }
@@ -60,7 +60,7 @@ TEST(the_interval_is_students) {
   /* The logarithms of the ratios have mean 0.3 and standard error 0.0707. */
   Row ours = row_of("x", (double[]){exp(0.1), exp(0.2), exp(0.3), exp(0.4), exp(0.5)}, 5);
   Row theirs = row_of("x", (double[]){1, 1, 1, 1, 1}, 5);
-  Ratio ratio = compare_rows(&(Table){0}, &ours, &theirs, "x");
+  Ratio ratio = compare_rows(&(ResultTable){0}, &ours, &theirs, "x");
   assert_true(fabs(log(ratio.value) - 0.3) < 1e-9);
   assert_true(fabs(log(ratio.high) - 0.3 - 4.604 * sqrt(0.005)) < 1e-9);
   assert_int_equal(ratio.difference, DIFFERENCE_UNCLEAR);
@@ -69,14 +69,15 @@ TEST(the_interval_is_students) {
 TEST(one_run_proves_nothing_and_zeros_do_no_harm) {
   Row none = row_of("x", (double[]){0, 0, 0}, 3), some = row_of("x", (double[]){8, 8, 8}, 3);
   Row single = row_of("x", (double[]){1}, 1);
-  assert_int_equal(compare_rows(&(Table){0}, &single, &some, "x").difference, DIFFERENCE_UNKNOWN);
-  assert_int_equal(compare_rows(&(Table){0}, &none, &some, "x").difference, DIFFERENCE_LOWER);
-  assert_true(isnan(compare_rows(&(Table){0}, &some, &none, "x").value));
+  assert_int_equal(compare_rows(&(ResultTable){0}, &single, &some, "x").difference,
+                   DIFFERENCE_UNKNOWN);
+  assert_int_equal(compare_rows(&(ResultTable){0}, &none, &some, "x").difference, DIFFERENCE_LOWER);
+  assert_true(isnan(compare_rows(&(ResultTable){0}, &some, &none, "x").value));
 }
 
 TEST(a_summary_is_the_median_and_half_the_interquartile_range) {
   Row row = row_of("x", (double[]){100, 2, 4, 1, 3}, 5);
-  Summary summary = summarize(&row, "x");
+  FigureSummary summary = summarize(&row, "x");
   assert_true(summary.median == 3 && summary.spread == 1 && summary.least == 1 &&
               summary.most == 100);
 }

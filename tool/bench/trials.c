@@ -14,7 +14,7 @@
 typedef struct Pairing {
   const Variant *variant;
   Contender contender;
-  size_t rank;      /* the contender's place in the field */
+  size_t rank;      /* the contender's place in the candidates */
   bool own_setting; /* the contender's settings stand in for the variant's */
 } Pairing;
 
@@ -23,9 +23,9 @@ typedef struct Pairings {
   size_t count;
 } Pairings;
 
-Field field_of(const Comparison *comparison) {
+Candidates candidates_of(const Comparison *comparison) {
   if (comparison->with.count > 0) {
-    return (Field){contenders_parse(&comparison->with, classic_names), .chosen = true};
+    return (Candidates){contenders_parse(&comparison->with, classic_names), .chosen = true};
   }
   Contenders all = contenders_installed(), collectors = contenders_installed_collectors();
   for (size_t i = 0; i < collectors.count; i++) {
@@ -38,12 +38,12 @@ Field field_of(const Comparison *comparison) {
   for (const char *const *name = classic_names; *name != NULL; name++) {
     *APPEND(all.items, all.count) = contender_named(*name, classic_names);
   }
-  return (Field){all, .chosen = false};
+  return (Candidates){all, .chosen = false};
 }
 
-static bool has_other_collector(const Field *field) {
-  for (size_t i = 0; i < field->contenders.count; i++) {
-    const Contender *contender = &field->contenders.items[i];
+static bool has_other_collector(const Candidates *candidates) {
+  for (size_t i = 0; i < candidates->contenders.count; i++) {
+    const Contender *contender = &candidates->contenders.items[i];
     if (contender->kind == CONTENDER_LIBRARY && contender->collector != NULL) {
       return true;
     }
@@ -51,13 +51,15 @@ static bool has_other_collector(const Field *field) {
   return false;
 }
 
-static bool suits(const Variant *variant, const Contender *contender, const Field *field) {
+static bool suits(const Variant *variant, const Contender *contender,
+                  const Candidates *candidates) {
   bool plain = contender->kind == CONTENDER_SYSTEM || contender->kind == CONTENDER_GLIBC;
   switch (variant->subject) {
   case SUBJECT_ALLOCATORS:
     return plain || contender->allocator != NULL;
   case SUBJECT_COLLECTORS:
-    return contender->collector != NULL || (plain && field->chosen && !has_other_collector(field));
+    return contender->collector != NULL ||
+           (plain && candidates->chosen && !has_other_collector(candidates));
   case SUBJECT_CROFT:
     return contender->kind == CONTENDER_CROFT &&
            (contender->takeover == TAKEOVER_BOTH || contender->takeover == TAKEOVER_MALLOC);
@@ -78,17 +80,17 @@ static bool tunes_collector(const Contender *contender) {
 }
 
 static void pair_variant(Pairings *pairings, const Variant *variant, bool first,
-                         const Field *field) {
+                         const Candidates *candidates) {
   if (variant->subject == SUBJECT_SYSTEM) {
     *APPEND(pairings->items, pairings->count) =
-        (Pairing){variant, system_contender, .rank = field->contenders.count};
+        (Pairing){variant, system_contender, .rank = candidates->contenders.count};
   }
   Takeover part = variant->subject == SUBJECT_COLLECTORS ? TAKEOVER_GC : TAKEOVER_MALLOC;
-  for (size_t i = 0; i < field->contenders.count; i++) {
-    const Contender *contender = &field->contenders.items[i];
+  for (size_t i = 0; i < candidates->contenders.count; i++) {
+    const Contender *contender = &candidates->contenders.items[i];
     /* A contender that carries its own collector settings is not swept through the workload's. */
     bool own_setting = variant->environment != NULL && tunes_collector(contender);
-    if (suits(variant, contender, field) && (!own_setting || first)) {
+    if (suits(variant, contender, candidates) && (!own_setting || first)) {
       *APPEND(pairings->items, pairings->count) =
           (Pairing){variant, contender_part(contender, part), i, own_setting};
     }
@@ -97,24 +99,26 @@ static void pair_variant(Pairings *pairings, const Variant *variant, bool first,
 
 /* The contenders of --with lead, in its order. Otherwise allocators come before collectors, and
  * libgc before Croft's, as the system's malloc does. */
-static size_t sort_key(const Pairing *pairing, const Field *field) {
-  if (field->chosen) {
-    return pairing->variant->subject == SUBJECT_CROFT ? field->contenders.count : pairing->rank;
+static size_t sort_key(const Pairing *pairing, const Candidates *candidates) {
+  if (candidates->chosen) {
+    return pairing->variant->subject == SUBJECT_CROFT ? candidates->contenders.count
+                                                      : pairing->rank;
   }
   bool collects = pairing->variant->subject == SUBJECT_COLLECTORS;
   return (size_t)collects + (size_t)(collects && pairing->contender.kind == CONTENDER_CROFT);
 }
 
-static Pairings pair_all(const Workload *workload, const Field *field) {
+static Pairings pair_all(const Workload *workload, const Candidates *candidates) {
   Pairings pairings = {0};
   for (const Variant *variant = workload->variants; variant->name != NULL; variant++) {
-    pair_variant(&pairings, variant, variant == workload->variants, field);
+    pair_variant(&pairings, variant, variant == workload->variants, candidates);
   }
   /* By insertion, which keeps equals in the catalogue's order. */
   for (size_t i = 1; i < pairings.count; i++) {
     Pairing moving = pairings.items[i];
     size_t j = i;
-    for (; j > 0 && sort_key(&pairings.items[j - 1], field) > sort_key(&moving, field); j--) {
+    for (; j > 0 && sort_key(&pairings.items[j - 1], candidates) > sort_key(&moving, candidates);
+         j--) {
       pairings.items[j] = pairings.items[j - 1];
     }
     pairings.items[j] = moving;
@@ -122,8 +126,8 @@ static Pairings pair_all(const Workload *workload, const Field *field) {
   return pairings;
 }
 
-char *case_obstacle(const Workload *workload, const Case *one, const Field *field) {
-  Pairings pairings = pair_all(workload, field);
+char *case_obstacle(const Workload *workload, const Case *one, const Candidates *candidates) {
+  Pairings pairings = pair_all(workload, candidates);
   free(pairings.items);
   if (pairings.count == 0) {
     return must_copy("none of the contenders can run it");
@@ -211,8 +215,8 @@ static void enter(Trial *trial, const Pairing *pairing, const Words *command) {
   free(name);
 }
 
-void add_case(Comparison *comparison, const Workload *workload, const Case *one, const Field *field,
-              const Words *settings) {
+void add_case(Comparison *comparison, const Workload *workload, const Case *one,
+              const Candidates *candidates, const Words *settings) {
   Words own = {0};
   for (const Parameter *parameter = workload->parameters; parameter->name != NULL; parameter++) {
     const char *value = environment_get(settings, parameter->name);
@@ -230,7 +234,7 @@ void add_case(Comparison *comparison, const Workload *workload, const Case *one,
   trial->headline = workload->headline;
   trial->repeatable = workload->repeatable;
 
-  Pairings pairings = pair_all(workload, field);
+  Pairings pairings = pair_all(workload, candidates);
   for (const Pairing *pairing = pairings.items; pairing < pairings.items + pairings.count;
        pairing++) {
     Words command = make_command(workload, one, pairing->variant, &own);

@@ -4,21 +4,21 @@
 #include "report/comparison.h"
 #include "workloads/catalogue.h"
 
-typedef struct Field {
+typedef struct Candidates {
   Contenders contenders;
   bool chosen; /* by --with, so its order counts */
-} Field;
+} Candidates;
 
 /* The contenders of --with, or else all that are installed. */
-Field field_of(const Comparison *comparison);
+Candidates candidates_of(const Comparison *comparison);
 
 /* Why the case cannot run, or NULL. The caller frees it. */
-char *case_obstacle(const Workload *workload, const Case *one, const Field *field);
+char *case_obstacle(const Workload *workload, const Case *one, const Candidates *candidates);
 
 /* "churn/small". The caller frees it. */
 char *case_title(const Workload *workload, const Case *one);
 
 /* `settings` are the user's, as NAME=VALUE; those that the workload lacks are ignored. This also
  * runs the case's preparation. */
-void add_case(Comparison *comparison, const Workload *workload, const Case *one, const Field *field,
-              const Words *settings);
+void add_case(Comparison *comparison, const Workload *workload, const Case *one,
+              const Candidates *candidates, const Words *settings);

@@ -96,9 +96,9 @@ static void choose(Bench *bench, const Workload *workload, const Case *one, bool
   *APPEND(bench->choices, bench->choice_count) = (Choice){workload, one, named};
 }
 
-typedef enum Reason { BY_DEFAULT, BY_ALL, BY_NAME } Reason;
+typedef enum Selection { BY_DEFAULT, BY_ALL, BY_NAME } Selection;
 
-static void choose_workload(Bench *bench, const Workload *workload, Reason reason) {
+static void choose_workload(Bench *bench, const Workload *workload, Selection reason) {
   const Words *set = &bench->parameter_names;
   for (const Case *one = workload->cases; one->name != NULL; one++) {
     bool interpreted = one->interpreter != NULL; /* optional, and too slow for the default run */
@@ -109,7 +109,7 @@ static void choose_workload(Bench *bench, const Workload *workload, Reason reaso
   }
 }
 
-static void choose_many(Bench *bench, Reason reason) {
+static void choose_many(Bench *bench, Selection reason) {
   for (const Workload *workload = workloads; workload->name != NULL; workload++) {
     if (reason == BY_ALL || workload->by_default) {
       choose_workload(bench, workload, reason);
@@ -203,11 +203,11 @@ static void check_setting(const Bench *bench, const char *name) {
 }
 
 /* Drops the cases that cannot run, unless the user asked for them. */
-static void check_choices(Bench *bench, const Field *field) {
+static void check_choices(Bench *bench, const Candidates *candidates) {
   size_t kept = 0;
   for (size_t i = 0; i < bench->choice_count; i++) {
     Choice choice = bench->choices[i];
-    char *obstacle = case_obstacle(choice.workload, choice.one, field);
+    char *obstacle = case_obstacle(choice.workload, choice.one, candidates);
     char *title = case_title(choice.workload, choice.one);
     if (obstacle == NULL) {
       bench->choices[kept++] = choice;
@@ -227,10 +227,10 @@ static int run_chosen(Bench *bench) {
     check_setting(bench, bench->parameter_names.items[i]);
   }
   Comparison *comparison = &bench->comparison;
-  Field field = field_of(comparison);
-  check_choices(bench, &field);
+  Candidates candidates = candidates_of(comparison);
+  check_choices(bench, &candidates);
   for (size_t i = 0; i < bench->choice_count; i++) {
-    add_case(comparison, bench->choices[i].workload, bench->choices[i].one, &field,
+    add_case(comparison, bench->choices[i].workload, bench->choices[i].one, &candidates,
              &bench->settings);
   }
   double wanted = SECONDS_A_TRIAL * (double)bench->choice_count;

@@ -1,7 +1,7 @@
 #include "measure/contender.h"
 
 #include "measure/library.h"
-#include "measure/logbook.h"
+#include "measure/run_stats.h"
 #include "support/environment.h"
 #include "support/locate.h"
 #include "support/memory.h"
@@ -12,11 +12,11 @@
 #include <string.h>
 
 /* Which lists a contender is in when the user names none. */
-typedef enum Group { GROUP_NONE, GROUP_ALLOCATORS, GROUP_COLLECTORS } Group;
+typedef enum DefaultList { GROUP_NONE, GROUP_ALLOCATORS, GROUP_COLLECTORS } DefaultList;
 
 typedef struct Known {
   const char *name;
-  Group group;
+  DefaultList group;
   ContenderKind kind;
   Takeover takeover;
   const char *sonames; /* the preferred first */
@@ -92,7 +92,7 @@ static const char *find_known(const Known *entry, Contender *contender) {
   return NULL;
 }
 
-static Contenders installed(Group group) {
+static Contenders installed(DefaultList group) {
   Contenders contenders = {0};
   for (size_t i = 0; i < COUNT_OF(known); i++) {
     Contender contender;
@@ -202,8 +202,8 @@ void contender_apply(const Contender *contender, const char *path, Words *enviro
 /* "croft" if PATH leads to this very command, or else its full path. */
 static char *own_name(void) {
   char *found = program_find("croft");
-  KnownFile self = identify_file("/proc/self/exe");
-  KnownFile other = identify_file(found != NULL ? found : "");
+  FileId self = identify_file("/proc/self/exe");
+  FileId other = identify_file(found != NULL ? found : "");
   char *path = same_file(&self, &other) ? NULL : realpath("/proc/self/exe", NULL);
   char *name = shell_quote(path != NULL ? path : "croft");
   free(path);

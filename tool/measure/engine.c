@@ -2,8 +2,8 @@
 
 #include "measure/load.h"
 #include "measure/machine.h"
-#include "measure/race.h"
 #include "measure/run.h"
+#include "measure/schedule.h"
 #include "support/memory.h"
 #include "support/text.h"
 
@@ -60,10 +60,10 @@ static void pass_on_progress(void *context, const char *entrant, double trial_le
   free(activity);
 }
 
-static RaceRules make_rules(Engine *engine, const Trial *trial) {
+static ScheduleRules make_rules(Engine *engine, const Trial *trial) {
   const Plan *plan = engine->plan;
   double share = weight(plan, trial) / (engine->total_weight - engine->weight_begun);
-  RaceRules rules = {
+  ScheduleRules rules = {
       .warmups = plan->warmups_given ? plan->warmups : !trial->reports_figures,
       .least_rounds = plan->usual_least_runs ? plan->usual_least_runs : USUAL_LEAST_ROUNDS,
       .most_rounds = plan->usual_most_runs ? plan->usual_most_runs : USUAL_MOST_ROUNDS,
@@ -84,7 +84,7 @@ static RaceRules make_rules(Engine *engine, const Trial *trial) {
   return rules;
 }
 
-static void describe_contenders(Results *results, const Trial *trial, const Table *table) {
+static void describe_contenders(Results *results, const Trial *trial, const ResultTable *table) {
   for (size_t i = 0; i < trial->entrant_count; i++) {
     for (size_t j = 0; j < table->row_count; j++) {
       const Row *row = &table->rows[j];
@@ -96,18 +96,18 @@ static void describe_contenders(Results *results, const Trial *trial, const Tabl
 }
 
 static bool run_trial(Engine *engine, const Trial *trial, unsigned busy_processes) {
-  Table *table = APPEND(engine->results->tables, engine->results->table_count);
-  *table = (Table){.workload = text_line(trial->workload),
-                   .settings = trial->settings != NULL ? text_line(trial->settings) : NULL,
-                   .headline = trial->headline != NULL ? must_copy(trial->headline) : NULL,
-                   .repeatable = trial->repeatable,
-                   .load = busy_processes};
-  RaceRules rules = make_rules(engine, trial);
+  ResultTable *table = APPEND(engine->results->tables, engine->results->table_count);
+  *table = (ResultTable){.workload = text_line(trial->workload),
+                         .settings = trial->settings != NULL ? text_line(trial->settings) : NULL,
+                         .headline = trial->headline != NULL ? must_copy(trial->headline) : NULL,
+                         .repeatable = trial->repeatable,
+                         .load = busy_processes};
+  ScheduleRules rules = make_rules(engine, trial);
   engine->trial = trial;
   engine->weight_begun += weight(engine->plan, trial);
 
   Load load = load_start(busy_processes);
-  bool prepared = race_run(trial, &rules, table);
+  bool prepared = schedule_run(trial, &rules, table);
   load_stop(&load);
   engine->results->interrupted = !prepared || runs_interruption();
 

@@ -11,10 +11,10 @@ static double timeval_seconds(struct timeval time) {
   return (double)time.tv_sec + (double)time.tv_usec / 1e6;
 }
 
-static void add_usage(Sample *sample, const Logbook *logbook) {
-  const struct rusage *usage = &logbook->usage;
+static void add_usage(Sample *sample, const RunStats *stats) {
+  const struct rusage *usage = &stats->usage;
   double user = timeval_seconds(usage->ru_utime), system = timeval_seconds(usage->ru_stime);
-  sample_set(sample, WALL_TIME, (double)(logbook->end_ns - logbook->start_ns) / 1e9);
+  sample_set(sample, WALL_TIME, (double)(stats->end_ns - stats->start_ns) / 1e9);
   sample_set(sample, PEAK_MEMORY, (double)usage->ru_maxrss * 1024);
   sample_set(sample, "cpu_s", user + system);
   sample_set(sample, "user_s", user);
@@ -25,18 +25,18 @@ static void add_usage(Sample *sample, const Logbook *logbook) {
   sample_set(sample, "involuntary_switches", (double)usage->ru_nivcsw);
 }
 
-static void add_collector(Sample *sample, const Logbook *logbook) {
+static void add_collector(Sample *sample, const RunStats *stats) {
   double heap = 0, collections = 0, total_pause = 0, longest_pause = 0;
   bool used = false, pauses_seen = true;
-  for (size_t i = 0; i < LOGBOOK_WITNESSES && logbook->keys[i] != 0; i++) {
-    const Witness *witness = &logbook->witnesses[i];
-    used |= witness->collector_used;
-    heap = fmax(heap, (double)witness->heap_bytes);
-    collections += (double)witness->collections;
-    total_pause += (double)witness->total_pause_ns / 1e9;
-    longest_pause = fmax(longest_pause, (double)witness->longest_pause_ns / 1e9);
+  for (size_t i = 0; i < MOST_PROGRAMS && stats->keys[i] != 0; i++) {
+    const ProgramStats *entry = &stats->programs[i];
+    used |= entry->collector_used;
+    heap = fmax(heap, (double)entry->heap_bytes);
+    collections += (double)entry->collections;
+    total_pause += (double)entry->total_pause_ns / 1e9;
+    longest_pause = fmax(longest_pause, (double)entry->longest_pause_ns / 1e9);
     /* The program may have replaced the probe's event handler. libgc also counts its start-up. */
-    pauses_seen &= witness->pauses + 1 >= witness->collections;
+    pauses_seen &= entry->pauses + 1 >= entry->collections;
   }
   if (used) {
     sample_set(sample, "gc_heap_bytes", heap);
@@ -63,15 +63,15 @@ static void add_printed(Sample *sample, const char *output) {
   words_free(&lines);
 }
 
-Sample figures_of_run(const Run *run) {
+Sample figures_of_run(const RunResult *run) {
   Sample sample = {0};
-  add_usage(&sample, run->logbook);
-  add_collector(&sample, run->logbook);
+  add_usage(&sample, run->stats);
+  add_collector(&sample, run->stats);
   add_printed(&sample, run->output);
   return sample;
 }
 
-char *checksum_of_run(const Run *run) {
+char *checksum_of_run(const RunResult *run) {
   Words lines = words_split(run->output, "\n");
   const char *value = environment_get(&lines, "checksum");
   char *checksum = value != NULL ? must_copy(value) : NULL;
@@ -79,12 +79,13 @@ char *checksum_of_run(const Run *run) {
   return checksum;
 }
 
-void keep_moments_of_run(const Run *run, Row *row) {
-  const Logbook *logbook = run->logbook;
-  row->moment_count = logbook->reading_count < LOGBOOK_READINGS ? logbook->reading_count : 0;
-  row->moments = must_resize(row->moments, row->moment_count, sizeof *row->moments);
-  for (size_t i = 0; i < row->moment_count; i++) {
-    const Reading *reading = &logbook->readings[i];
-    row->moments[i] = (Moment){(double)reading->elapsed_ns / 1e9, (double)reading->resident_bytes};
+void keep_points_of_run(const RunResult *run, Row *row) {
+  const RunStats *stats = run->stats;
+  row->point_count = stats->reading_count < MOST_READINGS ? stats->reading_count : 0;
+  row->points = must_resize(row->points, row->point_count, sizeof *row->points);
+  for (size_t i = 0; i < row->point_count; i++) {
+    const Reading *reading = &stats->readings[i];
+    row->points[i] =
+        (MemoryPoint){(double)reading->elapsed_ns / 1e9, (double)reading->resident_bytes};
   }
 }

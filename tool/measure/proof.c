@@ -4,9 +4,9 @@
 
 #include <string.h>
 
-static size_t witness_count(const Logbook *logbook) {
+static size_t program_count(const RunStats *stats) {
   size_t count = 0;
-  while (count < LOGBOOK_WITNESSES && logbook->keys[count] != 0) {
+  while (count < MOST_PROGRAMS && stats->keys[count] != 0) {
     count++;
   }
   return count;
@@ -14,77 +14,76 @@ static size_t witness_count(const Logbook *logbook) {
 
 /* A run may be many programs, such as a script and what it starts. The busiest one must be served;
  * in a run too short to tell, that is taken to be the last to start. */
-static const KnownFile *main_program(const Logbook *logbook) {
-  size_t count = witness_count(logbook);
-  bool guess = logbook->busiest.inode == 0 && count > 0;
-  return guess ? &logbook->witnesses[count - 1].program : &logbook->busiest;
+static const FileId *main_program(const RunStats *stats) {
+  size_t count = program_count(stats);
+  bool guess = stats->busiest.inode == 0 && count > 0;
+  return guess ? &stats->programs[count - 1].program : &stats->busiest;
 }
 
-static const Witness *main_witness(const Logbook *logbook) {
-  for (size_t i = witness_count(logbook); i-- > 0;) {
-    if (same_file(&logbook->witnesses[i].program, main_program(logbook))) {
-      return &logbook->witnesses[i];
+static const ProgramStats *main_entry(const RunStats *stats) {
+  for (size_t i = program_count(stats); i-- > 0;) {
+    if (same_file(&stats->programs[i].program, main_program(stats))) {
+      return &stats->programs[i];
     }
   }
   return NULL;
 }
 
-const char *proof_foreign_allocator(const Logbook *logbook) {
-  const Witness *witness = main_witness(logbook);
-  const char *name = witness != NULL ? witness->allocator.name : NULL;
+const char *proof_foreign_allocator(const RunStats *stats) {
+  const ProgramStats *entry = main_entry(stats);
+  const char *name = entry != NULL ? entry->allocator.name : NULL;
   bool foreign = name != NULL && strncmp(name, "libc.so", 7) != 0 && strncmp(name, "libc-", 5) != 0;
   return foreign ? name : NULL;
 }
 
-bool proof_collector_used(const Logbook *logbook) {
-  for (size_t i = witness_count(logbook); i-- > 0;) {
-    if (logbook->witnesses[i].collector_used) {
+bool proof_collector_used(const RunStats *stats) {
+  for (size_t i = program_count(stats); i-- > 0;) {
+    if (stats->programs[i].collector_used) {
       return true;
     }
   }
   return false;
 }
 
-static char *served_by_another(const Witness *witness, const KnownFile *provider,
+static char *served_by_another(const ProgramStats *entry, const FileId *provider,
                                const char *call) {
-  if (same_file(provider, &witness->program)) {
+  if (same_file(provider, &entry->program)) {
     return must_format("did not serve %s: %s has its own", call, provider->name);
   }
   return must_format("did not serve %s: the calls went to %s", call, provider->name);
 }
 
-static char *collector_objection(const Logbook *logbook, const Witness *witness,
+static char *collector_objection(const RunStats *stats, const ProgramStats *entry,
                                  const Contender *contender) {
-  KnownFile wanted = identify_file(contender->collector);
-  if (witness->collector.inode != 0 && !same_file(&witness->collector, &wanted)) {
-    return served_by_another(witness, &witness->collector, "GC_malloc");
+  FileId wanted = identify_file(contender->collector);
+  if (entry->collector.inode != 0 && !same_file(&entry->collector, &wanted)) {
+    return served_by_another(entry, &entry->collector, "GC_malloc");
   }
   /* A process that ends by _exit before its first collection leaves no sign either way. */
-  bool unused =
-      !proof_collector_used(logbook) && (witness->exited || witness->collector.inode == 0);
+  bool unused = !proof_collector_used(stats) && (entry->exited || entry->collector.inode == 0);
   return unused && contender->allocator == NULL
-             ? must_format("served no calls: %s does not use libgc", witness->program.name)
+             ? must_format("served no calls: %s does not use libgc", entry->program.name)
              : NULL;
 }
 
-char *proof_objection(const Logbook *logbook, const Contender *contender) {
+char *proof_objection(const RunStats *stats, const Contender *contender) {
   if (contender->kind == CONTENDER_SYSTEM || contender->kind == CONTENDER_MODEL) {
     return NULL;
   }
-  const Witness *witness = main_witness(logbook);
-  if (witness == NULL) {
-    const KnownFile *program = main_program(logbook);
+  const ProgramStats *entry = main_entry(stats);
+  if (entry == NULL) {
+    const FileId *program = main_program(stats);
     return must_format("was not loaded into %s, which is static or setuid, or lost LD_PRELOAD",
                        program->inode != 0 ? program->name : "the program");
   }
-  if (contender->kind == CONTENDER_GLIBC && proof_foreign_allocator(logbook) != NULL) {
-    return served_by_another(witness, &witness->allocator, "malloc");
+  if (contender->kind == CONTENDER_GLIBC && proof_foreign_allocator(stats) != NULL) {
+    return served_by_another(entry, &entry->allocator, "malloc");
   }
   if (contender->allocator != NULL) {
-    KnownFile wanted = identify_file(contender->allocator);
-    if (!same_file(&witness->allocator, &wanted)) {
-      return served_by_another(witness, &witness->allocator, "malloc");
+    FileId wanted = identify_file(contender->allocator);
+    if (!same_file(&entry->allocator, &wanted)) {
+      return served_by_another(entry, &entry->allocator, "malloc");
     }
   }
-  return contender->collector != NULL ? collector_objection(logbook, witness, contender) : NULL;
+  return contender->collector != NULL ? collector_objection(stats, entry, contender) : NULL;
 }

@@ -63,11 +63,11 @@ void row_truncate(Row *row, unsigned round) {
     sample_free(&row->samples[--row->sample_count]);
   }
   if (row->sample_count == 0) {
-    row->moment_count = 0;
+    row->point_count = 0;
   }
 }
 
-const Row *table_baseline(const Table *table) {
+const Row *table_baseline(const ResultTable *table) {
   for (size_t i = 0; i < table->row_count; i++) {
     if (table->rows[i].sample_count > 0) {
       return &table->rows[i];

@@ -20,10 +20,10 @@ typedef struct Sample {
   size_t figure_count;
 } Sample;
 
-typedef struct Moment {
+typedef struct MemoryPoint {
   double seconds;
   double resident_bytes;
-} Moment;
+} MemoryPoint;
 
 typedef struct Row {
   char *contender;
@@ -33,11 +33,11 @@ typedef struct Row {
   bool model;      /* its time and resident memory are those of a simulation, and cannot win */
   Sample *samples; /* in order of round */
   size_t sample_count;
-  Moment *moments; /* memory over time, in a typical run */
-  size_t moment_count;
+  MemoryPoint *points; /* memory over time, in a typical run */
+  size_t point_count;
 } Row;
 
-typedef struct Table {
+typedef struct ResultTable {
   char *workload;
   char *settings;  /* what the user changed in a built-in workload, or NULL */
   char *headline;  /* the figure to judge by, or NULL for time and memory */
@@ -45,7 +45,7 @@ typedef struct Table {
   unsigned load;   /* busy processes in the background */
   Row *rows;
   size_t row_count;
-} Table;
+} ResultTable;
 
 /* A fact about the machine or about a library. */
 typedef struct Fact {
@@ -63,7 +63,7 @@ typedef struct Results {
   Facts machine;
   Facts libraries; /* names and versions */
   bool interrupted;
-  Table *tables;
+  ResultTable *tables;
   size_t table_count;
 } Results;
 
@@ -82,7 +82,7 @@ void sample_free(Sample *sample);
 void row_truncate(Row *row, unsigned round);
 
 /* The first row that has samples, or NULL. */
-const Row *table_baseline(const Table *table);
+const Row *table_baseline(const ResultTable *table);
 
 /* Does nothing if the name is already there. */
 void facts_add(Facts *facts, const char *name, const char *value);

@@ -112,24 +112,24 @@ static char *last_line(const char *text) {
 }
 
 /* The stopwatch itself must not load the contender, so the changed variables are its arguments. */
-static Words stopwatch_arguments(const Launch *launch, const char *logbook_path) {
+static Words stopwatch_arguments(const RunSpec *spec, const char *stats_path) {
   Words environment = {0};
-  words_add_all(&environment, launch->environment->items);
-  if (launch->probed) {
+  words_add_all(&environment, spec->environment->items);
+  if (spec->probed) {
     char *probe = must_locate_library("croft/libcroft-probe.so");
     environment_preload(&environment, probe);
-    environment_set(&environment, LOGBOOK_VARIABLE, logbook_path);
+    environment_set(&environment, RUN_STATS_VARIABLE, stats_path);
     free(probe);
   }
   Words changes = environment_changes(&environment);
   char *stopwatch = must_locate_library("croft/croft-stopwatch");
   Words arguments = {0};
   words_add(&arguments, stopwatch);
-  words_add(&arguments, logbook_path);
+  words_add(&arguments, stats_path);
   words_add_all(&arguments, changes.items);
   words_add(&arguments, "--");
-  words_add(&arguments, launch->path);
-  words_add_all(&arguments, launch->argv);
+  words_add(&arguments, spec->path);
+  words_add_all(&arguments, spec->argv);
   free(stopwatch);
   words_free(&changes);
   words_free(&environment);
@@ -148,7 +148,7 @@ static void redirect(int target, const char *path, int flags) {
   }
 }
 
-static pid_t start_stopwatch(const Launch *launch, const Words *arguments, int out, int err) {
+static pid_t start_stopwatch(const RunSpec *spec, const Words *arguments, int out, int err) {
   fflush(NULL);
   pid_t parent = getpid();
   pid_t child = fork();
@@ -163,26 +163,26 @@ static pid_t start_stopwatch(const Launch *launch, const Words *arguments, int o
   if (getppid() != parent) {
     _exit(EXIT_FAILURE);
   }
-  if (!launch->show_output) {
+  if (!spec->show_output) {
     dup2(err, STDERR_FILENO);
     redirect(STDOUT_FILENO, "/dev/null", O_WRONLY);
   }
-  if (launch->keep_output) {
+  if (spec->keep_output) {
     dup2(out, STDOUT_FILENO);
   }
-  redirect(STDIN_FILENO, launch->input != NULL ? launch->input : "/dev/null", O_RDONLY);
+  redirect(STDIN_FILENO, spec->input != NULL ? spec->input : "/dev/null", O_RDONLY);
   child_exec(arguments->items[0], arguments->items, &(Words){.items = environ});
 }
 
-static void await_stopwatch(const Launch *launch, pid_t stopwatch, int err) {
+static void await_stopwatch(const RunSpec *spec, pid_t stopwatch, int err) {
   sigset_t signals = stop_signals;
   sigaddset(&signals, SIGCHLD);
   while (waitpid(stopwatch, NULL, WNOHANG) == 0) {
     int number = sigtimedwait(&signals, NULL, &(struct timespec){.tv_nsec = TICK_NS});
     if (number < 0) {
       trim_stream(err);
-      if (launch->tick != NULL) {
-        launch->tick(launch->context);
+      if (spec->tick != NULL) {
+        spec->tick(spec->context);
       }
     } else if (number != SIGCHLD) {
       note_interruption(number);
@@ -191,47 +191,47 @@ static void await_stopwatch(const Launch *launch, pid_t stopwatch, int err) {
   }
 }
 
-Run run_once(const Launch *launch) {
-  /* Named through /proc, the logbook leaves no file behind and the program no extra descriptor. */
-  int book = make_memory_file("croft-logbook");
-  char *book_path = must_format("/proc/%d/fd/%d", getpid(), book);
-  Run run = {.logbook = ftruncate(book, sizeof(Logbook)) == 0 ? logbook_open(book_path) : NULL};
-  if (run.logbook == NULL) {
-    fail(EXIT_FAILURE, "cannot share memory through %s: %s", book_path, strerror(errno));
+RunResult run_once(const RunSpec *spec) {
+  /* Named through /proc, the memory leaves no file behind and the program no extra descriptor. */
+  int stats_file = make_memory_file("croft-stats");
+  char *stats_path = must_format("/proc/%d/fd/%d", getpid(), stats_file);
+  RunResult run = {
+      .stats = ftruncate(stats_file, sizeof(RunStats)) == 0 ? run_stats_open(stats_path) : NULL};
+  if (run.stats == NULL) {
+    fail(EXIT_FAILURE, "cannot share memory through %s: %s", stats_path, strerror(errno));
   }
-  run.logbook->timeout_ns = (uint64_t)(launch->timeout * 1e9);
+  run.stats->timeout_ns = (uint64_t)(spec->timeout * 1e9);
 
   int out = make_stream("stdout"), err = make_stream("stderr");
-  Words arguments = stopwatch_arguments(launch, book_path);
-  await_stopwatch(launch, start_stopwatch(launch, &arguments, out, err), err);
+  Words arguments = stopwatch_arguments(spec, stats_path);
+  await_stopwatch(spec, start_stopwatch(spec, &arguments, out, err), err);
   run.output = finish_stream(out);
   char *errors = finish_stream(err);
-  run.last_words = last_line(errors);
+  run.error_line = last_line(errors);
 
   free(errors);
   words_free(&arguments);
-  free(book_path);
-  close(book);
+  free(stats_path);
+  close(stats_file);
   return run;
 }
 
-void run_free(Run *run) {
-  munmap(run->logbook, sizeof *run->logbook);
+void run_free(RunResult *run) {
+  munmap(run->stats, sizeof *run->stats);
   free(run->output);
-  free(run->last_words);
+  free(run->error_line);
 }
 
-char *run_mishap(const Run *run) {
-  const Logbook *logbook = run->logbook;
-  if (!logbook->finished) {
+char *run_failure(const RunResult *run) {
+  const RunStats *stats = run->stats;
+  if (!stats->finished) {
     return must_copy("could not be timed");
   }
-  if (logbook->start_error != 0) {
-    return must_format("could not start: %s", strerror(logbook->start_error));
+  if (stats->start_error != 0) {
+    return must_format("could not start: %s", strerror(stats->start_error));
   }
-  if (logbook->timed_out) {
-    return must_format("timed out after %s",
-                       format_seconds((double)logbook->timeout_ns / 1e9).text);
+  if (stats->timed_out) {
+    return must_format("timed out after %s", format_seconds((double)stats->timeout_ns / 1e9).text);
   }
-  return WIFSIGNALED(logbook->status) ? child_describe_status(logbook->status) : NULL;
+  return WIFSIGNALED(stats->status) ? child_describe_status(stats->status) : NULL;
 }

@@ -1,10 +1,10 @@
 /* One run of a program under the stopwatch. */
 #pragma once
 
-#include "measure/logbook.h"
+#include "measure/run_stats.h"
 #include "support/words.h"
 
-typedef struct Launch {
+typedef struct RunSpec {
   const char *path;
   char *const *argv;
   const Words *environment; /* the command's own, with variables added or changed */
@@ -14,13 +14,13 @@ typedef struct Launch {
   bool keep_output, show_output;
   void (*tick)(void *context); /* called a few times a second; may be NULL */
   void *context;
-} Launch;
+} RunSpec;
 
-typedef struct Run {
-  Logbook *logbook;
+typedef struct RunResult {
+  RunStats *stats;
   char *output;     /* the end of standard output, if that was kept */
-  char *last_words; /* the line of standard error that is likeliest to explain a failure */
-} Run;
+  char *error_line; /* the line of standard error that is likeliest to explain a failure */
+} RunResult;
 
 /* Between these two, SIGINT, SIGTERM, SIGHUP and SIGPIPE stop the current run, not the command. */
 void runs_begin(void);
@@ -30,8 +30,8 @@ void runs_end(void);
 int runs_interruption(void);
 
 /* On return, no process of the run is left. If there is an interruption, the run means nothing. */
-Run run_once(const Launch *launch);
-void run_free(Run *run);
+RunResult run_once(const RunSpec *spec);
+void run_free(RunResult *run);
 
 /* Why the program did not exit by itself, or NULL. The caller frees it. */
-char *run_mishap(const Run *run);
+char *run_failure(const RunResult *run);

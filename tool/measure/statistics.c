@@ -34,14 +34,14 @@ static double quantile(const double *sorted, size_t count, double fraction) {
   return below + (above - below) * (place - floor(place));
 }
 
-Summary summarize(const Row *row, const char *figure) {
+FigureSummary summarize(const Row *row, const char *figure) {
   double *values = must_allocate(row->sample_count, sizeof *values);
   size_t count = 0;
   for (size_t i = 0; i < row->sample_count; i++) {
     values[count] = sample_get(&row->samples[i], figure);
     count += isnan(values[count]) ? 0 : 1;
   }
-  Summary summary = {count, NAN, NAN, NAN, NAN};
+  FigureSummary summary = {count, NAN, NAN, NAN, NAN};
   if (count > 0) {
     qsort(values, count, sizeof *values, ascending);
     summary.median = quantile(values, count, 0.5);
@@ -125,7 +125,8 @@ static Difference judge(const Ratio *ratio, double least) {
   return ratio->value < 1 ? DIFFERENCE_LOWER : DIFFERENCE_HIGHER;
 }
 
-Ratio compare_rows(const Table *table, const Row *row, const Row *reference, const char *figure) {
+Ratio compare_rows(const ResultTable *table, const Row *row, const Row *reference,
+                   const char *figure) {
   double *ours = must_allocate(row->sample_count, sizeof *ours);
   double *theirs = must_allocate(row->sample_count, sizeof *theirs);
   size_t count = pair_up(row, reference, figure, ours, theirs);

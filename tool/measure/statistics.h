@@ -4,11 +4,11 @@
 #include "measure/results.h"
 
 /* With no samples, `count` is zero and the rest is NAN. */
-typedef struct Summary {
+typedef struct FigureSummary {
   size_t count;
   double median, least, most;
   double spread; /* half the interquartile range */
-} Summary;
+} FigureSummary;
 
 typedef enum Difference {
   DIFFERENCE_UNKNOWN, /* too few runs to tell */
@@ -24,7 +24,8 @@ typedef struct Ratio {
   Difference difference;
 } Ratio;
 
-Summary summarize(const Row *row, const char *figure);
+FigureSummary summarize(const Row *row, const char *figure);
 
 /* `row` over `reference`, from their runs in the same rounds. */
-Ratio compare_rows(const Table *table, const Row *row, const Row *reference, const char *figure);
+Ratio compare_rows(const ResultTable *table, const Row *row, const Row *reference,
+                   const char *figure);

@@ -9,7 +9,7 @@
 const char no_worse_legend[] = "no worse than the baseline in both time and memory";
 const char unclear_legend[] = "no clear difference from the baseline, at 99% confidence";
 
-char *table_conditions(const Table *table) {
+char *table_conditions(const ResultTable *table) {
   const Row *baseline = table_baseline(table);
   size_t rounds = baseline != NULL ? baseline->sample_count : 0;
   char load[64] = "";

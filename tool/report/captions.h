@@ -7,7 +7,7 @@
 extern const char no_worse_legend[], unclear_legend[];
 
 /* "12 rounds, beside 2 busy processes". The caller frees it. */
-char *table_conditions(const Table *table);
+char *table_conditions(const ResultTable *table);
 
 /* A few sentences on when and where the results were measured. The caller frees them. */
 char *results_provenance(const Results *results);

@@ -47,7 +47,7 @@ void html_put_text(FILE *out, const char *text) {
   }
 }
 
-unsigned chart_colour(const Table *table, const Row *row) {
+unsigned chart_colour(const ResultTable *table, const Row *row) {
   return (unsigned)(row - table->rows) % COLOURS;
 }
 
@@ -72,10 +72,11 @@ static double place(const Axis *axis, double value) {
 }
 
 /* Over the figure's medians or all its runs, with a margin of at least a few percent. */
-static Axis fit_axis(const Table *table, const char *figure, bool medians, double from, double to) {
+static Axis fit_axis(const ResultTable *table, const char *figure, bool medians, double from,
+                     double to) {
   double low = INFINITY, high = -INFINITY;
   for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
-    Summary summary = summarize(row, figure);
+    FigureSummary summary = summarize(row, figure);
     low = fmin(low, medians ? summary.median : summary.least);
     high = fmax(high, medians ? summary.median : summary.most);
   }
@@ -150,7 +151,7 @@ static int by_x(const void *a, const void *b) {
   return (first > second) - (first < second);
 }
 
-static void draw_frontier(FILE *out, const Table *table, const Box *points, double radius) {
+static void draw_frontier(FILE *out, const ResultTable *table, const Box *points, double radius) {
   Box *steps = must_allocate(table->row_count, sizeof *steps);
   size_t count = 0;
   for (size_t i = 0; i < table->row_count; i++) {
@@ -173,7 +174,7 @@ static void draw_frontier(FILE *out, const Table *table, const Box *points, doub
   free(steps);
 }
 
-static void draw_point(FILE *out, const Table *table, const Row *row, double x, double y,
+static void draw_point(FILE *out, const ResultTable *table, const Row *row, double x, double y,
                        Box label) {
   bool best = row_is_on_frontier(table, row);
   fprintf(out, "<g class='c%u'>", chart_colour(table, row));
@@ -189,7 +190,7 @@ static void draw_point(FILE *out, const Table *table, const Row *row, double x, 
   fputs("</text></g>\n", out);
 }
 
-void chart_time_against_memory(FILE *out, const Table *table) {
+void chart_time_against_memory(FILE *out, const ResultTable *table) {
   enum { RADIUS = 6 };
   Axis x = fit_axis(table, PEAK_MEMORY, true, LEFT, WIDTH - RIGHT);
   Axis y = fit_axis(table, WALL_TIME, true, HEIGHT - BOTTOM, TOP);
@@ -234,7 +235,7 @@ static void draw_runs(FILE *out, const Row *row, const Axis *x, double y) {
           place(x, summarize(row, x->figure).median), y - 9);
 }
 
-void chart_each_run(FILE *out, const Table *table, const char *figure) {
+void chart_each_run(FILE *out, const ResultTable *table, const char *figure) {
   double rows = 0, left = LEFT;
   for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
     if (summarize(row, figure).count > 0) {
@@ -257,12 +258,12 @@ void chart_each_run(FILE *out, const Table *table, const char *figure) {
   close_chart(out);
 }
 
-void chart_memory_over_time(FILE *out, const Table *table) {
-  Moment last = {0};
+void chart_memory_over_time(FILE *out, const ResultTable *table) {
+  MemoryPoint last = {0};
   for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
-    for (size_t i = 0; i < row->moment_count; i++) {
-      last.seconds = fmax(last.seconds, row->moments[i].seconds);
-      last.resident_bytes = fmax(last.resident_bytes, row->moments[i].resident_bytes);
+    for (size_t i = 0; i < row->point_count; i++) {
+      last.seconds = fmax(last.seconds, row->points[i].seconds);
+      last.resident_bytes = fmax(last.resident_bytes, row->points[i].resident_bytes);
     }
   }
   Axis x = make_axis(WALL_TIME, 0, last.seconds, LEFT, WIDTH - RIGHT);
@@ -272,13 +273,13 @@ void chart_memory_over_time(FILE *out, const Table *table) {
   draw_x_axis(out, &x, "time since the start", HEIGHT);
   draw_y_axis(out, &y);
   for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
-    if (row->moment_count == 0) {
+    if (row->point_count == 0) {
       continue;
     }
     fprintf(out, "<polyline class='c%u' points='%d,%d", chart_colour(table, row), LEFT,
             HEIGHT - BOTTOM);
-    for (const Moment *moment = row->moments; moment < row->moments + row->moment_count; moment++) {
-      fprintf(out, " %.1f,%.1f", place(&x, moment->seconds), place(&y, moment->resident_bytes));
+    for (const MemoryPoint *point = row->points; point < row->points + row->point_count; point++) {
+      fprintf(out, " %.1f,%.1f", place(&x, point->seconds), place(&y, point->resident_bytes));
     }
     fputs("'><title>", out);
     html_put_text(out, row->contender);

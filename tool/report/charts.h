@@ -9,8 +9,8 @@
 void html_put_text(FILE *out, const char *text);
 
 /* The CSS class, c0 to c9, that gives a row its colour in every chart. */
-unsigned chart_colour(const Table *table, const Row *row);
+unsigned chart_colour(const ResultTable *table, const Row *row);
 
-void chart_time_against_memory(FILE *out, const Table *table);
-void chart_each_run(FILE *out, const Table *table, const char *figure);
-void chart_memory_over_time(FILE *out, const Table *table);
+void chart_time_against_memory(FILE *out, const ResultTable *table);
+void chart_each_run(FILE *out, const ResultTable *table, const char *figure);
+void chart_memory_over_time(FILE *out, const ResultTable *table);

@@ -72,7 +72,7 @@ Trial *comparison_add_trial(Comparison *comparison, const char *workload) {
   return trial;
 }
 
-static void print_table(const Table *table) {
+static void print_table(const ResultTable *table) {
   static bool follows_another;
   fputs(follows_another ? "\n\n" : "", stdout);
   follows_another = true;

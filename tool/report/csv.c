@@ -27,7 +27,7 @@ static void put_number(FILE *out, double value) {
   }
 }
 
-static void put_row(FILE *out, const Table *table, const Row *row, const Words *figures) {
+static void put_row(FILE *out, const ResultTable *table, const Row *row, const Words *figures) {
   put_text(out, table->workload);
   fprintf(out, ",%u,", table->load);
   put_text(out, row->contender);
@@ -36,7 +36,7 @@ static void put_row(FILE *out, const Table *table, const Row *row, const Words *
   put_number(out, row->error == NULL ? (double)row->sample_count : NAN);
   fprintf(out, ",%s", row->error != NULL ? "" : row_is_no_worse(table, row) ? "yes" : "no");
   for (size_t i = 0; i < figures->count; i++) {
-    Summary summary = summarize(row, figures->items[i]);
+    FigureSummary summary = summarize(row, figures->items[i]);
     put_number(out, summary.median);
     put_number(out, summary.spread);
     put_number(out, summary.count > 0
@@ -47,9 +47,9 @@ static void put_row(FILE *out, const Table *table, const Row *row, const Words *
 }
 
 void write_csv(FILE *out, const Results *results) {
-  const Table *end = results->tables + results->table_count;
-  Words figures = table_figures(&(Table){0});
-  for (const Table *table = results->tables; table < end; table++) {
+  const ResultTable *end = results->tables + results->table_count;
+  Words figures = table_figures(&(ResultTable){0});
+  for (const ResultTable *table = results->tables; table < end; table++) {
     Words more = table_figures(table);
     for (size_t i = 0; i < more.count; i++) {
       if (!words_contain(&figures, more.items[i])) {
@@ -64,7 +64,7 @@ void write_csv(FILE *out, const Results *results) {
     fprintf(out, ",%s,%s_spread,%s_vs_baseline", name, name, name);
   }
   fputc('\n', out);
-  for (const Table *table = results->tables; table < end; table++) {
+  for (const ResultTable *table = results->tables; table < end; table++) {
     for (size_t i = 0; i < table->row_count; i++) {
       put_row(out, table, &table->rows[i], &figures);
     }

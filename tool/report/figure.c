@@ -53,7 +53,7 @@ Formatted figure_format(const char *figure, double value) {
   return ends_with(figure, "_ratio") ? format_number(value) : format_count(value);
 }
 
-Formatted spread_format(const Summary *summary) {
+Formatted spread_format(const FigureSummary *summary) {
   Formatted result = {""};
   if (summary->count > 1 && summary->median != 0) {
     double percent = 100 * summary->spread / fabs(summary->median);
@@ -83,7 +83,7 @@ static void add_if_new(Words *figures, const char *name) {
   }
 }
 
-Words table_figures(const Table *table) {
+Words table_figures(const ResultTable *table) {
   Words figures = {0};
   add_if_new(&figures, table->headline != NULL ? table->headline : WALL_TIME);
   add_if_new(&figures, WALL_TIME);
@@ -108,7 +108,7 @@ static void leave_out(Words *figures, const char *names) {
   words_free(&unwanted);
 }
 
-Words table_main_figures(const Table *table) {
+Words table_main_figures(const ResultTable *table) {
   Words figures = table_figures(table);
   leave_out(&figures, "user_s system_s major_faults involuntary_switches");
   if (table->repeatable) {

@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 /* For a terminal or a pipe. One table at a time, so that each can appear as it is finished. */
-void write_text_table(FILE *out, const Table *table);
+void write_text_table(FILE *out, const ResultTable *table);
 
 /* After many tables, lists their winners; after one or two, writes nothing. */
 void write_text_recap(FILE *out, const Results *results);

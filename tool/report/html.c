@@ -62,8 +62,8 @@ static void put_element(FILE *out, const char *open, const char *text, const cha
   fputs(close, out);
 }
 
-static void put_cell(FILE *out, const Table *table, const Row *row, const char *figure) {
-  Summary summary = summarize(row, figure);
+static void put_cell(FILE *out, const ResultTable *table, const Row *row, const char *figure) {
+  FigureSummary summary = summarize(row, figure);
   fputs("<td>", out);
   if (summary.count > 0) {
     Formatted spread = spread_format(&summary);
@@ -78,14 +78,14 @@ static void put_cell(FILE *out, const Table *table, const Row *row, const char *
   fputs("</td>", out);
 }
 
-static void put_caption(FILE *out, const Table *table) {
+static void put_caption(FILE *out, const ResultTable *table) {
   char *conditions = table_conditions(table);
   put_element(out, "<p><small>", conditions, "; medians, and ratios to ");
   put_element(out, "", table_baseline(table)->contender, "</small></p>\n");
   free(conditions);
 }
 
-static void put_figures(FILE *out, const Table *table, const Words *figures) {
+static void put_figures(FILE *out, const ResultTable *table, const Words *figures) {
   fputs("<div class='figures'><table><tr><th>Contender</th>", out);
   for (size_t i = 0; i < figures->count; i++) {
     put_element(out, "<th>", figure_label(figures->items[i]).text, "</th>");
@@ -103,7 +103,7 @@ static void put_figures(FILE *out, const Table *table, const Words *figures) {
   fputs("</tr></table></div>\n", out);
 }
 
-static void put_measurements(FILE *out, const Table *table) {
+static void put_measurements(FILE *out, const ResultTable *table) {
   Words figures = table_main_figures(table);
   put_caption(out, table);
   for (size_t first = 0; first < figures.count; first += COLUMNS) {
@@ -119,7 +119,7 @@ static void put_measurements(FILE *out, const Table *table) {
   words_free(&figures);
 }
 
-static void put_section(FILE *out, const Table *table) {
+static void put_section(FILE *out, const ResultTable *table) {
   put_element(out, "<section><h2>", table->workload, "</h2>\n");
   Verdict verdict = table_verdict(table);
   put_element(out, "<p class='verdict'>", verdict.sentence, "</p>\n");

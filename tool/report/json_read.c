@@ -15,12 +15,12 @@
 enum { MOST_ROWS = 1000 };
 
 /* For messages. */
-typedef struct Place {
+typedef struct JsonPlace {
   const char *path;
   size_t result;
-} Place;
+} JsonPlace;
 
-static _Noreturn void refuse(const Place *place, const char *key, const char *expected) {
+static _Noreturn void refuse(const JsonPlace *place, const char *key, const char *expected) {
   fail(EXIT_USAGE, "%s: in result %zu, \"%s\" must be %s", place->path, place->result + 1, key,
        expected);
 }
@@ -53,7 +53,7 @@ static json_t *member(const json_t *object, const char *key) {
   return json_is_null(value) ? NULL : value;
 }
 
-static char *read_text(const Place *place, const json_t *result, const char *key, bool required,
+static char *read_text(const JsonPlace *place, const json_t *result, const char *key, bool required,
                        char *(*clean)(const char *)) {
   const json_t *value = member(result, key);
   if (!json_is_string(value) && (required || value != NULL)) {
@@ -62,7 +62,7 @@ static char *read_text(const Place *place, const json_t *result, const char *key
   return value != NULL ? clean(json_string_value(value)) : NULL;
 }
 
-static bool read_flag(const Place *place, const json_t *result, const char *key) {
+static bool read_flag(const JsonPlace *place, const json_t *result, const char *key) {
   const json_t *value = member(result, key);
   if (value != NULL && !json_is_boolean(value)) {
     refuse(place, key, "true or false");
@@ -70,14 +70,14 @@ static bool read_flag(const Place *place, const json_t *result, const char *key)
   return json_is_true(value);
 }
 
-static double read_figure(const Place *place, const json_t *value, const char *key) {
+static double read_figure(const JsonPlace *place, const json_t *value, const char *key) {
   if (!json_is_number(value) || !figure_value_is_valid(json_number_value(value))) {
     refuse(place, key, "a number of a sensible size");
   }
   return json_number_value(value);
 }
 
-static unsigned read_whole(const Place *place, const json_t *object, const char *key,
+static unsigned read_whole(const JsonPlace *place, const json_t *object, const char *key,
                            unsigned absent) {
   const json_t *value = member(object, key);
   double number = value != NULL ? read_figure(place, value, key) : absent;
@@ -88,7 +88,7 @@ static unsigned read_whole(const Place *place, const json_t *object, const char 
 }
 
 /* With `lenient`, members that are not numbers are passed over. */
-static void read_sample(const Place *place, json_t *object, bool lenient, Row *row) {
+static void read_sample(const JsonPlace *place, json_t *object, bool lenient, Row *row) {
   unsigned previous = row->sample_count > 0 ? row->samples[row->sample_count - 1].round : 0;
   Sample *sample = APPEND(row->samples, row->sample_count);
   sample->round = read_whole(place, object, "round", previous + 1);
@@ -110,7 +110,7 @@ static void read_sample(const Place *place, json_t *object, bool lenient, Row *r
   }
 }
 
-static json_t *read_list(const Place *place, const json_t *result, const char *key) {
+static json_t *read_list(const JsonPlace *place, const json_t *result, const char *key) {
   json_t *list = member(result, key);
   if (list != NULL && !json_is_array(list)) {
     refuse(place, key, "a list");
@@ -118,7 +118,7 @@ static json_t *read_list(const Place *place, const json_t *result, const char *k
   return list;
 }
 
-static void read_measurements(const Place *place, json_t *result, Row *row) {
+static void read_measurements(const JsonPlace *place, json_t *result, Row *row) {
   size_t i;
   json_t *item, *samples = read_list(place, result, "samples");
   json_array_foreach(samples, i, item) {
@@ -127,15 +127,15 @@ static void read_measurements(const Place *place, json_t *result, Row *row) {
   if (row->sample_count == 0) {
     read_sample(place, result, true, row); /* the typical figures stand for one run */
   }
-  json_t *moments = read_list(place, result, "memory_over_time");
-  json_array_foreach(moments, i, item) {
-    *APPEND(row->moments, row->moment_count) =
-        (Moment){read_figure(place, json_array_get(item, 0), "memory_over_time"),
-                 read_figure(place, json_array_get(item, 1), "memory_over_time")};
+  json_t *points = read_list(place, result, "memory_over_time");
+  json_array_foreach(points, i, item) {
+    *APPEND(row->points, row->point_count) =
+        (MemoryPoint){read_figure(place, json_array_get(item, 0), "memory_over_time"),
+                      read_figure(place, json_array_get(item, 1), "memory_over_time")};
   }
 }
 
-static Table *table_for(const Place *place, const json_t *result, Results *results) {
+static ResultTable *table_for(const JsonPlace *place, const json_t *result, Results *results) {
   char *workload = read_text(place, result, "workload", true, text_line);
   unsigned busy = read_whole(place, result, "load", 0);
   for (size_t i = 0; i < results->table_count; i++) {
@@ -144,20 +144,20 @@ static Table *table_for(const Place *place, const json_t *result, Results *resul
       return &results->tables[i];
     }
   }
-  Table *table = APPEND(results->tables, results->table_count);
-  *table = (Table){.workload = workload,
-                   .settings = read_text(place, result, "settings", false, text_line),
-                   .headline = read_text(place, result, "headline", false, text_line),
-                   .repeatable = read_flag(place, result, "repeatable"),
-                   .load = busy};
+  ResultTable *table = APPEND(results->tables, results->table_count);
+  *table = (ResultTable){.workload = workload,
+                         .settings = read_text(place, result, "settings", false, text_line),
+                         .headline = read_text(place, result, "headline", false, text_line),
+                         .repeatable = read_flag(place, result, "repeatable"),
+                         .load = busy};
   if (table->headline != NULL && !figure_name_is_valid(table->headline)) {
     refuse(place, "headline", "the name of a figure");
   }
   return table;
 }
 
-static void read_result(const Place *place, json_t *result, Results *results) {
-  Table *table = table_for(place, result, results);
+static void read_result(const JsonPlace *place, json_t *result, Results *results) {
+  ResultTable *table = table_for(place, result, results);
   if (table->row_count == MOST_ROWS) {
     fail(EXIT_USAGE, "%s: a workload has more than %d results", place->path, MOST_ROWS);
   }
@@ -199,7 +199,7 @@ Results read_json(const char *path) {
                      .interrupted = json_is_true(member(root, "interrupted"))};
   read_facts(member(root, "machine"), &results.machine);
   read_facts(member(member(root, "machine"), "libraries"), &results.libraries);
-  for (Place place = {path, 0}; place.result < json_array_size(list); place.result++) {
+  for (JsonPlace place = {path, 0}; place.result < json_array_size(list); place.result++) {
     read_result(&place, json_array_get(list, place.result), &results);
   }
   json_decref(root);

@@ -39,13 +39,13 @@ static json_t *samples_json(const Row *row) {
   return samples;
 }
 
-static json_t *moments_json(const Row *row) {
-  json_t *moments = json_array();
-  for (const Moment *moment = row->moments; moment < row->moments + row->moment_count; moment++) {
-    json_array_append_new(
-        moments, json_pack("[oo]", number(moment->seconds), number(moment->resident_bytes)));
+static json_t *points_json(const Row *row) {
+  json_t *points = json_array();
+  for (const MemoryPoint *point = row->points; point < row->points + row->point_count; point++) {
+    json_array_append_new(points,
+                          json_pack("[oo]", number(point->seconds), number(point->resident_bytes)));
   }
-  return moments;
+  return points;
 }
 
 static json_t *ratio_json(Ratio ratio) {
@@ -54,13 +54,13 @@ static json_t *ratio_json(Ratio ratio) {
                    ratio.difference == DIFFERENCE_LOWER || ratio.difference == DIFFERENCE_HIGHER);
 }
 
-static void add_measurements(json_t *result, const Table *table, const Row *row) {
+static void add_measurements(json_t *result, const ResultTable *table, const Row *row) {
   const Row *baseline = table_baseline(table);
   Words figures = table_figures(table);
   json_t *ratios = json_object();
   for (size_t i = 0; i < figures.count; i++) {
     const char *figure = figures.items[i];
-    Summary summary = summarize(row, figure);
+    FigureSummary summary = summarize(row, figure);
     if (summary.count > 0) {
       json_object_set_new(result, figure, number(summary.median));
     }
@@ -72,10 +72,10 @@ static void add_measurements(json_t *result, const Table *table, const Row *row)
   json_object_update_new(result, json_pack("{ss* ss* sb so so so}", "note", row->note, "use",
                                            row->use, "no_worse", row_is_no_worse(table, row),
                                            "ratios", ratios, "samples", samples_json(row),
-                                           "memory_over_time", moments_json(row)));
+                                           "memory_over_time", points_json(row)));
 }
 
-static json_t *result_json(const Table *table, const Row *row) {
+static json_t *result_json(const ResultTable *table, const Row *row) {
   json_t *result =
       json_pack("{ss sI ss ss* ss* so* so* ss*}", "workload", table->workload, "load",
                 (json_int_t)table->load, "contender", row->contender, "settings", table->settings,
@@ -87,7 +87,7 @@ static json_t *result_json(const Table *table, const Row *row) {
   return result;
 }
 
-static json_t *verdict_json(const Table *table) {
+static json_t *verdict_json(const ResultTable *table) {
   Verdict verdict = table_verdict(table);
   json_t *object = json_pack(
       "{ss sI ss? ss}", "workload", table->workload, "load", (json_int_t)table->load, "winner",
@@ -100,7 +100,7 @@ void write_json(FILE *out, const Results *results) {
   json_t *machine = facts_json(&results->machine), *verdicts = json_array(), *rows = json_array();
   json_object_set_new(machine, "libraries", facts_json(&results->libraries));
   for (size_t i = 0; i < results->table_count; i++) {
-    const Table *table = &results->tables[i];
+    const ResultTable *table = &results->tables[i];
     json_array_append_new(verdicts, verdict_json(table));
     for (size_t j = 0; j < table->row_count; j++) {
       json_array_append_new(rows, result_json(table, &table->rows[j]));

@@ -39,8 +39,8 @@ static void put_code(FILE *out, const char *code) {
   fputc('\n', out);
 }
 
-static void put_cell(FILE *out, const Table *table, const Row *row, const char *figure) {
-  Summary summary = summarize(row, figure);
+static void put_cell(FILE *out, const ResultTable *table, const Row *row, const char *figure) {
+  FigureSummary summary = summarize(row, figure);
   if (summary.count > 0) {
     Formatted spread = spread_format(&summary);
     fprintf(out, " %s%s%s", figure_format(figure, summary.median).text, spread.text[0] ? " ±" : "",
@@ -54,7 +54,7 @@ static void put_cell(FILE *out, const Table *table, const Row *row, const char *
   fputs(" |", out);
 }
 
-static void put_figures(FILE *out, const Table *table) {
+static void put_figures(FILE *out, const ResultTable *table) {
   char *conditions = table_conditions(table);
   fputs("\nMedians of ", out);
   put_text(out, conditions);
@@ -84,7 +84,7 @@ static void put_figures(FILE *out, const Table *table) {
   words_free(&figures);
 }
 
-static void put_table(FILE *out, const Table *table) {
+static void put_table(FILE *out, const ResultTable *table) {
   fputs("## ", out);
   put_text(out, table->workload);
   fputc('\n', out);

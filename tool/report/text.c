@@ -13,60 +13,61 @@
 
 enum { GAP = 3, BARRED_COLUMNS = 2, LEAST_BAR = 4, WIDEST_BAR = 14 };
 
-typedef struct Cell {
+typedef struct TextCell {
   double median;
   Formatted value, spread, ratio;
   Ink ink;
-} Cell;
+} TextCell;
 
 typedef struct Column {
   Formatted label;
-  Cell *cells; /* one for each row */
+  TextCell *cells; /* one for each row */
   double largest;
   int value_width, spread_width, ratio_width, bar_width;
 } Column;
 
-typedef struct Sheet {
+typedef struct TextTable {
   Terminal terminal;
-  const Table *table;
+  const ResultTable *table;
   int name_width;
   bool any_unclear, any_no_worse;
-} Sheet;
+} TextTable;
 
 static void widen(int *width, const char *text, int extra) {
   int needed = text[0] != '\0' ? (int)text_length(text) + extra : 0;
   *width = needed > *width ? needed : *width;
 }
 
-static Cell make_cell(Sheet *sheet, const Row *row, const char *figure) {
-  Summary summary = summarize(row, figure);
+static TextCell make_cell(TextTable *layout, const Row *row, const char *figure) {
+  FigureSummary summary = summarize(row, figure);
   if (summary.count == 0) {
-    return (Cell){.value = {"-"}};
+    return (TextCell){.value = {"-"}};
   }
-  Cell cell = {.median = summary.median, .value = figure_format(figure, summary.median)};
+  TextCell cell = {.median = summary.median, .value = figure_format(figure, summary.median)};
   Formatted spread = spread_format(&summary);
   if (spread.text[0] != '\0') {
     snprintf(cell.spread.text, sizeof cell.spread.text, "%s%.8s",
-             sheet->terminal.unicode ? "±" : "+-", spread.text);
+             layout->terminal.unicode ? "±" : "+-", spread.text);
   }
-  const Row *baseline = table_baseline(sheet->table);
+  const Row *baseline = table_baseline(layout->table);
   if (row != baseline) {
-    Ratio ratio = compare_rows(sheet->table, row, baseline, figure);
+    Ratio ratio = compare_rows(layout->table, row, baseline, figure);
     cell.ratio = ratio_format(&ratio);
     cell.ink = ratio.difference == DIFFERENCE_LOWER    ? INK_GOOD
                : ratio.difference == DIFFERENCE_HIGHER ? INK_BAD
                                                        : INK_PLAIN;
-    sheet->any_unclear |= ratio.difference == DIFFERENCE_UNCLEAR;
+    layout->any_unclear |= ratio.difference == DIFFERENCE_UNCLEAR;
   }
   return cell;
 }
 
-static Column make_column(Sheet *sheet, const char *figure) {
-  const Table *table = sheet->table;
-  Column column = {figure_label(figure), .cells = must_allocate(table->row_count, sizeof(Cell))};
+static Column make_column(TextTable *layout, const char *figure) {
+  const ResultTable *table = layout->table;
+  Column column = {figure_label(figure),
+                   .cells = must_allocate(table->row_count, sizeof(TextCell))};
   for (size_t i = 0; i < table->row_count; i++) {
-    Cell *cell = &column.cells[i];
-    *cell = make_cell(sheet, &table->rows[i], figure);
+    TextCell *cell = &column.cells[i];
+    *cell = make_cell(layout, &table->rows[i], figure);
     column.largest = fmax(column.largest, cell->median);
     widen(&column.value_width, cell->value.text, 0);
     widen(&column.spread_width, cell->spread.text, 1);
@@ -81,7 +82,7 @@ static int column_width(const Column *column) {
   return column->value_width + column->spread_width + column->ratio_width + bar;
 }
 
-static void print_cell(const Terminal *terminal, const Column *column, const Cell *cell,
+static void print_cell(const Terminal *terminal, const Column *column, const TextCell *cell,
                        bool last) {
   terminal_put(terminal, INK_PLAIN, GAP + column->value_width, cell->value.text);
   bool ends_early = last && column->bar_width == 0 && cell->ratio.text[0] == '\0';
@@ -98,24 +99,24 @@ static void print_cell(const Terminal *terminal, const Column *column, const Cel
   }
 }
 
-static void print_block(Sheet *sheet, const Column *columns, size_t count, bool with_marks) {
-  const Terminal *terminal = &sheet->terminal;
-  fprintf(terminal->out, "\n  %*s", sheet->name_width, "");
+static void print_block(TextTable *layout, const Column *columns, size_t count, bool with_marks) {
+  const Terminal *terminal = &layout->terminal;
+  fprintf(terminal->out, "\n  %*s", layout->name_width, "");
   for (size_t i = 0; i < count; i++) {
     fprintf(terminal->out, "%*s", GAP, "");
     terminal_put(terminal, INK_BOLD, i + 1 < count ? -column_width(&columns[i]) : 0,
                  columns[i].label.text);
   }
   fputc('\n', terminal->out);
-  for (size_t i = 0; i < sheet->table->row_count; i++) {
-    const Row *row = &sheet->table->rows[i];
+  for (size_t i = 0; i < layout->table->row_count; i++) {
+    const Row *row = &layout->table->rows[i];
     if (row->sample_count == 0) {
       continue;
     }
-    bool marked = with_marks && row_is_no_worse(sheet->table, row);
-    sheet->any_no_worse |= marked;
+    bool marked = with_marks && row_is_no_worse(layout->table, row);
+    layout->any_no_worse |= marked;
     terminal_put(terminal, INK_GOOD, -2, marked ? "!" : "");
-    terminal_put(terminal, INK_PLAIN, -sheet->name_width, row->contender);
+    terminal_put(terminal, INK_PLAIN, -layout->name_width, row->contender);
     for (size_t j = 0; j < count; j++) {
       print_cell(terminal, &columns[j], &columns[j].cells[i], j + 1 == count);
     }
@@ -123,24 +124,24 @@ static void print_block(Sheet *sheet, const Column *columns, size_t count, bool 
   }
 }
 
-static void print_figures(Sheet *sheet) {
-  Words figures = table_main_figures(sheet->table);
+static void print_figures(TextTable *layout) {
+  Words figures = table_main_figures(layout->table);
   Column *columns = must_allocate(figures.count, sizeof *columns);
   for (size_t i = 0; i < figures.count; i++) {
-    columns[i] = make_column(sheet, figures.items[i]);
+    columns[i] = make_column(layout, figures.items[i]);
   }
-  int room = sheet->terminal.columns - 2 - sheet->name_width;
+  int room = layout->terminal.columns - 2 - layout->name_width;
   int bar =
       (room - column_width(&columns[0]) - column_width(&columns[1])) / BARRED_COLUMNS - GAP - 1;
   columns[0].bar_width = columns[1].bar_width = bar < LEAST_BAR ? 0 : (int)fmin(bar, WIDEST_BAR);
-  print_block(sheet, columns, BARRED_COLUMNS, true);
+  print_block(layout, columns, BARRED_COLUMNS, true);
 
   for (size_t first = BARRED_COLUMNS, end = first; first < figures.count; first = end) {
     int used = GAP + column_width(&columns[end++]);
     while (end < figures.count && (used += GAP + column_width(&columns[end])) <= room) {
       end++;
     }
-    print_block(sheet, columns + first, end - first, false);
+    print_block(layout, columns + first, end - first, false);
   }
   for (size_t i = 0; i < figures.count; i++) {
     free(columns[i].cells);
@@ -157,13 +158,13 @@ static void print_legend(const Terminal *terminal, bool wanted, char mark, const
   }
 }
 
-static void print_remarks(const Sheet *sheet) {
-  const Terminal *terminal = &sheet->terminal;
-  const Table *table = sheet->table;
-  bool any = sheet->any_no_worse || sheet->any_unclear;
+static void print_remarks(const TextTable *layout) {
+  const Terminal *terminal = &layout->terminal;
+  const ResultTable *table = layout->table;
+  bool any = layout->any_no_worse || layout->any_unclear;
   fputs(any ? "\n" : "", terminal->out);
-  print_legend(terminal, sheet->any_no_worse, '!', no_worse_legend);
-  print_legend(terminal, sheet->any_unclear, '~', unclear_legend);
+  print_legend(terminal, layout->any_no_worse, '!', no_worse_legend);
+  print_legend(terminal, layout->any_unclear, '~', unclear_legend);
   any = false;
   for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
     if (row->error != NULL || row->note != NULL) {
@@ -175,12 +176,12 @@ static void print_remarks(const Sheet *sheet) {
   }
 }
 
-void write_text_table(FILE *out, const Table *table) {
-  Sheet sheet = {.terminal = terminal_of(out), .table = table};
+void write_text_table(FILE *out, const ResultTable *table) {
+  TextTable layout = {.terminal = terminal_of(out), .table = table};
   for (size_t i = 0; i < table->row_count; i++) {
-    widen(&sheet.name_width, table->rows[i].sample_count > 0 ? table->rows[i].contender : "", 0);
+    widen(&layout.name_width, table->rows[i].sample_count > 0 ? table->rows[i].contender : "", 0);
   }
-  terminal_put(&sheet.terminal, INK_BOLD, 0, table->workload);
+  terminal_put(&layout.terminal, INK_BOLD, 0, table->workload);
   const Row *baseline = table_baseline(table);
   char *conditions = table_conditions(table);
   if (baseline != NULL) {
@@ -189,13 +190,13 @@ void write_text_table(FILE *out, const Table *table) {
   fputc('\n', out);
   free(conditions);
   if (baseline != NULL) {
-    print_figures(&sheet);
+    print_figures(&layout);
   }
-  print_remarks(&sheet);
+  print_remarks(&layout);
 
   Verdict verdict = table_verdict(table);
   fputc('\n', out);
-  terminal_paragraph(&sheet.terminal, INK_BOLD, verdict.sentence);
+  terminal_paragraph(&layout.terminal, INK_BOLD, verdict.sentence);
   if (verdict.advice != NULL) {
     fprintf(out, "  %s\n", verdict.advice->use);
   }
@@ -207,14 +208,14 @@ void write_text_recap(FILE *out, const Results *results) {
   if (results->table_count <= 2) {
     return;
   }
-  const Table *end = results->tables + results->table_count;
+  const ResultTable *end = results->tables + results->table_count;
   int width = 0;
-  for (const Table *table = results->tables; table < end; table++) {
+  for (const ResultTable *table = results->tables; table < end; table++) {
     widen(&width, table->workload, GAP);
   }
   Terminal terminal = terminal_of(out);
   terminal_paragraph(&terminal, INK_BOLD, "\n\nWinners");
-  for (const Table *table = results->tables; table < end; table++) {
+  for (const ResultTable *table = results->tables; table < end; table++) {
     Verdict verdict = table_verdict(table);
     fputs("  ", out);
     terminal_put(&terminal, INK_PLAIN, -width, table->workload);

@@ -15,13 +15,13 @@ static const double NO_WORSE_RATIO = 1.05;
 enum { FEW_ROUNDS = 5 };
 
 /* A table is judged by its first figure; the second breaks ties. */
-typedef struct Judge {
-  const Table *table;
+typedef struct Criteria {
+  const ResultTable *table;
   const Row *baseline;
   const char *first, *second;
-} Judge;
+} Criteria;
 
-static bool is_no_worse_in(const Table *table, const Row *row, const Row *baseline,
+static bool is_no_worse_in(const ResultTable *table, const Row *row, const Row *baseline,
                            const char *figure) {
   Ratio ratio = compare_rows(table, row, baseline, figure);
   return ratio.difference != DIFFERENCE_HIGHER &&
@@ -32,14 +32,14 @@ static bool is_real(const Row *row) {
   return row->sample_count > 0 && !row->model;
 }
 
-bool row_is_no_worse(const Table *table, const Row *row) {
+bool row_is_no_worse(const ResultTable *table, const Row *row) {
   const Row *baseline = table_baseline(table);
   return !table->repeatable && is_real(row) && row != baseline && is_real(baseline) &&
          is_no_worse_in(table, row, baseline, WALL_TIME) &&
          is_no_worse_in(table, row, baseline, PEAK_MEMORY);
 }
 
-bool row_is_on_frontier(const Table *table, const Row *row) {
+bool row_is_on_frontier(const ResultTable *table, const Row *row) {
   double time = summarize(row, WALL_TIME).median, memory = summarize(row, PEAK_MEMORY).median;
   for (const Row *other = table->rows; other < table->rows + table->row_count; other++) {
     double other_time = summarize(other, WALL_TIME).median;
@@ -52,33 +52,34 @@ bool row_is_on_frontier(const Table *table, const Row *row) {
   return is_real(row);
 }
 
-static bool can_win(const Judge *judge, const Row *row) {
-  return (!row->model || judge->table->headline != NULL) && summarize(row, judge->first).count > 0;
+static bool can_win(const Criteria *criteria, const Row *row) {
+  return (!row->model || criteria->table->headline != NULL) &&
+         summarize(row, criteria->first).count > 0;
 }
 
-static Difference difference(const Judge *judge, const Row *row, const Row *other,
+static Difference difference(const Criteria *criteria, const Row *row, const Row *other,
                              const char *figure) {
-  return compare_rows(judge->table, row, other, figure).difference;
+  return compare_rows(criteria->table, row, other, figure).difference;
 }
 
 /* Whether `row` could take the leader's place: as good in the first figure, and like the leader
  * clearly ahead of the baseline there. */
-static bool keeps_up(const Judge *judge, const Row *row, const Row *leader) {
-  return is_no_worse_in(judge->table, row, leader, judge->first) &&
-         (leader == judge->baseline ||
-          difference(judge, row, judge->baseline, judge->first) == DIFFERENCE_LOWER);
+static bool keeps_up(const Criteria *criteria, const Row *row, const Row *leader) {
+  return is_no_worse_in(criteria->table, row, leader, criteria->first) &&
+         (leader == criteria->baseline ||
+          difference(criteria, row, criteria->baseline, criteria->first) == DIFFERENCE_LOWER);
 }
 
 /* Of the rows that are clearly below `rival` in `figure`, the lowest. */
-static const Row *best_against(const Judge *judge, const Row *rival, const char *figure,
+static const Row *best_against(const Criteria *criteria, const Row *rival, const char *figure,
                                bool must_keep_up) {
-  const Table *table = judge->table;
+  const ResultTable *table = criteria->table;
   const Row *best = NULL;
   double lowest = INFINITY;
   for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
     Ratio ratio = compare_rows(table, row, rival, figure);
-    if (can_win(judge, row) && ratio.difference == DIFFERENCE_LOWER && ratio.value < lowest &&
-        (!must_keep_up || keeps_up(judge, row, rival))) {
+    if (can_win(criteria, row) && ratio.difference == DIFFERENCE_LOWER && ratio.value < lowest &&
+        (!must_keep_up || keeps_up(criteria, row, rival))) {
       best = row;
       lowest = ratio.value;
     }
@@ -87,23 +88,23 @@ static const Row *best_against(const Judge *judge, const Row *rival, const char 
 }
 
 /* The leader in the first figure, unless another is as good in that and better in the second. */
-static const Row *find_champion(const Judge *judge) {
-  const Row *leader = best_against(judge, judge->baseline, judge->first, false);
-  leader = leader != NULL ? leader : judge->baseline;
+static const Row *find_winner(const Criteria *criteria) {
+  const Row *leader = best_against(criteria, criteria->baseline, criteria->first, false);
+  leader = leader != NULL ? leader : criteria->baseline;
   const Row *leaner =
-      judge->second != NULL ? best_against(judge, leader, judge->second, true) : NULL;
+      criteria->second != NULL ? best_against(criteria, leader, criteria->second, true) : NULL;
   return leaner != NULL ? leaner : leader;
 }
 
 /* The other rows that have no clear difference from `row`, in the first figure or in both. */
-static Words find_equals(const Judge *judge, const Row *row, bool in_both) {
-  const Table *table = judge->table;
+static Words find_equals(const Criteria *criteria, const Row *row, bool in_both) {
+  const ResultTable *table = criteria->table;
   Words names = {0};
   for (const Row *other = table->rows; other < table->rows + table->row_count; other++) {
-    if (other != row && can_win(judge, other) &&
-        difference(judge, other, row, judge->first) == DIFFERENCE_UNCLEAR &&
-        (!in_both || judge->second == NULL ||
-         difference(judge, other, row, judge->second) == DIFFERENCE_UNCLEAR)) {
+    if (other != row && can_win(criteria, other) &&
+        difference(criteria, other, row, criteria->first) == DIFFERENCE_UNCLEAR &&
+        (!in_both || criteria->second == NULL ||
+         difference(criteria, other, row, criteria->second) == DIFFERENCE_UNCLEAR)) {
       words_add(&names, other->contender);
     }
   }
@@ -128,9 +129,9 @@ static char *list_names(Words names) {
 }
 
 /* "time", "memory", "heap growth" */
-static Formatted noun(const Judge *judge, const char *figure) {
-  if (judge->table->headline == NULL) {
-    return figure == judge->first ? (Formatted){"time"} : (Formatted){"memory"};
+static Formatted noun(const Criteria *criteria, const char *figure) {
+  if (criteria->table->headline == NULL) {
+    return figure == criteria->first ? (Formatted){"time"} : (Formatted){"memory"};
   }
   Formatted label = figure_label(figure);
   if (islower((unsigned char)label.text[1])) {
@@ -140,9 +141,9 @@ static Formatted noun(const Judge *judge, const char *figure) {
 }
 
 /* "38% less time", "2.5 times the memory" */
-static void describe(FILE *out, const Judge *judge, const Row *row, const char *figure) {
-  Ratio ratio = compare_rows(judge->table, row, judge->baseline, figure);
-  Formatted what = noun(judge, figure);
+static void describe(FILE *out, const Criteria *criteria, const Row *row, const char *figure) {
+  Ratio ratio = compare_rows(criteria->table, row, criteria->baseline, figure);
+  Formatted what = noun(criteria, figure);
   if (ratio.difference != DIFFERENCE_LOWER && ratio.difference != DIFFERENCE_HIGHER) {
     fprintf(out, "no clear change in %s", what.text);
   } else if (ratio.value >= 2) {
@@ -154,15 +155,15 @@ static void describe(FILE *out, const Judge *judge, const Row *row, const char *
   }
 }
 
-static void announce_challenger(FILE *out, const Judge *judge, const Row *champion) {
-  fprintf(out, "%s wins over %s, with ", champion->contender, judge->baseline->contender);
-  describe(out, judge, champion, judge->first);
-  if (judge->second != NULL) {
+static void announce_challenger(FILE *out, const Criteria *criteria, const Row *winner) {
+  fprintf(out, "%s wins over %s, with ", winner->contender, criteria->baseline->contender);
+  describe(out, criteria, winner, criteria->first);
+  if (criteria->second != NULL) {
     fputs(" and ", out);
-    describe(out, judge, champion, judge->second);
+    describe(out, criteria, winner, criteria->second);
   }
 
-  Words equals = find_equals(judge, champion, true);
+  Words equals = find_equals(criteria, winner, true);
   if (equals.count > 0) {
     char *names = list_names(equals);
     fprintf(out, ", though it is not clearly ahead of %s", names);
@@ -172,28 +173,29 @@ static void announce_challenger(FILE *out, const Judge *judge, const Row *champi
 }
 
 /* False if the baseline has not clearly won either. */
-static bool announce_baseline(FILE *out, const Judge *judge) {
-  const char *name = judge->baseline->contender;
-  Formatted first = noun(judge, judge->first);
-  Words equals = find_equals(judge, judge->baseline, true);
+static bool announce_baseline(FILE *out, const Criteria *criteria) {
+  const char *name = criteria->baseline->contender;
+  Formatted first = noun(criteria, criteria->first);
+  Words equals = find_equals(criteria, criteria->baseline, true);
   if (equals.count > 0) {
     const char *any = equals.count > 1 ? "any of " : "";
     char *names = list_names(equals);
-    bool few = judge->baseline->sample_count < FEW_ROUNDS && !judge->table->repeatable;
+    bool few = criteria->baseline->sample_count < FEW_ROUNDS && !criteria->table->repeatable;
     fprintf(out, "There is no clear difference in %s%s between %s and %s%s%s.", first.text,
-            judge->second != NULL ? " or memory" : "", name, any, names,
+            criteria->second != NULL ? " or memory" : "", name, any, names,
             few ? " in so few rounds" : "");
     free(names);
     return false;
   }
-  equals = find_equals(judge, judge->baseline, false);
+  equals = find_equals(criteria, criteria->baseline, false);
   if (equals.count == 0) {
     fprintf(out, "%s wins, with the least %s", name, first.text);
-    const Row *smaller =
-        judge->second != NULL ? best_against(judge, judge->baseline, judge->second, false) : NULL;
+    const Row *smaller = criteria->second != NULL
+                             ? best_against(criteria, criteria->baseline, criteria->second, false)
+                             : NULL;
     if (smaller != NULL) {
       fprintf(out, ", though %s uses ", smaller->contender);
-      describe(out, judge, smaller, judge->second);
+      describe(out, criteria, smaller, criteria->second);
     }
     fputc('.', out);
   } else {
@@ -203,17 +205,17 @@ static bool announce_baseline(FILE *out, const Judge *judge) {
   return true;
 }
 
-static Verdict decide(FILE *out, const Table *table) {
-  Judge judge = {table, NULL, WALL_TIME, PEAK_MEMORY};
+static Verdict decide(FILE *out, const ResultTable *table) {
+  Criteria criteria = {table, NULL, WALL_TIME, PEAK_MEMORY};
   if (table->headline != NULL) {
-    judge = (Judge){table, NULL, table->headline, NULL};
+    criteria = (Criteria){table, NULL, table->headline, NULL};
   }
   size_t candidates = 0, judged = 0;
   for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
-    if (can_win(&judge, row)) {
-      judge.baseline = candidates++ == 0 ? row : judge.baseline;
-      judged += row != judge.baseline &&
-                difference(&judge, row, judge.baseline, judge.first) != DIFFERENCE_UNKNOWN;
+    if (can_win(&criteria, row)) {
+      criteria.baseline = candidates++ == 0 ? row : criteria.baseline;
+      judged += row != criteria.baseline &&
+                difference(&criteria, row, criteria.baseline, criteria.first) != DIFFERENCE_UNKNOWN;
     }
   }
   if (candidates < 2) {
@@ -227,16 +229,16 @@ static Verdict decide(FILE *out, const Table *table) {
     fputs("There are too few rounds to tell a difference from chance.", out);
     return (Verdict){0};
   }
-  const Row *champion = find_champion(&judge);
-  if (champion != judge.baseline) {
-    announce_challenger(out, &judge, champion);
-  } else if (!announce_baseline(out, &judge)) {
-    return (Verdict){.advice = champion};
+  const Row *winner = find_winner(&criteria);
+  if (winner != criteria.baseline) {
+    announce_challenger(out, &criteria, winner);
+  } else if (!announce_baseline(out, &criteria)) {
+    return (Verdict){.advice = winner};
   }
-  return (Verdict){.winner = champion, .advice = champion};
+  return (Verdict){.winner = winner, .advice = winner};
 }
 
-Verdict table_verdict(const Table *table) {
+Verdict table_verdict(const ResultTable *table) {
   char *sentence;
   size_t length;
   FILE *out = open_memstream(&sentence, &length);

@@ -9,10 +9,10 @@ typedef struct Verdict {
   const Row *advice; /* the row whose line to paste is worth showing, or NULL */
 } Verdict;
 
-Verdict table_verdict(const Table *table);
+Verdict table_verdict(const ResultTable *table);
 
 /* Whether the row is no worse than the baseline in both time and memory. */
-bool row_is_no_worse(const Table *table, const Row *row);
+bool row_is_no_worse(const ResultTable *table, const Row *row);
 
 /* Whether no other row has medians that beat its own in both time and memory. */
-bool row_is_on_frontier(const Table *table, const Row *row);
+bool row_is_on_frontier(const ResultTable *table, const Row *row);

@@ -1,7 +1,7 @@
 /* Preloaded into a measured program, ahead of the contender. It notes which files provide malloc
  * and GC_malloc, and times the collector's pauses. It stands between no caller and callee. */
 
-#include "measure/logbook.h"
+#include "measure/run_stats.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -12,7 +12,7 @@
 enum { EVENT_END = 5, EVENT_PRE_STOP_WORLD = 6, EVENT_POST_START_WORLD = 9 };
 typedef void EventHandler(int event);
 
-static Witness *witness;
+static ProgramStats *entry;
 
 /* After start-up, written only under the collector's lock or at exit. */
 static struct {
@@ -33,7 +33,7 @@ static void *find_symbol(void *scope, const char *name) {
 }
 
 /* The file whose definition of `name` the program's calls reach. */
-static KnownFile find_provider(void *scope, const char *name) {
+static FileId find_provider(void *scope, const char *name) {
   Dl_info info;
   ElfW(Sym) *symbol = NULL;
   struct link_map *map = NULL;
@@ -44,7 +44,7 @@ static KnownFile find_provider(void *scope, const char *name) {
     address = find_symbol(RTLD_NEXT, name);
   }
   if (address == NULL || !dladdr1(address, &info, (void **)&map, RTLD_DL_LINKMAP)) {
-    return (KnownFile){0};
+    return (FileId){0};
   }
   return identify_file(map->l_name[0] != '\0' ? map->l_name : "/proc/self/exe");
 }
@@ -63,10 +63,10 @@ static void add_to(uint64_t *place, uint64_t value) {
 /* The collector's lock may be held: these getters do not take it. */
 static void read_collector(void) {
   unsigned long count = collector.count();
-  add_to(&witness->collections, count - collector.counted);
+  add_to(&entry->collections, count - collector.counted);
   collector.counted = count;
-  raise_to(&witness->heap_bytes, collector.heap_size());
-  witness->collector_used = true;
+  raise_to(&entry->heap_bytes, collector.heap_size());
+  entry->collector_used = true;
 }
 
 static void on_collection_event(int event) {
@@ -75,9 +75,9 @@ static void on_collection_event(int event) {
     collector.pause_start_ns = monotonic_ns();
   } else if (event == EVENT_POST_START_WORLD) {
     uint64_t pause = monotonic_ns() - collector.pause_start_ns;
-    add_to(&witness->pauses, 1);
-    add_to(&witness->total_pause_ns, pause);
-    raise_to(&witness->longest_pause_ns, pause);
+    add_to(&entry->pauses, 1);
+    add_to(&entry->total_pause_ns, pause);
+    raise_to(&entry->longest_pause_ns, pause);
   } else if (event == EVENT_END) {
     read_collector();
   }
@@ -87,11 +87,11 @@ static void on_collection_event(int event) {
 }
 
 static bool find_collector(void *scope) {
-  KnownFile file = find_provider(scope, "GC_malloc");
+  FileId file = find_provider(scope, "GC_malloc");
   if (file.inode == 0) {
     return false;
   }
-  witness->collector = file;
+  entry->collector = file;
   collector.heap_size = find_symbol(scope, "GC_get_heap_size");
   collector.count = find_symbol(scope, "GC_get_gc_no");
   if (collector.heap_size != NULL && collector.count != NULL) {
@@ -109,24 +109,24 @@ static void watch_collector(void) {
   }
 }
 
-static Witness *claim_witness(Logbook *logbook) {
-  KnownFile program = identify_file("/proc/self/exe");
-  KnownFile allocator = find_provider(RTLD_DEFAULT, "malloc");
+static ProgramStats *claim_entry(RunStats *stats) {
+  FileId program = identify_file("/proc/self/exe");
+  FileId allocator = find_provider(RTLD_DEFAULT, "malloc");
   const uint64_t parts[] = {program.device, program.inode, allocator.device, allocator.inode};
   uint64_t key = 0;
   for (size_t i = 0; i < sizeof parts / sizeof parts[0]; i++) {
     key = (key + parts[i]) * 0x9e3779b97f4a7c15 | 1; /* Fibonacci hashing, and never zero */
   }
-  for (size_t i = 0; i < LOGBOOK_WITNESSES; i++) {
+  for (size_t i = 0; i < MOST_PROGRAMS; i++) {
     uint64_t found = 0;
-    if (__atomic_compare_exchange_n(&logbook->keys[i], &found, key, false, __ATOMIC_RELAXED,
+    if (__atomic_compare_exchange_n(&stats->keys[i], &found, key, false, __ATOMIC_RELAXED,
                                     __ATOMIC_RELAXED)) {
-      logbook->witnesses[i].program = program;
-      logbook->witnesses[i].allocator = allocator;
-      return &logbook->witnesses[i];
+      stats->programs[i].program = program;
+      stats->programs[i].allocator = allocator;
+      return &stats->programs[i];
     }
     if (found == key) {
-      return &logbook->witnesses[i];
+      return &stats->programs[i];
     }
   }
   return NULL;
@@ -134,16 +134,16 @@ static Witness *claim_witness(Logbook *logbook) {
 
 __attribute__((constructor)) static void at_start(void) {
   int saved = errno;
-  Logbook *logbook = logbook_open(getenv(LOGBOOK_VARIABLE));
-  witness = logbook != NULL ? claim_witness(logbook) : NULL;
-  if (witness != NULL && find_collector(RTLD_DEFAULT)) {
+  RunStats *stats = run_stats_open(getenv(RUN_STATS_VARIABLE));
+  entry = stats != NULL ? claim_entry(stats) : NULL;
+  if (entry != NULL && find_collector(RTLD_DEFAULT)) {
     watch_collector();
   }
   errno = saved;
 }
 
 __attribute__((destructor)) static void at_end(void) {
-  if (witness == NULL) {
+  if (entry == NULL) {
     return;
   }
   if (collector.is_started == NULL) {
@@ -155,5 +155,5 @@ __attribute__((destructor)) static void at_end(void) {
   if (collector.is_started != NULL && collector.is_started()) {
     read_collector();
   }
-  witness->exited = true;
+  entry->exited = true;
 }

@@ -1,15 +1,15 @@
-/* Runs a program once, and writes what that cost into a logbook.
+/* Runs a program once, and writes what that cost into a RunStats.
  *
- *     croft-stopwatch LOGBOOK NAME=VALUE... -- PATH ARGV...
+ *     croft-stopwatch RUN_STATS NAME=VALUE... -- PATH ARGV...
  *     croft-stopwatch --library-version
  *
  * It is a program of its own for two reasons. A process's peak memory survives exec, so the parent
  * of a measured program must be tiny. And it outlives the command, however that ends, for long
  * enough to kill all that the program started. SIGTERM asks for that. */
 
-#include "measure/helpers/family.h"
+#include "measure/helpers/descendants.h"
 #include "measure/helpers/version.h"
-#include "measure/logbook.h"
+#include "measure/run_stats.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -23,14 +23,14 @@
 #include <unistd.h>
 
 enum {
-  FIRST_INTERVAL_NS = 2000000, /* between readings; it doubles whenever the logbook is full */
-  FAMILY_LIMIT = 256,          /* processes looked at in one reading */
+  FIRST_INTERVAL_NS = 2000000, /* between readings; it doubles whenever their array is full */
+  MOST_DESCENDANTS = 256,      /* processes looked at in one reading */
 };
 
-static Logbook *logbook;
+static RunStats *stats;
 static uint64_t interval_ns = FIRST_INTERVAL_NS;
-static Member busiest;
-static KnownFile own_file;
+static Descendant busiest;
+static FileId own_file;
 
 static _Noreturn void become_program(char **arguments) {
   setpgid(0, 0);
@@ -45,56 +45,56 @@ static _Noreturn void become_program(char **arguments) {
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, NULL);
-  logbook->start_ns = monotonic_ns();
+  stats->start_ns = monotonic_ns();
   execvp(arguments[1], arguments + 2);
-  logbook->start_error = errno;
+  stats->start_error = errno;
   _exit(127);
 }
 
 /* CPU time comes in ticks, so in a short run size decides. */
-static void note_if_busiest(const Member *member) {
-  if (member->cpu_ticks != busiest.cpu_ticks ? member->cpu_ticks < busiest.cpu_ticks
-                                             : member->resident_bytes < busiest.resident_bytes) {
+static void note_if_busiest(const Descendant *process) {
+  if (process->cpu_ticks != busiest.cpu_ticks ? process->cpu_ticks < busiest.cpu_ticks
+                                              : process->resident_bytes < busiest.resident_bytes) {
     return;
   }
   char path[32];
-  snprintf(path, sizeof path, "/proc/%d/exe", member->id);
-  KnownFile program = identify_file(path);
+  snprintf(path, sizeof path, "/proc/%d/exe", process->id);
+  FileId program = identify_file(path);
   if (program.inode != 0 && !same_file(&program, &own_file)) {
-    busiest = *member;
-    logbook->busiest = program;
+    busiest = *process;
+    stats->busiest = program;
   }
 }
 
 static void halve_readings(void) {
-  Reading *readings = logbook->readings;
-  for (size_t i = 0; i < LOGBOOK_READINGS / 2; i++) {
+  Reading *readings = stats->readings;
+  for (size_t i = 0; i < MOST_READINGS / 2; i++) {
     readings[i] =
         readings[2 * i + (readings[2 * i + 1].resident_bytes > readings[2 * i].resident_bytes)];
   }
-  logbook->reading_count = LOGBOOK_READINGS / 2;
+  stats->reading_count = MOST_READINGS / 2;
   interval_ns *= 2;
 }
 
 /* Of the largest process, as the kernel's peak is. */
 static void take_reading(pid_t child, uint64_t elapsed_ns) {
-  static Member members[FAMILY_LIMIT];
+  static Descendant found[MOST_DESCENDANTS];
   uint64_t largest = 0;
-  for (size_t i = family_list(child, members, FAMILY_LIMIT); i-- > 0;) {
-    note_if_busiest(&members[i]);
-    largest = members[i].resident_bytes > largest ? members[i].resident_bytes : largest;
+  for (size_t i = descendants_list(child, found, MOST_DESCENDANTS); i-- > 0;) {
+    note_if_busiest(&found[i]);
+    largest = found[i].resident_bytes > largest ? found[i].resident_bytes : largest;
   }
   if (largest > 0) {
-    logbook->readings[logbook->reading_count++] = (Reading){elapsed_ns, largest};
+    stats->readings[stats->reading_count++] = (Reading){elapsed_ns, largest};
   }
-  if (logbook->reading_count == LOGBOOK_READINGS) {
+  if (stats->reading_count == MOST_READINGS) {
     halve_readings();
   }
 }
 
 /* Reaps orphans too, so that the program sees them go. */
 static bool has_ended(pid_t child) {
-  for (pid_t id; (id = wait4(-1, &logbook->status, WNOHANG, &logbook->usage)) > 0;) {
+  for (pid_t id; (id = wait4(-1, &stats->status, WNOHANG, &stats->usage)) > 0;) {
     if (id == child) {
       return true;
     }
@@ -105,7 +105,7 @@ static bool has_ended(pid_t child) {
 /* False if the program is still running. */
 static bool watch(pid_t child, const sigset_t *signals) {
   uint64_t start = monotonic_ns();
-  uint64_t deadline = logbook->timeout_ns != 0 ? start + logbook->timeout_ns : UINT64_MAX;
+  uint64_t deadline = stats->timeout_ns != 0 ? start + stats->timeout_ns : UINT64_MAX;
   uint64_t next_reading = start + interval_ns;
   for (uint64_t now = start; now < deadline; now = monotonic_ns()) {
     if (now >= next_reading) {
@@ -115,7 +115,7 @@ static bool watch(pid_t child, const sigset_t *signals) {
     uint64_t pause = (next_reading < deadline ? next_reading : deadline) - now;
     struct timespec limit = {(time_t)(pause / 1000000000), (long)(pause % 1000000000)};
     int number = sigtimedwait(signals, NULL, &limit);
-    logbook->end_ns = monotonic_ns();
+    stats->end_ns = monotonic_ns();
     if (number == SIGTERM) {
       return false;
     }
@@ -123,7 +123,7 @@ static bool watch(pid_t child, const sigset_t *signals) {
       return true;
     }
   }
-  logbook->timed_out = true;
+  stats->timed_out = true;
   return false;
 }
 
@@ -132,8 +132,8 @@ int main(int argc, char **argv) {
     print_preloaded_version();
     return EXIT_SUCCESS;
   }
-  logbook = argc >= 5 ? logbook_open(argv[1]) : NULL;
-  if (logbook == NULL) {
+  stats = argc >= 5 ? run_stats_open(argv[1]) : NULL;
+  if (stats == NULL) {
     fputs("croft-stopwatch: this program is only for the croft command's own use\n", stderr);
     return EXIT_FAILURE;
   }
@@ -149,11 +149,11 @@ int main(int argc, char **argv) {
   if (child == 0) {
     become_program(argv + 2);
   } else if (child < 0) {
-    logbook->start_error = errno;
+    stats->start_error = errno;
   } else if (!watch(child, &signals)) {
     kill(-child, SIGKILL);
   }
-  family_end();
-  logbook->finished = true;
+  descendants_end();
+  stats->finished = true;
   return EXIT_SUCCESS;
 }

@@ -56,39 +56,39 @@ uint64_t run_string_building(void) {
   return sum;
 }
 
-typedef struct Item {
-  struct Item *newer, *older; /* a ring through the cache's own item */
+typedef struct LruItem {
+  struct LruItem *newer, *older; /* a ring through the cache's own item */
   size_t key;
   void *value;
-} Item;
+} LruItem;
 
-typedef struct Cache {
-  Item ring;
-  Item **by_key;
+typedef struct LruCache {
+  LruItem ring;
+  LruItem **by_key;
   size_t bytes;
-} Cache;
+} LruCache;
 
-static void item_unlink(Item *item) {
+static void item_unlink(LruItem *item) {
   item->newer->older = item->older;
   item->older->newer = item->newer;
 }
 
-static void cache_put_first(Cache *cache, Item *item) {
+static void cache_put_first(LruCache *cache, LruItem *item) {
   item->older = cache->ring.older;
   item->newer = &cache->ring;
   item->older->newer = item->newer->older = item;
 }
 
-static void cache_add(Cache *cache, size_t key, size_t size) {
-  Item *item = required(malloc(sizeof *item));
-  *item = (Item){.key = key, .value = block_new(size)};
+static void cache_add(LruCache *cache, size_t key, size_t size) {
+  LruItem *item = required(malloc(sizeof *item));
+  *item = (LruItem){.key = key, .value = block_new(size)};
   cache_put_first(cache, item);
   cache->by_key[key] = item;
   cache->bytes += size;
 }
 
-static void cache_evict(Cache *cache) {
-  Item *oldest = cache->ring.newer;
+static void cache_evict(LruCache *cache) {
+  LruItem *oldest = cache->ring.newer;
   item_unlink(oldest);
   cache->by_key[oldest->key] = NULL;
   cache->bytes -= block_drop(oldest->value);
@@ -101,12 +101,13 @@ uint64_t run_lru_cache(void) {
   enum { KEYS = 1 << 19, LEAST_SIZE = 128, DOUBLINGS = 6, FINE = 64 };
   size_t budget = setting_count("bytes");
   size_t steps = setting_count("steps");
-  Cache cache = {{.newer = &cache.ring, .older = &cache.ring}, scratch(KEYS, sizeof(Item *)), 0};
+  LruCache cache = {
+      {.newer = &cache.ring, .older = &cache.ring}, scratch(KEYS, sizeof(LruItem *)), 0};
   Random random = {1};
   uint64_t sum = 0;
   for (size_t step = 0; step < steps; step++) {
     size_t key = random_scale_free(&random, KEYS >> 9, KEYS - 1);
-    Item *item = cache.by_key[key];
+    LruItem *item = cache.by_key[key];
     if (item != NULL) {
       item_unlink(item);
       cache_put_first(&cache, item);

@@ -1,4 +1,4 @@
-#include "measure/logbook.h"
+#include "measure/run_stats.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-KnownFile identify_file(const char *path) {
-  KnownFile file = {0};
+FileId identify_file(const char *path) {
+  FileId file = {0};
   struct stat status;
   if (stat(path, &status) == 0) {
     char target[PATH_MAX] = "";
@@ -20,15 +20,15 @@ KnownFile identify_file(const char *path) {
   return file;
 }
 
-Logbook *logbook_open(const char *path) {
+RunStats *run_stats_open(const char *path) {
   int file = path != NULL ? open(path, O_RDWR | O_CLOEXEC) : -1;
   if (file < 0) {
     return NULL;
   }
   struct stat status;
   void *memory = MAP_FAILED;
-  if (fstat(file, &status) == 0 && status.st_size == sizeof(Logbook)) {
-    memory = mmap(NULL, sizeof(Logbook), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  if (fstat(file, &status) == 0 && status.st_size == sizeof(RunStats)) {
+    memory = mmap(NULL, sizeof(RunStats), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   }
   close(file);
   return memory != MAP_FAILED ? memory : NULL;

@@ -40,24 +40,24 @@ uint64_t run_trees(void) {
   return sum + tree_destroy(kept);
 }
 
-typedef struct Buffer {
+typedef struct GrowingBuffer {
   unsigned char *bytes;
   size_t length, goal;
-} Buffer;
+} GrowingBuffer;
 
 /* Several buffers grow by turns, so that each is in the way of the others. */
 uint64_t run_realloc_growth(void) {
   size_t count = setting_count("buffers");
   size_t largest = setting_count("largest");
-  Buffer *buffers = scratch(count, sizeof *buffers);
+  GrowingBuffer *buffers = scratch(count, sizeof *buffers);
   Random random = {1};
   uint64_t sum = 0;
   for (size_t step = setting_count("steps"); step > 0; step--) {
-    Buffer *buffer = &buffers[random_below(&random, count)];
+    GrowingBuffer *buffer = &buffers[random_below(&random, count)];
     if (buffer->length >= buffer->goal) {
       sum += buffer->length > 0 ? buffer->bytes[buffer->length / 3] : 0;
       free(buffer->bytes);
-      *buffer = (Buffer){.goal = random_scale_free(&random, 8, largest / 8) * 8};
+      *buffer = (GrowingBuffer){.goal = random_scale_free(&random, 8, largest / 8) * 8};
     }
     size_t added = buffer->length / 8 + random_between(&random, 1, 64);
     buffer->bytes = required(realloc(buffer->bytes, buffer->length + added));

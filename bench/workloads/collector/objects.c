@@ -42,27 +42,27 @@ uint64_t run_large_churn(void) {
   return requested;
 }
 
-typedef struct Array {
+typedef struct BoxedArray {
   size_t length;
   uint64_t *items[];
-} Array;
+} BoxedArray;
 
 /* Each large block must arrive cleared, and holds in its last word the only pointer to a box. */
 uint64_t run_gc_large(void) {
   size_t count = setting_count("slots");
   bool frees = setting_is("frees", "yes");
-  Array **slots = pointers_new(count);
+  BoxedArray **slots = pointers_new(count);
   Sizes sizes = sizes_from_settings();
   Random random = {1};
   uint64_t sum = 0;
   for (size_t step = setting_count("steps"); step > 0; step--) {
-    Array **slot = &slots[random_below(&random, count)];
+    BoxedArray **slot = &slots[random_below(&random, count)];
     sum += *slot != NULL ? *(*slot)->items[(*slot)->length - 1] : 0;
     if (frees) {
       GC_FREE(*slot);
     }
     size_t length = sizes_draw(sizes, &random) / sizeof(void *);
-    Array *array = *slot = pointers_new(1 + length);
+    BoxedArray *array = *slot = pointers_new(1 + length);
     if (array->length != 0 || array->items[length / 2] != NULL ||
         array->items[length - 1] != NULL) {
       fail(EXIT_FAILURE, "GC_malloc returned memory that is not zero");
@@ -88,24 +88,24 @@ uint64_t run_gc_strings(void) {
   return sum;
 }
 
-typedef struct Link {
-  struct Link *next;
+typedef struct QueueLink {
+  struct QueueLink *next;
   uint64_t *payload;
-} Link;
+} QueueLink;
 
 /* The oldest object is always the next to die, and the marker has one long chain to follow. */
 uint64_t run_gc_queue(void) {
   size_t length = setting_count("length");
   size_t steps = setting_count("steps");
-  Link *oldest = required(GC_MALLOC(sizeof *oldest));
-  Link *newest = oldest;
+  QueueLink *oldest = required(GC_MALLOC(sizeof *oldest));
+  QueueLink *newest = oldest;
   uint64_t sum = 0;
   for (size_t step = 0; step < steps; step++) {
     newest->payload = box_new(step);
     newest->next = required(GC_MALLOC(sizeof *newest));
     newest = newest->next;
     if (step >= length) {
-      Link *done = oldest;
+      QueueLink *done = oldest;
       sum += *done->payload;
       oldest = done->next;
       done->next = NULL; /* Or one stray pointer to it would keep all that came after. */
@@ -119,13 +119,13 @@ uint64_t run_gc_tables(void) {
   enum { FIRST_CAPACITY = 4 };
   size_t count = setting_count("slots");
   size_t longest = setting_count("length");
-  Array **slots = pointers_new(count);
+  BoxedArray **slots = pointers_new(count);
   Random random = {1};
   uint64_t sum = 0;
   for (size_t step = setting_count("steps"); step > 0; step--) {
-    Array **slot = &slots[random_below(&random, count)];
+    BoxedArray **slot = &slots[random_below(&random, count)];
     sum += *slot != NULL ? *(*slot)->items[(*slot)->length / 2] : 0;
-    Array *array = pointers_new(1 + FIRST_CAPACITY);
+    BoxedArray *array = pointers_new(1 + FIRST_CAPACITY);
     size_t length = random_scale_free(&random, 1, longest);
     for (size_t capacity = FIRST_CAPACITY; array->length < length; array->length++) {
       if (array->length == capacity) {

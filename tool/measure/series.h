@@ -8,7 +8,7 @@
 
 enum { STATUS_UNKNOWN = -1 };
 
-typedef struct Lane {
+typedef struct Series {
   const Entrant *entrant;
   Row row;
   char *path;
@@ -17,21 +17,21 @@ typedef struct Lane {
   /* Of its latest run. */
   double cost;      /* seconds, preparation included; zero before the first */
   int status;       /* the exit status, or STATUS_UNKNOWN */
-  char *last_words; /* on standard error */
+  char *error_line; /* on standard error */
   char *checksum;   /* may be NULL */
   bool used_collector;
 
   double charted_seconds; /* the wall time of the run whose memory over time the row holds */
-} Lane;
+} Series;
 
-/* A lane that cannot work, such as a preload for a static program, has failed from the start. */
-Lane lane_open(const Trial *trial, const Entrant *entrant);
+/* A series that cannot work, such as a preload for a static program, has failed from the start. */
+Series series_open(const Trial *trial, const Entrant *entrant);
 
 /* Frees all but its row. */
-void lane_close(Lane *lane);
+void series_close(Series *series);
 
-/* Takes `reason`, and adds the program's last words. The row loses its samples. */
-void lane_fail(Lane *lane, char *reason);
+/* Takes `reason`, and adds the program's error message. The row loses its samples. */
+void series_fail(Series *series, char *reason);
 
-/* Runs once, with `launch` for what all lanes share. A `round` of zero is a warm-up. */
-void lane_run(Lane *lane, Launch launch, unsigned round);
+/* Runs once, with `spec` for what all series share. A `round` of zero is a warm-up. */
+void series_run(Series *series, RunSpec spec, unsigned round);

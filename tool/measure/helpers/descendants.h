@@ -5,13 +5,13 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-typedef struct Member {
+typedef struct Descendant {
   pid_t id, parent;
   uint64_t cpu_ticks, resident_bytes;
-} Member;
+} Descendant;
 
 /* Describes `child` and the descendants that started after it. Returns how many. */
-size_t family_list(pid_t child, Member *members, size_t capacity);
+size_t descendants_list(pid_t child, Descendant *found, size_t capacity);
 
 /* Kills and reaps every descendant, even those that have left their process group. */
-void family_end(void);
+void descendants_end(void);

@@ -71,16 +71,16 @@ uint64_t nanoseconds(void) {
   return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-typedef struct Thread {
+typedef struct Worker {
   pthread_t id;
   uint64_t (*body)(size_t index, void *shared);
   size_t index;
   void *shared;
   uint64_t result;
-} Thread;
+} Worker;
 
 static void *thread_main(void *argument) {
-  Thread *thread = argument;
+  Worker *thread = argument;
   thread->result = thread->body(thread->index, thread->shared);
   return NULL;
 }
@@ -91,9 +91,9 @@ uint64_t run_threads(size_t count, uint64_t (*body)(size_t index, void *shared),
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, STACK_BYTES);
-  Thread threads[count];
+  Worker threads[count];
   for (size_t i = 0; i < count; i++) {
-    threads[i] = (Thread){.body = body, .index = i, .shared = shared};
+    threads[i] = (Worker){.body = body, .index = i, .shared = shared};
     int error = pthread_create(&threads[i].id, &attributes, thread_main, &threads[i]);
     if (error != 0) {
       fail(EXIT_FAILURE, "cannot start thread %zu of %zu: %s", i + 1, count, strerror(error));
@@ -118,11 +118,11 @@ static void check_settings(void) {
   }
 }
 
-int child_main(const Job *jobs, int argc, char **argv) {
+int child_main(const WorkloadFunction *jobs, int argc, char **argv) {
   if (argc < 2) {
     fail(EXIT_FAILURE, "`croft bench` runs this program, as: %s WORKLOAD [NAME=VALUE...]", argv[0]);
   }
-  const Job *job = jobs;
+  const WorkloadFunction *job = jobs;
   while (job->workload != NULL && strcmp(job->workload, argv[1]) != 0) {
     job++;
   }

@@ -3,7 +3,7 @@
 
 #include <gc/gc.h>
 
-static const Job jobs[] = {
+static const WorkloadFunction jobs[] = {
     {"gcbench", run_gcbench},
     {"static-roots", run_static_roots},
     {"gc-trees", run_gc_trees},

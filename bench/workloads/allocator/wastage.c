@@ -5,14 +5,14 @@
 #include "workloads/allocator/jobs.h"
 
 /* The heap under test, and its books. */
-typedef struct Heap {
+typedef struct TestedHeap {
   ClassicHeap *classic; /* NULL for the process's own */
   size_t live, peak_live, peak_growth;
-} Heap;
+} TestedHeap;
 
-static Heap heap_open(uint32_t first_break) {
+static TestedHeap heap_open(uint32_t first_break) {
   const char *name = setting("classic");
-  Heap heap = {0};
+  TestedHeap heap = {0};
   if (name[0] != '\0') {
     heap.classic = classic_open(name, first_break);
     if (heap.classic == NULL) {
@@ -22,7 +22,7 @@ static Heap heap_open(uint32_t first_break) {
   return heap;
 }
 
-static void *heap_take(Heap *heap, size_t size) {
+static void *heap_take(TestedHeap *heap, size_t size) {
   heap->live += size;
   if (heap->live > heap->peak_live) {
     heap->peak_live = heap->live;
@@ -31,7 +31,7 @@ static void *heap_take(Heap *heap, size_t size) {
                                : memset(required(classic_malloc(heap->classic, size)), 1, size);
 }
 
-static void heap_give(Heap *heap, void *block, size_t size) {
+static void heap_give(TestedHeap *heap, void *block, size_t size) {
   heap->live -= size;
   if (heap->classic == NULL) {
     free(block);
@@ -41,7 +41,7 @@ static void heap_give(Heap *heap, void *block, size_t size) {
 }
 
 /* What a modern allocator touched before main counts too, or it could hide its first megabytes. */
-static size_t heap_growth(Heap *heap) {
+static size_t heap_growth(TestedHeap *heap) {
   size_t growth = heap->classic == NULL ? resident().heap : classic_growth(heap->classic);
   if (growth > heap->peak_growth) {
     heap->peak_growth = growth;
@@ -90,7 +90,7 @@ uint64_t run_wastage(void) {
   size_t lifetime = setting_count("lifetime");
   bool frees = setting_is("frees", "yes");
   Tick *ticks = scratch(count + 1, sizeof *ticks);
-  Heap heap = heap_open(CLASSIC_USUAL_BREAK);
+  TestedHeap heap = heap_open(CLASSIC_USUAL_BREAK);
   OldRandom random = old_random_seeded();
   for (uint32_t now = 1; now <= count; now++) {
     old_random(&random);
@@ -129,7 +129,7 @@ uint64_t run_reuse(void) {
   size_t count = setting_count("blocks");
   size_t size = setting_count("size");
   void **blocks = scratch(count, sizeof *blocks);
-  Heap heap = heap_open(published_first_break());
+  TestedHeap heap = heap_open(published_first_break());
   heap_take(&heap, STDIO_BUFFER);
   for (size_t i = 0; i < count; i++) {
     blocks[i] = heap_take(&heap, size);

@@ -1,4 +1,4 @@
-#include "measure/helpers/family.h"
+#include "measure/helpers/descendants.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -24,7 +24,7 @@ static bool read_text(const char *path, char *text, size_t size) {
   return length > 0;
 }
 
-static bool read_member(pid_t id, Member *member) {
+static bool read_process(pid_t id, Descendant *process) {
   char path[32], text[1024];
   snprintf(path, sizeof path, "/proc/%d/stat", id);
   const char *space = read_text(path, text, sizeof text) ? strrchr(text, ')') : NULL;
@@ -35,10 +35,10 @@ static bool read_member(pid_t id, Member *member) {
     }
     fields[i] = strtoull(space, NULL, 10);
   }
-  *member = (Member){.id = id,
-                     .parent = (pid_t)fields[FIELD_PARENT],
-                     .cpu_ticks = fields[FIELD_USER] + fields[FIELD_SYSTEM],
-                     .resident_bytes = fields[FIELD_RESIDENT] * (uint64_t)getpagesize()};
+  *process = (Descendant){.id = id,
+                          .parent = (pid_t)fields[FIELD_PARENT],
+                          .cpu_ticks = fields[FIELD_USER] + fields[FIELD_SYSTEM],
+                          .resident_bytes = fields[FIELD_RESIDENT] * (uint64_t)getpagesize()};
   return true;
 }
 
@@ -59,25 +59,25 @@ static pid_t newest_process(void) {
   return last != NULL ? atoi(last) : 0;
 }
 
-static bool is_descendant(const Member *member, const Member *known, size_t count) {
+static bool is_descendant(const Descendant *process, const Descendant *known, size_t count) {
   for (size_t i = 0; i < count; i++) {
-    if (known[i].id == member->parent) {
+    if (known[i].id == process->parent) {
       return true;
     }
   }
-  return member->parent == getpid();
+  return process->parent == getpid();
 }
 
 /* Not every kernel lists a process's children. But ids are given out in order, wrapping round, so
  * only those from the child's to the newest need a look; for most programs that is none. */
-size_t family_list(pid_t child, Member *members, size_t capacity) {
-  size_t count = read_member(child, &members[0]);
+size_t descendants_list(pid_t child, Descendant *found, size_t capacity) {
+  size_t count = read_process(child, &found[0]);
   pid_t newest = newest_process();
   DIR *processes = newest != child ? opendir("/proc") : NULL;
   for (pid_t id; count < capacity && (id = next_process(processes)) != 0;) {
     bool later = newest > child ? id > child && id <= newest : id > child || id <= newest;
-    if (later && read_member(id, &members[count])) {
-      count += is_descendant(&members[count], members, count);
+    if (later && read_process(id, &found[count])) {
+      count += is_descendant(&found[count], found, count);
     }
   }
   if (processes != NULL) {
@@ -90,9 +90,9 @@ size_t family_list(pid_t child, Member *members, size_t capacity) {
 static bool kill_children(void) {
   bool killed = false;
   DIR *processes = opendir("/proc");
-  Member member;
+  Descendant process;
   for (pid_t id; (id = next_process(processes)) != 0;) {
-    if (read_member(id, &member) && member.parent == getpid()) {
+    if (read_process(id, &process) && process.parent == getpid()) {
       killed |= kill(id, SIGKILL) == 0;
     }
   }
@@ -102,7 +102,7 @@ static bool kill_children(void) {
   return killed;
 }
 
-void family_end(void) {
+void descendants_end(void) {
   /* As each child dies, its children become this process's. */
   for (pid_t reaped; (reaped = waitpid(-1, NULL, WNOHANG)) >= 0;) {
     if (reaped == 0 && (!kill_children() || wait(NULL) < 0)) {

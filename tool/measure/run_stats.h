@@ -1,6 +1,6 @@
 /* The shared memory in which one run is written up.
  *
- * The command makes a zeroed logbook and starts the stopwatch, which starts the program. The probe
+ * The command zeroes it and starts the stopwatch, which starts the program. The probe
  * is preloaded into each of the program's processes. The command reads once all have ended. */
 #pragma once
 
@@ -9,34 +9,34 @@
 #include <sys/resource.h>
 #include <time.h>
 
-/* The environment variable that holds the logbook's path. */
-#define LOGBOOK_VARIABLE "CROFT_LOGBOOK"
+/* The environment variable that holds its path. */
+#define RUN_STATS_VARIABLE "CROFT_RUN_STATS"
 
 enum {
-  LOGBOOK_READINGS = 128,  /* enough points for a chart */
-  LOGBOOK_WITNESSES = 512, /* different programs in one run; a large build starts about 100 */
+  MOST_READINGS = 128, /* enough points for a chart */
+  MOST_PROGRAMS = 512, /* different programs in one run; a large build starts about 100 */
 };
 
 /* A file's identity, and its name for messages. A zero inode means no file. */
-typedef struct KnownFile {
+typedef struct FileId {
   uint64_t device, inode;
   char name[64];
-} KnownFile;
+} FileId;
 
 /* What the probe saw in all the processes that ran one program on one allocator. */
-typedef struct Witness {
-  KnownFile program, allocator; /* written by the process that claimed the entry */
-  KnownFile collector;          /* written by any of them */
-  bool collector_used;          /* likewise */
-  bool exited;                  /* likewise: one of them ran its destructors */
+typedef struct ProgramStats {
+  FileId program, allocator; /* written by the process that claimed the entry */
+  FileId collector;          /* written by any of them */
+  bool collector_used;       /* likewise */
+  bool exited;               /* likewise: one of them ran its destructors */
   uint64_t collections, pauses, total_pause_ns, longest_pause_ns, heap_bytes; /* atomic */
-} Witness;
+} ProgramStats;
 
 typedef struct Reading {
   uint64_t elapsed_ns, resident_bytes;
 } Reading;
 
-typedef struct Logbook {
+typedef struct RunStats {
   uint64_t timeout_ns; /* the command's; zero for none */
 
   /* The stopwatch's. */
@@ -45,14 +45,14 @@ typedef struct Logbook {
   int status;
   uint64_t start_ns, end_ns;
   struct rusage usage;
-  KnownFile busiest; /* the program that used most CPU time, if the run was long enough to tell */
+  FileId busiest; /* the program that used most CPU time, if the run was long enough to tell */
   unsigned reading_count;
-  Reading readings[LOGBOOK_READINGS];
+  Reading readings[MOST_READINGS];
 
   /* The probe's. It claims an entry by swapping a key into the first free place. */
-  uint64_t keys[LOGBOOK_WITNESSES];
-  Witness witnesses[LOGBOOK_WITNESSES];
-} Logbook;
+  uint64_t keys[MOST_PROGRAMS];
+  ProgramStats programs[MOST_PROGRAMS];
+} RunStats;
 
 static inline uint64_t monotonic_ns(void) {
   struct timespec now;
@@ -60,12 +60,12 @@ static inline uint64_t monotonic_ns(void) {
   return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-static inline bool same_file(const KnownFile *a, const KnownFile *b) {
+static inline bool same_file(const FileId *a, const FileId *b) {
   return a->inode == b->inode && a->device == b->device;
 }
 
 /* Allocates nothing. A link's name is that of its target, so that /proc/PID/exe reads well. */
-KnownFile identify_file(const char *path);
+FileId identify_file(const char *path);
 
-/* NULL unless `path` is a logbook. */
-Logbook *logbook_open(const char *path);
+/* NULL unless `path` holds a RunStats. */
+RunStats *run_stats_open(const char *path);

@@ -183,7 +183,7 @@ uint64_t run_containers() {
 } // namespace
 
 int main(int argc, char **argv) {
-  static const Job jobs[] = {
+  static const WorkloadFunction jobs[] = {
       {"containers", run_containers}, {"container-mix", run_containers}, {nullptr, nullptr}};
   return child_main(jobs, argc, argv);
 }

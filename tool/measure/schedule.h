@@ -5,7 +5,7 @@
 #include "measure/results.h"
 #include "measure/trial.h"
 
-typedef struct RaceRules {
+typedef struct ScheduleRules {
   unsigned warmups;
   unsigned least_rounds, most_rounds;
   double seconds; /* between those two, no round starts that would end after this */
@@ -15,8 +15,8 @@ typedef struct RaceRules {
    * the terminal to be cleared for a message. */
   void (*progress)(void *context, const char *entrant, double seconds_left);
   void *context;
-} RaceRules;
+} ScheduleRules;
 
 /* Fills in the table's rows. An interruption leaves the finished rounds. So does a failure of the
  * trial's preparation, which makes this complain and return false. */
-bool race_run(const Trial *trial, const RaceRules *rules, Table *table);
+bool schedule_run(const Trial *trial, const ScheduleRules *rules, ResultTable *table);

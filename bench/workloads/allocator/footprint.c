@@ -43,24 +43,24 @@ uint64_t run_burst(void) {
   return freed + block_drop(survivor);
 }
 
-typedef struct Dormitory {
+typedef struct IdleThreads {
   pthread_barrier_t asleep, awake;
   size_t resident_bytes; /* thread 0 writes it between the barriers */
-} Dormitory;
+} IdleThreads;
 
 static uint64_t hold_and_sleep(size_t index, void *shared) {
   enum { BLOCKS = 10 };
-  Dormitory *dormitory = shared;
+  IdleThreads *idle = shared;
   void *held[BLOCKS];
   for (size_t i = 0; i < BLOCKS; i++) {
     free(block_filled((size_t)16 << i));
     held[i] = block_stamp(block_filled((size_t)8 << i), (size_t)8 << i);
   }
-  pthread_barrier_wait(&dormitory->asleep);
+  pthread_barrier_wait(&idle->asleep);
   if (index == 0) {
-    dormitory->resident_bytes = resident().all;
+    idle->resident_bytes = resident().all;
   }
-  pthread_barrier_wait(&dormitory->awake);
+  pthread_barrier_wait(&idle->awake);
   uint64_t sum = 0;
   for (size_t i = 0; i < BLOCKS; i++) {
     sum += block_drop(held[i]);
@@ -70,12 +70,12 @@ static uint64_t hold_and_sleep(size_t index, void *shared) {
 
 uint64_t run_idle_threads(void) {
   unsigned threads = (unsigned)setting_count("threads");
-  Dormitory dormitory;
-  pthread_barrier_init(&dormitory.asleep, NULL, threads);
-  pthread_barrier_init(&dormitory.awake, NULL, threads);
+  IdleThreads idle;
+  pthread_barrier_init(&idle.asleep, NULL, threads);
+  pthread_barrier_init(&idle.awake, NULL, threads);
   size_t before = resident().all;
-  uint64_t sum = run_threads(threads, hold_and_sleep, &dormitory);
-  size_t after = dormitory.resident_bytes;
+  uint64_t sum = run_threads(threads, hold_and_sleep, &idle);
+  size_t after = idle.resident_bytes;
   report_count("per_thread_bytes", after > before ? (after - before) / threads : 0);
   return sum;
 }

@@ -11,13 +11,13 @@ extern "C" {
 #endif
 
 /* `run` returns a checksum of what it read back, which no allocator or collector may change. */
-typedef struct Job {
+typedef struct WorkloadFunction {
   const char *workload;
   uint64_t (*run)(void);
-} Job;
+} WorkloadFunction;
 
 /* Runs the job that the command line names and reports its checksum. The list ends with NULL. */
-int child_main(const Job *jobs, int argc, char **argv);
+int child_main(const WorkloadFunction *jobs, int argc, char **argv);
 
 /* The last value on the command line, or else the catalogue's default, or else "". */
 const char *setting(const char *name);

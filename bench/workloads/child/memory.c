@@ -29,19 +29,19 @@ void out_of_memory(void) {
   fail(EXIT_FAILURE, "out of memory");
 }
 
-typedef struct Tally {
+typedef struct SmapsTotals {
   Resident resident;
   bool in_heap; /* whether the mapping being read could be an allocator's */
-} Tally;
+} SmapsTotals;
 
-static void tally_line(Tally *tally, const char *line) {
+static void add_line(SmapsTotals *totals, const char *line) {
   static const char anonymous[] = "Anonymous:";
   if (line[0] < 'A' || line[0] > 'Z') {
-    tally->in_heap = strchr(line, '/') == NULL && strstr(line, "[stack]") == NULL;
+    totals->in_heap = strchr(line, '/') == NULL && strstr(line, "[stack]") == NULL;
   } else if (strncmp(line, anonymous, strlen(anonymous)) == 0) {
     size_t bytes = strtoul(line + strlen(anonymous), NULL, 10) * 1024;
-    tally->resident.all += bytes;
-    tally->resident.heap += tally->in_heap ? bytes : 0;
+    totals->resident.all += bytes;
+    totals->resident.heap += totals->in_heap ? bytes : 0;
   }
 }
 
@@ -55,7 +55,7 @@ Resident resident(void) {
   if (file < 0) {
     fail(EXIT_FAILURE, "cannot open /proc/self/smaps: %s", strerror(errno));
   }
-  Tally tally = {0};
+  SmapsTotals totals = {0};
   char chunk[4096];
   char line[128];
   size_t length = 0;
@@ -63,7 +63,7 @@ Resident resident(void) {
     for (ssize_t i = 0; i < got; i++) {
       if (chunk[i] == '\n') {
         line[length] = '\0';
-        tally_line(&tally, line);
+        add_line(&totals, line);
         length = 0;
       } else if (length < sizeof line - 1) {
         line[length++] = chunk[i];
@@ -71,5 +71,5 @@ Resident resident(void) {
     }
   }
   close(file);
-  return (Resident){without_scratch(tally.resident.all), without_scratch(tally.resident.heap)};
+  return (Resident){without_scratch(totals.resident.all), without_scratch(totals.resident.heap)};
 }

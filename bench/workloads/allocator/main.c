@@ -1,7 +1,7 @@
 #include "workloads/allocator/jobs.h"
 #include "workloads/child/child.h"
 
-static const Job jobs[] = {
+static const WorkloadFunction jobs[] = {
     {"wastage", run_wastage},
     {"wastage-at-scale", run_wastage},
     {"reuse", run_reuse},

@@ -11,10 +11,10 @@ enum {
   PAGES_WORTH_RETURNING = 8, /* a shorter run at the break is kept */
 };
 
-/* Pages are numbered from 1. Entry 0 is an empty run at the head of the ring of free runs. */
+/* Pages are numbered from 1. PageEntry 0 is an empty run at the head of the ring of free runs. */
 typedef uint32_t Page;
 
-typedef struct Entry {
+typedef struct PageEntry {
   union {
     struct {
       uint32_t shift : 4;  /* the slots' size; 0 for a run */
@@ -27,8 +27,8 @@ typedef struct Entry {
     };
   };
   Page next, previous; /* free runs by address, or one size's pages that have a free slot */
-} Entry;
-_Static_assert(sizeof(Entry) == 12, "the published figures include a table of 12-byte entries");
+} PageEntry;
+_Static_assert(sizeof(PageEntry) == 12, "the published figures include a table of 12-byte entries");
 
 typedef struct Gnu {
   ClassicHeap heap;
@@ -39,8 +39,8 @@ typedef struct Gnu {
   Page slotted[PAGE_SHIFT]; /* the top of each size's stack */
 } Gnu;
 
-static Entry *entry(Gnu *gnu, Page page) {
-  return (Entry *)word_at(&gnu->heap, gnu->table) + page;
+static PageEntry *entry(Gnu *gnu, Page page) {
+  return (PageEntry *)word_at(&gnu->heap, gnu->table) + page;
 }
 
 static Page page_of(Gnu *gnu, Address address) {
@@ -61,7 +61,7 @@ static void describe_run(Gnu *gnu, Page run, uint32_t pages) {
 }
 
 static uint32_t table_pages(uint32_t entries) {
-  return pages_for(entries * (uint32_t)sizeof(Entry));
+  return pages_for(entries * (uint32_t)sizeof(PageEntry));
 }
 
 static bool touches_break(Gnu *gnu, Page run) {
@@ -70,13 +70,13 @@ static bool touches_break(Gnu *gnu, Page run) {
 
 static void ring_insert(Gnu *gnu, Page before, Page run, uint32_t pages) {
   Page after = entry(gnu, before)->next;
-  *entry(gnu, run) = (Entry){.next = after, .previous = before};
+  *entry(gnu, run) = (PageEntry){.next = after, .previous = before};
   describe_run(gnu, run, pages);
   entry(gnu, before)->next = entry(gnu, after)->previous = run;
 }
 
 static void ring_remove(Gnu *gnu, Page run) {
-  Entry *removed = entry(gnu, run);
+  PageEntry *removed = entry(gnu, run);
   entry(gnu, removed->previous)->next = removed->next;
   entry(gnu, removed->next)->previous = removed->previous;
 }
@@ -101,7 +101,7 @@ static void release_pages(Gnu *gnu, Page first, uint32_t pages) {
     ring_insert(gnu, run, first, pages);
     run = first;
   }
-  Entry *merged = entry(gnu, run);
+  PageEntry *merged = entry(gnu, run);
   if (run + merged->pages == merged->next) {
     describe_run(gnu, run, (uint32_t)(merged->pages + entry(gnu, merged->next)->pages));
     ring_remove(gnu, merged->next);
@@ -128,7 +128,7 @@ static bool start(Gnu *gnu) {
 static void move_table(Gnu *gnu, Address table, uint32_t entries) {
   Address old_table = gnu->table;
   uint32_t old_entries = gnu->table_entries;
-  memcpy(word_at(&gnu->heap, table), entry(gnu, 0), old_entries * sizeof(Entry));
+  memcpy(word_at(&gnu->heap, table), entry(gnu, 0), old_entries * sizeof(PageEntry));
   gnu->table = table;
   gnu->table_entries = entries;
   release_pages(gnu, page_of(gnu, old_table), table_pages(old_entries));
@@ -185,7 +185,7 @@ static void stack_push(Gnu *gnu, Page page) {
 }
 
 static void stack_remove(Gnu *gnu, Page page) {
-  Entry *removed = entry(gnu, page);
+  PageEntry *removed = entry(gnu, page);
   if (removed->previous != 0) {
     entry(gnu, removed->previous)->next = removed->next;
   } else {
@@ -197,7 +197,7 @@ static void stack_remove(Gnu *gnu, Page page) {
 }
 
 static void add_slot(Gnu *gnu, Page page, Address slot) {
-  Entry *slots = entry(gnu, page);
+  PageEntry *slots = entry(gnu, page);
   *word_at(&gnu->heap, slot) = slots->first_spare;
   slots->first_spare = slot % PAGE;
   if (slots->spare++ == 0) {
@@ -212,12 +212,12 @@ static Address take_slot(Gnu *gnu, uint32_t shift) {
     if (page == 0) {
       return 0;
     }
-    *entry(gnu, page) = (Entry){.shift = shift % 16};
+    *entry(gnu, page) = (PageEntry){.shift = shift % 16};
     for (uint32_t index = PAGE >> shift; index-- > 0;) {
       add_slot(gnu, page, start_of(gnu, page) + (index << shift));
     }
   }
-  Entry *slots = entry(gnu, page);
+  PageEntry *slots = entry(gnu, page);
   Address slot = start_of(gnu, page) + slots->first_spare;
   slots->first_spare = *word_at(&gnu->heap, slot) % PAGE;
   if (--slots->spare == 0) {
@@ -255,7 +255,7 @@ static Address allocate(ClassicHeap *heap, uint32_t size) {
 static void release(ClassicHeap *heap, Address block) {
   Gnu *gnu = (Gnu *)heap;
   Page page = page_of(gnu, block);
-  Entry *described = entry(gnu, page);
+  PageEntry *described = entry(gnu, page);
   if (described->shift == 0) {
     release_pages(gnu, page, described->pages);
     return;
@@ -269,14 +269,14 @@ static void release(ClassicHeap *heap, Address block) {
 
 static uint32_t capacity(ClassicHeap *heap, Address block) {
   Gnu *gnu = (Gnu *)heap;
-  Entry *described = entry(gnu, page_of(gnu, block));
+  PageEntry *described = entry(gnu, page_of(gnu, block));
   return described->shift != 0 ? UINT32_C(1) << described->shift : described->pages * PAGE;
 }
 
 static bool resize_in_place(ClassicHeap *heap, Address block, uint32_t size) {
   Gnu *gnu = (Gnu *)heap;
   Page page = page_of(gnu, block);
-  Entry old = *entry(gnu, page);
+  PageEntry old = *entry(gnu, page);
   if (old.shift != 0 || shift_for(size) != 0) {
     return old.shift == shift_for(size);
   }
