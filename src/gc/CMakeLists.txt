@@ -1,2 +1,6 @@
-croft_layer(croft_gc croft_pages)
+# The collector. Each folder includes only from those before it, and mark/ and weak/ ignore each
+# other: base, policy, heap, mark and weak, cycle.
+file(GLOB sources CONFIGURE_DEPENDS */*.c)
+add_library(croft_gc STATIC ${sources})
+target_link_libraries(croft_gc PUBLIC croft_pages croft_embedded)
 target_compile_definitions(croft_gc PUBLIC GC_BUILD GC_THREADS GC_NO_THREAD_REDIRECTS)

@@ -1,8 +1,8 @@
 /* libgc's calls that allocate, free and look up objects. */
 
-#include "gc/allocate.h"
-#include "gc/collect.h"
-#include "gc/remembered.h"
+#include "gc/cycle/allocate.h"
+#include "gc/cycle/collect.h"
+#include "gc/cycle/remembered.h"
 
 #include <gc/gc_inline.h>
 #include <gc/gc_typed.h>
@@ -112,13 +112,13 @@ ALWAYS_INLINE void *typed(size_t size, GC_descr descriptor, bool near) {
   unsigned kind = descriptor_is_procedural(descriptor) ? KIND_TYPED_PROCEDURE : KIND_TYPED;
   size = with_trailer(size, sizeof descriptor);
   Mutator *self = mutator_active;
-  Stock *stock = self != NULL && size < TABLED_REQUESTS
-                     ? &self->cache.stocks[kind][classes.of_request[size]]
+  CellBin *bin = self != NULL && size < TABLED_REQUESTS
+                     ? &self->cache.bins[kind][classes.of_request[size]]
                      : NULL;
   void *object = NULL;
   char *end = NULL;
-  if (likely(stock != NULL && cache_bump(stock, &object))) {
-    end = (char *)object + stock->cell_size;
+  if (likely(bin != NULL && cache_bump(bin, &object))) {
+    end = (char *)object + bin->cell_size;
   } else {
     object = near ? allocate_held_near(size, kind) : allocate_slowly(size, kind);
     end = typed_end(object, kind);

@@ -1,8 +1,8 @@
 /* libgc's calls that start, steer and measure collection. */
 
-#include "gc/collect.h"
-#include "gc/journal.h"
-#include "gc/mutator.h"
+#include "gc/cycle/collect.h"
+#include "gc/cycle/stats.h"
+#include "gc/heap/mutator.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -157,8 +157,8 @@ size_t GC_get_prof_stats_unsafe(struct GC_prof_stats_s *result, size_t size) {
       .non_gc_bytes = GC_non_gc_bytes,
       .gc_no = GC_gc_no,
       .markers_m1 = (GC_word)GC_parallel,
-      .bytes_reclaimed_since_gc = totals.reclaimed,
-      .reclaimed_bytes_before_gc = totals.reclaimed_before,
+      .bytes_reclaimed_since_gc = gc_totals.reclaimed,
+      .reclaimed_bytes_before_gc = gc_totals.reclaimed_before,
       .expl_freed_bytes_since_gc = GC_get_expl_freed_bytes_since_gc(),
       .obtained_from_os_bytes = GC_get_obtained_from_os_bytes(),
   };
@@ -179,5 +179,5 @@ size_t GC_get_prof_stats(struct GC_prof_stats_s *result, size_t size) {
 void GC_start_performance_measurement(void) {}
 
 unsigned long GC_get_full_gc_total_time(void) {
-  return load_relaxed(&totals.full_ns) / NS_PER_MS;
+  return load_relaxed(&gc_totals.full_ns) / NS_PER_MS;
 }

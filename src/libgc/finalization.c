@@ -1,8 +1,8 @@
 /* libgc's calls for finalizers, disappearing links and toggle references. */
 
-#include "gc/finalizers.h"
-#include "gc/heap.h"
-#include "gc/links.h"
+#include "gc/heap/heap.h"
+#include "gc/weak/finalizers.h"
+#include "gc/weak/links.h"
 
 #include <gc/javaxfc.h>
 

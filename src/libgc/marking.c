@@ -2,10 +2,10 @@
 
 #include "libgc/internal.h"
 
-#include "gc/crew.h"
-#include "gc/cycle.h"
-#include "gc/roots.h"
-#include "gc/verify.h"
+#include "gc/cycle/cycle.h"
+#include "gc/heap/verify.h"
+#include "gc/mark/parallel.h"
+#include "gc/mark/roots.h"
 #include "os/memory.h"
 
 static void change_roots(void (*change)(Span), void *start, void *end) {
@@ -56,7 +56,7 @@ bool libgc_displacement_is_valid(size_t offset) {
 
 /* Whether the caller is a hook or a mark procedure, inside a pause. */
 static bool is_marking(void) {
-  return heap_lock_depth != 0 && crew_leader()->leads;
+  return heap_lock_depth != 0 && parallel_leader()->leads;
 }
 
 void GC_push_all(void *start, void *end) {
@@ -79,10 +79,10 @@ void GC_push_conditional(void *start, void *end, int all) {
 struct GC_ms_entry *GC_mark_and_push(void *object, struct GC_ms_entry *stack,
                                      struct GC_ms_entry *limit, void **source) {
   (void)limit, (void)source;
-  Marker *marker = crew_leader();
+  Marker *marker = parallel_leader();
   marker_scan_word(marker, &object);
   if (marker_depth(marker) >= CREW_DEEP) {
-    crew_relieve();
+    parallel_relieve();
   }
   return stack;
 }
@@ -148,7 +148,7 @@ static void set_colour(const void *object, unsigned colour) {
   Cell cell = heap_object(object);
   if (cell.start != NULL) {
     store_relaxed(cell.state, state_with_colour(*cell.state, colour));
-    verify_excuse((Span){cell.start, cell.start + 1});
+    verify_exempt((Span){cell.start, cell.start + 1});
     if (!is_marking() || colour == COLOUR_YOUNG) {
       cell.home.block->young = true;
       cycle_distrust_marks();
@@ -166,8 +166,8 @@ void GC_clear_mark_bit(const void *object) {
 }
 
 void GC_enumerate_reachable_objects_inner(GC_reachable_object_proc visit, void *context) {
-  Place home;
-  for (Walk walk = {0}; heap_walk(&walk, &home);) {
+  PageRef home;
+  for (BlockWalk walk = {0}; heap_walk(&walk, &home);) {
     size_t size = block_cell_size(home.block);
     bool uncollectable = kinds.all[home.block->kind].uncollectable;
     for (size_t offset = 0, end = block_cells(home.block) * size; offset < end; offset += size) {

@@ -1,7 +1,7 @@
 /* libgc's wrappers for the pthread calls, and its calls that suspend one thread. */
 
-#include "gc/collect.h"
-#include "gc/mutator.h"
+#include "gc/cycle/collect.h"
+#include "gc/heap/mutator.h"
 
 #include <errno.h>
 #include <gc/gc_pthread_redirects.h>

@@ -1,8 +1,8 @@
 /* libgc's calls for threads, stacks, the lock, fork and dlopen. */
 
-#include "gc/collect.h"
-#include "gc/crew.h"
-#include "gc/mutator.h"
+#include "gc/cycle/collect.h"
+#include "gc/heap/mutator.h"
+#include "gc/mark/parallel.h"
 
 #include <dlfcn.h>
 #include <gc/gc_pthread_redirects.h>
@@ -61,11 +61,11 @@ void *GC_call_with_stack_base(GC_stack_base_func action, void *argument) {
 }
 
 void *GC_do_blocking(GC_fn_type action, void *argument) {
-  return mutator_call_parked(action, argument);
+  return mutator_call_blocking(action, argument);
 }
 
 void *GC_call_with_gc_active(GC_fn_type action, void *argument) {
-  return mutator_call_unparked(action, argument);
+  return mutator_call_active(action, argument);
 }
 
 void GC_alloc_lock(void) {
@@ -96,7 +96,7 @@ void GC_start_world_external(void) {
 
 int GC_get_parallel(void) {
   collector_start();
-  GC_parallel = (int)crew_size() - 1;
+  GC_parallel = (int)parallel_marker_count() - 1;
   return GC_parallel;
 }
 

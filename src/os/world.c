@@ -186,7 +186,7 @@ static void await_answers(void) {
 }
 
 static bool is_running(const WorldThread *thread) {
-  return !thread->parked && !thread->gone && !thread->held;
+  return !thread->blocking && !thread->gone && !thread->held;
 }
 
 void world_stop(void) {

@@ -15,7 +15,7 @@ typedef struct WorldThread {
   Span stack;               /* fixed while listed: its own stack, or empty */
   char *thread_pointer;     /* the thread: for segments_visit_tls */
   StackMark mark;           /* the thread: valid while it is stopped, parked or held */
-  bool parked;              /* the thread, under the lock: it touches no pointers, so let it run */
+  bool blocking;            /* the thread, under the lock: it touches no pointers, so let it run */
   bool gone;                /* the lock's holder: it ended while listed; look at nothing of it */
   bool deferring;           /* the thread: it must not stop just now */
   bool overdue;             /* the thread: it was asked to stop while deferring */

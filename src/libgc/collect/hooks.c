@@ -1,6 +1,6 @@
 /* The allocation hooks, and the start of the collector behind them. */
 #include "inspect/entry/hooks.h"
-#include "gc/allocate.h"
+#include "gc/cycle/allocate.h"
 #include "inspect/entry/next.h"
 #include "libgc/collect/collect.h"
 #include "os/options.h"

@@ -1,6 +1,6 @@
 /* A program that was written for malloc may keep a pointer anywhere: in its own mappings, in the
    loader's, in a thread's descriptor. So every mapping is a root. */
-#include "gc/heap.h"
+#include "gc/heap/heap.h"
 #include "libgc/collect/collect.h"
 #include "os/mappings.h"
 
@@ -22,8 +22,8 @@ static void push_mapping(Span mapping, void *unused) {
 }
 
 static void keep_blocks(bool of_every_kind) {
-  Walk walk = {0};
-  for (Place home; heap_walk(&walk, &home);) {
+  BlockWalk walk = {0};
+  for (PageRef home; heap_walk(&walk, &home);) {
     bool wanted = of_every_kind || home.block->kind == collect_kind;
     for (size_t i = 0; wanted && i < block_cells(home.block); i++) {
       Cell cell = block_cell(home, i * block_cell_size(home.block));

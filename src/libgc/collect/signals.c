@@ -2,7 +2,7 @@
    and a thread that had taken this one away could never be stopped. */
 #undef _FORTIFY_SOURCE /* it defines ppoll inline */
 
-#include "gc/settings.h"
+#include "gc/base/settings.h"
 #include "libgc/collect/collect.h"
 
 #include <dlfcn.h>

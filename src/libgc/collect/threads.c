@@ -1,6 +1,6 @@
 /* Registers the program's threads with the collector, which the program does not know to do. */
-#include "gc/collect.h"
-#include "gc/mutator.h"
+#include "gc/cycle/collect.h"
+#include "gc/heap/mutator.h"
 #include "inspect/entry/next.h"
 #include "libgc/collect/collect.h"
 

@@ -1,6 +1,6 @@
 /* Small calls that belong to no family. */
-#include "gc/classes.h"
-#include "gc/collect.h"
+#include "gc/base/classes.h"
+#include "gc/cycle/collect.h"
 #include "os/base.h"
 
 #include <gc/gc_mark.h>

@@ -1,0 +1,61 @@
+/* The remembered set: the marked objects that may point to unmarked ones.
+
+   A page that the watch table calls clean has not been written since a moment when every marked
+   object on it had just been scanned, or was waiting to be. Any other page counts as written. So
+   failing to arm a page costs only time, and all care goes into never wrongly calling one clean.
+
+   Everything here needs the lock, unless it says otherwise. */
+#pragma once
+
+#include "gc/heap/heap.h"
+#include "os/probe.h"
+
+/* Starts tracking if it has not been. Returns NULL, or why there is none. */
+const char *remembered_open(void);
+
+/* The same answer from what is known so far, without asking the kernel. */
+const char *remembered_obstacle(void);
+
+/* Who is tracking writes, for the log. */
+const char *remembered_source(void);
+
+/* In a pause, before marking: learns which pages have been written, and how many of them faulted.
+   False if tracking is lost, which leaves every page written. */
+bool remembered_harvest(size_t *faults);
+
+/* Which marked objects a pause must scan again. */
+typedef enum Rescan {
+  RESCAN_NONE,      /* marking has only just begun */
+  RESCAN_SURVIVORS, /* a minor collection has begun: those that survived the last sweep */
+  RESCAN_MARKED,    /* marking has gone on beside the program */
+} Rescan;
+
+/* In a pause: pushes those objects, and marks the uncollectable ones. */
+void remembered_push(Rescan rescan);
+
+/* In a pause: words on a stack. Where the client reports its own writes, it may yet have to. */
+void remembered_note_stack(const uintptr_t *words, size_t count);
+
+/* At the end of a pause that has finished marking: arms the blocks that are not about to be freed
+   or filled, until the deadline if that is not zero. */
+void remembered_arm_survivors(uint64_t deadline);
+
+/* At the end of a pause that has not: chooses pages to arm, which takes too many system calls to do
+   in the pause. */
+void remembered_plan(void);
+
+/* For whoever then marks beside the program, with or without the lock: arms some of those pages,
+   and pushes the marked objects on them again. False if there are no more. */
+bool remembered_follow_plan(void);
+
+/* Spares the faults on pages that are about to be freed. */
+void remembered_disarm(char *start, size_t pages);
+
+/* Disarms the whole heap. */
+void remembered_rest(void);
+
+/* In the child of a fork. */
+void remembered_after_fork(void);
+
+/* The client has written a pointer at or into `address`. Needs no lock. */
+void remembered_report(const void *address);

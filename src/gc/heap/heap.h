@@ -1,0 +1,151 @@
+/* The shared heap: its pages, the blocks that have room, and the collector's one lock.
+   Everything here needs that lock unless it says otherwise. */
+#pragma once
+
+#include "gc/base/kinds.h"
+#include "os/lock.h"
+#include "pages/pages.h"
+
+typedef enum Phase {
+  PHASE_IDLE,
+  PHASE_PAUSED,   /* the world is stopped */
+  PHASE_MARKING,  /* beside the program: nothing that is freed may be reused */
+  PHASE_SWEEPING, /* blocks that await their sweep hold dead cells that look allocated */
+} Phase;
+
+/* Blocks with free cells, by page number plus one. */
+typedef struct BlockList {
+  uint32_t first; /* anyone may peek */
+  uint32_t last;
+} BlockList;
+
+typedef struct Heap {
+  Pages pages;
+  /* These three change only in a pause, except that sweeping ends; anyone may read them. */
+  Phase phase;
+  uint8_t colour; /* of marked cells */
+  uint8_t sweep;  /* counts sweeps */
+  uint8_t epoch;  /* counts full collections, and is never zero: see Block.blacklisted */
+  /* Anyone may read the figures, which are in bytes. */
+  size_t size;      /* what the client is told: pages in use or idle, or else `promised` */
+  size_t promised;  /* what the client has asked the heap to grow to */
+  size_t allocated; /* since the last collection, but for what caches have yet to report */
+  size_t freed;     /* by the client, likewise */
+  size_t allocated_before;
+  size_t listed;      /* in the free cells of listed blocks */
+  size_t purged_then; /* pages.purged, when the table of states was last purged */
+  size_t mapped;
+  size_t largest; /* `size` at its highest */
+  BlockList partial[MAX_KINDS][CLASS_COUNT];
+} Heap;
+
+extern HIDDEN Heap heap;
+extern HIDDEN Lock heap_mutex;
+extern HIDDEN __thread unsigned heap_lock_depth;
+
+/* The holder may take it again, since the client's callbacks run under it. */
+static inline void heap_lock(void) {
+  if (heap_lock_depth == 0) {
+    lock_acquire(&heap_mutex);
+  }
+  heap_lock_depth++;
+}
+
+static inline void heap_unlock(void) {
+  if (--heap_lock_depth == 0) {
+    lock_release(&heap_mutex);
+  }
+}
+
+void heap_start(void);
+
+/* These five need no lock. */
+
+static inline size_t heap_used(void) {
+  return load_relaxed(&heap.pages.used) * PAGE;
+}
+
+static inline PageRef heap_page(const void *address) {
+  const Range *range = space_find(&heap.pages.space, address);
+  return page_at(range, range_index(range, address));
+}
+
+static inline PageRef heap_page_of_link(uint32_t link) {
+  const Range *range = space_range_of_page(&heap.pages.space, link - 1);
+  return page_at(range, link - 1 - range->first_page);
+}
+
+/* The allocated cell that holds `address`, if there is one. */
+static inline Cell heap_object(const void *address) {
+  const Range *range = space_find(&heap.pages.space, address);
+  Cell cell = range != NULL ? cell_in_range(range, address) : (Cell){0};
+  return cell.start != NULL && state_is_allocated(load_relaxed(cell.state)) ? cell : (Cell){0};
+}
+
+static inline bool heap_is_marked(Cell cell) {
+  return (load_relaxed(cell.state) & COLOUR_MASK) == heap.colour;
+}
+
+/* Whether `address` is in the heap, and not in a marked object. */
+static inline bool heap_is_dead(const void *address) {
+  Cell cell = heap_object(address);
+  return cell.start != NULL ? !heap_is_marked(cell)
+                            : space_find(&heap.pages.space, address) != NULL;
+}
+
+/* A position in a walk over all blocks in address order. All zero bytes make the beginning. */
+typedef struct BlockWalk {
+  size_t range;
+  size_t index;
+} BlockWalk;
+
+ALWAYS_INLINE bool heap_walk(BlockWalk *walk, PageRef *home) {
+  for (; walk->range < heap.pages.space.count; walk->range++, walk->index = 0) {
+    const Range *range = &heap.pages.space.ranges[walk->range];
+    const Block *blocks = range->table[TABLE_BLOCKS];
+    for (size_t index = walk->index, end = range->size / PAGE; index < end; index++) {
+      unsigned size_class = load_acquire(&blocks[index].size_class);
+      if (size_class != CLASS_NONE && size_class != CLASS_TAIL) {
+        *home = page_at(range, index);
+        /* A branch, so that the next step need not wait for this load. */
+        if (likely(blocks[index].pages == 1)) {
+          walk->index = index + 1;
+          __asm__("");
+        } else {
+          walk->index = index + blocks[index].pages;
+        }
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+/* From `least` to `most` pages in a row, preferring resident ones; sets `count`. */
+Grant heap_take_some(size_t least, size_t most, size_t *count);
+
+/* Pages for a large object. With `shun`, it tries to avoid those that stray words point to. */
+Grant heap_take_large(size_t count, size_t alignment, bool shun);
+
+/* The pages at `start`, if they are free. */
+Grant heap_take_at(char *start, size_t count);
+
+/* Takes back pages whose cells are all free, whether or not they are in blocks. */
+void heap_give(char *start, size_t count);
+
+/* Gives idle memory beyond `keep` bytes back to the system. */
+void heap_purge(size_t keep);
+
+/* About how much of the heap and its tables is resident. */
+size_t heap_footprint(void);
+
+/* The heap will fill this much before the next collection, so purging less would be in vain. */
+void heap_expect(size_t size);
+
+/* Lets the heap grow by `size` bytes before the next collection, if its limit allows. */
+bool heap_promise(size_t size);
+
+/* The list of blocks with free cells that threads draw on. */
+void heap_list(PageRef home);
+uint32_t heap_unlist(unsigned kind, unsigned size_class, size_t wanted_bytes);
+void heap_forget_lists(void);

@@ -1,0 +1,136 @@
+#include "gc/heap/sweep.h"
+
+#include "gc/cycle/remembered.h"
+#include "os/options.h"
+
+#include <string.h>
+
+/* A block with less than this share free costs more to search, and to track, than it saves. */
+enum { PARTIAL_DIVISOR = 4 };
+
+enum { POISON = 0xdb };
+
+static UNSCANNED struct {
+  BlockWalk walk;
+  Census census;
+  Span emptied; /* neighbouring blocks that are about to be given back as one */
+  size_t leaks;
+  SweepOrders orders;
+} sweep;
+
+void sweep_begin(SweepOrders orders) {
+  memset(&sweep, 0, sizeof sweep);
+  sweep.orders = orders;
+  heap.sweep++;
+  heap_forget_lists();
+}
+
+bool sweep_would_list(const Block *block, size_t survivors) {
+  size_t cells = block_cells(block);
+  return (cells - survivors) * PARTIAL_DIVISOR >= cells;
+}
+
+static void report_leak(Cell cell, size_t size) {
+  char description[256];
+  char line[sizeof description + 64];
+  if (libgc_describe_object != NULL) {
+    libgc_describe_object(cell.start, description, sizeof description);
+  } else {
+    text_format(description, sizeof description, "%zu bytes", size);
+  }
+  text_write(
+      settings.log_descriptor, line,
+      text_format(line, sizeof line, "croft: leaked object at %p (%s)\n", cell.start, description));
+  sweep.leaks++;
+}
+
+/* The only time that the collector touches a dead object. */
+static COLD void attend_to_dead(PageRef home, const Kind *kind) {
+  size_t size = block_cell_size(home.block);
+  for (size_t offset = 0, end = block_cells(home.block) * size; offset < end; offset += size) {
+    Cell cell = block_cell(home, offset);
+    if (!state_is_allocated(*cell.state) || heap_is_marked(cell)) {
+      continue;
+    }
+    if (GC_find_leak) {
+      report_leak(cell, size);
+    } else if (kind->disclaim != NULL && kind->disclaim(cell.start) != 0) {
+      *cell.state = state_with_colour(*cell.state, heap.colour);
+    } else if (options.gc_stress != 0) {
+      memset(cell.start, POISON, size);
+    }
+  }
+}
+
+static void give_back_emptied(void) {
+  size_t pages = (size_t)(sweep.emptied.end - sweep.emptied.start) / PAGE;
+  if (pages != 0) {
+    if (sweep.orders.disarm) {
+      remembered_disarm(sweep.emptied.start, pages);
+    }
+    heap_give(sweep.emptied.start, pages);
+  }
+  sweep.emptied = (Span){0};
+}
+
+static void release(PageRef home) {
+  if (home.start != sweep.emptied.end) {
+    give_back_emptied();
+    sweep.emptied.start = home.start;
+  }
+  sweep.emptied.end = home.start + (size_t)home.block->pages * PAGE;
+}
+
+static void sweep_block(PageRef home) {
+  Block *block = home.block;
+  const Kind *kind = &kinds.all[block->kind];
+  bool large = block_is_large(block);
+  size_t survivors = large ? 1 : block->survivors;
+  if (!sweep.orders.minor || block->young) {
+    if (unlikely(kind->disclaim != NULL || GC_find_leak || options.gc_stress != 0)) {
+      attend_to_dead(home, kind);
+    }
+    survivors = block_keep_only(home, heap.colour);
+  }
+  if (survivors == 0) {
+    release(home);
+    return;
+  }
+  block->young = false;
+  block->swept = heap.sweep;
+  block->owner = OWNER_NONE;
+  *(kind->scanned ? &sweep.census.scanned : &sweep.census.plain) +=
+      survivors * block_cell_size(block);
+  sweep.census.occupied += (size_t)block->pages * PAGE;
+  if (!large) {
+    sweep.census.promoted +=
+        (survivors - min_size(survivors, block->survivors)) * block_cell_size(block);
+    block->survivors = (uint16_t)survivors;
+    if (sweep.orders.desperate ? survivors < block_cells(block)
+                               : sweep_would_list(block, survivors)) {
+      heap_list(home);
+      sweep.census.occupied -= (block_cells(block) - survivors) * block_cell_size(block);
+    }
+  }
+}
+
+bool sweep_some(size_t pages, Census *census) {
+  PageRef home;
+  bool more = true;
+  for (size_t done = 0; done < pages && (more = heap_walk(&sweep.walk, &home)); done++) {
+    if (home.block->swept != heap.sweep) {
+      sweep_block(home);
+    }
+  }
+  give_back_emptied();
+  if (more) {
+    return false;
+  }
+  if (sweep.leaks != 0) {
+    char line[64];
+    text_write(settings.log_descriptor, line,
+               text_format(line, sizeof line, "croft: found %zu leaked objects\n", sweep.leaks));
+  }
+  *census = sweep.census;
+  return true;
+}

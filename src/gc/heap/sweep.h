@@ -1,0 +1,21 @@
+/* Sweeping: frees the cells that marking left unmarked, by rewriting their states alone. It runs
+   under the lock while the program runs, all at once or a little at a time. */
+#pragma once
+
+#include "gc/heap/heap.h"
+#include "gc/policy/policy.h"
+
+typedef struct SweepOrders {
+  bool minor;     /* only young blocks can have changed */
+  bool desperate; /* offer every free cell for reuse, however few its block has */
+  bool disarm;    /* the pages that it frees, since the rest will stay armed */
+} SweepOrders;
+
+/* In the pause that ends marking. */
+void sweep_begin(SweepOrders orders);
+
+/* Visits about `pages` pages. Returns true, and fills in `census`, when it has reached the end. */
+bool sweep_some(size_t pages, Census *census);
+
+/* Whether a block with this many survivors has room enough to be worth allocating from. */
+bool sweep_would_list(const Block *block, size_t survivors);

@@ -1,0 +1,177 @@
+#include "gc/policy/policy.h"
+
+#include "pages/space.h"
+
+/* Below this a heap fits in the cache, and collecting it sooner would save nothing worth having. */
+#define SMALLEST_CEILING (5 * MIB)
+
+/* The rest of a process earns its heap more room only between these sizes. */
+#define SMALL_PROCESS (8 * MIB)
+#define LARGE_PROCESS (48 * MIB)
+
+/* What any collection costs is worth this much allocation. */
+#define SMALLEST_BUDGET (512 * KIB)
+
+/* A huge page is resident whole, so a ceiling lies just below the end of one: by as much as threads
+   may take before they notice it. */
+#define OVERSHOOT (384 * KIB)
+
+/* Tracing less than this is too quick for write tracking to improve on. */
+#define WORTH_TRACKING (4 * MIB)
+
+/* Allocation between minor collections: at least this, or a share of the old objects, whose pages
+   each of them must look over. */
+#define NURSERY (16 * MIB)
+enum { NURSERY_DIVISOR = 8 };
+
+enum {
+  /* Space that the heap once needed is kept for up to this many times what it needs now, */
+  HISTORY_FACTOR = 3,
+  /* and shrinks by one part in this many for each MiB allocated, which stands in for time. */
+  HISTORY_DECAY = 1024,
+  /* Old garbage is looked for after the room has been filled this many times over. */
+  FULL_INTERVAL = 16,
+  /* Minor collections cannot pay if this share of allocation replaces old objects. */
+  CHURN_DIVISOR = 6,
+  /* Minor collections rest for at most 2 to this power of full ones. */
+  MAX_SETBACKS = 6,
+};
+
+void policy_start(Policy *policy) {
+  policy->ceiling = policy->resident = SMALLEST_CEILING;
+  policy->least = policy->budget = SMALLEST_BUDGET;
+  policy->most = SIZE_MAX;
+}
+
+bool policy_is_due(const Policy *policy, size_t min_heap, size_t used, size_t allocated) {
+  return allocated >= policy->most ||
+         (allocated >= policy->least && used >= max_size(policy->ceiling, min_heap));
+}
+
+bool policy_wants_minors(const Policy *policy, const Tuning *tuning, size_t traced,
+                         size_t allocated) {
+  if (tuning->minors_between_fulls == 0) {
+    return false;
+  }
+  /* While most of what is allocated survives, a minor collection would only mark it twice. */
+  bool growing = traced > policy->census.scanned + allocated / 2;
+  return tuning->minors_always ||
+         (traced >= WORTH_TRACKING && policy->rest == 0 && !growing && !policy->churning);
+}
+
+static size_t live(const Census *census) {
+  return census->scanned + census->plain;
+}
+
+/* libgc's formula, so that its divisor means the same here. But a small heap in a larger process
+   is given room in proportion to the process: collecting it more often would hardly shrink that. */
+static size_t budget_for(const Tuning *tuning, const CycleReport *report) {
+  const Census *census = &report->census;
+  size_t elsewhere = report->elsewhere - min_size(report->elsewhere, SMALL_PROCESS);
+  size_t work = max_size(2 * census->scanned + census->plain / 4 + report->roots,
+                         min_size(live(census) + elsewhere, LARGE_PROCESS));
+  size_t budget = work / max_size(1, tuning->divisor) / (tuning->frugal ? 4 : 1);
+  return clamp_size(budget, max_size(SMALLEST_BUDGET, tuning->min_budget), PTRDIFF_MAX / 8);
+}
+
+static void size_heap(Policy *policy, const Tuning *tuning, const CycleReport *report) {
+  size_t occupied = report->census.occupied;
+  size_t budget = budget_for(tuning, report);
+  /* Gaps too small to use come out of the budget, up to a point. */
+  policy->budget = budget - min_size(occupied - live(&report->census), budget / 4);
+  size_t wanted = max_size(SMALLEST_CEILING, occupied + report->request + policy->budget);
+  size_t age = clamp_size((policy->since_full + report->allocated) / MIB, 1, HISTORY_DECAY / 4);
+  size_t history = policy->ceiling - policy->ceiling / HISTORY_DECAY * age;
+  /* A client that asks for collections expects its memory back by the second. */
+  history = min_size(history, report->requested ? policy->wanted : HISTORY_FACTOR * wanted);
+  policy->wanted = wanted;
+  size_t ceiling = max_size(wanted, history);
+  if (report->huge && policy->budget >= HUGE_PAGE) {
+    size_t snapped = align_down(ceiling + HUGE_PAGE / 2, HUGE_PAGE) - OVERSHOOT;
+    policy->budget -= wanted - min_size(wanted, snapped);
+    ceiling = snapped;
+  }
+  policy->ceiling = min_size(max_size(ceiling, tuning->min_heap), tuning->max_heap);
+  policy->resident = policy->ceiling;
+  policy->room = max_size(policy->budget, policy->ceiling - min_size(policy->ceiling, occupied));
+}
+
+static void after_full(Policy *policy, const Tuning *tuning, const CycleReport *report) {
+  size_heap(policy, tuning, report);
+  if (policy->minors != 0 && policy->credit > 0) {
+    policy->setbacks = 0;
+  }
+  policy->rest -= policy->rest != 0;
+  policy->generational = report->armed;
+  policy->full_cost = report->cost;
+  size_t growth = live(&report->census) - min_size(live(&report->census), live(&policy->census));
+  policy->churning =
+      policy->minors == 0 && report->census.promoted > growth + report->allocated / CHURN_DIVISOR;
+  policy->minors = 0;
+  policy->since_full = 0;
+}
+
+/* Without it, the room that it won back would have been a share of a full collection's work. */
+static int64_t saving(const Policy *policy, const CycleReport *report) {
+  double won =
+      (double)policy->census.occupied + (double)report->allocated - (double)report->census.occupied;
+  return (int64_t)((double)policy->full_cost * won / (double)policy->room) - (int64_t)report->cost;
+}
+
+static void after_minor(Policy *policy, const Tuning *tuning, const CycleReport *report) {
+  int64_t full_cost = (int64_t)policy->full_cost;
+  int64_t credit = policy->credit + saving(policy, report);
+  policy->credit = credit < full_cost ? credit : full_cost;
+  policy->minors++;
+  policy->since_full += report->allocated;
+  policy->generational = report->armed;
+  if (policy->credit < -full_cost / 4 && !tuning->minors_always) {
+    policy->setbacks += policy->setbacks < MAX_SETBACKS;
+    policy->rest = 1U << policy->setbacks;
+    policy->credit = 0;
+    policy->generational = false;
+  }
+}
+
+static void plan_next(Policy *policy, const Tuning *tuning) {
+  size_t room = policy->ceiling - min_size(policy->ceiling, policy->census.occupied);
+  bool full_is_due = room < policy->room / 3 || policy->minors >= tuning->minors_between_fulls ||
+                     policy->since_full / FULL_INTERVAL >= policy->room;
+  policy->minor = policy->generational && !full_is_due;
+  policy->least = policy->minors == 0 ? policy->budget : min_size(room, policy->budget);
+  policy->least = max_size(policy->least, SMALLEST_BUDGET / 2);
+  policy->most = SIZE_MAX;
+  if (policy->minor) {
+    policy->most = max_size(NURSERY, policy->census.occupied / NURSERY_DIVISOR);
+  } else if (tuning->short_pauses) {
+    policy->most = max_size(room - min_size(room, policy->room / 3), SMALLEST_BUDGET);
+  }
+}
+
+void policy_update(Policy *policy, const Tuning *tuning, const CycleReport *report) {
+  (report->minor ? after_minor : after_full)(policy, tuning, report);
+  policy->census = report->census;
+  plan_next(policy, tuning);
+}
+
+void policy_postpone(Policy *policy, size_t used) {
+  policy->ceiling = max_size(policy->ceiling, used + max_size(policy->budget, used / 4));
+  policy->most = SIZE_MAX;
+  policy->minor = false;
+}
+
+/* Allocation during which marking should finish. */
+static size_t runway(const Policy *policy) {
+  return max_size(policy->room / 2, SMALLEST_CEILING / 2);
+}
+
+size_t policy_marking_owed(const Policy *policy, size_t allocated, bool helped) {
+  size_t work = max_size(policy->census.scanned + policy->room, SMALLEST_CEILING);
+  size_t start = helped ? runway(policy) / 2 : 0;
+  double pace = (double)work / (double)(runway(policy) - start);
+  return (size_t)(pace * (double)(allocated - min_size(allocated, start)));
+}
+
+bool policy_marking_is_late(const Policy *policy, size_t allocated) {
+  return allocated / 3 >= runway(policy);
+}

@@ -1,0 +1,85 @@
+/* When to collect, how much, and how large the heap may be. Pure functions of what the collector
+   has measured; sizes are in bytes. */
+#pragma once
+
+#include "os/base.h"
+
+/* What a sweep leaves. */
+typedef struct Census {
+  size_t scanned;  /* live, and may hold pointers */
+  size_t plain;    /* live, and pointer-free */
+  size_t promoted; /* of both, at least this much was allocated since the sweep before */
+  size_t occupied; /* what is live, and the space around them that cannot be used */
+} Census;
+
+/* What the client has asked for. */
+typedef struct Tuning {
+  size_t divisor;
+  size_t min_budget;
+  size_t min_heap;
+  size_t max_heap;
+  size_t minors_between_fulls; /* or SIZE_MAX to leave that to the policy */
+  bool minors_always;
+  bool frugal;       /* collect rather than grow */
+  bool short_pauses; /* full collections run beside the program, so must start early */
+} Tuning;
+
+/* A collection that has just ended. */
+typedef struct CycleReport {
+  Census census;
+  size_t allocated; /* since the one before */
+  size_t roots;
+  size_t elsewhere; /* resident in the process, outside the heap */
+  size_t request;   /* a large allocation that is waiting for it */
+  uint64_t cost;    /* nanoseconds, with the faults and whatever else it cost the program */
+  bool minor;
+  bool requested; /* by the client */
+  bool armed;     /* a minor collection could follow */
+  bool huge;      /* the heap grows by huge pages */
+} CycleReport;
+
+/* All zero bytes make the policy for an empty heap, after policy_start. */
+typedef struct Policy {
+  /* The decisions. */
+  size_t ceiling; /* pages in use at which to collect */
+  size_t least;   /* but not before this much has been allocated */
+  size_t most;    /* and after this much, in any case */
+  bool minor;     /* the next collection */
+  bool generational;
+  size_t resident; /* memory to keep from the system */
+  /* From the last full collection. */
+  size_t budget; /* allocation that pays for it */
+  size_t wanted; /* the ceiling that it called for */
+  size_t room;   /* between what it left and the ceiling */
+  uint64_t full_cost;
+  /* From the last collection. */
+  Census census;
+  /* How minor collections have fared. */
+  size_t minors;     /* since the last full one */
+  size_t since_full; /* allocated */
+  bool churning;     /* at the last full one, much of the new had taken the place of old */
+  int64_t credit;    /* nanoseconds that they have saved */
+  unsigned rest;     /* full collections to go before they are tried again */
+  unsigned setbacks; /* trials in a row that have failed */
+} Policy;
+
+void policy_start(Policy *policy);
+
+/* `used` is the pages in use; it and `allocated` include the request in hand. */
+bool policy_is_due(const Policy *policy, size_t min_heap, size_t used, size_t allocated);
+
+/* At the end of a full marking that scanned `traced` bytes: whether to prepare for minor ones. */
+bool policy_wants_minors(const Policy *policy, const Tuning *tuning, size_t traced,
+                         size_t allocated);
+
+void policy_update(Policy *policy, const Tuning *tuning, const CycleReport *report);
+
+/* After a collection that was given up: lets the heap grow past `used`. */
+void policy_postpone(Policy *policy, size_t used);
+
+/* How much marking beside the program should have scanned by the time that this much has been
+   allocated. A helper thread gets a head start, since it is usually ahead. */
+size_t policy_marking_owed(const Policy *policy, size_t allocated, bool helped);
+
+/* Whether so much has been allocated that marking must finish now, however long the pause. */
+bool policy_marking_is_late(const Policy *policy, size_t allocated);
