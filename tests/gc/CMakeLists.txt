@@ -19,7 +19,7 @@ function(gc_suites program)
 endfunction()
 
 gc_suites(gc_test allocation.c debug.c fast_path.c finalizers.c generations.c heap.c kinds.c
-  lost_tracking.c model.c roots.c threads.c)
+  lost_tracking.c roots.c threads.c)
 target_sources(gc_test PRIVATE graph.c)
 
 if(TARGET gccpp)

@@ -1,0 +1,224 @@
+/* Every other way in which the ABI lets a client hold an object. */
+#include "model.h"
+
+#include <gc/gc_disclaim.h>
+
+typedef struct Method {
+  bool (*hide)(Hideout *hideout, Node *node); /* false if it has no room */
+  Node *(*fetch)(Hideout *hideout);
+} Method;
+
+/* Elements of two words, of which the second is a pointer. */
+enum { ELEMENTS = 700 };
+static GC_descr element_layout;
+
+static bool hide_uncollectable(Hideout *hideout, Node *node) {
+  store(hideout->handle = GC_malloc_uncollectable(sizeof node), node);
+  return true;
+}
+
+static Node *fetch_uncollectable(Hideout *hideout) {
+  Node *node = *(Node **)hideout->handle;
+  GC_free(hideout->handle);
+  return node;
+}
+
+static bool hide_in_roots(Hideout *hideout, Node *node) {
+  GC_add_roots(&hideout->handle, &hideout->handle + 1);
+  hideout->handle = node;
+  return true;
+}
+
+static Node *fetch_from_roots(Hideout *hideout) {
+  Node *volatile node = hideout->handle;
+  GC_remove_roots(&hideout->handle, &hideout->handle + 1);
+  return node;
+}
+
+/* These leave in the handle the place inside an anchored object. */
+static bool hide_at(Hideout *hideout, void *object, size_t word, Node *node) {
+  *hideout->anchor = object;
+  store(hideout->handle = (void **)object + word, node);
+  return true;
+}
+
+static Node *fetch_from_place(Hideout *hideout) {
+  return *(Node **)hideout->handle;
+}
+
+static bool hide_in_typed_array(Hideout *hideout, Node *node) {
+  void *array = GC_calloc_explicitly_typed(ELEMENTS, 2 * sizeof node, element_layout);
+  return hide_at(hideout, array, node->twin->id % ELEMENTS * 2 + 1, node);
+}
+
+static bool hide_in_list(Hideout *hideout, Node *node) {
+  void *list = GC_malloc_many(2 * sizeof node), *last = list;
+  while (GC_NEXT(last) != NULL) {
+    last = GC_NEXT(last);
+  }
+  hide_at(hideout, last, 1, node);
+  *hideout->anchor = list;
+  return true;
+}
+
+static bool hide_in_resized(Hideout *hideout, Node *node) {
+  size_t words = 1 + node->twin->id % 50;
+  hide_at(hideout, GC_malloc(words * sizeof node), words - 1, node);
+  *hideout->anchor = GC_realloc(*hideout->anchor, words * words * words * sizeof node);
+  hideout->handle = (void **)*hideout->anchor + words - 1;
+  return true;
+}
+
+static void expect_no_node(void *object, void *data) {
+  (void)data;
+  assert_null(*(void **)object);
+}
+
+static bool hide_in_finalized(Hideout *hideout, Node *node) {
+  static const struct GC_finalizer_closure closure = {expect_no_node, NULL};
+  return hide_at(hideout, GC_finalized_malloc(sizeof node, &closure), 0, node);
+}
+
+static Node *fetch_and_clear(Hideout *hideout) {
+  Node *volatile node = fetch_from_place(hideout);
+  store(hideout->handle, NULL);
+  return node;
+}
+
+static void must_not_run(void *object, void *data) {
+  fail_msg("the finalizer of the live object %p has run, with %p", object, data);
+}
+
+static bool hide_as_finalizer_data(Hideout *hideout, Node *node) {
+  GC_register_finalizer(*hideout->anchor = GC_malloc_atomic(1), must_not_run, node, NULL, NULL);
+  return true;
+}
+
+static Node *fetch_finalizer_data(Hideout *hideout) {
+  void *node = NULL;
+  GC_register_finalizer(*hideout->anchor, NULL, NULL, NULL, &node);
+  return node;
+}
+
+static GC_ToggleRefStatus keep_while_full(void *box) {
+  return *(void *volatile *)box != NULL ? GC_TOGGLE_REF_STRONG : GC_TOGGLE_REF_DROP;
+}
+
+static bool hide_in_toggle(Hideout *hideout, Node *node) {
+  void *box = hideout->handle = GC_malloc(sizeof node);
+  store(box, node);
+  assert_int_equal(GC_toggleref_add(box, true), GC_SUCCESS);
+  return true;
+}
+
+static bool hide_with_hooks(Hideout *hideout, Node *node) {
+  return (hideout->handle = hooks_adopt(node)) != NULL;
+}
+
+static Node *fetch_from_hooks(Hideout *hideout) {
+  return hooks_give_back(hideout->handle);
+}
+
+static const Method methods[] = {
+    {hide_uncollectable, fetch_uncollectable},
+    {hide_in_roots, fetch_from_roots},
+    {hide_in_typed_array, fetch_from_place},
+    {hide_in_list, fetch_from_place},
+    {hide_in_resized, fetch_from_place},
+    {hide_in_finalized, fetch_and_clear},
+    {hide_as_finalizer_data, fetch_finalizer_data},
+    {hide_in_toggle, fetch_and_clear},
+    {hide_with_hooks, fetch_from_hooks},
+    {hide_with_hooks, fetch_from_hooks},
+};
+
+Node *hideout_exchange(Hideout *hideout, Node *node, uint64_t *seed) {
+  Node *former = NULL;
+  if (hideout->twin != NULL) {
+    former = methods[hideout->method].fetch(hideout);
+    assert_ptr_equal(former, hideout->twin->node);
+    node_check(hideout->twin);
+  }
+  *hideout = (Hideout){.anchor = hideout->anchor};
+  *hideout->anchor = NULL;
+  while (node != NULL && hideout->twin == NULL) {
+    hideout->method = random_below(seed, sizeof methods / sizeof *methods);
+    hideout->twin = methods[hideout->method].hide(hideout, node) ? node->twin : NULL;
+  }
+  return former;
+}
+
+void hideouts_start(World *worlds) {
+  static void *anchors[WORLDS][HIDEOUTS];
+  static Node *revived[WORLDS][REVIVALS];
+  for (size_t i = 0; i < WORLDS; i++) {
+    worlds[i].revived = revived[i];
+    for (size_t j = 0; j < HIDEOUTS; j++) {
+      worlds[i].hideouts[j].anchor = &anchors[i][j];
+    }
+  }
+  GC_word second = 2;
+  element_layout = GC_make_descriptor(&second, 2);
+  GC_init_finalized_malloc();
+  GC_set_toggleref_func(keep_while_full);
+}
+
+static void *make_garbage(void *result) {
+  memset(GC_malloc_atomic(1500), 0xee, 1500);
+  return result;
+}
+
+static void *block_and_allocate(void *unused) {
+  sched_yield();
+  return GC_call_with_gc_active(make_garbage, unused);
+}
+
+static NOINLINE Node *carry_thread_locally(Node *node) {
+  static __thread Node *volatile held;
+  held = node;
+  make_garbage(NULL);
+  node = held;
+  held = NULL;
+  return node;
+}
+
+Node *carry(Node *node, bool may_start_threads, uint64_t *seed) {
+  size_t dice = random_below(seed, 400);
+  if (dice == 0 && may_start_threads) {
+    pthread_t thread = start_thread(make_garbage, node);
+    make_garbage(NULL);
+    return join_thread(thread);
+  }
+  if (dice < 10) {
+    GC_do_blocking(block_and_allocate, NULL);
+    return node;
+  }
+  return dice < 100 ? carry_thread_locally(node) : make_garbage(node);
+}
+
+typedef struct Ordered {
+  struct Ordered *next, *self;
+  int finalized;
+} Ordered;
+
+static void finalize_in_order(void *object, void *data) {
+  (void)data;
+  Ordered *member = object;
+  assert_false(member->finalized || (member->next != NULL && member->next->finalized));
+  member->finalized = true;
+}
+
+void drop_ordered_chain(uint64_t *seed) {
+  Ordered *chain = NULL;
+  for (size_t length = 2 + random_below(seed, 2); length > 0; length--) {
+    Ordered *member = GC_malloc(sizeof *member);
+    store(&member->next, chain);
+    if (random_below(seed, 2) == 0) {
+      GC_register_finalizer(member, finalize_in_order, NULL, NULL, NULL);
+    } else {
+      store(&member->self, member);
+      GC_register_finalizer_ignore_self(member, finalize_in_order, NULL, NULL, NULL);
+    }
+    chain = member;
+  }
+}
