@@ -12,4 +12,3 @@ target_link_options(gc PRIVATE LINKER:-Bsymbolic-functions LINKER:--no-undefined
 set_target_properties(gc PROPERTIES SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${CROFT_PRIVATE_LIBDIR})
 
 add_subdirectory(extras)
-add_subdirectory(collect)

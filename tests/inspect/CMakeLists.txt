@@ -13,7 +13,7 @@ endfunction()
 
 # The unwinder leaves out its own object's frames, so it needs an object to itself.
 add_library(inspect_unwinder SHARED programs/unwinder.c)
-target_link_libraries(inspect_unwinder PRIVATE croft_inspect)
+target_link_libraries(inspect_unwinder PRIVATE croft_stack)
 add_executable(inspect_frames programs/frames.c)
 target_link_libraries(inspect_frames PRIVATE inspect_unwinder)
 inspected_target(inspect_frames)

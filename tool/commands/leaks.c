@@ -210,7 +210,7 @@ static void read_options(Hunt *hunt, int argc, char **argv) {
       hunt->top = option_count("--top", optarg, 0, UINT32_MAX);
       break;
     case DEPTH:
-      hunt->session.depth = option_count("--depth", optarg, 1, MAX_DEPTH);
+      hunt->session.depth = option_count("--depth", optarg, 1, MAX_STACK_DEPTH);
       break;
     case EXIT_CODE:
       hunt->exit_code = (int)option_count("--exit-code", optarg, 0, UINT8_MAX);

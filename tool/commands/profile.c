@@ -10,7 +10,11 @@
 #include "support/output.h"
 #include "support/program.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <time.h>
 
 static const char help[] =
@@ -71,7 +75,7 @@ static Request read_options(int argc, char **argv) {
       request.top = option_count("--top", optarg, 0, UINT32_MAX);
       break;
     case DEPTH:
-      request.depth = option_count("--depth", optarg, 1, MAX_DEPTH);
+      request.depth = option_count("--depth", optarg, 1, MAX_STACK_DEPTH);
       break;
     default:
       fputs(help, stdout);
@@ -84,9 +88,22 @@ static Request read_options(int argc, char **argv) {
   return request;
 }
 
+static void add_shared_log(Profile *profile, const Message *message) {
+  struct stat file;
+  void *log = fstat(message->descriptor, &file) != 0
+                  ? MAP_FAILED
+                  : mmap(NULL, (size_t)file.st_size, PROT_READ, MAP_SHARED, message->descriptor, 0);
+  if (log == MAP_FAILED) {
+    complain("cannot read the profile of %s (pid %d): %s", message->sender.program,
+             message->sender.pid, strerror(errno));
+    return;
+  }
+  profile_add_process(profile, &message->sender, log, (size_t)file.st_size, "");
+}
+
 static void on_message(void *profile, const Message *message) {
   if (message->topic == TOPIC_PROFILE) {
-    profile_add_process(profile, message);
+    add_shared_log(profile, message);
   }
 }
 

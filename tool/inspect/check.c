@@ -56,27 +56,27 @@ static void explain(FILE *out, const Misuse *misuse) {
   }
 }
 
-static void print_stack(FILE *out, DepotReader *depot, StackId id) {
-  Stack stack = depot_stack(depot, id);
+static void print_stack(FILE *out, StackLogReader *log, StackId id) {
+  Stack stack = stack_log_stack(log, id);
   stack_print(out, &stack, SIZE_MAX);
   free(stack.locations);
 }
 
-static void print_misuse(FILE *out, const Misuse *misuse, DepotReader *depot) {
+static void print_misuse(FILE *out, const Misuse *misuse, StackLogReader *log) {
   explain(out, misuse);
   if (misuse->action == ACTION_EXIT) {
     fputs("  Noticed at exit; --check=2 or --check=3 would notice it sooner.\n", out);
   } else {
     fprintf(out, "  Noticed in %s at\n", actions[misuse->action]);
-    print_stack(out, depot, misuse->noticed);
+    print_stack(out, log, misuse->noticed);
   }
   if (misuse->block != 0) {
     fputs("  Allocated at\n", out);
-    print_stack(out, depot, misuse->allocated);
+    print_stack(out, log, misuse->allocated);
   }
   if (misuse->freed != 0) {
     fputs("  Freed at\n", out);
-    print_stack(out, depot, misuse->freed);
+    print_stack(out, log, misuse->freed);
   }
 }
 
@@ -89,10 +89,10 @@ static void on_message(void *found, const Message *message) {
   }
   *(bool *)found = true;
   complain("%s in %s (pid %d)", titles[misuse->kind], message->sender.program, message->sender.pid);
-  DepotReader depot = {.depot = (const Depot *)(misuse + 1),
-                       .capacity = message->length - sizeof *misuse};
-  print_misuse(stderr, misuse, &depot);
-  depot_close(&depot);
+  StackLogReader log = {.log = (const StackLog *)(misuse + 1),
+                        .capacity = message->length - sizeof *misuse};
+  print_misuse(stderr, misuse, &log);
+  stack_log_close(&log);
 }
 
 int check_run(const char *level, const char *path, char **argv, Words *environment) {

@@ -12,11 +12,11 @@ static void tally_add(Tally *sum, Tally part) {
   sum->bytes += part.bytes;
 }
 
-static bool is_suppressed(DepotReader *depot, StackId id, const Words *suppressions) {
+static bool is_suppressed(StackLogReader *log, StackId id, const Words *suppressions) {
   if (suppressions->count == 0) {
     return false;
   }
-  Stack stack = depot_stack(depot, id);
+  Stack stack = stack_log_stack(log, id);
   bool suppressed = suppressions_match(suppressions, &stack) != NULL;
   free(stack.locations);
   return suppressed;
@@ -52,20 +52,20 @@ void leak_report_fill(LeakReport *report, const Findings *findings, const Words 
   leak_report_clear(report);
   Totals *totals = &report->totals;
   totals->reachable = (Tally){findings->reachable_blocks, findings->reachable_bytes};
-  DepotReader depot = {.depot = findings->depot, .capacity = findings->depot_size};
+  StackLogReader log = {.log = findings->log, .capacity = findings->log_size};
   for (size_t i = 0; i < findings->loss_count; i++) {
     const Loss *loss = &findings->losses[i];
     Tally tally = {loss->blocks, loss->bytes};
-    if (is_suppressed(&depot, loss->stack, suppressions) ||
-        (!loss->direct && is_suppressed(&depot, loss->cause, suppressions))) {
+    if (is_suppressed(&log, loss->stack, suppressions) ||
+        (!loss->direct && is_suppressed(&log, loss->cause, suppressions))) {
       tally_add(&totals->suppressed, tally);
     } else {
       tally_add(loss->direct ? &totals->direct : &totals->indirect, tally);
       *APPEND(report->leaks, report->leak_count) =
-          (Leak){loss->direct, tally, depot_stack(&depot, loss->stack)};
+          (Leak){loss->direct, tally, stack_log_stack(&log, loss->stack)};
     }
   }
-  depot_close(&depot);
+  stack_log_close(&log);
   if (report->leak_count != 0) {
     merge_and_sort(report);
   }

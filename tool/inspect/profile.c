@@ -4,36 +4,25 @@
 #include "support/format.h"
 #include "support/memory.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 
 /* The summary is for a first look; the files have the whole stacks. */
-enum { PRINTED_FRAMES = 6, PRINTED_PROCESSES = 3 };
+enum { PRINTED_PROCESSES = 3 };
 
-void profile_add_process(Profile *profile, const Message *message) {
-  struct stat file;
-  void *depot = fstat(message->descriptor, &file) != 0 ? MAP_FAILED
-                                                       : mmap(NULL, (size_t)file.st_size, PROT_READ,
-                                                              MAP_SHARED, message->descriptor, 0);
-  if (depot == MAP_FAILED) {
-    complain("cannot read the profile of %s (pid %d): %s", message->sender.program,
-             message->sender.pid, strerror(errno));
-    return;
-  }
+void profile_add_process(Profile *profile, const Process *process, const StackLog *log, size_t size,
+                         const char *root) {
   *APPEND(profile->processes, profile->process_count) = (ProcessProfile){
-      .process = message->sender, .depot = {.depot = depot, .capacity = (size_t)file.st_size}};
+      .process = *process, .log = {.log = log, .capacity = size, .root = must_copy(root)}};
 }
 
 void profile_catch_up(Profile *profile) {
   for (size_t i = 0; i < profile->process_count; i++) {
     ProcessProfile *process = &profile->processes[i];
-    for (StackId id; (id = depot_next(&process->depot)) != 0;) {
+    for (StackId id; (id = stack_log_next(&process->log)) != 0;) {
       *APPEND(process->sites, process->site_count) =
-          (Site){.id = id, .stack = depot_stack(&process->depot, id)};
+          (Site){.id = id, .stack = stack_log_stack(&process->log, id)};
     }
   }
 }
@@ -76,19 +65,19 @@ static void finish_process(ProcessProfile *process) {
     } else if (kept != site) {
       free(site->stack.locations);
     }
-    const Usage *usage = depot_extra(&process->depot, site->id, sizeof *usage);
+    const Usage *usage = stack_log_extra(&process->log, site->id, sizeof *usage);
     if (usage != NULL) {
       Amount amounts[MEASURE_COUNT] = {usage->allocated, usage->live,
-                                       usage_at_peak(usage, process->depot.depot)};
+                                       usage_at_peak(usage, process->log.log)};
       add_amounts(kept->amounts, amounts);
       add_amounts(process->totals, amounts);
     }
   }
   process->site_count = (size_t)(kept - process->sites) + 1;
   qsort(process->sites, process->site_count, sizeof(Site), compare_site_amounts);
-  if (process->depot.depot->lost != 0) {
+  if (process->log.log->lost != 0) {
     complain("%s (pid %d) had no room for %" PRIu64 " samples; try a smaller --depth",
-             process->process.program, process->process.pid, process->depot.depot->lost);
+             process->process.program, process->process.pid, process->log.log->lost);
   }
 }
 
@@ -124,7 +113,7 @@ static void print_process(FILE *out, const ProcessProfile *process, size_t top) 
     if (amount.bytes != 0) {
       fprintf(out, "  %.1f%% of the peak, %s, allocated at\n",
               100 * (double)amount.bytes / (double)peak.bytes, format_amount(amount).text);
-      stack_print(out, &site->stack, PRINTED_FRAMES);
+      stack_print_summary(out, &site->stack);
       fputc('\n', out);
     }
   }

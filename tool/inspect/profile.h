@@ -3,6 +3,7 @@
 
 #include "inspect/session.h"
 #include "inspect/stacks.h"
+#include "stack/usage.h"
 
 /* The peak is that of the bytes live in the site's process. */
 typedef enum Measure { MEASURE_ALLOCATED, MEASURE_AT_END, MEASURE_AT_PEAK, MEASURE_COUNT } Measure;
@@ -15,7 +16,7 @@ typedef struct Site {
 
 typedef struct ProcessProfile {
   Process process;
-  DepotReader depot;
+  StackLogReader log;
   Site *sites; /* once finished: largest at the peak first */
   size_t site_count;
   Amount totals[MEASURE_COUNT];
@@ -28,8 +29,11 @@ typedef struct Profile {
   uint64_t start, duration; /* nanoseconds; the first since 1970 */
 } Profile;
 
-/* Maps the depot that a process has sent. */
-void profile_add_process(Profile *profile, const Message *message);
+/* Adds a process whose log has a Usage after each stack. The log, of `size` bytes, must last as
+ * long as the profile, and may still be growing. `root` goes before the paths in it, as
+ * "/proc/123/root" does for a process in a container; it is "" otherwise. */
+void profile_add_process(Profile *profile, const Process *process, const StackLog *log, size_t size,
+                         const char *root);
 
 /* Names the stacks that have appeared. Doing so while the program runs shortens the wait after. */
 void profile_catch_up(Profile *profile);

@@ -1,6 +1,6 @@
 #include "inspect/roots.h"
 
-#include "inspect/protocol.h"
+#include "preload/protocol.h"
 
 typedef struct Roots {
   const Tracee *tracee;
@@ -21,7 +21,7 @@ static void visit_around_heap(const Roots *roots, Extent range, WordVisitor *vis
 static void find_seal(void *context, uintptr_t address, const uintptr_t *words, size_t count) {
   uintptr_t *seal_at = context;
   for (size_t i = 0; i < count && *seal_at == 0; i++, address += sizeof *words) {
-    if (words[i] == (address ^ EPITAPH_SEAL)) {
+    if (words[i] == (address ^ DEAD_STACK_SEAL)) {
       *seal_at = address;
     }
   }
@@ -39,10 +39,11 @@ static uintptr_t stack_start(const Roots *roots, const Mapping *mapping) {
   }
   uintptr_t seal_at = 0;
   visit_around_heap(roots, (Extent){mapping->start, mapping->end}, find_seal, &seal_at);
-  Epitaph epitaph;
-  bool ended = seal_at != 0 && remote_read(roots->tracee->id, seal_at, &epitaph, sizeof epitaph) &&
-               epitaph.dead_below > mapping->start && epitaph.dead_below < seal_at;
-  return ended ? epitaph.dead_below : mapping->start;
+  DeadStack dead_stack;
+  bool ended = seal_at != 0 &&
+               remote_read(roots->tracee->id, seal_at, &dead_stack, sizeof dead_stack) &&
+               dead_stack.dead_below > mapping->start && dead_stack.dead_below < seal_at;
+  return ended ? dead_stack.dead_below : mapping->start;
 }
 
 void roots_visit(const Tracee *tracee, const Extent *heap, size_t heap_count, WordVisitor *visit,

@@ -3,33 +3,33 @@
  * those that hang from them. */
 #include "inspect/search.h"
 
-#include "inspect/heap.h"
 #include "inspect/roots.h"
+#include "preload/heap.h"
 #include "support/memory.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Shelves are copied whole until this much has been; after that, blocks are fetched one by one. */
+/* Slabs are copied whole until this much has been; after that, blocks are fetched one by one. */
 #define COPY_BUDGET (512 * MIB)
 
-/* The shelf found last for each 64 KiB of address, modulo this. */
+/* The slab found last for each 64 KiB of address, modulo this. */
 enum { HINT_COUNT = 1 << 14, HINT_SHIFT = 16 };
 
 /* A block's verdict is one of these, or else the address of a lost block: its own while it counts
  * as directly lost, or that of one from which it was reached. */
 enum { NO_BLOCK, UNSEEN, REACHABLE };
 
-typedef struct ShelfCopy {
+typedef struct SlabCopy {
   Extent cells; /* those that have been used */
-  Shelf *shelf;
+  Slab *slab;
   uintptr_t *verdicts;
   char *contents; /* or NULL */
-} ShelfCopy;
+} SlabCopy;
 
 typedef struct Block {
-  ShelfCopy *copy; /* NULL if there is no such block */
+  SlabCopy *copy; /* NULL if there is no such block */
   size_t index;
 } Block;
 
@@ -38,16 +38,16 @@ typedef struct Search {
   Findings *findings;
   const Tracee *tracee;
   Extent *regions;
-  ShelfCopy *shelves;
-  size_t region_count, shelf_count, copied;
-  ShelfCopy *hints[HINT_COUNT];
+  SlabCopy *slabs;
+  size_t region_count, slab_count, copied;
+  SlabCopy *hints[HINT_COUNT];
   uintptr_t verdict; /* for the blocks now being reached */
   Block *pending;
   size_t pending_count, pending_capacity;
 } Search;
 
 static const Record *record_of(Block block) {
-  return &block.copy->shelf->records[block.index];
+  return &block.copy->slab->records[block.index];
 }
 
 static uintptr_t *verdict_of(Block block) {
@@ -55,7 +55,7 @@ static uintptr_t *verdict_of(Block block) {
 }
 
 static uintptr_t start_of(Block block) {
-  return cell_block((Cell){block.copy->shelf, &block.copy->shelf->records[block.index]}, 0);
+  return cell_block((Cell){block.copy->slab, &block.copy->slab->records[block.index]}, 0);
 }
 
 /* Both kinds of element begin with an Extent. */
@@ -71,12 +71,12 @@ static bool fetch(const Search *search, const void *address, void *buffer, size_
 /* A record that makes no sense has been overwritten, and is passed over. */
 static bool is_live(Block block) {
   const Record *record = record_of(block);
-  size_t cell_size = block.copy->shelf->cell_size;
+  size_t cell_size = block.copy->slab->cell_size;
   return record->state == CELL_LIVE && record->alignment < 64 && record->size < cell_size &&
          start_of(block) + record->size <= block.copy->cells.start + (block.index + 1) * cell_size;
 }
 
-static bool copy_shelf(Search *search, const Shelf *address, const Shelf *head) {
+static bool copy_slab(Search *search, const Slab *address, const Slab *head) {
   if (head->cell_size < CELL_ALIGNMENT || head->used > head->cell_count ||
       head->cell_count > MIB / CELL_ALIGNMENT) {
     return false;
@@ -84,13 +84,13 @@ static bool copy_shelf(Search *search, const Shelf *address, const Shelf *head) 
   if (head->used == 0) {
     return true;
   }
-  ShelfCopy *copy = APPEND(search->shelves, search->shelf_count);
-  size_t size = sizeof(Shelf) + head->used * sizeof(Record);
+  SlabCopy *copy = APPEND(search->slabs, search->slab_count);
+  size_t size = sizeof(Slab) + head->used * sizeof(Record);
   copy->cells = (Extent){head->start, head->start + head->used * head->cell_size};
-  copy->shelf = must_resize(NULL, size, 1);
+  copy->slab = must_resize(NULL, size, 1);
   copy->verdicts = must_allocate(head->used, sizeof *copy->verdicts);
-  bool fetched = fetch(search, address, copy->shelf, size);
-  *copy->shelf = *head;
+  bool fetched = fetch(search, address, copy->slab, size);
+  *copy->slab = *head;
   for (Block block = {copy, 0}; block.index < head->used; block.index++) {
     *verdict_of(block) = is_live(block) ? UNSEEN : NO_BLOCK;
   }
@@ -110,10 +110,10 @@ static bool copy_heap(Search *search) {
     *APPEND(search->regions, search->region_count) =
         (Extent){(uintptr_t)next, (uintptr_t)next + region.size};
   }
-  Shelf shelf;
-  for (size_t lane = 0; lane < LANE_COUNT; lane++) {
-    for (const Shelf *next = head.lanes[lane].shelves; next != NULL; next = shelf.next) {
-      if (!fetch(search, next, &shelf, sizeof shelf) || !copy_shelf(search, next, &shelf)) {
+  Slab slab;
+  for (size_t shard = 0; shard < SHARD_COUNT; shard++) {
+    for (const Slab *next = head.shards[shard].slabs; next != NULL; next = slab.next) {
+      if (!fetch(search, next, &slab, sizeof slab) || !copy_slab(search, next, &slab)) {
         return false;
       }
     }
@@ -122,16 +122,16 @@ static bool copy_heap(Search *search) {
 }
 
 static Block find_block(Search *search, uintptr_t address) {
-  ShelfCopy **hint = &search->hints[(address >> HINT_SHIFT) % HINT_COUNT], *copy = *hint;
+  SlabCopy **hint = &search->hints[(address >> HINT_SHIFT) % HINT_COUNT], *copy = *hint;
   if (copy == NULL || address < copy->cells.start || address >= copy->cells.end) {
-    copy = bsearch(&(Extent){address, address + 1}, search->shelves, search->shelf_count,
-                   sizeof *copy, compare_extents);
+    copy = bsearch(&(Extent){address, address + 1}, search->slabs, search->slab_count, sizeof *copy,
+                   compare_extents);
     if (copy == NULL) {
       return (Block){NULL, 0};
     }
     *hint = copy;
   }
-  return (Block){copy, (address - copy->cells.start) / copy->shelf->cell_size};
+  return (Block){copy, (address - copy->cells.start) / copy->slab->cell_size};
 }
 
 static void push(Search *search, Block block) {
@@ -172,8 +172,8 @@ static void follow(Search *search, uintptr_t address) {
 static void follow_words(void *context, uintptr_t address, const uintptr_t *words, size_t count) {
   (void)address;
   Search *search = context;
-  uintptr_t low = search->shelves[0].cells.start;
-  size_t size = search->shelves[search->shelf_count - 1].cells.end - low;
+  uintptr_t low = search->slabs[0].cells.start;
+  size_t size = search->slabs[search->slab_count - 1].cells.end - low;
   for (size_t i = 0; i < count; i++) {
     if (words[i] - low < size) {
       follow(search, words[i]);
@@ -182,12 +182,12 @@ static void follow_words(void *context, uintptr_t address, const uintptr_t *word
 }
 
 static void scan(Search *search, Block block) {
-  ShelfCopy *copy = block.copy;
-  size_t shelf_size = copy->cells.end - copy->cells.start;
-  if (copy->contents == NULL && copy->shelf->cell_count > 1 && search->copied < COPY_BUDGET) {
-    copy->contents = must_resize(NULL, shelf_size, 1);
-    fetch(search, (const void *)copy->cells.start, copy->contents, shelf_size);
-    search->copied += shelf_size;
+  SlabCopy *copy = block.copy;
+  size_t slab_size = copy->cells.end - copy->cells.start;
+  if (copy->contents == NULL && copy->slab->cell_count > 1 && search->copied < COPY_BUDGET) {
+    copy->contents = must_resize(NULL, slab_size, 1);
+    fetch(search, (const void *)copy->cells.start, copy->contents, slab_size);
+    search->copied += slab_size;
   }
   uintptr_t start = start_of(block);
   size_t size = record_of(block)->size;
@@ -207,8 +207,8 @@ static void drain(Search *search) {
 
 /* Leaves out the blocks that came through a fork, for which the parent answers. */
 static void for_own_blocks(Search *search, void (*action)(Search *, Block)) {
-  for (ShelfCopy *copy = search->shelves; copy < search->shelves + search->shelf_count; copy++) {
-    for (Block block = {copy, 0}; block.index < copy->shelf->used; block.index++) {
+  for (SlabCopy *copy = search->slabs; copy < search->slabs + search->slab_count; copy++) {
+    for (Block block = {copy, 0}; block.index < copy->slab->used; block.index++) {
       if (*verdict_of(block) != NO_BLOCK &&
           record_of(block)->generation == search->request->generation) {
         action(search, block);
@@ -279,14 +279,14 @@ static void merge_losses(Findings *findings) {
   free(losses);
 }
 
-static void copy_depot(Search *search) {
-  const Depot *address;
-  Depot head;
-  if (fetch(search, (const void *)search->request->depot, &address, sizeof address) &&
+static void copy_log(Search *search) {
+  const StackLog *address;
+  StackLog head;
+  if (fetch(search, (const void *)search->request->log, &address, sizeof address) &&
       fetch(search, address, &head, sizeof head)) {
-    size_t size = search->findings->depot_size = min_size(head.used, GIB);
-    search->findings->depot = must_resize(NULL, size + 1, 1);
-    fetch(search, address, search->findings->depot, size);
+    size_t size = search->findings->log_size = min_size(head.used, GIB);
+    search->findings->log = must_resize(NULL, size + 1, 1);
+    fetch(search, address, search->findings->log, size);
   }
 }
 
@@ -305,8 +305,8 @@ static int inspect(const Tracee *tracee, void *context) {
   if (error == 0 && !copy_heap(search)) {
     error = EBADMSG;
   }
-  if (error == 0 && search->shelf_count != 0) {
-    qsort(search->shelves, search->shelf_count, sizeof *search->shelves, compare_extents);
+  if (error == 0 && search->slab_count != 0) {
+    qsort(search->slabs, search->slab_count, sizeof *search->slabs, compare_extents);
     qsort(search->regions, search->region_count, sizeof *search->regions, compare_extents);
     search->verdict = REACHABLE;
     roots_visit(tracee, search->regions, search->region_count, follow_words, search);
@@ -316,7 +316,7 @@ static int inspect(const Tracee *tracee, void *context) {
   }
   if (search->findings->loss_count != 0) {
     merge_losses(search->findings);
-    copy_depot(search);
+    copy_log(search);
   }
   /* A process that was killed meanwhile reads as zeros, in which everything is lost. */
   int vanished = check_identity(tracee->id, search->request);
@@ -336,12 +336,12 @@ int search_process(pid_t pid, const LeakRequest *request, Findings *findings) {
   search->request = request;
   search->findings = findings;
   error = tracee_hold(pid, request->thread == 0 ? NULL : &waiting, inspect, search);
-  for (size_t i = 0; i < search->shelf_count; i++) {
-    free(search->shelves[i].shelf);
-    free(search->shelves[i].verdicts);
-    free(search->shelves[i].contents);
+  for (size_t i = 0; i < search->slab_count; i++) {
+    free(search->slabs[i].slab);
+    free(search->slabs[i].verdicts);
+    free(search->slabs[i].contents);
   }
-  free(search->shelves);
+  free(search->slabs);
   free(search->regions);
   free(search->pending);
   free(search);
@@ -350,5 +350,5 @@ int search_process(pid_t pid, const LeakRequest *request, Findings *findings) {
 
 void findings_free(Findings *findings) {
   free(findings->losses);
-  free(findings->depot);
+  free(findings->log);
 }

@@ -1,7 +1,7 @@
 /* Finding the blocks that nothing in a process points to. */
 #pragma once
 
-#include "inspect/protocol.h"
+#include "preload/protocol.h"
 
 #include <sys/types.h>
 
@@ -17,8 +17,8 @@ typedef struct Findings {
   Loss *losses;
   size_t loss_count;
   uint64_t reachable_blocks, reachable_bytes;
-  Depot *depot; /* a copy, if anything is lost */
-  size_t depot_size;
+  StackLog *log; /* a copy, if anything is lost */
+  size_t log_size;
 } Findings;
 
 /* Returns zero, or an errno: ESRCH if the process that made the request is no more. */

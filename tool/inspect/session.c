@@ -22,7 +22,7 @@
 
 enum { IDLE_MILLISECONDS = 20 };
 
-/* A depot and a little more. */
+/* A log and a little more. */
 #define MAX_MESSAGE_LENGTH (2 * GIB)
 
 /* Any local user can connect, and a real sender may be stopped half-way. So connections are read

@@ -1,7 +1,7 @@
 /* Running a program with an inspector preloaded, and hearing from every process that it starts. */
 #pragma once
 
-#include "inspect/protocol.h"
+#include "preload/protocol.h"
 #include "support/words.h"
 
 #include <sys/types.h>

@@ -12,31 +12,32 @@ typedef struct LoadedObject {
   Binary *binary;
 } LoadedObject;
 
-static const Entry *entry_at(const DepotReader *reader, size_t position) {
-  if (reader->capacity < sizeof(Depot)) {
+static const LogEntry *entry_at(const StackLogReader *reader, size_t position) {
+  if (reader->capacity < sizeof(StackLog)) {
     return NULL;
   }
-  size_t used = min_size(load_acquire(&reader->depot->used), reader->capacity);
-  if (position < sizeof(Depot) || position + sizeof(Entry) > used) {
+  size_t used = min_size(load_acquire(&reader->log->used), reader->capacity);
+  if (position < sizeof(StackLog) || position + sizeof(LogEntry) > used) {
     return NULL;
   }
-  const Entry *entry = (const Entry *)((const char *)reader->depot + position);
-  bool sound = entry->size >= sizeof(Entry) && entry->size % sizeof(uint64_t) == 0 &&
+  const LogEntry *entry = (const LogEntry *)((const char *)reader->log + position);
+  bool sound = entry->size >= sizeof(LogEntry) && entry->size % sizeof(uint64_t) == 0 &&
                entry->size <= used - position;
   return sound ? entry : NULL;
 }
 
-static void add_object(DepotReader *reader, const ObjectEntry *object) {
+static void add_object(StackLogReader *reader, const ObjectEntry *object) {
   size_t size = object->entry.size;
   if (size > sizeof *object && memchr(object->path, '\0', size - sizeof *object) != NULL) {
-    *APPEND(reader->objects, reader->object_count) = (LoadedObject){
-        reader->position, object->start, object->end, object->bias, binary_named(object->path)};
+    *APPEND(reader->objects, reader->object_count) =
+        (LoadedObject){reader->position, object->start, object->end, object->bias,
+                       binary_named(reader->root, object->path)};
   }
 }
 
-StackId depot_next(DepotReader *reader) {
-  reader->position = max_size(reader->position, sizeof(Depot));
-  for (const Entry *entry; (entry = entry_at(reader, reader->position)) != NULL;) {
+StackId stack_log_next(StackLogReader *reader) {
+  reader->position = max_size(reader->position, sizeof(StackLog));
+  for (const LogEntry *entry; (entry = entry_at(reader, reader->position)) != NULL;) {
     if (entry->kind == ENTRY_OBJECT) {
       add_object(reader, (const ObjectEntry *)entry);
     }
@@ -49,19 +50,19 @@ StackId depot_next(DepotReader *reader) {
   return 0;
 }
 
-static const StackEntry *stack_entry(const DepotReader *reader, StackId id, size_t extra) {
-  const Entry *entry = entry_at(reader, id * sizeof(uint64_t));
+static const StackEntry *stack_entry(const StackLogReader *reader, StackId id, size_t extra) {
+  const LogEntry *entry = entry_at(reader, id * sizeof(uint64_t));
   bool sound = entry != NULL && entry->kind == ENTRY_STACK &&
                entry->size >= sizeof(StackEntry) + entry->depth * sizeof(uintptr_t) + extra;
   return sound ? (const StackEntry *)entry : NULL;
 }
 
-const void *depot_extra(const DepotReader *reader, StackId id, size_t size) {
+const void *stack_log_extra(const StackLogReader *reader, StackId id, size_t size) {
   const StackEntry *stack = stack_entry(reader, id, size);
   return stack == NULL ? NULL : stack->frames + stack->entry.depth;
 }
 
-static const Location *locate(const DepotReader *reader, size_t position, uint64_t address) {
+static const Location *locate(const StackLogReader *reader, size_t position, uint64_t address) {
   for (size_t i = reader->object_count; i-- > 0;) {
     const LoadedObject *object = &reader->objects[i];
     if (object->position < position && address >= object->start && address < object->end) {
@@ -76,9 +77,9 @@ static bool is_main(const Location *location) {
   return function != NULL && strcmp(function, "main") == 0;
 }
 
-Stack depot_stack(DepotReader *reader, StackId id) {
+Stack stack_log_stack(StackLogReader *reader, StackId id) {
   size_t position = id * sizeof(uint64_t);
-  while (reader->position <= position && depot_next(reader) != 0) {
+  while (reader->position <= position && stack_log_next(reader) != 0) {
   }
   const StackEntry *entry = stack_entry(reader, id, 0);
   size_t depth = entry == NULL ? 0 : entry->entry.depth;
@@ -97,7 +98,7 @@ Stack depot_stack(DepotReader *reader, StackId id) {
   return stack;
 }
 
-void depot_close(DepotReader *reader) {
+void stack_log_close(StackLogReader *reader) {
   free(reader->objects);
 }
 
@@ -143,6 +144,10 @@ void stack_print(FILE *out, const Stack *stack, size_t limit) {
       print_frame(out, stack->locations[i], &stack->locations[i]->frames[j]);
     }
   }
+}
+
+void stack_print_summary(FILE *out, const Stack *stack) {
+  stack_print(out, stack, 6);
 }
 
 json_t *stack_to_json(const Stack *stack) {

@@ -1,8 +1,8 @@
-/* Reading a process's depot of stacks, and showing them. */
+/* Reading a process's log of stacks, and showing them. */
 #pragma once
 
-#include "inspect/protocol.h"
 #include "inspect/symbols.h"
+#include "preload/protocol.h"
 
 #include <jansson.h>
 #include <stdio.h>
@@ -13,26 +13,27 @@ typedef struct Stack {
   size_t depth;
 } Stack;
 
-/* Starts with only its first two members set. The process could write to the depot, so nothing in
+/* Starts with only its first three members set. The process could write to the log, so nothing in
  * it is trusted. It may still be growing. */
-typedef struct DepotReader {
-  const Depot *depot;
+typedef struct StackLogReader {
+  const StackLog *log;
   size_t capacity;
-  size_t position; /* of the first entry not yet seen */
+  const char *root; /* what goes before the paths in the log, or NULL */
+  size_t position;  /* of the first entry not yet seen */
   struct LoadedObject *objects;
   size_t object_count;
-} DepotReader;
+} StackLogReader;
 
 /* The next stack in the log, or zero if there is none yet. */
-StackId depot_next(DepotReader *reader);
+StackId stack_log_next(StackLogReader *reader);
 
 /* The `size` bytes after a stack's frames, or NULL. */
-const void *depot_extra(const DepotReader *reader, StackId id, size_t size);
+const void *stack_log_extra(const StackLogReader *reader, StackId id, size_t size);
 
 /* The caller frees its `locations`. */
-Stack depot_stack(DepotReader *reader, StackId id);
+Stack stack_log_stack(StackLogReader *reader, StackId id);
 
-void depot_close(DepotReader *reader);
+void stack_log_close(StackLogReader *reader);
 
 /* An order in which equal stacks are neighbours. */
 int stack_compare(const Stack *a, const Stack *b);
@@ -42,5 +43,8 @@ const char *frame_label(const Location *location, const Frame *frame);
 
 /* One indented line a frame, and at most `limit` of them. */
 void stack_print(FILE *out, const Stack *stack, size_t limit);
+
+/* A few lines for a first look. */
+void stack_print_summary(FILE *out, const Stack *stack);
 
 json_t *stack_to_json(const Stack *stack);

@@ -328,15 +328,17 @@ static void *must_insert(const void *item, void **tree, comparison_fn_t compare)
   return *node;
 }
 
-Binary *binary_named(const char *path) {
+Binary *binary_named(const char *root, const char *path) {
   static void *files;
   static size_t count;
-  File **known = tfind(&(File){.true_path = path}, &files, compare_files);
+  char *true_path = must_format("%s%s", root != NULL && path[0] == '/' ? root : "", path);
+  File **known = tfind(&(File){.true_path = true_path}, &files, compare_files);
   if (known != NULL) {
+    free(true_path);
     return &(*known)->binary;
   }
   File *file = must_allocate(1, sizeof *file);
-  file->true_path = must_copy(path);
+  file->true_path = true_path;
   char *printable = make_printable(must_copy(path));
   file->binary = (Binary){.path = printable, .name = basename(printable), .number = ++count};
   must_insert(file, &files, compare_files);

@@ -27,7 +27,8 @@ typedef struct Location {
   bool is_start_up; /* in the C library's code that calls main */
 } Location;
 
-/* The file is read on first need. One that is missing gives locations without names. */
-Binary *binary_named(const char *path);
+/* The file is read on first need. One that is missing gives locations without names.
+ * `root`, unless NULL, is the folder in which the process's own "/" is to be found. */
+Binary *binary_named(const char *root, const char *path);
 
 const Location *location_at(Binary *binary, uint64_t address);

@@ -2,7 +2,7 @@
 
 #include "support/environment.h"
 #include "support/memory.h"
-#include "trace/record/tap.h"
+#include "trace/record/ring_reader.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -21,10 +21,11 @@ struct Recording {
   uint64_t token;
   uint32_t doorbell; /* as it was before the last drain */
   /* Offers from `adopted` to `offered` are still open. The lobby's copies are not trusted. */
-  Tap offers[LOBBY_OFFERS];
+  RingReader offers[LOBBY_OFFERS];
   uint32_t adopted, offered;
-  Tap *taps; /* in the order in which they were claimed, so a program ends before what it execs */
-  size_t tap_count;
+  RingReader *
+      readers; /* in the order in which they were claimed, so a program ends before what it execs */
+  size_t reader_count;
   bool has_leftovers;
   time_t synced;
   RecordingTotals totals;
@@ -52,14 +53,14 @@ static void make_offers(Recording *recording) {
   bool is_out_of_rings = false;
   while (recording->offered - recording->adopted < LOBBY_OFFERS) {
     uint32_t place = recording->offered % LOBBY_OFFERS;
-    Tap tap = {.process = (uint64_t)recording->offered + 1};
-    tap.ring = make_segment(sizeof *tap.ring, recording->token, &tap.segment);
-    is_out_of_rings = tap.ring == NULL;
+    RingReader reader = {.process = (uint64_t)recording->offered + 1};
+    reader.ring = make_segment(sizeof *reader.ring, recording->token, &reader.segment);
+    is_out_of_rings = reader.ring == NULL;
     if (is_out_of_rings) {
       break;
     }
-    recording->offers[place] = tap;
-    __atomic_store_n(&lobby->offers[place], tap.segment, __ATOMIC_RELEASE);
+    recording->offers[place] = reader;
+    __atomic_store_n(&lobby->offers[place], reader.segment, __ATOMIC_RELEASE);
     __atomic_store_n(&lobby->offered, ++recording->offered, __ATOMIC_RELEASE);
   }
   __atomic_store_n(&lobby->is_out_of_rings, is_out_of_rings, __ATOMIC_RELAXED);
@@ -67,14 +68,14 @@ static void make_offers(Recording *recording) {
 
 static void adopt_claimed_offers(Recording *recording) {
   for (; recording->adopted != recording->offered; recording->adopted++) {
-    const Tap *offer = &recording->offers[recording->adopted % LOBBY_OFFERS];
+    const RingReader *offer = &recording->offers[recording->adopted % LOBBY_OFFERS];
     if (__atomic_load_n(&offer->ring->pid, __ATOMIC_ACQUIRE) == 0) {
       break;
     }
     /* The queue must be past an offer before its place is used again. */
     __sync_bool_compare_and_swap(&recording->lobby->taken, recording->adopted,
                                  recording->adopted + 1);
-    *APPEND(recording->taps, recording->tap_count) = *offer;
+    *APPEND(recording->readers, recording->reader_count) = *offer;
     recording->totals.was_joined = true;
   }
 }
@@ -105,28 +106,28 @@ Recording *recording_open(Words *environment) {
   return recording;
 }
 
-static bool process_is_gone(const Tap *tap) {
+static bool process_is_gone(const RingReader *reader) {
   struct shmid_ds status;
-  return shmctl(tap->segment, IPC_STAT, &status) == 0 && status.shm_nattch == 1;
+  return shmctl(reader->segment, IPC_STAT, &status) == 0 && status.shm_nattch == 1;
 }
 
-static void drain_taps(Recording *recording, Encoder *encoder, bool is_closing) {
+static void drain_readers(Recording *recording, Encoder *encoder, bool is_closing) {
   size_t kept = 0;
   recording->has_leftovers = false;
-  for (size_t i = 0; i < recording->tap_count; i++) {
-    Tap *tap = &recording->taps[i];
-    bool is_gone = process_is_gone(tap);
-    recording->has_leftovers |= !tap_drain(tap, encoder, is_gone);
+  for (size_t i = 0; i < recording->reader_count; i++) {
+    RingReader *reader = &recording->readers[i];
+    bool is_gone = process_is_gone(reader);
+    recording->has_leftovers |= !ring_reader_drain(reader, encoder, is_gone);
     if (is_gone || is_closing) {
-      recording->totals.calls += tap->calls;
-      recording->totals.processes += tap->is_announced;
+      recording->totals.calls += reader->calls;
+      recording->totals.processes += reader->is_announced;
       recording->totals.still_running += !is_gone;
-      tap_close(tap, encoder);
+      ring_reader_close(reader, encoder);
     } else {
-      recording->taps[kept++] = *tap;
+      recording->readers[kept++] = *reader;
     }
   }
-  recording->tap_count = kept;
+  recording->reader_count = kept;
 }
 
 void recording_serve(Recording *recording, Encoder *encoder) {
@@ -137,7 +138,7 @@ void recording_serve(Recording *recording, Encoder *encoder) {
   recording->doorbell = __atomic_load_n(doorbell, __ATOMIC_ACQUIRE);
   adopt_claimed_offers(recording);
   make_offers(recording);
-  drain_taps(recording, encoder, false);
+  drain_readers(recording, encoder, false);
   /* So that a trace can be read while it is being made, or after the command was killed. */
   if (time(NULL) != recording->synced) {
     recording->synced = time(NULL);
@@ -154,14 +155,14 @@ RecordingTotals recording_close(Recording *recording, Encoder *encoder) {
   recording->totals.unrecorded = __atomic_load_n(&lobby->unrecorded, __ATOMIC_RELAXED);
   __atomic_store_n(&lobby->is_closed, true, __ATOMIC_RELAXED);
   adopt_claimed_offers(recording);
-  drain_taps(recording, encoder, true);
+  drain_readers(recording, encoder, true);
   for (uint32_t turn = recording->adopted; turn != recording->offered; turn++) {
     shmdt(recording->offers[turn % LOBBY_OFFERS].ring);
   }
   pthread_mutex_unlock(&lobby->presence);
   shmdt(lobby);
   RecordingTotals totals = recording->totals;
-  free(recording->taps);
+  free(recording->readers);
   free(recording);
   return totals;
 }

@@ -1,0 +1,222 @@
+/* libcroft-leaks.so: notes where each block was allocated, and asks the command to search the heap
+ * as the process ends. The search runs in the command, so this side needs no signal and no thread.
+ *
+ * The command may stop a thread anywhere in this file. Whenever a record says that its block is
+ * live, the thread must therefore hold the block's address. */
+#include "os/message.h"
+#include "preload/channel.h"
+#include "preload/entry/next.h"
+#include "preload/heap.h"
+#include "stack/unwind.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Has the compiler keep `pointer` itself in a register at this point. */
+#define HOLD(pointer) __asm__ volatile("" : "+r"(pointer) : : "memory")
+
+int __cxa_atexit(void (*function)(void *), void *argument, void *object);
+
+/* Written at the start and in the child of a fork, when there is one thread. */
+static uint32_t generation;
+static pid_t process;
+static uint64_t identity;
+static pthread_key_t thread_key;
+
+static __thread bool thread_is_watched;
+
+/* The C library keeps an ended thread's stack for the next one, with all that was left on it. */
+static void mark_stack_dead(void *unused) {
+  static __thread volatile DeadStack dead_stack;
+  (void)unused;
+  Registers outermost;
+  unwind_to_caller_of(0, &outermost);
+  dead_stack.dead_below = outermost.values[REGISTER_SP];
+  dead_stack.seal = (uintptr_t)&dead_stack ^ DEAD_STACK_SEAL;
+}
+
+static COLD void watch_thread(void) {
+  if (process != 0) {
+    thread_is_watched = true;
+    pthread_setspecific(thread_key, &thread_key);
+  }
+}
+
+static COLD void *out_of_memory(void) {
+  errno = ENOMEM;
+  return NULL;
+}
+
+/* Blocks start out zero, since old pointers in them would hide leaks. A spare byte keeps a pointer
+ * to one block's end from being the next block's start. */
+static void *allocate(size_t size, size_t alignment) {
+  if (unlikely(!thread_is_watched)) {
+    watch_thread();
+  }
+  if (unlikely(size >= MAX_CELL_SIZE || alignment >= MAX_CELL_SIZE)) {
+    return out_of_memory();
+  }
+  StackId stack = capture_stack(&heap_stacks);
+  Shard *shard = heap_shard();
+  lock_acquire(&shard->lock);
+  Cell cell = heap_take(shard, size + 1 + alignment - CELL_ALIGNMENT);
+  lock_release(&shard->lock);
+  if (unlikely(cell.slab == NULL)) {
+    return out_of_memory();
+  }
+  Record *record = cell.record;
+  record->size = size;
+  record->allocated = stack;
+  record->generation = generation;
+  record->alignment = (uint8_t)lowest_bit(alignment);
+  void *block = (void *)cell_block(cell, 0);
+  if (record->state != CELL_UNUSED && cell.slab->cell_size < BIG_CELL_SIZE) {
+    memset(block, 0, size);
+  }
+  HOLD(block);
+  store_release(&record->state, CELL_LIVE);
+  return block;
+}
+
+void *hook_allocate(size_t size, Family family) {
+  (void)family;
+  return allocate(size, CELL_ALIGNMENT);
+}
+
+void *hook_allocate_zeroed(size_t size) {
+  return allocate(size, CELL_ALIGNMENT);
+}
+
+void *hook_allocate_aligned(size_t size, size_t alignment, Family family) {
+  (void)family;
+  return allocate(size, max_size(alignment, CELL_ALIGNMENT));
+}
+
+/* No cell means that the block came from a library that bound itself to another allocator. */
+static Cell find_live(void *block) {
+  Cell cell = heap_find((uintptr_t)block);
+  if (cell.slab != NULL &&
+      unlikely(cell.record->state != CELL_LIVE || cell_block(cell, 0) != (uintptr_t)block)) {
+    fatal("%p is not a block in use; `croft run --check` can say more", block);
+  }
+  return cell;
+}
+
+void hook_release(void *block, Family family) {
+  (void)family;
+  Cell cell = find_live(block);
+  if (unlikely(cell.slab == NULL)) {
+    next_allocator.free(block);
+    return;
+  }
+  store_release(&cell.record->state, CELL_FREED);
+  HOLD(block);
+  if (unlikely(cell.slab->cell_size >= BIG_CELL_SIZE)) {
+    heap_purge(cell);
+  }
+  lock_acquire(&cell.slab->shard->lock);
+  heap_give(cell);
+  lock_release(&cell.slab->shard->lock);
+}
+
+void *hook_resize(void *block, size_t size) {
+  Cell cell = find_live(block);
+  if (unlikely(cell.slab == NULL)) {
+    return next_allocator.realloc(block, size);
+  }
+  size_t old_size = cell.record->size;
+  size_t room = cell_start(cell) + cell.slab->cell_size - (uintptr_t)block;
+  if (size >= room || size < room / 2) {
+    void *moved = allocate(size, CELL_ALIGNMENT);
+    if (moved != NULL) {
+      memcpy(moved, block, min_size(size, old_size));
+      hook_release(block, FAMILY_MALLOC);
+    }
+    if (moved != NULL || size > old_size) {
+      return moved;
+    }
+  }
+  if (size > old_size) {
+    memset((char *)block + old_size, 0, size - old_size);
+  }
+  cell.record->allocated = capture_stack(&heap_stacks);
+  cell.record->generation = generation;
+  cell.record->size = size;
+  return block;
+}
+
+size_t hook_usable_size(void *block) {
+  Cell cell = find_live(block);
+  return cell.slab == NULL ? next_allocator.usable_size(block) : cell.record->size;
+}
+
+static LeakRequest new_request(void) {
+  return (LeakRequest){.identity = identity,
+                       .identity_at = (uintptr_t)&identity,
+                       .heap = (uintptr_t)&heap,
+                       .log = (uintptr_t)&heap_stacks.log,
+                       .generation = generation};
+}
+
+/* Frames below the call of `function` are no roots: their gaps show what dead frames left there. */
+static void ask_for_search(uintptr_t function) {
+  if (getpid() != process) {
+    return; /* not announced, like the child of a vfork, which has only borrowed this heap */
+  }
+  LeakRequest request = new_request();
+  Registers caller;
+  if (unwind_to_caller_of(function, &caller)) {
+    request.thread = (int32_t)syscall(SYS_gettid);
+    request.stack = caller.values[REGISTER_SP];
+    for (size_t i = 0; i < REGISTER_COUNT; i++) {
+      request.registers[i] = caller.known >> i & 1 ? caller.values[i] : 0;
+    }
+  }
+  channel_ask(TOPIC_ENDING, &(struct iovec){&request, sizeof request}, 1);
+}
+
+/* This handler is registered before the loader's, so it runs after every destructor. */
+static void at_exit(void *exit_function) {
+  ask_for_search((uintptr_t)exit_function);
+}
+
+static NOINLINE _Noreturn void exit_at_once(int status) {
+  ask_for_search((uintptr_t)exit_at_once);
+  for (;;) {
+    syscall(SYS_exit_group, status);
+  }
+}
+
+EXPORT __attribute__((alias("exit_at_once"), cold)) void _exit(int status);
+EXPORT __attribute__((alias("exit_at_once"), cold)) void _Exit(int status);
+
+static LeakRequest new_identity(void) {
+  process = getpid();
+  identity = os_random();
+  return new_request();
+}
+
+static void after_fork_in_child(void) {
+  heap_after_fork();
+  generation++;
+  LeakRequest request = new_identity();
+  channel_tell(TOPIC_STARTED, &(struct iovec){&request, sizeof request}, 1, -1);
+}
+
+__attribute__((constructor)) static void start(void) {
+  if (!heap_serves_malloc()) {
+    channel_tell(TOPIC_BYPASSED, NULL, 0, -1);
+    return;
+  }
+  pthread_key_create(&thread_key, mark_stack_dead);
+  pthread_atfork(heap_before_fork, heap_after_fork, after_fork_in_child);
+  __cxa_atexit(at_exit, dlsym(RTLD_NEXT, "exit"), NULL);
+  /* Waiting for the answer makes sure that the command is ready for its signal before main runs. */
+  LeakRequest request = new_identity();
+  channel_ask(TOPIC_STARTED, &(struct iovec){&request, sizeof request}, 1);
+}

@@ -1,0 +1,81 @@
+/* What an inspected process and the command say to each other.
+ *
+ * The command listens on an abstract Unix socket. A process connects for one message and closes
+ * again, so it keeps no descriptor, and needs no access to any file. Both sides come from one
+ * build, which the greeting checks; nothing here is stored. */
+#pragma once
+
+#include "os/frame.h"
+#include "preload/entry/hooks.h"
+#include "stack/log.h"
+
+/* Its value is "SOCKET TOKEN PID DEPTH PARAMETER": the socket's name, a secret that other users
+ * cannot read, the command's process, the most frames to keep, and the tool's own number. */
+#define SESSION_VARIABLE "CROFT_INSPECT"
+
+enum { SOCKET_NAME_LENGTH = 22, TOKEN_LENGTH = 32, PROGRAM_NAME_SIZE = 64 };
+enum { DEFAULT_DEPTH = 16 };
+
+typedef enum Topic {
+  TOPIC_STARTED,  /* a LeakRequest: the process can be searched from now on */
+  TOPIC_ENDING,   /* a LeakRequest: the process waits to be searched */
+  TOPIC_MISUSE,   /* a Misuse, then the log: the process waits for it to be reported */
+  TOPIC_PROFILE,  /* nothing but a descriptor, whose file is the log */
+  TOPIC_BYPASSED, /* nothing: the program has a malloc of its own */
+} Topic;
+
+typedef struct Greeting {
+  char token[TOKEN_LENGTH];
+  char version[16]; /* CROFT_VERSION */
+  char program[PROGRAM_NAME_SIZE];
+  uint64_t topic;
+  uint64_t length; /* of what follows */
+} Greeting;
+
+typedef struct LeakRequest {
+  uint64_t identity;     /* a random number, which an exec or a reused process id would not have */
+  uintptr_t identity_at; /* where the process keeps it */
+  uintptr_t heap, log; /* the addresses of the process's Heap, and of its pointer to the StackLog */
+  uint32_t generation; /* blocks of any other were inherited through fork */
+  int32_t thread;      /* the one that is ending the process, or zero */
+  uintptr_t stack;     /* its stack pointer and registers as it called exit */
+  uintptr_t registers[REGISTER_COUNT];
+} LeakRequest;
+
+/* What a thread leaves in its thread-local storage, above its stack, as it ends. */
+typedef struct DeadStack {
+  uintptr_t seal;       /* its own address, exclusive-or DEAD_STACK_SEAL */
+  uintptr_t dead_below; /* the stack holds nothing under this address */
+} DeadStack;
+
+#define DEAD_STACK_SEAL ((uintptr_t)0xc7a5e1d04b9f3268)
+
+typedef enum MisuseKind {
+  MISUSE_DOUBLE_FREE,
+  MISUSE_INVALID_FREE,
+  MISUSE_MISMATCH,
+  MISUSE_OVERFLOW,
+  MISUSE_UNDERFLOW,
+  MISUSE_WRITE_AFTER_FREE,
+  MISUSE_KIND_COUNT
+} MisuseKind;
+
+/* What the program was doing. The first three match the families that they suit. */
+typedef enum Action {
+  ACTION_FREE = FAMILY_MALLOC,
+  ACTION_DELETE = FAMILY_NEW,
+  ACTION_DELETE_ARRAY = FAMILY_NEW_ARRAY,
+  ACTION_REALLOC,
+  ACTION_ALLOCATE,
+  ACTION_EXIT,
+  ACTION_COUNT
+} Action;
+
+typedef struct Misuse {
+  uint8_t kind, action;
+  uint8_t family;    /* the block's */
+  uintptr_t address; /* the pointer that was passed, or the first damaged byte */
+  uintptr_t block;   /* zero if the address is in none */
+  uint64_t size;
+  StackId allocated, freed, noticed;
+} Misuse;

@@ -1,0 +1,1 @@
+croft_layer(croft_stack croft_os)

@@ -1,0 +1,38 @@
+/* Keeping each distinct stack once, in the log that log.h describes. */
+#pragma once
+
+#include "os/lock.h"
+#include "stack/log.h"
+
+typedef struct StackTable StackTable;
+
+/* Usable when zeroed: it then maps a private log on first use. */
+typedef struct StackDepot {
+  Lock lock;
+  StackLog *log;     /* under the lock, like the rest */
+  size_t capacity;   /* of the log, in bytes */
+  size_t extra;      /* zeroed bytes after each stack's frames */
+  StackTable *table; /* read without the lock */
+  uint32_t unloads;  /* how many there had been when `objects` was last emptied */
+  uint32_t object_count;
+  struct {
+    uintptr_t start, end;
+  } objects[256]; /* those that the log describes already */
+} StackDepot;
+
+/* The address space that a log should get. */
+size_t stack_depot_capacity(void);
+
+/* Makes a zeroed mapping the log. */
+void stack_depot_start(StackDepot *depot, void *memory, size_t capacity, size_t extra);
+
+/* Returns the stack's id, or zero if there is no room for it. Keeps errno. */
+StackId stack_depot_put(StackDepot *depot, const uintptr_t *frames, size_t depth);
+
+/* To be called when code has been unloaded. It tells the unwinder too. */
+void stack_depot_forget_code(void);
+
+static inline void *stack_depot_extra(const StackDepot *depot, StackId id) {
+  StackEntry *stack = (StackEntry *)((uint64_t *)depot->log + id);
+  return stack->frames + stack->entry.depth;
+}

@@ -1,0 +1,36 @@
+/* How a process lays out its stacks for the command to read: a log of entries that only grows.
+ * An object's entry comes before the first stack that passes through it, and supersedes earlier
+ * ones at the same addresses. */
+#pragma once
+
+#include "os/base.h"
+
+enum { MAX_STACK_DEPTH = 128 };
+
+/* An entry's distance from the log's start, in words. Zero stands for an unknown stack. */
+typedef uint32_t StackId;
+
+typedef struct StackLog {
+  uint64_t used;       /* bytes, these included; raised after an entry is complete */
+  uint64_t lost;       /* stacks that found no room */
+  uint64_t peak_count; /* profile: how often the live bytes have set a record */
+} StackLog;
+
+typedef enum LogEntryKind { ENTRY_OBJECT, ENTRY_STACK } LogEntryKind;
+
+typedef struct LogEntry {
+  uint32_t size; /* in bytes, a multiple of eight */
+  uint16_t kind;
+  uint16_t depth; /* of a stack */
+} LogEntry;
+
+typedef struct ObjectEntry {
+  LogEntry entry;
+  uint64_t start, end, bias;
+  char path[];
+} ObjectEntry;
+
+typedef struct StackEntry {
+  LogEntry entry;
+  uintptr_t frames[]; /* return addresses, innermost first; in a profile a Usage follows */
+} StackEntry;

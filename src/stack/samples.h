@@ -1,0 +1,46 @@
+/* The sampled blocks that are still live, and the Usage that they add up to for each stack. */
+#pragma once
+
+#include "stack/depot.h"
+#include "stack/usage.h"
+
+typedef struct Sample {
+  struct Sample *next;
+  uintptr_t block;
+  Amount amount;
+  StackId stack;
+} Sample;
+
+/* `free` reads one byte of the filter to learn that its block was not sampled. Neighbouring blocks
+ * share a byte, so that the filter is as kind to the cache as the program is. */
+enum { SAMPLE_FILTER_SHIFT = 6, SAMPLE_FILTER_SIZE = 1 << 20, SAMPLE_BUCKET_COUNT = 1 << 16 };
+
+/* Usable when zeroed, once its depot has been started with room for a Usage after each stack. */
+typedef struct SampleTable {
+  uint8_t filter[SAMPLE_FILTER_SIZE]; /* live samples at each index, sticking at 255 */
+  Lock lock;                          /* held to write the filter, and for the rest */
+  uint64_t live_bytes, peak_bytes;
+  Sample *spare, *fresh;
+  size_t fresh_count;
+  Sample *buckets[SAMPLE_BUCKET_COUNT];
+  StackDepot depot; /* has its own lock */
+} SampleTable;
+
+ALWAYS_INLINE uint8_t *samples_filter(SampleTable *table, uintptr_t block) {
+  return &table->filter[(block >> SAMPLE_FILTER_SHIFT) % SAMPLE_FILTER_SIZE];
+}
+
+/* Takes no lock. False means that the block has no sample. */
+ALWAYS_INLINE bool samples_may_hold(SampleTable *table, const void *block) {
+  return load_relaxed(samples_filter(table, (uintptr_t)block)) != 0;
+}
+
+/* Counts a new block of `size` bytes that stands for `weight`. */
+void samples_add(SampleTable *table, const void *block, size_t size, uint64_t weight,
+                 StackId stack);
+
+/* Returns the block's sample, whose `block` is zero if it had none. */
+Sample samples_remove(SampleTable *table, const void *block);
+
+/* Undoes samples_remove, as after a realloc that failed. */
+void samples_restore(SampleTable *table, Sample sample);
