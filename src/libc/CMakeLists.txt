@@ -1,6 +1,7 @@
 add_library(croft_native OBJECT native.c)
 add_library(croft_blocks OBJECT blocks.c)
-add_library(croft_replacement OBJECT malloc.c control.c next.c new.c)
+file(GLOB jemalloc CONFIGURE_DEPENDS jemalloc*.c)
+add_library(croft_replacement OBJECT malloc.c control.c next.c new.c ${jemalloc})
 target_link_libraries(croft_native PRIVATE croft_alloc)
 target_link_libraries(croft_blocks PRIVATE croft_alloc)
 target_link_libraries(croft_replacement PRIVATE croft_alloc)
