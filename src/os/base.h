@@ -21,6 +21,9 @@
 #define store_relaxed(place, value) __atomic_store_n(place, value, __ATOMIC_RELAXED)
 #define store_release(place, value) __atomic_store_n(place, value, __ATOMIC_RELEASE)
 
+/* For a counter that one thread at a time changes while others read it. */
+#define counter_add(place, change) store_relaxed(place, *(place) + (change))
+
 /* A relaxed load that the compiler may fold into another instruction, for fast paths. It suits an
    aligned word whose every recent value would do. */
 #if defined(__SANITIZE_THREAD__) || defined(CROFT_THREAD_SANITIZER)
@@ -54,6 +57,11 @@ static inline size_t min_size(size_t a, size_t b) {
 
 static inline size_t max_size(size_t a, size_t b) {
   return a > b ? a : b;
+}
+
+/* a - b, or zero. */
+static inline size_t excess_of(size_t a, size_t b) {
+  return a - min_size(a, b);
 }
 
 static inline size_t clamp_size(size_t value, size_t low, size_t high) {

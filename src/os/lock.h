@@ -18,6 +18,11 @@ void lock_wait(Lock *lock);
 void futex_wait(uint32_t *word, uint32_t expected, uint64_t nanoseconds);
 void futex_wake(uint32_t *word, int how_many);
 
+/* For assertions and hints: the answer may be stale unless the caller is the holder. */
+static inline bool lock_is_held(const Lock *lock) {
+  return load_relaxed(&lock->state) != LOCK_FREE;
+}
+
 static inline bool lock_try(Lock *lock) {
   if (os_single_threaded() && likely(lock->state == LOCK_FREE)) {
     lock->state = LOCK_HELD;

@@ -1,8 +1,17 @@
 #include "os/memory.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+
+/* MADV_DONTNEED_LOCKED, from Linux 5.18. */
+enum { DONTNEED_LOCKED = 24 };
+
+/* Present, and mapped by this process alone: a page that was only read is the shared zero page. */
+#define PAGEMAP_OWN ((uint64_t)1 << 63 | (uint64_t)1 << 56)
 
 #define KEEPING_ERRNO(call)                                                                        \
   ({                                                                                               \
@@ -56,7 +65,14 @@ bool os_unmap(void *address, size_t size) {
 }
 
 bool os_purge(void *address, size_t size) {
-  return advise(address, size, MADV_DONTNEED);
+  return advise(address, size, MADV_DONTNEED) || advise(address, size, DONTNEED_LOCKED);
+}
+
+bool os_purge_works(void *page) {
+  static unsigned turn; /* anyone, atomically; it gives each caller a byte of its own */
+  char *witness = (char *)page + __atomic_fetch_add(&turn, 1, __ATOMIC_RELAXED) % (4 * KIB);
+  store_relaxed(witness, 1);
+  return os_purge(page, os_page_size()) && load_relaxed(witness) == 0;
 }
 
 void os_advise_huge(void *address, size_t size, bool wanted) {
@@ -68,6 +84,36 @@ bool os_residency(void *address, size_t size, unsigned char *pages) {
 }
 
 bool os_is_unmapped(const void *address) {
-  unsigned char resident = 0;
-  return KEEPING_ERRNO(mincore((void *)address, 1, &resident) != 0 && errno == ENOMEM);
+  return KEEPING_ERRNO(syscall(SYS_msync, address, 1, MS_ASYNC) != 0 && errno == ENOMEM);
+}
+
+/* mincore would be simpler, but systemd's usual filter kills its caller. */
+size_t os_resident_pages(const void *address, size_t size) {
+  uint64_t entries[RESIDENCY_PAGES / 4]; /* The caller's stack may be small. */
+  size_t page = (uintptr_t)address / os_page_size();
+  size_t end = page + min_size(size / os_page_size(), RESIDENCY_PAGES);
+  size_t resident = 0;
+  int saved = errno;
+  long file = syscall(SYS_openat, AT_FDCWD, "/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+  for (; file >= 0 && page < end; page += COUNT_OF(entries)) {
+    size_t wanted = min_size(end - page, COUNT_OF(entries)) * sizeof *entries;
+    long got = syscall(SYS_pread64, file, entries, wanted, page * sizeof *entries);
+    for (long i = 0; i < got / (long)sizeof *entries; i++) {
+      resident += (entries[i] & PAGEMAP_OWN) == PAGEMAP_OWN;
+    }
+  }
+  if (file >= 0) {
+    syscall(SYS_close, file);
+  }
+  errno = saved;
+  return resident;
+}
+
+static bool is_limited(int resource) {
+  struct rlimit limit;
+  return KEEPING_ERRNO(getrlimit(resource, &limit)) == 0 && limit.rlim_cur != RLIM_INFINITY;
+}
+
+bool os_address_space_is_limited(void) {
+  return is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA);
 }

@@ -25,14 +25,27 @@ void *os_remap(void *address, size_t size, size_t new_size);
 
 bool os_unmap(void *address, size_t size);
 
-/* Gives the pages back to the system. Only after success do they read as zero. */
+/* Gives the pages back to the system, locked ones too. They read as zero only after success, and
+   only if os_purge_works says so afterwards. */
 bool os_purge(void *address, size_t size);
+
+/* Some emulators and sandboxes report success and purge nothing. This tries it on `page`, which
+   holds nothing of value. Threads may share that page. */
+bool os_purge_works(void *page);
 
 /* Asks for transparent huge pages, or forbids them. A hint. */
 void os_advise_huge(void *address, size_t size, bool wanted);
 
 /* Sets the low bit of one byte for each resident page. */
 bool os_residency(void *address, size_t size, unsigned char *pages);
+
+/* How many of the first RESIDENCY_PAGES pages of the range are resident; zero if that is unknown.
+ */
+enum { RESIDENCY_PAGES = 512 };
+size_t os_resident_pages(const void *address, size_t size);
+
+/* Whether address space counts against a limit, as under ulimit -v or -d. */
+bool os_address_space_is_limited(void);
 
 /* True only if the kernel says that nothing is mapped at this page. */
 bool os_is_unmapped(const void *address);

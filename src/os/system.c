@@ -8,12 +8,46 @@
 #include <time.h>
 #include <unistd.h>
 
-uint64_t os_now(void) {
+/* membarrier's commands. */
+enum { PRIVATE_EXPEDITED = 8, REGISTER_PRIVATE_EXPEDITED = 16 };
+
+static uint64_t read_clock(clockid_t clock) {
   struct timespec now = {0};
   int saved = errno;
-  clock_gettime(CLOCK_MONOTONIC, &now);
+  clock_gettime(clock, &now);
   errno = saved;
   return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+uint64_t os_now(void) {
+  return read_clock(CLOCK_MONOTONIC);
+}
+
+uint64_t os_coarse_now(void) {
+  return read_clock(CLOCK_MONOTONIC_COARSE);
+}
+
+static bool membarrier(int command) {
+  int saved = errno;
+  bool done = syscall(SYS_membarrier, command, 0, 0) == 0;
+  errno = saved;
+  return done;
+}
+
+bool os_prepare_barrier(void) {
+  return membarrier(REGISTER_PRIVATE_EXPEDITED);
+}
+
+bool os_barrier(void) {
+  return os_single_threaded() || membarrier(PRIVATE_EXPEDITED) ||
+         (os_prepare_barrier() && membarrier(PRIVATE_EXPEDITED));
+}
+
+unsigned os_current_cpu(void) {
+  int saved = errno;
+  int cpu = sched_getcpu();
+  errno = saved;
+  return cpu > 0 ? (unsigned)cpu : 0;
 }
 
 static uint64_t scramble(uint64_t bits) {

@@ -34,6 +34,18 @@ static inline void os_prefetch_for_write(const void *address) {
 /* Nanoseconds on a clock that never steps back. */
 uint64_t os_now(void);
 
+/* The same to within a few milliseconds, and several times cheaper. */
+uint64_t os_coarse_now(void);
+
+/* Makes every other running thread of this process execute a memory barrier, so that they need
+   none of their own. False if the kernel will not. The first call in a threaded process takes
+   milliseconds, unless os_prepare_barrier was called before it had threads. */
+bool os_barrier(void);
+bool os_prepare_barrier(void);
+
+/* The processor that this thread is on, or zero. */
+unsigned os_current_cpu(void);
+
 /* Unpredictable bits. */
 uint64_t os_random(void);
 
