@@ -1,0 +1,41 @@
+/* A running process, seen through /proc. It is never stopped, signalled or traced.
+ *
+ * Its memory is reached through /proc/PID/mem. The kernel guards that as it does process_vm_readv,
+ * but the descriptor stays with one address space: a write cannot land in a program that an exec,
+ * or a reused process id, has put in the process's place. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <sys/types.h>
+
+typedef struct Target {
+  pid_t pid;
+  char *name;  /* printable */
+  char *label; /* "name (pid 123)" */
+  int folder, memory;
+} Target;
+
+/* In bytes. */
+typedef struct Residency {
+  uint64_t anonymous, files, swapped; /* shared memory counts as files */
+  uint64_t threads;
+} Residency;
+
+/* Both read a PID on the command line; the second from the operands, of which it must be all. */
+pid_t target_parse(const char *text);
+pid_t target_parse_operand(int count, char **operands);
+
+/* Ends the command, with the cause and the remedy, unless the process's memory can be opened. */
+Target target_open(pid_t pid);
+
+/* Both fail unless all the bytes are there. */
+bool target_read(const Target *target, uintptr_t address, void *bytes, size_t size);
+bool target_write(const Target *target, uintptr_t address, const void *bytes, size_t size);
+
+/* The path of one of the process's entries in /proc, such as "maps". The caller frees it. */
+char *target_path(const Target *target, const char *entry);
+
+/* False once the process has ended. */
+bool target_residency(const Target *target, Residency *residency);
