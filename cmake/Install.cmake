@@ -10,7 +10,7 @@ file(MAKE_DIRECTORY ${allocator_include})
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include/croft ${allocator_include}/croft SYMBOLIC)
 set_property(TARGET ${allocators} PROPERTY INTERFACE_INCLUDE_DIRECTORIES ${allocator_include})
 include(${package}/croft-targets.cmake)
-croft_define_targets(croft_ gc ${allocator_include} ${PROJECT_SOURCE_DIR}/include GLOBAL)
+croft_define_targets(croft_ "" ${allocator_include} ${PROJECT_SOURCE_DIR}/include GLOBAL)
 
 if(NOT CROFT_INSTALL)
   return()
@@ -26,6 +26,8 @@ function(croft_install_private folder)
       get_target_property(output ${target} RUNTIME_OUTPUT_DIRECTORY)
     elseif(type MATCHES "^(SHARED|MODULE)_LIBRARY$")
       get_target_property(output ${target} LIBRARY_OUTPUT_DIRECTORY)
+    elseif(type STREQUAL STATIC_LIBRARY)
+      get_target_property(output ${target} ARCHIVE_OUTPUT_DIRECTORY)
     endif()
     string(FIND "${output}/" "${CROFT_PRIVATE_LIBDIR}/" position)
     if(position EQUAL 0)
@@ -41,8 +43,10 @@ endfunction()
 
 # Installs package/NAME.in as NAME, with its @variables@ filled in.
 function(croft_install_template name destination)
-  configure_file(${package}/${name}.in package/${name} @ONLY)
-  install(FILES ${PROJECT_BINARY_DIR}/package/${name} DESTINATION ${destination})
+  file(RELATIVE_PATH up_to_prefix /${destination} /)
+  string(REGEX REPLACE /$ "" up_to_prefix ${up_to_prefix})
+  configure_file(${package}/${name}.in package/${destination}/${name} @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/package/${destination}/${name} DESTINATION ${destination})
 endfunction()
 
 install(TARGETS ${allocators} DESTINATION lib)
@@ -52,11 +56,18 @@ croft_install_private(${PROJECT_SOURCE_DIR})
 install(DIRECTORY include/croft DESTINATION include)
 install(DIRECTORY include/ DESTINATION include/croft PATTERN croft EXCLUDE)
 
+# lib/croft is a prefix of its own, for projects that look for libgc under one.
+install(DIRECTORY ${CROFT_PRIVATE_LIBDIR}/lib DESTINATION lib/croft PATTERN libgc-check.a EXCLUDE)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/package)
+file(CREATE_LINK ../../include/croft ${PROJECT_BINARY_DIR}/package/include SYMBOLIC)
+install(FILES ${PROJECT_BINARY_DIR}/package/include DESTINATION lib/croft)
+
 # Build scripts ask bdw-gc.pc for the version of libgc's interface.
 file(STRINGS include/gc/gc_version.h libgc_version REGEX "define GC_TMP_VERSION_(MAJOR|MINOR|MICRO) ")
 list(TRANSFORM libgc_version REPLACE "[^0-9]" "")
 list(JOIN libgc_version . libgc_version)
 croft_install_template(bdw-gc.pc lib/croft/pkgconfig)
+croft_install_template(bdw-gc.pc lib/croft/lib/pkgconfig)
 croft_install_template(croft.pc lib/pkgconfig)
 croft_install_template(croft-prefixed.pc lib/pkgconfig)
 
@@ -65,6 +76,11 @@ set(version_file ${PROJECT_BINARY_DIR}/package/croft-config-version.cmake)
 write_basic_package_version_file(${version_file} COMPATIBILITY SameMajorVersion)
 install(FILES ${version_file} ${package}/croft-targets.cmake DESTINATION lib/cmake/croft)
 croft_install_template(croft-config.cmake lib/cmake/croft)
+
+set(version_file ${PROJECT_BINARY_DIR}/package/BDWgcConfigVersion.cmake)
+write_basic_package_version_file(${version_file}
+  VERSION ${libgc_version} COMPATIBILITY AnyNewerVersion)
+install(FILES ${version_file} ${package}/BDWgcConfig.cmake DESTINATION lib/croft/lib/cmake/bdwgc)
 
 install(FILES LICENSE DESTINATION share/doc/croft RENAME copyright)
 install(FILES README.md DESTINATION share/doc/croft)

@@ -1,4 +1,5 @@
-/* Croft's conservative garbage collector, under the names and types of libgc 8.2.
+/* Croft's conservative garbage collector, under the names and types of libgc 8.2, and with
+ * those that its next release adds.
  *
  * Allocate with GC_MALLOC and never free: an object lasts while a register, a stack, static or
  * thread-local data, or another such object points to it. Objects never move, and are aligned to
@@ -19,6 +20,7 @@ GC_BEGIN_DECLARATIONS
 
 typedef unsigned long GC_word;
 typedef long GC_signed_word;
+typedef GC_word GC_uintptr_t;
 typedef void *GC_PTR;
 typedef void *(*GC_fn_type)(void *data);
 
@@ -38,6 +40,8 @@ GC_API int GC_is_init_called(void);
 GC_API void GC_deinit(void);
 /* One byte each for major, minor and micro, the last one lowest. */
 GC_API unsigned GC_get_version(void);
+/* Croft's own, such as "0.2.0". No other libgc has this call. */
+GC_API const char *GC_croft_version(void);
 
 /* ---- Allocating ----
  * When memory runs out, each call returns what the out-of-memory function returns. */
@@ -54,6 +58,10 @@ GC_ALLOCATES void *GC_malloc_ignore_off_page(size_t size);
 GC_ALLOCATES void *GC_malloc_atomic_ignore_off_page(size_t size);
 GC_API GC_ATTR_MALLOC void *GC_memalign(size_t alignment, size_t size);
 GC_API int GC_posix_memalign(void **result, size_t alignment, size_t size);
+/* Aligned to a page. The second also rounds the size up to whole pages. */
+GC_ALLOCATES void *GC_valloc(size_t size);
+GC_API GC_ATTR_MALLOC void *GC_pvalloc(size_t size);
+GC_API GC_ATTR_MALLOC wchar_t *GC_wcsdup(const wchar_t *text);
 GC_API GC_ATTR_MALLOC char *GC_strdup(const char *text);
 GC_API GC_ATTR_MALLOC char *GC_strndup(const char *text, size_t limit);
 /* A list of GC_malloc objects, linked through GC_NEXT. Clear the link before using one. */
@@ -63,9 +71,14 @@ GC_API GC_ATTR_MALLOC void *GC_malloc_many(size_t size);
 /* The result is of the same kind as `object`. */
 GC_API void *GC_realloc(void *object, size_t size);
 GC_API void GC_free(void *object);
+/* As GC_realloc, but frees the object if that fails. */
+GC_API void *GC_reallocf(void *object, size_t size);
+/* As GC_free, after zeroing up to `size` bytes. */
+GC_API void GC_freezero(void *object, size_t size);
 
 /* The start of the object that contains `address`, or null outside the heap. */
 GC_API void *GC_base(void *address);
+#define GC_base_C(address) ((const void *)GC_base(GC_CAST_AWAY_CONST_PVOID(address)))
 /* The usable size, which may exceed what was asked for. */
 GC_API size_t GC_size(const void *object);
 GC_API int GC_is_heap_ptr(const void *address);
@@ -101,11 +114,15 @@ GC_API void GC_register_has_static_roots_callback(GC_has_static_roots_func filte
 /* Stops the compiler from dropping its last copy of `pointer` before this point. */
 #define GC_reachable_here(pointer) __asm__ __volatile__("" : : "g"(pointer) : "memory")
 GC_API void GC_noop1(GC_word value);
+GC_API void GC_noop1_ptr(volatile void *pointer);
 
 /* A hidden pointer keeps nothing alive. Reveal one only inside GC_call_with_alloc_lock. */
 typedef GC_word GC_hidden_pointer;
 #define GC_HIDE_POINTER(pointer) (~(GC_hidden_pointer)(pointer))
 #define GC_REVEAL_POINTER(hidden) ((void *)~(GC_hidden_pointer)(hidden))
+/* These two leave null as it is. */
+#define GC_HIDE_NZ_POINTER(pointer) (0 - (GC_hidden_pointer)(pointer))
+#define GC_REVEAL_NZ_POINTER(hidden) ((void *)GC_HIDE_NZ_POINTER(hidden))
 #if defined(GC_I_HIDE_POINTERS) || defined(I_HIDE_POINTERS)
 #define HIDE_POINTER(pointer) GC_HIDE_POINTER(pointer)
 #define REVEAL_POINTER(hidden) GC_REVEAL_POINTER(hidden)
@@ -130,6 +147,8 @@ GC_API GC_stop_func GC_get_stop_func(void);
 GC_API void GC_disable(void);
 GC_API void GC_enable(void);
 GC_API int GC_is_disabled(void);
+/* As GC_disable, once any collection that is under way has ended. */
+GC_API void GC_finish_and_disable(void);
 /* On, only an explicit call collects. */
 GC_API void GC_set_disable_automatic_collection(int on);
 GC_API int GC_get_disable_automatic_collection(void);
@@ -167,7 +186,23 @@ GC_API int GC_get_manual_vdb_allowed(void);
 GC_API void GC_end_stubborn_change(const void *written);
 GC_API void GC_ptr_store_and_dirty(void *place, const void *value);
 
-/* Which memory faults when a system call writes to it. Croft's answer is always none. */
+/* The ways to learn of writes, as bits: those that Croft has, and the one that short pauses use.
+ * That is GC_VDB_NONE if they were not asked for, and GC_VDB_DEFAULT if they cannot be had. */
+#define GC_VDB_NONE 0
+#define GC_VDB_MPROTECT 0x1
+#define GC_VDB_MANUAL 0x2
+#define GC_VDB_DEFAULT 0x4
+#define GC_VDB_GWW 0x8
+#define GC_VDB_PROC 0x20
+#define GC_VDB_SOFT 0x40
+#define GC_VDB_UFFDWP 0x80
+GC_API unsigned GC_get_supported_vdbs(void);
+GC_API unsigned GC_get_actual_vdb(void);
+/* Off, no page is ever protected, whatever CROFT_OPTIONS says. Set before GC_enable_incremental. */
+GC_API void GC_set_mprotect_vdb_allowed(int on);
+GC_API int GC_get_mprotect_vdb_allowed(void);
+
+/* Which memory a system call may fail to write to: none, unless gc_tracking=protect is set. */
 #define GC_PROTECTS_NONE 0
 #define GC_PROTECTS_POINTER_HEAP 1
 #define GC_PROTECTS_PTRFREE_HEAP 2
@@ -229,6 +264,9 @@ GC_API GC_finalizer_notifier_proc GC_get_finalizer_notifier(void);
 GC_API int GC_should_invoke_finalizers(void);
 /* Returns how many ran. */
 GC_API int GC_invoke_finalizers(void);
+/* The most that one such call runs. Zero, to which GC_finalize_all resets it, means all. */
+GC_API void GC_set_interrupt_finalizers(unsigned most);
+GC_API unsigned GC_get_interrupt_finalizers(void);
 /* Locked. Told of each object whose finalizer becomes due. */
 typedef void (*GC_await_finalize_proc)(void *object);
 GC_API void GC_set_await_finalize_proc(GC_await_finalize_proc observer);
@@ -288,6 +326,7 @@ GC_API void *GC_call_with_gc_active(GC_fn_type function, void *data);
 
 /* No collection runs, and no link is cleared, while the lock is held. */
 GC_API void *GC_call_with_alloc_lock(GC_fn_type function, void *data);
+GC_API void *GC_call_with_reader_lock(GC_fn_type function, void *data, int publishes);
 #ifdef GC_THREADS
 GC_API void GC_alloc_lock(void);
 GC_API void GC_alloc_unlock(void);
@@ -355,6 +394,11 @@ GC_API size_t GC_get_prof_stats_unsafe(struct GC_prof_stats_s *stats, size_t siz
 /* Milliseconds in full collections since the first of these calls. */
 GC_API void GC_start_performance_measurement(void);
 GC_API unsigned long GC_get_full_gc_total_time(void);
+/* The nanoseconds that it leaves over. */
+GC_API unsigned long GC_get_full_gc_total_ns_frac(void);
+/* Milliseconds in pauses, and the nanoseconds of the mean one. */
+GC_API unsigned long GC_get_stopped_mark_total_time(void);
+GC_API unsigned long GC_get_avg_stopped_mark_time_ns(void);
 /* The cell size that serves a small request, or (size_t)-1 for any other. */
 GC_API size_t GC_get_size_map_at(int size);
 
@@ -373,7 +417,7 @@ typedef enum {
   GC_EVENT_THREAD_UNSUSPENDED
 } GC_EventType;
 
-/* All three observers are locked. */
+/* All four observers are locked. */
 typedef void (*GC_on_collection_event_proc)(GC_EventType event);
 GC_API void GC_set_on_collection_event(GC_on_collection_event_proc observer);
 GC_API GC_on_collection_event_proc GC_get_on_collection_event(void);
@@ -383,6 +427,22 @@ GC_API GC_on_thread_event_proc GC_get_on_thread_event(void);
 typedef void (*GC_on_heap_resize_proc)(GC_word heap_size);
 GC_API void GC_set_on_heap_resize(GC_on_heap_resize_proc observer);
 GC_API GC_on_heap_resize_proc GC_get_on_heap_resize(void);
+/* Told of address space that the heap has mapped, or with a null start of a failure to. */
+typedef void (*GC_on_os_get_mem_proc)(void *start, size_t size);
+GC_API void GC_set_on_os_get_mem(GC_on_os_get_mem_proc observer);
+GC_API GC_on_os_get_mem_proc GC_get_on_os_get_mem(void);
+
+/* Needs the lock. Visits each of the heap's mappings as a whole, and then its parts in order. */
+typedef enum {
+  GC_HEAP_SECTION_TYPE_FREE,
+  GC_HEAP_SECTION_TYPE_PADDING, /* never given */
+  GC_HEAP_SECTION_TYPE_USED,
+  GC_HEAP_SECTION_TYPE_UNMAPPED,
+  GC_HEAP_SECTION_TYPE_FORWARDING, /* never given */
+  GC_HEAP_SECTION_TYPE_WHOLE_SECT
+} GC_heap_section_type;
+typedef void (*GC_heap_section_proc)(void *start, void *end, GC_heap_section_type type, void *data);
+GC_API void GC_foreach_heap_section_inner(GC_heap_section_proc visit, void *data);
 
 /* ---- Messages ---- */
 

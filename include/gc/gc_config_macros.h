@@ -35,6 +35,11 @@
 #define GC_GNUC_PREREQ(major, minor)                                                               \
   (__GNUC__ > (major) || (__GNUC__ == (major) && __GNUC_MINOR__ >= (minor)))
 
+#define GC_SIZEOF_PTR __SIZEOF_POINTER__
+#define GC_VERSION_VAL_T unsigned
+#define GC_ADDR_LT(low, high) ((GC_word)(low) < (GC_word)(high))
+#define GC_CAST_AWAY_CONST_PVOID(pointer) ((void *)(GC_word)(pointer))
+
 /* GC_BUILD is defined while the collector itself is compiled. */
 #ifndef GC_API
 #ifdef GC_BUILD
@@ -70,6 +75,9 @@
 #endif
 #ifndef GC_ATTR_CONST
 #define GC_ATTR_CONST __attribute__((__const__))
+#endif
+#ifndef GC_ATTR_NORETURN
+#define GC_ATTR_NORETURN __attribute__((__noreturn__))
 #endif
 #ifndef GC_ATTR_DEPRECATED
 #define GC_ATTR_DEPRECATED __attribute__((__deprecated__))

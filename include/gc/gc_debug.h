@@ -24,10 +24,18 @@ GC_API GC_ATTR_MALLOC char *GC_debug_strndup(const char *text, size_t limit, con
                                              int line);
 GC_API void *GC_debug_realloc(void *object, size_t size, const char *file, int line);
 GC_API void GC_debug_free(void *object);
+GC_API GC_ATTR_MALLOC wchar_t *GC_debug_wcsdup(const wchar_t *text, const char *file, int line);
+GC_API void *GC_debug_reallocf(void *object, size_t size, const char *file, int line);
+GC_API void GC_debug_freezero(void *object, size_t size);
+/* As GC_size, but without the guard and the record. No other libgc has this call. */
+GC_API size_t GC_debug_usable_size(void *object);
 /* With the signatures of malloc and realloc, and so with no place to record. */
 GC_ALLOCATES void *GC_debug_malloc_replacement(size_t size);
 GC_API void *GC_debug_realloc_replacement(void *object, size_t size);
+GC_ALLOCATES void *GC_debug_malloc_uncollectable_replacement(size_t size);
+GC_API void *GC_debug_reallocf_replacement(void *object, size_t size);
 
+GC_API int GC_debug_toggleref_add(void *object, int is_strong);
 GC_API void GC_debug_register_displacement(size_t offset);
 GC_API void GC_debug_end_stubborn_change(const void *written);
 GC_API void GC_debug_ptr_store_and_dirty(void *place, const void *value);
@@ -52,9 +60,17 @@ GC_API void *GC_same_obj(void *derived, void *original);
 GC_API void *GC_is_valid_displacement(void *address);
 /* The place is aligned, as every pointer that the collector finds must be. */
 GC_API void *GC_is_visible(void *place);
-GC_API void (*GC_same_obj_print_proc)(void *derived, void *original);
-GC_API void (*GC_is_valid_displacement_print_proc)(void *address);
-GC_API void (*GC_is_visible_print_proc)(void *place);
+typedef void (*GC_same_obj_print_proc_t)(void *derived, void *original);
+typedef void (*GC_valid_ptr_print_proc_t)(void *address);
+GC_API GC_same_obj_print_proc_t GC_same_obj_print_proc;
+GC_API GC_valid_ptr_print_proc_t GC_is_valid_displacement_print_proc;
+GC_API GC_valid_ptr_print_proc_t GC_is_visible_print_proc;
+GC_API void GC_set_same_obj_print_proc(GC_same_obj_print_proc_t report);
+GC_API GC_same_obj_print_proc_t GC_get_same_obj_print_proc(void);
+GC_API void GC_set_is_valid_displacement_print_proc(GC_valid_ptr_print_proc_t report);
+GC_API GC_valid_ptr_print_proc_t GC_get_is_valid_displacement_print_proc(void);
+GC_API void GC_set_is_visible_print_proc(GC_valid_ptr_print_proc_t report);
+GC_API GC_valid_ptr_print_proc_t GC_get_is_visible_print_proc(void);
 /* Both move `*pointer` within its object. The first returns the new value, the second the old. */
 GC_API void *GC_pre_incr(void **pointer, ptrdiff_t bytes);
 GC_API void *GC_post_incr(void **pointer, ptrdiff_t bytes);
@@ -92,9 +108,11 @@ GC_END_DECLARATIONS
 #ifdef GC_DEBUG_REPLACEMENT
 #define GC_MALLOC(size) GC_debug_malloc_replacement(size)
 #define GC_REALLOC(object, size) GC_debug_realloc_replacement(object, size)
+#define GC_REALLOCF(object, size) GC_debug_reallocf_replacement(object, size)
 #else
 #define GC_MALLOC(size) GC_ALLOCATE_1(malloc, size)
 #define GC_REALLOC(object, size) GC_ALLOCATE_2(realloc, object, size)
+#define GC_REALLOCF(object, size) GC_ALLOCATE_2(reallocf, object, size)
 #endif
 #define GC_MALLOC_ATOMIC(size) GC_ALLOCATE_1(malloc_atomic, size)
 #define GC_MALLOC_UNCOLLECTABLE(size) GC_ALLOCATE_1(malloc_uncollectable, size)
@@ -104,10 +122,24 @@ GC_END_DECLARATIONS
 #define GC_STRDUP(text) GC_ALLOCATE_1(strdup, text)
 #define GC_STRNDUP(text, limit) GC_ALLOCATE_2(strndup, text, limit)
 #define GC_FREE(object) GC_VARIANT(free)(object)
+#define GC_WCSDUP(text) GC_ALLOCATE_1(wcsdup, text)
+#define GC_FREEZERO(object, size) GC_VARIANT(freezero)(object, size)
+#define GC_FREEZEROALL(object) GC_FREEZERO(object, ~(size_t)0)
 
 #define GC_NEW(type) ((type *)GC_MALLOC(sizeof(type)))
 #define GC_NEW_ATOMIC(type) ((type *)GC_MALLOC_ATOMIC(sizeof(type)))
 #define GC_NEW_UNCOLLECTABLE(type) ((type *)GC_MALLOC_UNCOLLECTABLE(sizeof(type)))
+
+/* A product that overflows becomes a size that no allocation can meet. */
+static __inline__ size_t GC_array_size(size_t GC_count, size_t GC_each) {
+  size_t GC_total;
+  return __builtin_mul_overflow(GC_count, GC_each, &GC_total) ? ~(size_t)0 >> 1 : GC_total;
+}
+#define GC_NEW_ARRAY(type, count) ((type *)GC_MALLOC(GC_array_size(count, sizeof(type))))
+#define GC_NEW_ATOMIC_ARRAY(type, count)                                                           \
+  ((type *)GC_MALLOC_ATOMIC(GC_array_size(count, sizeof(type))))
+#define GC_NEW_UNCOLLECTABLE_ARRAY(type, count)                                                    \
+  ((type *)GC_MALLOC_UNCOLLECTABLE(GC_array_size(count, sizeof(type))))
 
 #define GC_REGISTER_FINALIZER(object, finalizer, data, old_finalizer, old_data)                    \
   GC_VARIANT(register_finalizer)(object, finalizer, data, old_finalizer, old_data)
@@ -117,6 +149,7 @@ GC_END_DECLARATIONS
   GC_VARIANT(register_finalizer_no_order)(object, finalizer, data, old_finalizer, old_data)
 #define GC_REGISTER_FINALIZER_UNREACHABLE(object, finalizer, data, old_finalizer, old_data)        \
   GC_VARIANT(register_finalizer_unreachable)(object, finalizer, data, old_finalizer, old_data)
+#define GC_TOGGLEREF_ADD(object, is_strong) GC_VARIANT(toggleref_add)(object, is_strong)
 #define GC_REGISTER_DISPLACEMENT(offset) GC_VARIANT(register_displacement)(offset)
 #define GC_END_STUBBORN_CHANGE(written) GC_VARIANT(end_stubborn_change)(written)
 #define GC_PTR_STORE_AND_DIRTY(place, value) GC_VARIANT(ptr_store_and_dirty)(place, value)
@@ -130,5 +163,9 @@ GC_END_DECLARATIONS
 #define GC_GENERAL_REGISTER_DISAPPEARING_LINK(link, object)                                        \
   GC_general_register_disappearing_link(link, GC_LINK_TARGET(object))
 #define GC_REGISTER_LONG_LINK(link, object) GC_register_long_link(link, GC_LINK_TARGET(object))
+/* These two take any address in the object. */
+#define GC_GENERAL_REGISTER_DISAPPEARING_LINK_SAFE(link, object)                                   \
+  GC_general_register_disappearing_link(link, GC_base_C(object))
+#define GC_REGISTER_LONG_LINK_SAFE(link, object) GC_register_long_link(link, GC_base_C(object))
 
 #endif

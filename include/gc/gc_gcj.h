@@ -7,6 +7,8 @@
 
 GC_BEGIN_DECLARATIONS
 
+#define GC_GCJ_MARK_DESCR_OFFSET GC_SIZEOF_PTR
+
 /* Call first. Installs `procedure`, a GC_mark_proc, at an index below GC_RESERVED_MARK_PROCS for
  * descriptors to name. It also marks every debug object, with an environment of 1. */
 GC_API void GC_init_gcj_malloc(int index, void *procedure);

@@ -66,6 +66,9 @@ static __inline__ void *GC_list_take(void **GC_list, size_t GC_granules, GC_word
   return GC_object;
 }
 
+/* Always zero: with interior pointers on, each request grows by a byte. */
+GC_API int GC_get_dont_add_byte_at_end(void);
+
 GC_END_DECLARATIONS
 
 /* Sets `result` to an object from `lists` and runs the statement `init`, which must overwrite the

@@ -64,6 +64,21 @@ GC_API struct GC_ms_entry *GC_mark_and_push(void *candidate, struct GC_ms_entry 
        ? (top)                                                                                     \
        : GC_mark_and_push(candidate, top, limit, source))
 
+/* For mark procedures too: a range of words, and memory that a descriptor describes. */
+GC_API struct GC_ms_entry *GC_ms_push_all(void *start, void *end, struct GC_ms_entry *top,
+                                          struct GC_ms_entry *limit);
+GC_API struct GC_ms_entry *GC_ms_push_obj_descr(void *object, GC_word descriptor,
+                                                struct GC_ms_entry *top, struct GC_ms_entry *limit);
+
+/* As GC_init_gcj_malloc in <gc/gc_gcj.h>. The offset must be GC_GCJ_MARK_DESCR_OFFSET. */
+GC_API void GC_init_gcj_malloc_mp(unsigned index, GC_mark_proc procedure, size_t descriptor_offset);
+
+/* Pointers carry no tags: any mask but all ones, or any shift but zero, ends the process. */
+GC_API void GC_set_pointer_mask(GC_word mask);
+GC_API GC_word GC_get_pointer_mask(void);
+GC_API void GC_set_pointer_shift(unsigned bits);
+GC_API unsigned GC_get_pointer_shift(void);
+
 /* ---- Kinds ---- */
 
 GC_API void **GC_new_free_list(void);
@@ -80,6 +95,8 @@ GC_ALLOCATES void *GC_generic_malloc_uncollectable(size_t size, int kind);
 GC_ALLOCATES void *GC_generic_or_special_malloc(size_t size, int kind);
 GC_ALLOCATES void *GC_debug_generic_or_special_malloc(size_t size, int kind, const char *file,
                                                       int line);
+GC_ALLOCATES void *GC_debug_generic_malloc(size_t size, int kind, const char *file, int line);
+#define GC_GENERIC_MALLOC(size, kind) GC_ALLOCATE_2(generic_malloc, size, kind)
 #define GC_GENERIC_OR_SPECIAL_MALLOC(size, kind)                                                   \
   GC_ALLOCATE_2(generic_or_special_malloc, size, kind)
 /* `size` may be null. */
@@ -112,6 +129,21 @@ GC_API void GC_push_all(void *start, void *end);
 GC_API void GC_push_all_eager(void *start, void *end);
 GC_API void GC_push_conditional(void *start, void *end, int even_if_unwritten);
 GC_API void GC_push_finalizer_structures(void);
+GC_API void GC_push_obj_descr(void *object, GC_word descriptor);
+
+/* Locked. Called as a mark procedure is, when all that the roots lead to is marked, and again after
+ * each call that pushes more. With GC_is_marked, it can give a client ephemerons. */
+typedef struct GC_ms_entry *(*GC_on_mark_stack_empty_proc)(struct GC_ms_entry *top,
+                                                           struct GC_ms_entry *limit);
+GC_API void GC_set_on_mark_stack_empty(GC_on_mark_stack_empty_proc hook);
+GC_API GC_on_mark_stack_empty_proc GC_get_on_mark_stack_empty(void);
+
+/* Gives `push` the calling thread's stack, up to `base` and with its registers. The range is good
+ * only during that call, as the hint says. `cold_frame` is ignored. */
+#define GC_CUSTOM_PUSH_HINT_EAGER 1U
+typedef void (*GC_custom_push_proc)(void **start, void **end, void *data, unsigned hint);
+GC_API void GC_custom_push_regs_and_stack(GC_custom_push_proc push, void *data,
+                                          const struct GC_stack_base *base, void *cold_frame);
 
 /* ---- Marks ----
  * All need the lock, and the start of an object. */
@@ -128,6 +160,21 @@ GC_API void GC_enumerate_reachable_objects_inner(GC_reachable_object_proc visit,
 GC_API int GC_is_tmp_root(void *address);
 /* Zeroes some of the unused stack, where stale pointers linger, and returns its argument. */
 GC_API void *GC_clear_stack(void *result);
+
+/* ---- Blocks ----
+ * A block is a run of pages with objects of one size and kind. All but the first need the lock. */
+
+struct GC_hblk_s;
+/* The size of those pages. */
+GC_API GC_ATTR_CONST size_t GC_get_hblk_size(void);
+typedef void (*GC_walk_hblk_fn)(struct GC_hblk_s *block, void *data);
+GC_API void GC_apply_to_all_blocks(GC_walk_hblk_fn visit, void *data);
+/* Visits runs of free pages. `size_group` grows by one with each doubling of the length. */
+typedef void (*GC_walk_free_blk_fn)(struct GC_hblk_s *run, int size_group, void *data);
+GC_API void GC_iterate_free_hblks(GC_walk_free_blk_fn visit, void *data);
+GC_API unsigned GC_count_set_marks_in_hblk(const void *address);
+/* The page after the last one in this range that a stray word points to, or null. */
+GC_API struct GC_hblk_s *GC_is_black_listed(struct GC_hblk_s *start, size_t size);
 
 GC_END_DECLARATIONS
 

@@ -13,6 +13,9 @@
 #endif
 
 #define GC_WORDS_TO_GRANULES(words) ((words) / GC_GRANULE_WORDS)
+#define GC_GRANULE_PTRS GC_GRANULE_WORDS
+#define GC_PTRS_TO_GRANULES(count) GC_WORDS_TO_GRANULES(count)
+#define GC_PTRS_TO_WHOLE_GRANULES(count) GC_PTRS_TO_GRANULES((count) + (GC_GRANULE_PTRS - 1))
 #define GC_RAW_BYTES_FROM_INDEX(index) (GC_GRANULE_BYTES * (index))
 
 #endif

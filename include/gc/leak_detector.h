@@ -10,33 +10,53 @@
 
 /* The real declarations must come before the macros. */
 #ifndef GC_DONT_INCLUDE_STDLIB
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
+#include <wchar.h>
 #endif
-
-/* A product that overflows becomes a size that no allocation can meet. */
-static __inline__ size_t GC_array_size(size_t GC_count, size_t GC_each) {
-  size_t GC_total;
-  return __builtin_mul_overflow(GC_count, GC_each, &GC_total) ? ~(size_t)0 >> 1 : GC_total;
-}
 
 #undef malloc
 #undef calloc
 #undef realloc
+#undef reallocarray
+#undef reallocf
 #undef free
+#undef free_sized
+#undef free_aligned_sized
+#undef freezero
+#undef freezeroall
+#undef cfree
+#undef aligned_alloc
 #undef memalign
 #undef posix_memalign
+#undef valloc
+#undef pvalloc
+#undef malloc_usable_size
 #undef strdup
 #undef strndup
+#undef wcsdup
 
 #define malloc(size) GC_MALLOC(size)
 #define calloc(count, size) GC_MALLOC(GC_array_size(count, size))
 #define realloc(block, size) GC_REALLOC(block, size)
+#define reallocarray(block, count, size) GC_REALLOC(block, GC_array_size(count, size))
+#define reallocf(block, size) GC_REALLOCF(block, size)
 #define free(block) GC_FREE(block)
+#define free_sized(block, size) ((void)(size), GC_FREE(block))
+#define free_aligned_sized(block, alignment, size) ((void)(alignment), free_sized(block, size))
+#define freezero(block, size) GC_FREEZERO(block, size)
+#define freezeroall(block) GC_FREEZEROALL(block)
+#define cfree(block) GC_FREE(block)
+#define aligned_alloc(alignment, size) GC_memalign(alignment, size)
 #define memalign(alignment, size) GC_memalign(alignment, size)
 #define posix_memalign(result, alignment, size) GC_posix_memalign(result, alignment, size)
+#define valloc(size) GC_valloc(size)
+#define pvalloc(size) GC_pvalloc(size)
+#define malloc_usable_size(block) GC_debug_usable_size(block)
 #define strdup(text) GC_STRDUP(text)
 #define strndup(text, limit) GC_STRNDUP(text, limit)
+#define wcsdup(text) GC_WCSDUP(text)
 
 #ifndef CHECK_LEAKS
 #define CHECK_LEAKS() GC_gcollect()

@@ -4,7 +4,6 @@
 #include "gc/heap/mutator.h"
 #include "gc/mark/parallel.h"
 
-#include <dlfcn.h>
 #include <gc/gc_pthread_redirects.h>
 
 int GC_register_my_thread(const struct GC_stack_base *base) {
@@ -120,12 +119,4 @@ void GC_atfork_parent(void) {
 
 void GC_atfork_child(void) {
   collector_after_fork(true);
-}
-
-/* Not every C library keeps its list of libraries still during a collection. */
-void *GC_dlopen(const char *path, int mode) {
-  GC_disable();
-  void *library = dlopen(path, mode);
-  GC_enable();
-  return library;
 }

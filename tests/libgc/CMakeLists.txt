@@ -1,11 +1,51 @@
+# libgc's ABI as a whole: the random client, cords, the newer calls, and the archive.
 if(NOT TARGET gc OR CROFT_TEST_STATIC)
   return()
 endif()
 
-set(harness ../gc/harness.c ../gc/groups.c)
 set(random_client random/client.c random/hideouts.c random/hooks.c random/nodes.c)
 
-add_executable(gc_random ${harness} ${random_client})
-target_link_libraries(gc_random PRIVATE gc ${CMOCKA} Threads::Threads)
-add_test(NAME gc_random COMMAND gc_random)
-set_tests_properties(gc_random PROPERTIES TIMEOUT 300)
+# libgc_test(NAME PATTERN SOURCE...): a program on the collector's harness, and a test of the cases
+# in it that match.
+function(libgc_test name pattern)
+  add_executable(${name} ../gc/harness.c ../gc/groups.c ${ARGN})
+  target_link_libraries(${name} PRIVATE ${CMOCKA} Threads::Threads ${CMAKE_DL_LIBS})
+  add_test(NAME ${name} COMMAND ${name} ${pattern})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+endfunction()
+
+libgc_test(gc_random * ${random_client})
+target_link_libraries(gc_random PRIVATE gc)
+
+libgc_test(gc_calls * cords.c newer_calls.c)
+target_link_libraries(gc_calls PRIVATE cord)
+
+# Here the collector's own variables lie among the program's.
+libgc_test(gc_archive */many_threads*/plain ${random_client})
+target_link_libraries(gc_archive PRIVATE gc_static)
+
+if(CMAKE_CROSSCOMPILING)
+  return()
+endif()
+
+# The same again, with the collector compiled in under a sanitizer.
+set(src ${PROJECT_SOURCE_DIR}/src)
+file(GLOB collector CONFIGURE_DEPENDS
+  ${src}/os/*.c ${src}/pages/*.c ${src}/gc/*/*.c ${src}/libgc/*.c ${src}/libgc/extras/*.c)
+file(GLOB cords CONFIGURE_DEPENDS ${src}/cord/*.c)
+libgc_test(gc_undefined * ${random_client} cords.c newer_calls.c)
+libgc_test(gc_thread * parallel_marking.c)
+foreach(sanitizer undefined thread)
+  add_library(gc_${sanitizer}_library SHARED ${collector} ${cords})
+  target_include_directories(gc_${sanitizer}_library PRIVATE ${src})
+  target_compile_definitions(gc_${sanitizer}_library PRIVATE
+    $<TARGET_PROPERTY:croft_gc,INTERFACE_COMPILE_DEFINITIONS>)
+  target_compile_options(gc_${sanitizer}_library PRIVATE
+    -fno-strict-aliasing -fvisibility=hidden -fsanitize=${sanitizer} -fno-sanitize-recover=all
+    $<$<C_COMPILER_ID:GNU>:-Wno-tsan>)
+  target_link_options(gc_${sanitizer}_library PUBLIC -fsanitize=${sanitizer})
+  target_link_libraries(gc_${sanitizer} PRIVATE gc_${sanitizer}_library)
+endforeach()
+target_compile_definitions(gc_thread_library PRIVATE CROFT_THREAD_SANITIZER)
+set_tests_properties(gc_undefined PROPERTIES ENVIRONMENT CLIENT_STEPS=30000)
+set_tests_properties(gc_thread PROPERTIES ENVIRONMENT TSAN_OPTIONS=halt_on_error=1)

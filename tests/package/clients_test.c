@@ -4,6 +4,11 @@
  * deletes both trees. The others use that installation. */
 #include "support/shell.h"
 
+#include <string.h>
+
+/* The commit of version 0.1.0. */
+#define FIRST_RELEASE "ac6190e1130d0ee411a9a81e54d67712476ba479"
+
 static void assert_runs_the_api(const char *program) {
   Outcome run = shell("%s", program);
   assert_status(run, 0);
@@ -27,6 +32,9 @@ static void assert_cmake_clients_work(const char *collector_folder) {
   assert_lacks(shell("nm --defined-only tree/api_prefixed_static tree/libplug_in.so").out,
                " malloc\n");
   assert_contains(shell("tree/collected").out, collector_folder);
+  assert_runs_the_api("tree/on_cord");
+  assert_runs_the_api("tree/on_cord_static");
+  assert_lacks(shell("ldd tree/on_cord_static").out, "libgc");
 }
 
 TEST(a_project_can_fetch_croft_from_a_git_url) {
@@ -95,6 +103,61 @@ TEST(a_libgc_client_gets_croft_through_bdw_gc_pc) {
   assert_lacks(shell("cat *.d").out, "/usr/include/gc");
 }
 
+TEST(a_static_libgc_client_gets_croft_without_a_warning) {
+  build_with("corded.c", "-static -Wl,--fatal-warnings -lcord", "--static bdw-gc");
+  assert_runs_the_api("./a.out");
+}
+
+TEST(the_prefix_folder_serves_a_configure_script) {
+  const char *build = "gc=$PWD/moved/lib/croft; cc client/%s -I$gc/include -L$gc/lib %s";
+  assert_status(shell(build, "corded.c", "-lcord -lgc -lgc -pthread -Wl,-rpath,$gc/lib"), 0);
+  assert_runs_the_api("./a.out");
+  assert_string_equal(shell("./a.out").err, "");
+  assert_status(shell("export PKG_CONFIG_PATH=$PWD/moved/lib/croft/lib/pkgconfig;"
+                      "test $(pkg-config --variable=libdir bdw-gc) -ef moved/lib/croft"),
+                0);
+
+  /* With no run path, it may load the system's libgc, but not in silence. */
+  assert_status(shell(build, "collected.c", "-lgc"), 0);
+  Outcome run = shell("./a.out");
+  assert_true(run.status != 0 || strstr(run.err, "has loaded another libgc.so.1") != NULL);
+  assert_string_equal(shell("LD_LIBRARY_PATH=moved/lib/croft ./a.out").err, "");
+}
+
+TEST(a_project_that_asks_for_bdwgc_gets_croft) {
+  for (int archives = 0; archives < 2; archives++) {
+    assert_status(shell("cmake -S client/bdwgc -B bdwgc -DBDWgc_USE_STATIC_LIBS=%d"
+                        "  -DCMAKE_PREFIX_PATH=\"$PWD/moved/lib/croft\" && cmake --build bdwgc",
+                        archives),
+                  0);
+    assert_runs_the_api("bdwgc/corded");
+    assert_int_equal(shell("ldd bdwgc/corded | grep moved/lib/croft/libgc.so.1").status, archives);
+  }
+}
+
+TEST(programs_built_with_the_first_release_run_on_this_one) {
+  if (shell("git -C \"$SOURCE\" archive -o \"$PWD/first.tar\" " FIRST_RELEASE).status != 0) {
+    skip(); /* this copy of the source has no history */
+  }
+  assert_status(shell("mkdir first && cd first && tar xf ../first.tar &&"
+                      "cmake -B build -DCMAKE_BUILD_TYPE=None -DCROFT_TOOL=OFF &&"
+                      "cmake --build build -j 2 --target croft_shared croft_prefixed gc &&"
+                      "link() { cc tests/package/client/$1.c -o $2 -Iinclude -Lbuild/lib "
+                      "-Lbuild/lib/croft -l$2; } &&"
+                      "link api croft && link api croft-prefixed && link collected gc"),
+                0);
+  const char *run = "LD_LIBRARY_PATH=moved/lib:moved/lib/croft first/%s";
+  assert_string_equal(shell(run, "croft").out, VERSION "\n");
+  assert_string_equal(shell(run, "croft-prefixed").out, VERSION "\n");
+  assert_contains(shell(run, "gc").out, "/moved/lib/croft/libgc.so.1");
+  assert_string_equal(
+      shell("names() { nm -D --defined-only $1 | cut -d' ' -f3 | sort; };"
+            "for file in libcroft.so.0 libcroft-prefixed.so.0 croft/libgc.so.1; do"
+            "  names moved/lib/$file >now; names first/build/lib/$file | comm -23 - now; done")
+          .out,
+      "");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_project_can_fetch_croft_from_a_git_url),
@@ -103,6 +166,10 @@ int main(void) {
       cmocka_unit_test(pkg_config_links_a_fully_static_program),
       cmocka_unit_test(pkg_config_links_the_prefixed_build),
       cmocka_unit_test(a_libgc_client_gets_croft_through_bdw_gc_pc),
+      cmocka_unit_test(a_static_libgc_client_gets_croft_without_a_warning),
+      cmocka_unit_test(the_prefix_folder_serves_a_configure_script),
+      cmocka_unit_test(a_project_that_asks_for_bdwgc_gets_croft),
+      cmocka_unit_test(programs_built_with_the_first_release_run_on_this_one),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -42,12 +42,25 @@ void *GC_debug_generic_or_special_malloc(size_t size, int kind, const char *file
   return record_attach(object, size, file, line);
 }
 
+void *GC_debug_generic_malloc(size_t size, int kind, const char *file, int line) {
+  return GC_debug_generic_or_special_malloc(size, kind, file, line);
+}
+
+void *GC_debug_malloc_uncollectable_replacement(size_t size) {
+  return GC_debug_malloc_uncollectable(size, NULL, 0);
+}
+
 void *GC_debug_malloc_stubborn(size_t size, const char *file, int line) {
   return GC_debug_malloc(size, file, line);
 }
 
 void *GC_debug_malloc_replacement(size_t size) {
   return GC_debug_malloc(size, NULL, 0);
+}
+
+size_t GC_debug_usable_size(void *object) {
+  const Record *record = record_of(object);
+  return record != NULL ? record->size : GC_size(object);
 }
 
 void GC_debug_free(void *object) {
@@ -101,6 +114,10 @@ void GC_debug_ptr_store_and_dirty(void *place, const void *value) {
 
 void GC_debug_register_displacement(size_t offset) {
   GC_register_displacement(offset);
+}
+
+int GC_debug_toggleref_add(void *object, int is_strong) {
+  return GC_toggleref_add(object, is_strong);
 }
 
 void GC_debug_end_stubborn_change(const void *written) {

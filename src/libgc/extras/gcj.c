@@ -40,6 +40,14 @@ void GC_init_gcj_malloc(int index, void *procedure) {
   GC_call_with_alloc_lock(make_kinds, (void *)(uintptr_t)index);
 }
 
+void GC_init_gcj_malloc_mp(unsigned index, GC_mark_proc procedure, size_t descriptor_offset) {
+  if (descriptor_offset != GC_GCJ_MARK_DESCR_OFFSET) {
+    fatal("GC_init_gcj_malloc_mp: a type's descriptor must be its second word, not at offset %zu",
+          descriptor_offset);
+  }
+  GC_init_gcj_malloc((int)index, (void *)procedure);
+}
+
 static void *with_type(void *object, void *type) {
   if (object != NULL) {
     GC_ptr_store_and_dirty(object, type);

@@ -63,3 +63,27 @@ void *GC_post_incr(void **pointer, ptrdiff_t bytes) {
   GC_pre_incr(pointer, bytes);
   return before;
 }
+
+void GC_set_same_obj_print_proc(GC_same_obj_print_proc_t report) {
+  GC_same_obj_print_proc = report;
+}
+
+GC_same_obj_print_proc_t GC_get_same_obj_print_proc(void) {
+  return GC_same_obj_print_proc;
+}
+
+void GC_set_is_valid_displacement_print_proc(GC_valid_ptr_print_proc_t report) {
+  GC_is_valid_displacement_print_proc = report;
+}
+
+GC_valid_ptr_print_proc_t GC_get_is_valid_displacement_print_proc(void) {
+  return GC_is_valid_displacement_print_proc;
+}
+
+void GC_set_is_visible_print_proc(GC_valid_ptr_print_proc_t report) {
+  GC_is_visible_print_proc = report;
+}
+
+GC_valid_ptr_print_proc_t GC_get_is_visible_print_proc(void) {
+  return GC_is_visible_print_proc;
+}

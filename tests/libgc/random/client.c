@@ -8,6 +8,7 @@ static uint64_t first_seed = 1;
 static size_t total_steps = 120000;
 
 static World *worlds;
+Features features;
 static size_t steps_each;
 static bool may_start_threads;
 
@@ -84,7 +85,7 @@ static void step(World *world, uint64_t *seed) {
     insert(world, node_from_link(world, seed), seed);
   } else if (dice < 84) {
     insert(world, node_from_finalizer(world, seed), seed);
-  } else if (dice < 85) {
+  } else if (dice < 85 && features.finalizers) {
     drop_ordered_chain(seed);
   } else if (dice < 87) {
     Hideout *hideout = &world->hideouts[random_below(seed, HIDEOUTS)];
@@ -253,6 +254,8 @@ static void run_client(size_t threads, uint64_t seed) {
   }
   size_t steps = mode == STRESS ? total_steps / 40 : total_steps;
   seed += first_seed * 1000;
+  size_t variant = first_seed + threads;
+  features = (Features){.procedures = variant % 2 == 0, .finalizers = variant % 8 != 5};
   choose_settings(&seed);
   steps_each = steps / threads;
   may_start_threads = threads > 1;

@@ -76,7 +76,8 @@ static void expect_no_node(void *object, void *data) {
 
 static bool hide_in_finalized(Hideout *hideout, Node *node) {
   static const struct GC_finalizer_closure closure = {expect_no_node, NULL};
-  return hide_at(hideout, GC_finalized_malloc(sizeof node, &closure), 0, node);
+  return features.finalizers &&
+         hide_at(hideout, GC_finalized_malloc(sizeof node, &closure), 0, node);
 }
 
 static Node *fetch_and_clear(Hideout *hideout) {

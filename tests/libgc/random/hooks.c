@@ -127,8 +127,12 @@ void hooks_start(World *worlds) {
   worlds[4].roots = pushed_by_hook = unsearched_roots();
   worlds[5].roots = pushed_at_event = unsearched_roots();
   worlds[6].roots = pushed_by_procedure = unsearched_roots();
-  unsigned kind = GC_new_kind(GC_new_free_list(), GC_MAKE_PROC(GC_new_proc(mark_roots), 0), 0, 1);
-  procedure_holder = GC_generic_malloc(sizeof(void *), (int)kind);
+  if (features.procedures) {
+    unsigned kind = GC_new_kind(GC_new_free_list(), GC_MAKE_PROC(GC_new_proc(mark_roots), 0), 0, 1);
+    procedure_holder = GC_generic_malloc(sizeof(void *), (int)kind);
+  } else {
+    GC_add_roots(worlds[6].roots, worlds[6].roots + ROOTS);
+  }
 
   shelves = calloc(SHELVES, sizeof *shelves);
   table = GC_malloc(2 * SHELVES * STRIDE * sizeof *table);

@@ -60,6 +60,14 @@ struct World {
   uint32_t count, visit;
 };
 
+/* Mark procedures, gcj's objects and finalizers restrict minor collections, so some runs go
+ * without. */
+typedef struct Features {
+  bool procedures, finalizers;
+} Features;
+
+extern Features features;
+
 /* ---- nodes.c ---- */
 
 void nodes_start(void);

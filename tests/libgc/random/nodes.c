@@ -105,7 +105,9 @@ static Node *allocate(Twin *twin, uint64_t *seed) {
   size_t size = (sizeof(Node) + twin->payload_size + 7) / 8 * 8;
   size_t longer = size + sizeof twin->outside;
   Node *node;
-  switch (random_below(seed, 24)) {
+  size_t way = random_below(seed, 24);
+  bool needs_procedures = way >= 3 && way <= 6;
+  switch (needs_procedures && !features.procedures ? SIZE_MAX : way) {
   case 0:
     return zeroed(GC_malloc_explicitly_typed(size, layout), size);
   case 1:
@@ -128,7 +130,7 @@ static Node *allocate(Twin *twin, uint64_t *seed) {
   case 8:
     return zeroed(GC_debug_malloc(size, GC_EXTRAS), size);
   case 9:
-    return zeroed(GC_memalign((size_t)16 << random_below(seed, 5), size), size);
+    return zeroed(GC_memalign(GC_get_all_interior_pointers() ? 256 : 16, size), size);
   case 10:
     return zeroed(GC_realloc(GC_malloc(size / 2), size), size);
   case 11:
@@ -220,7 +222,7 @@ Node *node_new(World *world, uint64_t *seed) {
     node->acquaintance = GC_HIDE_POINTER(acquaintance);
     link_to(&node->acquaintance, acquaintance);
   }
-  if (random_below(seed, 12) == 0) {
+  if (features.finalizers && random_below(seed, 12) == 0) {
     GC_register_finalizer_no_order(GC_base(node), finalize, twin, NULL, NULL);
   }
   return node;

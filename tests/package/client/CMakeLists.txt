@@ -19,6 +19,10 @@ endforeach()
 
 add_executable(collected collected.c)
 target_link_libraries(collected croft::gc)
+foreach(name cord cord_static)
+  add_executable(on_${name} corded.c)
+  target_link_libraries(on_${name} croft::${name})
+endforeach()
 
 add_library(plug_in MODULE api.c)
 target_link_libraries(plug_in croft::prefixed_static)

@@ -1,0 +1,36 @@
+/* What a client may ask about pauses and write tracking. */
+#include "gc/cycle/remembered.h"
+#include "gc/cycle/stats.h"
+
+unsigned long GC_get_full_gc_total_ns_frac(void) {
+  return load_relaxed(&gc_totals.full_ns) % NS_PER_MS;
+}
+
+unsigned long GC_get_stopped_mark_total_time(void) {
+  return load_relaxed(&gc_totals.paused_ns) / NS_PER_MS;
+}
+
+unsigned long GC_get_avg_stopped_mark_time_ns(void) {
+  heap_lock();
+  unsigned long mean = gc_totals.paused_ns / max_size(gc_totals.pauses, 1);
+  heap_unlock();
+  return mean;
+}
+
+int GC_incremental_protection_needs(void) {
+  return GC_PROTECTS_NONE;
+}
+
+unsigned GC_get_supported_vdbs(void) {
+  return GC_VDB_MANUAL | GC_VDB_DEFAULT | GC_VDB_UFFDWP;
+}
+
+unsigned GC_get_actual_vdb(void) {
+  if (!GC_is_incremental_mode()) {
+    return GC_VDB_NONE;
+  }
+  heap_lock();
+  bool tracked = remembered_open() == NULL;
+  heap_unlock();
+  return !tracked ? GC_VDB_DEFAULT : settings.manual_tracking ? GC_VDB_MANUAL : GC_VDB_UFFDWP;
+}
