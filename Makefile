@@ -2,7 +2,6 @@
 
 BUILD ?= build
 PREFIX ?= /usr/local
-DURATION ?= 600
 JOBS ?= $(shell nproc)
 MAKEFLAGS += --no-print-directory
 
@@ -10,7 +9,7 @@ MAKEFLAGS += --no-print-directory
 TEST_BUILD ?= $(BUILD)/test
 TEST_OPTIONS = -DCROFT_TESTS=ON -DCROFT_ASSERTIONS=ON
 
-.PHONY: all test demo install package platforms soak lint format clean
+.PHONY: all test demo install package platforms soak service-soak lint format clean
 
 all:
 	@scripts/need --check build
@@ -45,7 +44,13 @@ soak:
 	@scripts/need build tool test
 	@cmake -S . -B $(TEST_BUILD) $(TEST_OPTIONS)
 	@cmake --build $(TEST_BUILD) -j $(JOBS) --target soak_programs
-	@scripts/soak $(TEST_BUILD) $(DURATION)
+	@scripts/soak $(TEST_BUILD) $(or $(DURATION),600)
+
+service-soak:
+	@scripts/need build tool service
+	@cmake -S . -B $(BUILD)
+	@cmake --build $(BUILD) -j $(JOBS)
+	@scripts/service-soak $(BUILD) $(or $(DURATION),30m)
 
 lint:
 	@scripts/need build tool test lint

@@ -1,4 +1,4 @@
-add_library(croft_catalogue STATIC catalogue.c lookup.c)
+add_library(croft_catalogue STATIC catalogue.c draw.c lookup.c)
 target_include_directories(croft_catalogue PUBLIC ..)
 target_link_libraries(croft_catalogue PUBLIC croft_tool_support)
 target_link_libraries(croft_tool PRIVATE croft_catalogue)

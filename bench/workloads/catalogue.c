@@ -24,7 +24,7 @@
 #define BYTES(name, preset, least, summary)                                                        \
   { name, summary, #preset, PARAMETER_BYTES, least, 1 << 30, NULL }
 #define SECONDS(name, preset, least, summary)                                                      \
-  { name, summary, #preset, PARAMETER_SECONDS, least, 3600, NULL }
+  { name, summary, #preset, PARAMETER_SECONDS, least, 7 * 24 * 3600, NULL }
 #define CHOICE(name, preset, choices, summary)                                                     \
   { name, summary, preset, PARAMETER_CHOICE, 0, 0, choices }
 #define CASE(case_name, case_settings)                                                             \
@@ -137,6 +137,12 @@ const Workload workloads[] = {
             {"relro", SUBJECT_COLLECTORS, .program = "collector-relro"})},
 
   /* An allocator's speed. */
+  {"drawn", "workloads whose threads, sizes, lifetimes, sharing and calls a seed decides",
+   ON_ALLOCATORS, .drawn = true, .cases = one_case,
+   PARAMETERS(COUNT("seed", 0, 0, 1e15, "the first draw's seed; 0 for a new one each time"),
+              COUNT("draws", 20, 1, 1000, "how many, with consecutive seeds"),
+              COUNT("steps", 0, 0, 1e12, "for each thread; 0 to suit the draw"))},
+
   {"churn", "replace the block in a random slot, over and over",
    ON_ALLOCATORS, .by_default = true,
    PARAMETERS(STEPS(6000000), SLOTS(4096), SIZES(8, 256, "even")),
@@ -235,6 +241,11 @@ const Workload workloads[] = {
    PARAMETERS(COUNT("blocks", 400000, 1, 1e9, "how many, of 1.3 KiB on average"),
               SECONDS("wait", 2, 0, "how long to wait afterwards")),
    CASES(CASE("idle", "afterwards=idle"), CASE("ticking", "afterwards=ticking"))},
+
+  {"service", "bursts, quiet spells, changing sizes, and threads that come and go",
+   ON_ALLOCATORS, .headline = "mean_resident_bytes", .repeatable = true, .cases = one_case,
+   PARAMETERS(SECONDS("duration", 20, 0, "how long to run; from 4m up, a phase takes about 10s"),
+              BYTES("bytes", 256M, 1 << 16, "what the largest burst holds"))},
 
   {"idle-threads", "memory for each sleeping thread that holds 8 KiB, its stack included",
    ON_ALLOCATORS, .headline = "per_thread_bytes", .repeatable = true, .cases = one_case,

@@ -64,6 +64,7 @@ typedef struct Workload {
    * for time and peak memory. */
   const char *headline;
   bool repeatable; /* its headline is the same every time, so one run is enough */
+  bool drawn;      /* it has a table for each of `draws` seeds, from `seed` on */
   bool by_default; /* part of a bare `croft bench` */
   const Parameter *parameters;
   const Case *cases;

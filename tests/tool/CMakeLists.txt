@@ -20,13 +20,15 @@ add_library(private_gc SHARED programs/private_gc.c)
 target_compile_definitions(subject_private_gc PRIVATE USES_GC)
 target_link_libraries(subject_private_gc PRIVATE private_gc)
 
+add_executable(subject_server programs/server.c)
+
 add_executable(subject_static programs/static.c)
 target_link_options(subject_static PRIVATE -static)
 
 add_library(faulty_malloc MODULE programs/faulty_malloc.c)
 add_library(overrides_nothing MODULE programs/static.c)
 
-foreach(name run compare interrupt bench report)
+foreach(name run compare server metric interrupt bench report)
   croft_test(tool_${name} SOURCES ${name}.c results.c LIBRARIES test_shell PkgConfig::TOOL_LIBRARIES)
 endforeach()
 croft_test(tool_support SOURCES support.c LIBRARIES croft_tool_support)

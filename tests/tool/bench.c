@@ -65,6 +65,40 @@ TEST(a_collector_with_its_own_settings_runs_only_with_those) {
   assert_contains(text_of(result_for("croft:divisor=2"), "use"), "GC_FREE_SPACE_DIVISOR=2 ");
 }
 
+#define QUICK_DRAWS ONCE "--steps 2000 --with system,croft "
+
+TEST(a_seed_decides_the_draws_and_each_can_be_run_again) {
+  Outcome outcome = shell(QUICK_DRAWS "drawn --seed 41 --draws 5");
+  assert_status(outcome, 0);
+  assert_int_equal(size_of(saved(), "results"), 10);
+  assert_string_equal(text_of(result(8), "workload"), "drawn/45");
+  assert_contains(outcome.out, "In the mean of 5 workloads");
+  assert_contains(outcome.out, "9 in 10 within");
+  const char *recipe = text_of(result(4), "settings");
+  assert_string_not_equal(recipe, text_of(result(6), "settings"));
+
+  assert_contains(shell(QUICK_DRAWS "drawn/43").out, recipe);
+  assert_int_equal(size_of(saved(), "results"), 2);
+}
+
+TEST(without_a_seed_the_draws_are_new) {
+  shell(QUICK_DRAWS "drawn --draws 1");
+  const char *first = text_of(result(0), "workload");
+  shell(QUICK_DRAWS "drawn --draws 1");
+  assert_string_not_equal(first, text_of(result(0), "workload"));
+}
+
+TEST(the_service_soak_gives_a_line_for_each_allocator) {
+  Outcome outcome =
+      shell("\"$SOURCE\"/scripts/service-soak \"$BUILD\" 200ms --bytes 1M | "
+            "grep -E '^[|] [^|]+ ([|] [0-9.]+ ){2}([|] [-+][0-9.]+%% ){2}[|] (yes|no) ' | "
+            "cut -d' ' -f2");
+  assert_string_equal(outcome.out, "glibc\njemalloc\ncroft\ncroft:background=on\n");
+  outcome = shell("\"$SOURCE\"/scripts/service-soak \"$BUILD\" soon");
+  assert_status(outcome, 1);
+  assert_contains(outcome.err, "'soon'");
+}
+
 TEST(bad_input_is_named_before_anything_runs) {
   const char *mistakes[][2] = {{"reuse nonsense", "'nonsense'"},
                                {"reuse/tiny", "'tiny'"},
@@ -74,6 +108,9 @@ TEST(bad_input_is_named_before_anything_runs) {
                                {"reuse containers --threads 0", "--threads"},
                                {"reuse --colour red", "'--colour'"},
                                {"reuse churn --with lea", "cannot run churn/small"},
+                               {"drawn/first", "'first'"},
+                               {"drawn/1 drawn/2", "second seed"},
+                               {"drawn --draws 0", "--draws"},
                                {"reuse --csv /no/such/file", "/no/such/file"}};
   for (size_t i = 0; i < sizeof mistakes / sizeof mistakes[0]; i++) {
     Outcome outcome = shell("croft bench %s", mistakes[i][0]);
@@ -92,6 +129,9 @@ int main(void) {
       cmocka_unit_test(containers_run_one_calibrated_count_on_every_allocator),
       cmocka_unit_test(collectors_are_swept_through_their_modes),
       cmocka_unit_test(a_collector_with_its_own_settings_runs_only_with_those),
+      cmocka_unit_test(a_seed_decides_the_draws_and_each_can_be_run_again),
+      cmocka_unit_test(without_a_seed_the_draws_are_new),
+      cmocka_unit_test(the_service_soak_gives_a_line_for_each_allocator),
       cmocka_unit_test(bad_input_is_named_before_anything_runs),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -58,13 +58,7 @@ TEST(peak_memory_is_the_programs_and_not_the_commands) {
 
 TEST(memory_over_time_follows_the_programs_children) {
   shell(ONCE "--with system -- sh -c 'FAULT=fat LD_PRELOAD=" FAULTY " sleep 0.5; true'");
-  double highest = 0;
-  json_t *moments = json_object_get(result(0), "memory_over_time");
-  for (size_t i = 0; i < json_array_size(moments); i++) {
-    double bytes = json_number_value(json_array_get(json_array_get(moments, i), 1));
-    highest = bytes > highest ? bytes : highest;
-  }
-  assert_in_range(highest, 30 << 20, 38 << 20);
+  assert_in_range(highest_point(result(0)), 30 << 20, 38 << 20);
 }
 
 TEST(a_faulty_contender_fails_with_its_reason_and_the_others_finish) {

@@ -2,10 +2,6 @@
 
 #include "results.h"
 
-/* Every process of a comparison inherits the pipe as descriptor 9, so `cat` ends, and with it the
- * shell command, only when the last of them has. */
-#define UNTIL_ALL_ARE_GONE(commands) "{ " commands "; } 9>&1 | timeout 60 cat"
-
 /* In its sixth run, it leaves a daemon behind and hangs. */
 static const char program[] = "echo >>count\n"
                               "[ $(wc -l <count) = 6 ] || exit 0\n"

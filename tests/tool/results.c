@@ -53,6 +53,16 @@ size_t size_of(const json_t *object, const char *key) {
   return json_array_size(member(object, key));
 }
 
+double highest_point(const json_t *entry) {
+  double highest = 0;
+  json_t *points = member(entry, "memory_over_time");
+  for (size_t i = 0; i < json_array_size(points); i++) {
+    double bytes = json_number_value(json_array_get(json_array_get(points, i), 1));
+    highest = bytes > highest ? bytes : highest;
+  }
+  return highest;
+}
+
 void assert_failed(const json_t *entry, const char *reason) {
   assert_contains(text_of(entry, "error"), reason);
   assert_null(json_object_get(entry, "wall_s"));

@@ -5,6 +5,10 @@
 
 #include <jansson.h>
 
+/* Every process of a comparison inherits the pipe as descriptor 9, so `cat` ends, and with it the
+ * shell command, only when the last of them has. */
+#define UNTIL_ALL_ARE_GONE(commands) "{ " commands "; } 9>&1 | timeout 60 cat"
+
 json_t *saved(void);
 
 /* The nth entry of "results". */
@@ -17,6 +21,9 @@ json_t *result_for(const char *contender);
 double number_of(const json_t *object, const char *key);
 const char *text_of(const json_t *object, const char *key);
 size_t size_of(const json_t *object, const char *key);
+
+/* The most bytes in the entry's memory over time. */
+double highest_point(const json_t *entry);
 
 /* Asserts that the entry has no figures, and an error that contains `reason`. */
 void assert_failed(const json_t *entry, const char *reason);

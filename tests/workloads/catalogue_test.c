@@ -1,6 +1,7 @@
 /* Everything that the catalogue offers can be run, and does the same work whoever serves it. */
 #include "support/shell.h"
 #include "workloads/catalogue.h"
+#include "workloads/draw.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,7 +11,7 @@
 static const char BRIEFLY[] =
     "steps=300 ticks=3000 messages=3000 documents=300 rounds=3 depth=8 stretch-depth=10 "
     "kept-depth=8 doubles=1000 bytes=1M iterations=50 threads=3 wait=0.02 blocks=500 "
-    "requests=1000 writes=100";
+    "requests=1000 writes=100 duration=0";
 
 static const char *or_empty(const char *text) {
   return text != NULL ? text : "";
@@ -143,6 +144,34 @@ TEST(cases_that_the_user_made_alike_run_once) {
   assert_false(case_is_redundant(gcbench, &gcbench->cases[1], NULL, 0));
 }
 
+TEST(draws_are_well_formed_and_cover_every_call_and_lifetime) {
+  unsigned calls = 0, lifetimes = 0, threaded = 0;
+  for (uint64_t seed = 1; seed <= 10000; seed++) {
+    Draw draw = draw_from_seed(seed);
+    size_t weight = 0;
+    for (const CallSite *site = draw.sites; site < draw.sites + draw.site_count; site++) {
+      assert_true(site->smallest >= 8 && site->smallest <= site->largest);
+      assert_in_range(site->weight, 1, DRAW_WEIGHT);
+      assert_in_range(site->slots * site->smallest, 1, 80 << 20);
+      weight += site->weight;
+      calls |= 1U << site->call;
+      lifetimes |= 1U << site->lifetime;
+    }
+    assert_int_equal(weight, DRAW_WEIGHT);
+    threaded += draw.threads > 1;
+  }
+  assert_int_equal(calls, (2U << CALL_ALIGNED) - 1);
+  assert_int_equal(lifetimes, (2U << LIFETIME_SHARED) - 1);
+  assert_in_range(threaded, 5500, 6500);
+}
+
+TEST(draws_do_the_same_work_on_the_system_and_on_croft) {
+  const char *draws = "for seed in $(seq 30); do %s \"$BUILD\"/lib/croft/workloads/allocator drawn "
+                      "seed=$seed steps=3000 || exit; done";
+  assert_string_equal(checksum_of(shell(draws, "")),
+                      checksum_of(shell(draws, "LD_PRELOAD=\"$BUILD\"/lib/libcroft.so")));
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(all_rows_of_a_table_agree_on_the_system_and_on_croft),
@@ -155,6 +184,8 @@ int main(void) {
       cmocka_unit_test(resident_growth_is_the_heap_without_the_workloads_own_tables),
       cmocka_unit_test(a_bad_value_is_refused_with_what_would_do),
       cmocka_unit_test(cases_that_the_user_made_alike_run_once),
+      cmocka_unit_test(draws_are_well_formed_and_cover_every_call_and_lifetime),
+      cmocka_unit_test(draws_do_the_same_work_on_the_system_and_on_croft),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

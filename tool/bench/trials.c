@@ -6,7 +6,9 @@
 #include "support/locate.h"
 #include "support/memory.h"
 #include "support/program.h"
+#include "workloads/draw.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,7 +16,7 @@
 typedef struct Pairing {
   const Variant *variant;
   Contender contender;
-  size_t rank;      /* the contender's place in the candidates */
+  size_t rank;      /* the contender's place among the candidates */
   bool own_setting; /* the contender's settings stand in for the variant's */
 } Pairing;
 
@@ -215,6 +217,48 @@ static void enter(Trial *trial, const Pairing *pairing, const Words *command) {
   free(name);
 }
 
+static Trial *add_trial(Comparison *comparison, const char *title, const Workload *workload,
+                        const Case *one, const Candidates *candidates, const Words *settings) {
+  Trial *trial = comparison_add_trial(comparison, title);
+  trial->reports_figures = true;
+  trial->headline = workload->headline;
+  trial->repeatable = workload->repeatable;
+
+  Pairings pairings = pair_all(workload, candidates);
+  for (const Pairing *pairing = pairings.items; pairing < pairings.items + pairings.count;
+       pairing++) {
+    Words command = make_command(workload, one, pairing->variant, settings);
+    enter(trial, pairing, &command);
+    words_free(&command);
+  }
+  free(pairings.items);
+  return trial;
+}
+
+static uint64_t count_setting(const Workload *workload, const Words *settings, const char *name) {
+  const Parameter *parameter = workload_parameter(workload, name);
+  const char *value = environment_get(settings, name);
+  return (uint64_t)parameter_number(parameter, value != NULL ? value : parameter->preset);
+}
+
+/* Each is named for its seed, so that it can be run again. */
+static void add_draws(Comparison *comparison, const Workload *workload,
+                      const Candidates *candidates, Words *settings) {
+  enum { FRESH_SEEDS = 1000000, MOST_SHOWN_WHOLE = 3 };
+  uint64_t first = count_setting(workload, settings, "seed");
+  uint64_t count = count_setting(workload, settings, "draws");
+  first = first != 0 ? first : 1 + monotonic_ns() / 1000 % FRESH_SEEDS;
+  for (uint64_t seed = first; seed < first + count; seed++) {
+    char *title = must_format("%s/%" PRIu64, workload->name, seed);
+    environment_set(settings, "seed", strchr(title, '/') + 1);
+    Trial *trial = add_trial(comparison, title, workload, workload->cases, candidates, settings);
+    Draw draw = draw_from_seed(seed);
+    trial->settings = draw_describe(&draw);
+    trial->brief = count > MOST_SHOWN_WHOLE;
+    free(title);
+  }
+}
+
 void add_case(Comparison *comparison, const Workload *workload, const Case *one,
               const Candidates *candidates, const Words *settings) {
   Words own = {0};
@@ -227,21 +271,13 @@ void add_case(Comparison *comparison, const Workload *workload, const Case *one,
   if (one->prepared) {
     prepare(workload, one, &own);
   }
-  char *title = case_title(workload, one);
-  Trial *trial = comparison_add_trial(comparison, title);
-  trial->settings = own.count > 0 ? words_join(&own, " ") : NULL;
-  trial->reports_figures = true;
-  trial->headline = workload->headline;
-  trial->repeatable = workload->repeatable;
-
-  Pairings pairings = pair_all(workload, candidates);
-  for (const Pairing *pairing = pairings.items; pairing < pairings.items + pairings.count;
-       pairing++) {
-    Words command = make_command(workload, one, pairing->variant, &own);
-    enter(trial, pairing, &command);
-    words_free(&command);
+  if (workload->drawn) {
+    add_draws(comparison, workload, candidates, &own);
+  } else {
+    char *title = case_title(workload, one);
+    add_trial(comparison, title, workload, one, candidates, &own)->settings =
+        own.count > 0 ? words_join(&own, " ") : NULL;
+    free(title);
   }
-  free(pairings.items);
-  free(title);
   words_free(&own);
 }

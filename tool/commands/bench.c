@@ -14,13 +14,15 @@
 static const char help[] =
     "Usage: croft bench [OPTION...] [WORKLOAD[/CASE]...]\n"
     "\n"
-    "Compares allocators and collectors on built-in workloads. With none named it runs a "
-    "selection,\n"
-    "which takes about a minute; 'all' names every one. A workload's parameters are options too, "
+    "Compares allocators and collectors on built-in workloads. With none named, it runs a "
+    "selection\n"
+    "that takes about a minute; 'all' names every one. A workload's parameters are options too, "
     "as\n"
-    "in 'croft bench containers --threads 4'. In wastage and reuse, the classic allocators bsd, "
-    "gnu,\n"
-    "csri and lea are contenders as well.\n"
+    "in 'croft bench containers --threads 4'.\n"
+    "\n"
+    "'croft bench drawn --seed 7 --draws 20' runs workloads that no allocator was tuned on. In\n"
+    "wastage and reuse, simulations of the classic allocators bsd, gnu, csri and lea take part "
+    "too.\n"
     "\n"
     "Options:\n"
     "  --list              describe the workloads, or the cases and parameters of those named\n";
@@ -117,6 +119,20 @@ static void choose_many(Bench *bench, Selection reason) {
   }
 }
 
+/* "drawn/1234", as a draw is named in the results. */
+static void choose_draw(Bench *bench, const Workload *workload, const char *seed) {
+  if (environment_get(&bench->settings, "seed") != NULL) {
+    usage_error("%s/%s gives a second seed; for several draws, use --seed and --draws",
+                workload->name, seed);
+  }
+  words_add(&bench->parameter_names, "seed");
+  environment_set(&bench->settings, "seed", seed);
+  if (environment_get(&bench->settings, "draws") == NULL) {
+    environment_set(&bench->settings, "draws", "1");
+  }
+  choose_workload(bench, workload, BY_NAME);
+}
+
 static void choose_by_name(Bench *bench, char *name) {
   char *case_name = name;
   const Workload *workload = workload_find(strsep(&case_name, "/"));
@@ -125,6 +141,10 @@ static void choose_by_name(Bench *bench, char *name) {
   }
   if (case_name == NULL) {
     choose_workload(bench, workload, BY_NAME);
+    return;
+  }
+  if (workload->drawn) {
+    choose_draw(bench, workload, case_name);
     return;
   }
   for (const Case *one = workload->cases; one->name != NULL; one++) {
@@ -233,7 +253,7 @@ static int run_chosen(Bench *bench) {
     add_case(comparison, bench->choices[i].workload, bench->choices[i].one, &candidates,
              &bench->settings);
   }
-  double wanted = SECONDS_A_TRIAL * (double)bench->choice_count;
+  double wanted = SECONDS_A_TRIAL * (double)comparison->trial_count;
   comparison->plan.usual_seconds = fmin(wanted, SECONDS_IN_ALL);
   comparison->plan.usual_least_runs = LEAST_ROUNDS;
   comparison->plan.usual_most_runs = wanted > SECONDS_IN_ALL ? MOST_ROUNDS : 0;

@@ -16,10 +16,9 @@ static const char help[] =
 
 static void print_tables(const Results *results) {
   for (size_t i = 0; i < results->table_count; i++) {
-    fputs(i > 0 ? "\n\n" : "", stdout);
-    write_text_table(stdout, &results->tables[i]);
+    write_text_table(stdout, &results->tables[i], i > 0 ? &results->tables[i - 1] : NULL);
   }
-  write_text_recap(stdout, results);
+  write_text_overview(stdout, results);
 }
 
 static int report_main(int argc, char **argv) {

@@ -6,7 +6,8 @@ add_dependencies(croft_tool croft_os)
 target_include_directories(croft_tool PRIVATE ${PROJECT_SOURCE_DIR}/src)
 
 # These two go with every measured run, so they are small and link libc alone.
-add_executable(croft_stopwatch helpers/stopwatch.c helpers/descendants.c helpers/version.c run_stats.c)
+add_executable(croft_stopwatch helpers/stopwatch.c helpers/descendants.c helpers/readings.c
+  helpers/version.c run_stats.c)
 add_library(croft_probe MODULE helpers/probe.c run_stats.c)
 set_target_properties(croft_stopwatch PROPERTIES
   OUTPUT_NAME croft-stopwatch RUNTIME_OUTPUT_DIRECTORY ${CROFT_PRIVATE_LIBDIR})

@@ -97,11 +97,18 @@ static void describe_contenders(Results *results, const Trial *trial, const Resu
 
 static bool run_trial(Engine *engine, const Trial *trial, unsigned busy_processes) {
   ResultTable *table = APPEND(engine->results->tables, engine->results->table_count);
-  *table = (ResultTable){.workload = text_line(trial->workload),
-                         .settings = trial->settings != NULL ? text_line(trial->settings) : NULL,
-                         .headline = trial->headline != NULL ? must_copy(trial->headline) : NULL,
-                         .repeatable = trial->repeatable,
-                         .load = busy_processes};
+  *table =
+      (ResultTable){.workload = text_line(trial->workload),
+                    .settings = trial->settings != NULL ? text_line(trial->settings) : NULL,
+                    .headline = trial->headline != NULL ? must_copy(trial->headline) : NULL,
+                    .repeatable = trial->repeatable,
+                    .client = trial->server.client != NULL ? text_line(trial->server.client) : NULL,
+                    .brief = trial->brief,
+                    .load = busy_processes};
+  for (size_t i = 0; i < trial->metric_count; i++) {
+    *APPEND(table->metrics, table->metric_count) =
+        (MetricName){must_copy(trial->metrics[i].name), trial->metrics[i].direction};
+  }
   ScheduleRules rules = make_rules(engine, trial);
   engine->trial = trial;
   engine->weight_begun += weight(engine->plan, trial);
@@ -114,7 +121,7 @@ static bool run_trial(Engine *engine, const Trial *trial, unsigned busy_processe
   engine->observer->progress(NULL, 0, 0);
   describe_contenders(engine->results, trial, table);
   if (engine->observer->finished != NULL) {
-    engine->observer->finished(table);
+    engine->observer->finished(engine->results);
   }
   return prepared;
 }

@@ -8,7 +8,7 @@
 typedef struct Observer {
   /* `seconds_left` may be NAN. With no `activity`, the terminal is wanted for something else. */
   void (*progress)(const char *activity, double seconds_spent, double seconds_left);
-  void (*finished)(const ResultTable *table); /* may be NULL */
+  void (*finished)(const Results *results); /* after each table, the last there; may be NULL */
 } Observer;
 
 /* Call it between runs_begin and runs_end.

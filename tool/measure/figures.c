@@ -11,10 +11,14 @@ static double timeval_seconds(struct timeval time) {
   return (double)time.tv_sec + (double)time.tv_usec / 1e6;
 }
 
+static double wall_seconds(const RunStats *stats) {
+  return (double)(stats->end_ns - stats->start_ns) / 1e9;
+}
+
 static void add_usage(Sample *sample, const RunStats *stats) {
   const struct rusage *usage = &stats->usage;
   double user = timeval_seconds(usage->ru_utime), system = timeval_seconds(usage->ru_stime);
-  sample_set(sample, WALL_TIME, (double)(stats->end_ns - stats->start_ns) / 1e9);
+  sample_set(sample, WALL_TIME, wall_seconds(stats));
   sample_set(sample, PEAK_MEMORY, (double)usage->ru_maxrss * 1024);
   sample_set(sample, "cpu_s", user + system);
   sample_set(sample, "user_s", user);
@@ -48,8 +52,8 @@ static void add_collector(Sample *sample, const RunStats *stats) {
   }
 }
 
-static void add_printed(Sample *sample, const char *output) {
-  Words lines = words_split(output, "\n");
+void add_printed_figures(Sample *sample, const RunResult *run) {
+  Words lines = words_split(run->output, "\n");
   for (size_t i = 0; i < lines.count; i++) {
     char *number = lines.items[i], *end;
     const char *name = strsep(&number, "=");
@@ -63,12 +67,37 @@ static void add_printed(Sample *sample, const char *output) {
   words_free(&lines);
 }
 
-Sample figures_of_run(const RunResult *run) {
-  Sample sample = {0};
+Sample figures_of_run(const RunResult *run, unsigned round) {
+  Sample sample = {.round = round};
   add_usage(&sample, run->stats);
   add_collector(&sample, run->stats);
-  add_printed(&sample, run->output);
   return sample;
+}
+
+Sample figures_of_server_run(const ServerRun *run, unsigned round) {
+  const RunStats *stats = run->server.stats;
+  Sample sample = figures_of_run(&run->server, round);
+  /* The kernel knows the exact peak of each process, but not that of their sum. */
+  double peak = sample_get(&sample, PEAK_MEMORY);
+  for (size_t i = 0; i < stats->reading_count && i < MOST_READINGS; i++) {
+    peak = fmax(peak, (double)stats->readings[i].resident_bytes);
+  }
+  sample_set(&sample, WALL_TIME, wall_seconds(run->client.stats));
+  sample_set(&sample, PEAK_MEMORY, peak);
+  sample_set(&sample, MEMORY_AFTER_CLIENT, (double)stats->last_resident_bytes);
+  return sample;
+}
+
+bool figure_is_built_in(const char *name) {
+  Words names =
+      words_split(WALL_TIME " " PEAK_MEMORY " " MEMORY_AFTER_CLIENT
+                            " cpu_s user_s system_s page_faults major_faults context_switches"
+                            " involuntary_switches gc_heap_bytes collections longest_pause_s"
+                            " total_pause_s",
+                  " ");
+  bool found = words_contain(&names, name);
+  words_free(&names);
+  return found;
 }
 
 char *checksum_of_run(const RunResult *run) {
@@ -81,7 +110,7 @@ char *checksum_of_run(const RunResult *run) {
 
 void keep_points_of_run(const RunResult *run, Row *row) {
   const RunStats *stats = run->stats;
-  row->point_count = stats->reading_count < MOST_READINGS ? stats->reading_count : 0;
+  row->point_count = stats->reading_count <= MOST_READINGS ? stats->reading_count : 0;
   row->points = must_resize(row->points, row->point_count, sizeof *row->points);
   for (size_t i = 0; i < row->point_count; i++) {
     const Reading *reading = &stats->readings[i];

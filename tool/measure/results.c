@@ -9,12 +9,17 @@
 
 enum { LONGEST_FIGURE_NAME = 40 };
 
+const char *const direction_names[] = {[DIRECTION_UNKNOWN] = "unknown",
+                                       [LESS_IS_BETTER] = "less is better",
+                                       [MORE_IS_BETTER] = "more is better"};
+
 bool figure_name_is_valid(const char *name) {
   /* In JSON, figures stand beside these. */
   static const char *const reserved[] = {"workload",   "contender", "load",     "headline",
                                          "repeatable", "model",     "error",    "note",
                                          "use",        "samples",   "round",    "ratios",
-                                         "no_worse",   "checksum",  "settings", "memory_over_time"};
+                                         "no_worse",   "checksum",  "settings", "memory_over_time",
+                                         "client",     "brief",     "metrics"};
   for (size_t i = 0; i < COUNT_OF(reserved); i++) {
     if (strcmp(name, reserved[i]) == 0) {
       return false;
@@ -74,6 +79,44 @@ const Row *table_baseline(const ResultTable *table) {
     }
   }
   return NULL;
+}
+
+static size_t count_measured(const ResultTable *table, bool models) {
+  size_t count = 0;
+  for (size_t i = 0; i < table->row_count; i++) {
+    count += table->rows[i].sample_count > 0 && table->rows[i].model == models;
+  }
+  return count;
+}
+
+size_t table_model_count(const ResultTable *table) {
+  return count_measured(table, true);
+}
+
+size_t table_real_count(const ResultTable *table) {
+  return count_measured(table, false);
+}
+
+bool table_has_failures(const ResultTable *table) {
+  return table_model_count(table) + table_real_count(table) < table->row_count;
+}
+
+Direction table_direction(const ResultTable *table, const char *figure) {
+  for (size_t i = 0; i < table->metric_count; i++) {
+    if (strcmp(table->metrics[i].name, figure) == 0) {
+      return table->metrics[i].direction;
+    }
+  }
+  return LESS_IS_BETTER;
+}
+
+const char *table_deciding_figure(const ResultTable *table) {
+  for (size_t i = 0; i < table->metric_count && table->headline == NULL; i++) {
+    if (table->metrics[i].direction != DIRECTION_UNKNOWN) {
+      return table->metrics[i].name;
+    }
+  }
+  return table->headline != NULL ? table->headline : WALL_TIME;
 }
 
 const char *facts_get(const Facts *facts, const char *name) {

@@ -8,6 +8,21 @@
 #define WALL_TIME "wall_s"
 #define PEAK_MEMORY "peak_rss_bytes"
 
+/* A server's. */
+#define MEMORY_AFTER_CLIENT "rss_after_client_bytes"
+
+/* Which way a figure is better. For every figure but the user's metrics, less is. */
+typedef enum Direction { DIRECTION_UNKNOWN, LESS_IS_BETTER, MORE_IS_BETTER } Direction;
+
+/* As the JSON has them. */
+extern const char *const direction_names[MORE_IS_BETTER + 1];
+
+/* A figure that the user asked for with --metric. */
+typedef struct MetricName {
+  char *name;
+  Direction direction;
+} MetricName;
+
 typedef struct Figure {
   char *name; /* its end gives the unit: _s, _bytes, _ratio, or none for a count */
   double value;
@@ -43,6 +58,10 @@ typedef struct ResultTable {
   char *headline;  /* the figure to judge by, or NULL for time and memory */
   bool repeatable; /* the headline is the same in every run */
   unsigned load;   /* busy processes in the background */
+  char *client;    /* the command that loaded the server, or NULL if there was no server */
+  bool brief;      /* one of many alike, so a terminal shows only their summary */
+  MetricName *metrics;
+  size_t metric_count;
   Row *rows;
   size_t row_count;
 } ResultTable;
@@ -83,6 +102,16 @@ void row_truncate(Row *row, unsigned round);
 
 /* The first row that has samples, or NULL. */
 const Row *table_baseline(const ResultTable *table);
+
+/* The measured rows that are simulations, and those that are not. */
+size_t table_model_count(const ResultTable *table);
+size_t table_real_count(const ResultTable *table);
+bool table_has_failures(const ResultTable *table);
+
+Direction table_direction(const ResultTable *table, const char *figure);
+
+/* The figure that decides: the headline, the first metric that has a direction, or wall time. */
+const char *table_deciding_figure(const ResultTable *table);
 
 /* Does nothing if the name is already there. */
 void facts_add(Facts *facts, const char *name, const char *value);

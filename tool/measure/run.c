@@ -9,6 +9,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,10 +20,16 @@
 #include <unistd.h>
 
 enum {
-  TICK_NS = 200000000,    /* often enough for a progress bar, rarely enough to disturb nothing */
-  KEPT_OUTPUT = 64 << 10, /* the end of a stream, in bytes */
+  KEPT_ERRORS = 64 << 10, /* the end of a stream that is kept only for messages, in bytes */
+  KEPT_OUTPUT = 64 << 20, /* and of one that figures are read from */
   KEPT_LINE = 200,        /* of the last line, for a message */
 };
+
+/* Often enough for a progress bar, and rarely enough to disturb nothing. */
+static const double TICK_SECONDS = 0.2;
+
+/* For a server to shut down: as long as Docker gives it, but less after Ctrl-C. */
+static const uint64_t GRACE_NS = 10000000000, HURRIED_GRACE_NS = 2000000000;
 
 static sigset_t stop_signals, former_mask;
 static int interruption;
@@ -78,8 +85,8 @@ static int make_stream(const char *name) {
 }
 
 /* Frees all but the end of a stream, and returns where that starts. */
-static off_t trim_stream(int file) {
-  off_t start = lseek(file, 0, SEEK_END) - KEPT_OUTPUT;
+static off_t trim_stream(int file, const RunSpec *spec) {
+  off_t start = lseek(file, 0, SEEK_END) - (spec->keep_output ? KEPT_OUTPUT : KEPT_ERRORS);
   if (start <= 0) {
     return 0;
   }
@@ -87,18 +94,28 @@ static off_t trim_stream(int file) {
   return start;
 }
 
-static char *finish_stream(int file) {
-  char *text = must_allocate(KEPT_OUTPUT + 1, 1);
-  if (pread(file, text, KEPT_OUTPUT, trim_stream(file)) < 0) {
-    text[0] = '\0';
-  }
+/* In the result, every line ends with a newline alone, and no zero byte cuts the text short. */
+static char *finish_stream(int file, const RunSpec *spec, FILE *echo) {
+  off_t start = trim_stream(file, spec);
+  size_t size = (size_t)(lseek(file, 0, SEEK_END) - start);
+  char *text = must_allocate(size + 1, 1);
+  ssize_t length = pread(file, text, size, start);
   close(file);
+  if (spec->show_output && length > 0) {
+    fwrite(text, 1, (size_t)length, echo);
+  }
+  for (ssize_t i = 0; i < length; i++) {
+    if (text[i] == '\r' || text[i] == '\0') {
+      text[i] = '\n';
+    }
+  }
   return text;
 }
 
 /* The last line that is not part of a stack trace: neither indented nor a heading. */
 static char *last_line(const char *text) {
-  Words lines = words_split(text, "\r\n");
+  size_t length = strlen(text);
+  Words lines = words_split(text + (length > KEPT_ERRORS ? length - KEPT_ERRORS : 0), "\n");
   const char *line = lines.count > 0 ? lines.items[lines.count - 1] : "";
   for (size_t i = 0; i < lines.count; i++) {
     const char *candidate = lines.items[i];
@@ -148,7 +165,8 @@ static void redirect(int target, const char *path, int flags) {
   }
 }
 
-static pid_t start_stopwatch(const RunSpec *spec, const Words *arguments, int out, int err) {
+static pid_t start_stopwatch(const ActiveRun *run, const Words *arguments) {
+  const RunSpec *spec = run->spec;
   fflush(NULL);
   pid_t parent = getpid();
   pid_t child = fork();
@@ -163,62 +181,99 @@ static pid_t start_stopwatch(const RunSpec *spec, const Words *arguments, int ou
   if (getppid() != parent) {
     _exit(EXIT_FAILURE);
   }
-  if (!spec->show_output) {
-    dup2(err, STDERR_FILENO);
+  if (spec->keep_output || !spec->show_output) {
+    dup2(run->err, STDERR_FILENO);
     redirect(STDOUT_FILENO, "/dev/null", O_WRONLY);
   }
   if (spec->keep_output) {
-    dup2(out, STDOUT_FILENO);
+    dup2(run->out, STDOUT_FILENO);
+  } else if (spec->is_server && !spec->show_output) {
+    dup2(run->err, STDOUT_FILENO); /* many servers log their failures there */
+  }
+  if (spec->is_server) {
+    fcntl(run->stats_file, F_SETFD, 0); /* run_stats.c says why */
   }
   redirect(STDIN_FILENO, spec->input != NULL ? spec->input : "/dev/null", O_RDONLY);
   child_exec(arguments->items[0], arguments->items, &(Words){.items = environ});
 }
 
-static void await_stopwatch(const RunSpec *spec, pid_t stopwatch, int err) {
-  sigset_t signals = stop_signals;
-  sigaddset(&signals, SIGCHLD);
-  while (waitpid(stopwatch, NULL, WNOHANG) == 0) {
-    int number = sigtimedwait(&signals, NULL, &(struct timespec){.tv_nsec = TICK_NS});
-    if (number < 0) {
-      trim_stream(err);
-      if (spec->tick != NULL) {
-        spec->tick(spec->context);
-      }
-    } else if (number != SIGCHLD) {
-      note_interruption(number);
-      kill(stopwatch, SIGTERM);
-    }
-  }
-}
-
-RunResult run_once(const RunSpec *spec) {
+ActiveRun run_start(const RunSpec *spec) {
   /* Named through /proc, the memory leaves no file behind and the program no extra descriptor. */
-  int stats_file = make_memory_file("croft-stats");
-  char *stats_path = must_format("/proc/%d/fd/%d", getpid(), stats_file);
-  RunResult run = {
-      .stats = ftruncate(stats_file, sizeof(RunStats)) == 0 ? run_stats_open(stats_path) : NULL};
+  ActiveRun run = {.spec = spec, .stats_file = make_memory_file(RUN_STATS_FILE)};
+  char *path = must_format("/proc/%d/fd/%d", getpid(), run.stats_file);
+  run.stats = ftruncate(run.stats_file, sizeof(RunStats)) == 0 ? run_stats_open(path) : NULL;
   if (run.stats == NULL) {
-    fail(EXIT_FAILURE, "cannot share memory through %s: %s", stats_path, strerror(errno));
+    fail(EXIT_FAILURE, "cannot share memory through %s: %s", path, strerror(errno));
   }
   run.stats->timeout_ns = (uint64_t)(spec->timeout * 1e9);
-
-  int out = make_stream("stdout"), err = make_stream("stderr");
-  Words arguments = stopwatch_arguments(spec, stats_path);
-  await_stopwatch(spec, start_stopwatch(spec, &arguments, out, err), err);
-  run.output = finish_stream(out);
-  char *errors = finish_stream(err);
-  run.error_line = last_line(errors);
-
-  free(errors);
+  run.stats->is_server = spec->is_server;
+  run.stats->grace_ns = HURRIED_GRACE_NS;
+  run.out = make_stream("stdout");
+  run.err = make_stream("stderr");
+  Words arguments = stopwatch_arguments(spec, path);
+  run.stopwatch = start_stopwatch(&run, &arguments);
   words_free(&arguments);
-  free(stats_path);
-  close(stats_file);
+  free(path);
   return run;
 }
 
+bool run_is_over(ActiveRun *run) {
+  if (run->stopwatch != 0 && waitpid(run->stopwatch, NULL, WNOHANG) != 0) {
+    run->stopwatch = 0;
+  }
+  return run->stopwatch == 0;
+}
+
+void run_pause(ActiveRun *run, double seconds) {
+  sigset_t signals = stop_signals;
+  sigaddset(&signals, SIGCHLD);
+  struct timespec limit = {.tv_nsec = (long)(fmin(fmax(seconds, 0), TICK_SECONDS) * 1e9)};
+  int number = sigtimedwait(&signals, NULL, &limit);
+  if (number < 0) {
+    trim_stream(run->out, run->spec);
+    trim_stream(run->err, run->spec);
+    if (run->spec->tick != NULL) {
+      run->spec->tick(run->spec->context);
+    }
+  } else if (number != SIGCHLD) {
+    note_interruption(number);
+  }
+}
+
+void run_stop(ActiveRun *run) {
+  if (!run_is_over(run)) {
+    __atomic_store_n(&run->stats->grace_ns, interruption != 0 ? HURRIED_GRACE_NS : GRACE_NS,
+                     __ATOMIC_RELAXED);
+    kill(run->stopwatch, SIGTERM);
+  }
+}
+
+RunResult run_finish(ActiveRun *run) {
+  while (!run_is_over(run)) {
+    if (interruption != 0) {
+      run_stop(run);
+    }
+    run_pause(run, TICK_SECONDS);
+  }
+  close(run->stats_file);
+  RunResult result = {.stats = run->stats};
+  result.output = finish_stream(run->out, run->spec, stdout);
+  result.errors = finish_stream(run->err, run->spec, stderr);
+  result.error_line = last_line(result.errors[0] != '\0' ? result.errors : result.output);
+  return result;
+}
+
+RunResult run_once(const RunSpec *spec) {
+  ActiveRun run = run_start(spec);
+  return run_finish(&run);
+}
+
 void run_free(RunResult *run) {
-  munmap(run->stats, sizeof *run->stats);
+  if (run->stats != NULL) {
+    munmap(run->stats, sizeof *run->stats);
+  }
   free(run->output);
+  free(run->errors);
   free(run->error_line);
 }
 
@@ -234,4 +289,24 @@ char *run_failure(const RunResult *run) {
     return must_format("timed out after %s", format_seconds((double)stats->timeout_ns / 1e9).text);
   }
   return WIFSIGNALED(stats->status) ? child_describe_status(stats->status) : NULL;
+}
+
+char *run_explain(char *reason, const char *error_line) {
+  char *full = must_format(error_line[0] != '\0' ? "%s (it said: %s)" : "%s", reason, error_line);
+  free(reason);
+  return full;
+}
+
+RunSpec run_shell_spec(const RunSpec *model, char *argv[static 4], const char *command) {
+  static Words environment;
+  if (environment.items == NULL) {
+    environment = environment_inherit();
+  }
+  memcpy(argv, (const char *[]){"sh", "-c", command, NULL}, 4 * sizeof *argv);
+  return (RunSpec){.path = "/bin/sh",
+                   .argv = argv,
+                   .environment = &environment,
+                   .show_output = model->show_output,
+                   .tick = model->tick,
+                   .context = model->context};
 }

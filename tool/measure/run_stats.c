@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -20,8 +21,22 @@ FileId identify_file(const char *path) {
   return file;
 }
 
+/* A server that has changed its user cannot look into the command's /proc/PID/fd, but it has
+ * inherited a descriptor of the same number. */
+static int open_inherited(const char *path) {
+  static const char expected[] = "/memfd:" RUN_STATS_FILE;
+  char own[64], target[sizeof expected] = "";
+  snprintf(own, sizeof own, "/proc/self/fd/%s", basename(path));
+  bool same = readlink(own, target, sizeof target - 1) > 0 && strcmp(target, expected) == 0;
+  return same ? open(own, O_RDWR | O_CLOEXEC) : -1;
+}
+
 RunStats *run_stats_open(const char *path) {
-  int file = path != NULL ? open(path, O_RDWR | O_CLOEXEC) : -1;
+  if (path == NULL) {
+    return NULL;
+  }
+  int file = open(path, O_RDWR | O_CLOEXEC);
+  file = file >= 0 ? file : open_inherited(path);
   if (file < 0) {
     return NULL;
   }

@@ -11,6 +11,7 @@
 
 /* The environment variable that holds its path. */
 #define RUN_STATS_VARIABLE "CROFT_RUN_STATS"
+#define RUN_STATS_FILE "croft-stats"
 
 enum {
   MOST_READINGS = 128, /* enough points for a chart */
@@ -37,7 +38,10 @@ typedef struct Reading {
 } Reading;
 
 typedef struct RunStats {
-  uint64_t timeout_ns; /* the command's; zero for none */
+  /* The command's. */
+  uint64_t timeout_ns; /* zero for none */
+  bool is_server;
+  uint64_t grace_ns; /* atomic: how long a server may take to shut down */
 
   /* The stopwatch's. */
   bool finished, timed_out;
@@ -48,6 +52,8 @@ typedef struct RunStats {
   FileId busiest; /* the program that used most CPU time, if the run was long enough to tell */
   unsigned reading_count;
   Reading readings[MOST_READINGS];
+  bool was_stopped;             /* the server was running until the command asked for its end */
+  uint64_t last_resident_bytes; /* at that moment */
 
   /* The probe's. It claims an entry by swapping a key into the first free place. */
   uint64_t keys[MOST_PROGRAMS];

@@ -2,7 +2,6 @@
 
 #include "measure/series.h"
 #include "support/child.h"
-#include "support/environment.h"
 #include "support/memory.h"
 #include "support/text.h"
 
@@ -71,21 +70,18 @@ static RunSpec shared_spec(Schedule *schedule) {
       schedule->longest_run > 0 ? fmax(HUNG_SECONDS, HUNG_FACTOR * schedule->longest_run) : 0;
   return (RunSpec){.input = schedule->trial->input,
                    .timeout = schedule->rules->timeout > 0 ? schedule->rules->timeout : hung,
-                   .keep_output = schedule->trial->reports_figures,
+                   .keep_output =
+                       schedule->trial->reports_figures || schedule->trial->metric_count > 0,
                    .show_output = schedule->rules->show_output,
                    .tick = show_progress,
                    .context = schedule};
 }
 
 static void prepare(Schedule *schedule) {
-  Words environment = environment_inherit();
-  RunResult run =
-      run_once(&(RunSpec){.path = "/bin/sh",
-                          .argv = (char *[]){"sh", "-c", (char *)schedule->trial->prepare, NULL},
-                          .environment = &environment,
-                          .show_output = schedule->rules->show_output,
-                          .tick = show_progress,
-                          .context = schedule});
+  char *argv[4];
+  RunSpec shared = shared_spec(schedule);
+  RunSpec spec = run_shell_spec(&shared, argv, schedule->trial->prepare);
+  RunResult run = run_once(&spec);
   char *failure = run_failure(&run);
   if (failure == NULL && run.stats->status != 0) {
     failure = child_describe_status(run.stats->status);
@@ -99,7 +95,6 @@ static void prepare(Schedule *schedule) {
   }
   free(failure);
   run_free(&run);
-  words_free(&environment);
 }
 
 static void run_series(Schedule *schedule, Series *series, unsigned round) {
@@ -171,8 +166,9 @@ static void check_outcomes(Schedule *schedule) {
   for (Series *series = schedule->series;
        series < schedule->series + schedule->series_count && !must_stop(schedule); series++) {
     if (is_alive(series) && series->status != schedule->right_status) {
-      series_fail(series, must_format("exited with status %d instead of %d", series->status,
-                                      schedule->right_status));
+      char *reason = must_format("exited with status %d instead of %d", series->status,
+                                 schedule->right_status);
+      series_fail(series, run_explain(reason, series->error_line));
     }
     if (is_alive(series) && series->checksum != NULL) {
       model = model != NULL ? model : series;
@@ -192,11 +188,26 @@ static void open_series(Schedule *schedule, bool needing_collector) {
   }
 }
 
+/* If that happens with no contender, it would only be waited for again on each of them. */
+static void give_up_on_server(Schedule *schedule, const Series *plain) {
+  for (size_t i = 0; i < schedule->series_count; i++) {
+    if (is_alive(&schedule->series[i]) && schedule->series[i].cost == 0) {
+      series_fail(&schedule->series[i], must_format("was not tried: the server did not get ready "
+                                                    "even on %s",
+                                                    plain->row.contender));
+    }
+  }
+}
+
 /* In the user's order, so that the baseline sets the time limit for the rest. */
 static void run_first_round(Schedule *schedule, unsigned round) {
   for (size_t i = 0; i < schedule->series_count && !must_stop(schedule); i++) {
     if (is_alive(&schedule->series[i])) {
       run_series(schedule, &schedule->series[i], round);
+    }
+    if (i == 0 && schedule->series[0].never_ready &&
+        is_plain(&schedule->series[0].entrant->contender)) {
+      give_up_on_server(schedule, &schedule->series[0]);
     }
     if (i == 0 && schedule->series[0].used_collector) {
       open_series(schedule, true);

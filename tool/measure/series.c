@@ -2,6 +2,7 @@
 
 #include "measure/figures.h"
 #include "measure/proof.h"
+#include "measure/server.h"
 #include "measure/statistics.h"
 #include "support/environment.h"
 #include "support/memory.h"
@@ -28,7 +29,8 @@ static char *line_to_paste(const Trial *trial, const Entrant *entrant) {
 
 Series series_open(const Trial *trial, const Entrant *entrant) {
   const Contender *contender = &entrant->contender;
-  Series series = {.entrant = entrant,
+  Series series = {.trial = trial,
+                   .entrant = entrant,
                    .row = {.contender = must_copy(entrant->name),
                            .use = line_to_paste(trial, entrant),
                            .model = contender->kind == CONTENDER_MODEL},
@@ -51,20 +53,15 @@ void series_close(Series *series) {
 }
 
 void series_fail(Series *series, char *reason) {
-  bool spoke = series->error_line != NULL && series->error_line[0] != '\0';
-  char *full =
-      spoke ? must_format("%s (it said: %s)", reason, series->error_line) : must_copy(reason);
-  series->row.error = text_line(full);
+  series->row.error = text_line(reason);
   row_truncate(&series->row, 0);
-  free(full);
   free(reason);
 }
 
-static void keep_sample(Series *series, const RunResult *run, unsigned round) {
+static void keep_sample(Series *series, const RunResult *run, Sample figures) {
   Row *row = &series->row;
   Sample *sample = APPEND(row->samples, row->sample_count);
-  *sample = figures_of_run(run);
-  sample->round = round;
+  *sample = figures;
 
   double typical = summarize(row, WALL_TIME).median, seconds = sample_get(sample, WALL_TIME);
   if (row->sample_count == 1 || fabs(seconds - typical) < fabs(series->charted_seconds - typical)) {
@@ -83,28 +80,64 @@ static void note_foreign_allocator(Series *series, const RunStats *stats) {
   }
 }
 
-static void take_in(Series *series, const RunResult *run, unsigned round) {
-  free(series->error_line);
-  series->error_line = must_copy(run->error_line);
-  char *failure = run_failure(run);
-  if (failure == NULL) {
-    failure = proof_objection(run->stats, &series->entrant->contender);
-    if (failure != NULL && strstr(series->error_line, "ld.so") == NULL) {
-      series->error_line[0] = '\0'; /* only the loader can have a word to add to that */
-    }
+/* Why the contender cannot be credited with the run, or NULL. */
+static char *objection(const Series *series, const RunResult *run) {
+  char *reason = proof_objection(run->stats, &series->entrant->contender);
+  /* Only the loader can have a word to add to that. */
+  return reason != NULL && strstr(run->error_line, "ld.so") != NULL
+             ? run_explain(reason, run->error_line)
+             : reason;
+}
+
+/* Takes `sample`. `printer` is the run whose output holds the metrics. */
+static void take_in(Series *series, const RunResult *run, const RunResult *printer, Sample sample) {
+  const Trial *trial = series->trial;
+  char *failure = objection(series, run);
+  for (size_t i = 0; i < trial->metric_count && failure == NULL; i++) {
+    failure = metric_read(&trial->metrics[i], printer, &sample);
   }
   if (failure != NULL) {
     series_fail(series, failure);
-    return;
+  } else {
+    free(series->error_line);
+    series->error_line = must_copy(run->error_line);
+    series->status = WEXITSTATUS(run->stats->status);
+    series->used_collector = proof_collector_used(run->stats);
+    note_foreign_allocator(series, run->stats);
   }
-  free(series->checksum);
-  series->checksum = checksum_of_run(run);
-  series->status = WEXITSTATUS(run->stats->status);
-  series->used_collector = proof_collector_used(run->stats);
-  note_foreign_allocator(series, run->stats);
-  if (round > 0) {
-    keep_sample(series, run, round);
+  if (failure == NULL && sample.round > 0) {
+    keep_sample(series, run, sample);
+  } else {
+    sample_free(&sample);
   }
+}
+
+static void run_program(Series *series, const RunSpec *spec, unsigned round) {
+  RunResult run = run_once(spec);
+  char *failure = runs_interruption() ? NULL : run_failure(&run);
+  if (failure != NULL) {
+    series_fail(series, run_explain(failure, run.error_line));
+  } else if (!runs_interruption()) {
+    Sample sample = figures_of_run(&run, round);
+    if (series->trial->reports_figures) {
+      add_printed_figures(&sample, &run);
+      free(series->checksum);
+      series->checksum = checksum_of_run(&run);
+    }
+    take_in(series, &run, &run, sample);
+  }
+  run_free(&run);
+}
+
+static void run_server(Series *series, const RunSpec *spec, unsigned round) {
+  ServerRun run = server_run(spec, &series->trial->server);
+  series->never_ready = run.never_ready;
+  if (run.failure != NULL && !runs_interruption()) {
+    series_fail(series, must_copy(run.failure));
+  } else if (!runs_interruption()) {
+    take_in(series, &run.server, &run.client, figures_of_server_run(&run, round));
+  }
+  server_run_free(&run);
 }
 
 void series_run(Series *series, RunSpec spec, unsigned round) {
@@ -112,9 +145,5 @@ void series_run(Series *series, RunSpec spec, unsigned round) {
   spec.argv = series->entrant->argv.items;
   spec.environment = &series->environment;
   spec.probed = true;
-  RunResult run = run_once(&spec);
-  if (!runs_interruption()) {
-    take_in(series, &run, round);
-  }
-  run_free(&run);
+  (series->trial->server.client != NULL ? run_server : run_program)(series, &spec, round);
 }

@@ -9,6 +9,7 @@
 enum { STATUS_UNKNOWN = -1 };
 
 typedef struct Series {
+  const Trial *trial;
   const Entrant *entrant;
   Row row;
   char *path;
@@ -20,6 +21,7 @@ typedef struct Series {
   char *error_line; /* on standard error */
   char *checksum;   /* may be NULL */
   bool used_collector;
+  bool never_ready; /* it was a server, and --ready did not succeed in time */
 
   double charted_seconds; /* the wall time of the run whose memory over time the row holds */
 } Series;
@@ -30,7 +32,7 @@ Series series_open(const Trial *trial, const Entrant *entrant);
 /* Frees all but its row. */
 void series_close(Series *series);
 
-/* Takes `reason`, and adds the program's error message. The row loses its samples. */
+/* Takes `reason`. The row loses its samples. */
 void series_fail(Series *series, char *reason);
 
 /* Runs once, with `spec` for what all series share. A `round` of zero is a warm-up. */

@@ -28,7 +28,11 @@ static int ascending(const void *a, const void *b) {
   return (x > y) - (x < y);
 }
 
-static double quantile(const double *sorted, size_t count, double fraction) {
+void sort_ascending(double *values, size_t count) {
+  qsort(values, count, sizeof *values, ascending);
+}
+
+double quantile(const double *sorted, size_t count, double fraction) {
   double place = fraction * (double)(count - 1);
   double below = sorted[(size_t)floor(place)], above = sorted[(size_t)ceil(place)];
   return below + (above - below) * (place - floor(place));
@@ -43,7 +47,7 @@ FigureSummary summarize(const Row *row, const char *figure) {
   }
   FigureSummary summary = {count, NAN, NAN, NAN, NAN};
   if (count > 0) {
-    qsort(values, count, sizeof *values, ascending);
+    sort_ascending(values, count);
     summary.median = quantile(values, count, 0.5);
     summary.least = values[0];
     summary.most = values[count - 1];
@@ -63,7 +67,7 @@ static double student_t(size_t freedom) {
 
 /* The trimmed mean, with Tukey and McLaughlin's interval. */
 static Estimate estimate(double *values, size_t count) {
-  qsort(values, count, sizeof *values, ascending);
+  sort_ascending(values, count);
   size_t cut = count >= LEAST_TO_TRIM ? count / TRIMMED_SHARE : 0;
   size_t kept = count - 2 * cut;
   double sum = 0;
@@ -146,4 +150,10 @@ Ratio compare_rows(const ResultTable *table, const Row *row, const Row *referenc
   free(ours);
   free(theirs);
   return ratio;
+}
+
+Ratio compare_costs(const ResultTable *table, const Row *row, const Row *reference,
+                    const char *figure) {
+  bool inverse = table_direction(table, figure) == MORE_IS_BETTER;
+  return compare_rows(table, inverse ? reference : row, inverse ? row : reference, figure);
 }

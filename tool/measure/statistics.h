@@ -29,3 +29,12 @@ FigureSummary summarize(const Row *row, const char *figure);
 /* `row` over `reference`, from their runs in the same rounds. */
 Ratio compare_rows(const ResultTable *table, const Row *row, const Row *reference,
                    const char *figure);
+
+/* The same, but inverted where more is better, so that a lower ratio is always the better one. */
+Ratio compare_costs(const ResultTable *table, const Row *row, const Row *reference,
+                    const char *figure);
+
+void sort_ascending(double *values, size_t count);
+
+/* Interpolates between neighbours. There must be a value. */
+double quantile(const double *sorted, size_t count, double fraction);

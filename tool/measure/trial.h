@@ -2,6 +2,8 @@
 #pragma once
 
 #include "measure/contender.h"
+#include "measure/metric.h"
+#include "measure/server.h"
 
 typedef struct Entrant {
   char *name;
@@ -17,6 +19,10 @@ typedef struct Trial {
   const char *command;  /* follows the winner's prefix in the line to paste; NULL for "PROGRAM" */
   const char *input;    /* a file for standard input; may be NULL */
   const char *prepare;  /* a shell command to run before each run; may be NULL */
+  ServerPlan server;    /* if it has a client, the program is a server */
+  Metric *metrics;
+  size_t metric_count;
+  bool brief; /* one of many alike, so a terminal shows only their summary */
 
   /* The program is one of Croft's own. It must exit with status 0, and each NAME=NUMBER line on its
    * standard output is a figure of that run. The name's end gives the unit: _bytes, _s or _ratio;

@@ -1,37 +1,31 @@
 #include "report/charts.h"
 
+#include "report/axes.h"
+#include "report/captions.h"
 #include "report/figure.h"
-#include "report/verdict.h"
 #include "support/memory.h"
-#include "support/text.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* In the SVG's own units, which are about a pixel. */
-enum {
-  WIDTH = 520,
-  HEIGHT = 300,
-  LEFT = 70,
-  RIGHT = 28,
-  TOP = 14,
-  BOTTOM = 40,
-  LINE = 14,      /* the height of a label */
-  CHARACTER = 7,  /* a generous width for one of its characters */
-  ROW_PITCH = 22, /* in the chart of runs */
-  COLOURS = 10,
-};
+enum { COLOURS = 10, RADIUS = 6 };
 
-/* Maps a figure from `low`..`high` to the coordinates `from`..`to`. */
-typedef struct Axis {
-  const char *figure;
-  double low, high, step;
-  double from, to;
-} Axis;
+/* A contender in a chart. */
+typedef struct Marker {
+  ChartLabel label;
+  unsigned colour;
+  bool model;
+  double x, y; /* figures at first, and coordinates once the axes are known */
+} Marker;
+
+typedef struct Markers {
+  Marker *items;
+  size_t count;
+} Markers;
 
 typedef struct Box {
-  double x, y, width; /* the middle of its left edge; it is LINE high */
+  double x, y, width; /* the middle of its left edge; it is as high as a label */
 } Box;
 
 void html_put_text(FILE *out, const char *text) {
@@ -47,83 +41,22 @@ void html_put_text(FILE *out, const char *text) {
   }
 }
 
-unsigned chart_colour(const ResultTable *table, const Row *row) {
-  return (unsigned)(row - table->rows) % COLOURS;
-}
-
-/* With about four ticks, at round numbers in the unit that they will be written in. */
-static Axis make_axis(const char *figure, double low, double high, double from, double to) {
-  if (!(high - low > fabs(high) * 1e-6)) {
-    high = low + (low != 0 ? fabs(low) / 10 : 1);
+unsigned page_colour(const Page *page, const char *contender) {
+  unsigned place = 0;
+  while (place < page->contenders.count && strcmp(page->contenders.items[place], contender) != 0) {
+    place++;
   }
-  bool bytes = strstr(figure, "_bytes") != NULL && high >= 1024;
-  double unit = bytes ? pow(1024, floor(log2(high) / 10)) : 1;
-  double rough = (high - low) / unit / 4, power = pow(10, floor(log10(rough)));
-  double step = unit * power *
-                (rough <= power       ? 1
-                 : rough <= 2 * power ? 2
-                 : rough <= 5 * power ? 5
-                                      : 10);
-  return (Axis){figure, floor(low / step) * step, ceil(high / step) * step, step, from, to};
+  return place % COLOURS;
 }
 
-static double place(const Axis *axis, double value) {
-  return axis->from + (value - axis->low) / (axis->high - axis->low) * (axis->to - axis->from);
-}
-
-/* Over the figure's medians or all its runs, with a margin of at least a few percent. */
-static Axis fit_axis(const ResultTable *table, const char *figure, bool medians, double from,
-                     double to) {
-  double low = INFINITY, high = -INFINITY;
-  for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
-    FigureSummary summary = summarize(row, figure);
-    low = fmin(low, medians ? summary.median : summary.least);
-    high = fmax(high, medians ? summary.median : summary.most);
-  }
-  if (low > high) {
-    low = high = 0;
-  }
-  double margin = fmax((high - low) / 12, fabs(high) / 40);
-  return make_axis(figure, low >= 0 ? fmax(0, low - margin) : low - margin, high + margin, from,
-                   to);
-}
-
-static long tick_count(const Axis *axis) {
-  return lround((axis->high - axis->low) / axis->step) + 1;
-}
-
-static void open_chart(FILE *out, const char *caption, const char *hint, double height) {
-  fprintf(out, "<figure><figcaption>%s <small>%s</small></figcaption>\n", caption, hint);
-  fprintf(out, "<svg viewBox='0 0 %d %.0f' role='img' aria-label='%s'>\n", WIDTH, height, caption);
-}
-
-static void close_chart(FILE *out) {
-  fputs("</svg></figure>\n", out);
-}
-
-static void draw_x_axis(FILE *out, const Axis *x, const char *title, double height) {
-  for (long i = 0; i < tick_count(x); i++) {
-    double value = x->low + (double)i * x->step, at = place(x, value);
-    fprintf(out, "<path class='grid' d='M%.1f %dV%.0f'/>", at, TOP, height - BOTTOM);
-    fprintf(out, "<text class='tick' x='%.1f' y='%.0f' text-anchor='middle'>%s</text>\n", at,
-            height - BOTTOM + LINE + 2, figure_format(x->figure, value).text);
-  }
-  fprintf(out, "<text class='tick' x='%.0f' y='%.0f' text-anchor='middle'>%s</text>\n",
-          (x->from + x->to) / 2, height - 5, title);
-}
-
-static void draw_y_axis(FILE *out, const Axis *y) {
-  for (long i = 0; i < tick_count(y); i++) {
-    double value = y->low + (double)i * y->step, at = place(y, value);
-    fprintf(out, "<path class='grid' d='M%d %.1fH%d'/>", LEFT, at, WIDTH - RIGHT);
-    fprintf(out, "<text class='tick' x='%d' y='%.1f' text-anchor='end'>%s</text>\n", LEFT - 6,
-            at + 4, figure_format(y->figure, value).text);
-  }
+static Marker marker_of_row(const Page *page, const Row *row, double x, double y) {
+  return (Marker){chart_label(row->contender, row_mark(row)), page_colour(page, row->contender),
+                  row->model, x, y};
 }
 
 static bool overlaps(const Box *box, const Box *taken, size_t count) {
   for (const Box *other = taken; other < taken + count; other++) {
-    if (fabs(box->y - other->y) < LINE - 1 && box->x < other->x + other->width &&
+    if (fabs(box->y - other->y) < LABEL_HEIGHT - 1 && box->x < other->x + other->width &&
         other->x < box->x + box->width) {
       return true;
     }
@@ -131,19 +64,31 @@ static bool overlaps(const Box *box, const Box *taken, size_t count) {
   return false;
 }
 
-/* Beside its point: to the right or left, level or ever further up or down, wherever there is room.
- */
-static Box find_room(double x, double y, double width, const Box *taken, size_t count) {
-  enum { CLEARANCE = 9, TRIES = 4 * HEIGHT / LINE };
+/* To the right or left of its point, level or ever further up or down, wherever there is room. */
+static Box find_room(const Marker *marker, const Box *taken, size_t count) {
+  enum { CLEARANCE = 9, TRIES = 4 * CHART_HEIGHT / LABEL_HEIGHT };
+  double width = marker->label.width;
   for (int try = 2; try < TRIES; try++) {
     int lines = try / 4 * (try & 2 ? -1 : 1);
-    Box box = {try & 1 ? x - CLEARANCE - width : x + CLEARANCE, y + lines * LINE, width};
-    if (box.x >= LEFT && box.x + width <= WIDTH && box.y >= TOP && box.y <= HEIGHT - BOTTOM - 4 &&
-        !overlaps(&box, taken, count)) {
+    double x = try & 1 ? marker->x - CLEARANCE - width : marker->x + CLEARANCE;
+    Box box = {x, marker->y + lines * LABEL_HEIGHT, width};
+    if (box.x >= CHART_LEFT && box.x + width <= CHART_WIDTH && box.y >= CHART_TOP &&
+        box.y <= CHART_BOTTOM - 4 && !overlaps(&box, taken, count)) {
       return box;
     }
   }
-  return (Box){x + CLEARANCE, y, width};
+  return (Box){fmin(marker->x + CLEARANCE, CHART_WIDTH - width), marker->y, width};
+}
+
+/* Whether it is real, and no other real one is both further left and lower on the page. */
+static bool is_on_frontier(const Markers *markers, const Marker *marker) {
+  for (const Marker *other = markers->items; other < markers->items + markers->count; other++) {
+    if (!other->model && other->x <= marker->x && other->y >= marker->y &&
+        (other->x < marker->x || other->y > marker->y)) {
+      return false;
+    }
+  }
+  return !marker->model;
 }
 
 static int by_x(const void *a, const void *b) {
@@ -151,139 +96,238 @@ static int by_x(const void *a, const void *b) {
   return (first > second) - (first < second);
 }
 
-static void draw_frontier(FILE *out, const ResultTable *table, const Box *points, double radius) {
-  Box *steps = must_allocate(table->row_count, sizeof *steps);
+static void draw_frontier(FILE *out, const Markers *markers) {
+  Box *steps = must_allocate(markers->count, sizeof *steps);
   size_t count = 0;
-  for (size_t i = 0; i < table->row_count; i++) {
-    if (row_is_on_frontier(table, &table->rows[i])) {
-      steps[count++] = points[i];
+  for (const Marker *marker = markers->items; marker < markers->items + markers->count; marker++) {
+    if (is_on_frontier(markers, marker)) {
+      steps[count++] = (Box){.x = marker->x, .y = marker->y};
     }
   }
   qsort(steps, count, sizeof *steps, by_x);
-  fputs("<path class='frontier' d='", out);
-  for (size_t i = 0; i < count; i++) {
-    if (i == 0) {
-      fprintf(out, "M%.1f %d", steps[i].x + radius, TOP);
-    }
-    fprintf(out, "H%.1fV%.1f", steps[i].x + radius, steps[i].y);
-  }
   if (count > 0) {
-    fprintf(out, "H%d", WIDTH - RIGHT);
+    fprintf(out, "<path class='frontier' d='M%.1f %d", steps[0].x, CHART_TOP);
+    for (size_t i = 0; i < count; i++) {
+      fprintf(out, "H%.1fV%.1f", steps[i].x, steps[i].y);
+    }
+    fprintf(out, "H%d'/>\n", CHART_RIGHT);
   }
-  fputs("'/>\n", out);
   free(steps);
 }
 
-static void draw_point(FILE *out, const ResultTable *table, const Row *row, double x, double y,
-                       Box label) {
-  bool best = row_is_on_frontier(table, row);
-  fprintf(out, "<g class='c%u'>", chart_colour(table, row));
-  bool left = label.x < x;
-  if (fabs(label.y - y) > 1) {
-    fprintf(out, "<path class='leader' d='M%.1f %.1fL%.1f %.1f'/>", x, y,
-            left ? label.x + label.width : label.x, label.y);
+static void draw_marker(FILE *out, const Marker *marker, bool best, Box label) {
+  bool left = label.x + label.width <= marker->x;
+  double edge = left ? label.x + label.width : label.x;
+  fprintf(out, "<g class='c%u'>", marker->colour);
+  if (fabs(label.y - marker->y) > 1) {
+    fprintf(out, "<path class='leader' d='M%.1f %.1fL%.1f %.1f'/>", marker->x, marker->y, edge,
+            label.y);
   }
-  fprintf(out, "<circle class='%s' cx='%.1f' cy='%.1f' r='5'/>", best ? "best" : "beaten", x, y);
-  fprintf(out, "<text x='%.1f' y='%.1f' text-anchor='%s'>", left ? label.x + label.width : label.x,
-          label.y + 4, left ? "end" : "start");
-  html_put_text(out, row->contender);
-  fputs("</text></g>\n", out);
+  const char *style = best ? "best" : marker->model ? "beaten simulated" : "beaten";
+  fprintf(out, "<circle class='%s' cx='%.1f' cy='%.1f' r='5'/>", style, marker->x, marker->y);
+  draw_label(out, &marker->label, edge, label.y, left);
+  fputs("</g>\n", out);
 }
 
-void chart_time_against_memory(FILE *out, const ResultTable *table) {
-  enum { RADIUS = 6 };
-  Axis x = fit_axis(table, PEAK_MEMORY, true, LEFT, WIDTH - RIGHT);
-  Axis y = fit_axis(table, WALL_TIME, true, HEIGHT - BOTTOM, TOP);
-  open_chart(out, "Time against memory", "lower left is better; filled points form the frontier",
-             HEIGHT);
-  draw_x_axis(out, &x, "peak memory", HEIGHT);
-  draw_y_axis(out, &y);
+/* An axis of a chart that is yet to be scaled. */
+typedef struct Quantity {
+  const char *figure; /* gives its unit */
+  const char *title;
+  bool more_is_better;
+} Quantity;
 
-  /* A box for each row's point, which is NAN if it failed, and then the labels. */
-  Box *taken = must_allocate(2 * table->row_count, sizeof *taken);
-  size_t count = 0;
-  for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
-    taken[count++] = (Box){place(&x, summarize(row, PEAK_MEMORY).median) - RADIUS,
-                           place(&y, summarize(row, WALL_TIME).median), 2 * RADIUS};
+/* Frees the markers. The better end of each axis is at the lower left. */
+static void draw_scatter(FILE *out, Markers markers, Quantity across, Quantity up) {
+  double least_x = INFINITY, most_x = -INFINITY, least_y = INFINITY, most_y = -INFINITY;
+  for (const Marker *marker = markers.items; marker < markers.items + markers.count; marker++) {
+    least_x = fmin(least_x, marker->x);
+    most_x = fmax(most_x, marker->x);
+    least_y = fmin(least_y, marker->y);
+    most_y = fmax(most_y, marker->y);
   }
-  draw_frontier(out, table, taken, RADIUS);
-  for (size_t i = 0; i < table->row_count; i++) {
-    const Row *row = &table->rows[i];
-    if (row->sample_count > 0) {
-      double width = CHARACTER * (double)text_length(row->contender);
-      Box label = find_room(taken[i].x + RADIUS, taken[i].y, width, taken, count);
-      taken[count++] = label;
-      draw_point(out, table, row, taken[i].x + RADIUS, taken[i].y, label);
-    }
+  Axis x = axis_around(across.figure, least_x, most_x, CHART_LEFT, CHART_RIGHT);
+  Axis y = axis_around(up.figure, least_y, most_y, up.more_is_better ? CHART_TOP : CHART_BOTTOM,
+                       up.more_is_better ? CHART_BOTTOM : CHART_TOP);
+  draw_x_axis(out, &x, across.title, CHART_HEIGHT);
+  draw_y_axis(out, &y, up.title, CHART_RIGHT);
+
+  Box *taken = must_allocate(2 * markers.count, sizeof *taken); /* the points, then the labels */
+  size_t count = 0;
+  for (Marker *marker = markers.items; marker < markers.items + markers.count; marker++) {
+    marker->x = axis_place(&x, marker->x);
+    marker->y = axis_place(&y, marker->y);
+    taken[count++] = (Box){marker->x - RADIUS, marker->y, 2 * RADIUS};
+  }
+  draw_frontier(out, &markers);
+  for (const Marker *marker = markers.items; marker < markers.items + markers.count; marker++) {
+    taken[count] = find_room(marker, taken, count);
+    draw_marker(out, marker, is_on_frontier(&markers, marker), taken[count]);
+    count++;
   }
   free(taken);
-  close_chart(out);
+  free(markers.items);
+  chart_close(out);
+}
+
+static const char scatter_hint[] =
+    "The lower left is better. Nothing beats a filled point in both.";
+
+void chart_time_against_memory(const Page *page, const ResultTable *table) {
+  const char *deciding = table_deciding_figure(table);
+  bool about_size = table->headline != NULL && figure_is_size(deciding);
+  const char *across = about_size ? deciding : PEAK_MEMORY, *up = about_size ? WALL_TIME : deciding;
+  Markers markers = {0};
+  for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
+    double x = summarize(row, across).median, y = summarize(row, up).median;
+    if (!isnan(x) && !isnan(y)) {
+      *APPEND(markers.items, markers.count) = marker_of_row(page, row, x, y);
+    }
+  }
+  Formatted across_label = figure_label(across), up_label = figure_label(up);
+  bool more = table_direction(table, up) == MORE_IS_BETTER;
+  char *caption =
+      must_format("%s against memory",
+                  table->headline == NULL && strcmp(up, WALL_TIME) != 0 ? up_label.text : "Time");
+  char *title = must_format("%s%s", up_label.text, more ? ", with more further down" : "");
+  chart_open(page->out, caption, scatter_hint, CHART_HEIGHT);
+  draw_scatter(page->out, markers, (Quantity){across, across_label.text, false},
+               (Quantity){up, title, more});
+  free(title);
+  free(caption);
+}
+
+void chart_means(const Page *page, const TableGroup *group) {
+  bool about_size = figure_is_size(group->figure);
+  Markers markers = {0};
+  for (size_t i = 0; i < group->standing_count; i++) {
+    const Standing *each = &group->standings[i];
+    if (each->failures == 0 && !isnan(each->ratio)) {
+      *APPEND(markers.items, markers.count) =
+          (Marker){chart_label(each->contender, ""), page_colour(page, each->contender), false,
+                   about_size ? each->ratio : each->memory, about_size ? each->time : each->ratio};
+    }
+  }
+  char *across =
+      must_format("%s, as a ratio", figure_label(about_size ? group->figure : PEAK_MEMORY).text);
+  char *up =
+      must_format("%s, as a ratio", figure_label(about_size ? WALL_TIME : group->figure).text);
+  char *hint = must_format("Means of ratios to %s. %s", group->baseline->contender, scatter_hint);
+  chart_open(page->out, "Time against memory", hint, CHART_HEIGHT);
+  draw_scatter(page->out, markers, (Quantity){"mean_ratio", across, false},
+               (Quantity){"mean_ratio", up, false});
+  free(hint);
+  free(up);
+  free(across);
 }
 
 static void draw_runs(FILE *out, const Row *row, const Axis *x, double y) {
-  fprintf(out, "<text x='%.0f' y='%.1f' text-anchor='end'>", x->from - 8, y + 4);
-  html_put_text(out, row->contender);
-  fputs("</text>", out);
   for (size_t i = 0; i < row->sample_count; i++) {
     double value = sample_get(&row->samples[i], x->figure);
     if (!isnan(value)) {
       double scatter = (double)(i * 2 % 5) * 2 - 4; /* so that equal runs do not hide each other */
-      fprintf(out, "<circle class='run' cx='%.1f' cy='%.1f' r='3'/>", place(x, value), y + scatter);
+      fprintf(out, "<circle class='run' cx='%.1f' cy='%.1f' r='3'/>", axis_place(x, value),
+              y + scatter);
     }
   }
   fprintf(out, "<path class='median' d='M%.1f %.1fv18'/>",
-          place(x, summarize(row, x->figure).median), y - 9);
+          axis_place(x, summarize(row, x->figure).median), y - 9);
 }
 
-void chart_each_run(FILE *out, const ResultTable *table, const char *figure) {
-  double rows = 0, left = LEFT;
+void chart_each_run(const Page *page, const ResultTable *table, const char *figure) {
+  enum { ROW_PITCH = 22 };
+  double rows = 0, left = CHART_LEFT, least = INFINITY, most = -INFINITY;
   for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
-    if (summarize(row, figure).count > 0) {
+    FigureSummary summary = summarize(row, figure);
+    if (summary.count > 0) {
       rows++;
-      left = fmax(left, fmin(12 + CHARACTER * (double)text_length(row->contender), WIDTH / 2.0));
+      left = fmax(left, 12 + chart_label(row->contender, row_mark(row)).width);
+      least = fmin(least, summary.least);
+      most = fmax(most, summary.most);
     }
   }
-  double height = TOP + rows * ROW_PITCH + BOTTOM, y = TOP + ROW_PITCH / 2.0;
-  Axis x = fit_axis(table, figure, false, left, WIDTH - RIGHT);
-  open_chart(out, figure_label(figure).text, "each run, and the median", height);
-  draw_x_axis(out, &x, "", height);
+  double height = CHART_TOP + rows * ROW_PITCH + CHART_FOOT, y = CHART_TOP + ROW_PITCH / 2.0;
+  Axis x = axis_around(figure, least, most, left, CHART_RIGHT);
+  chart_open(page->out, figure_label(figure).text, "Each run, and the median.", height);
+  draw_x_axis(page->out, &x, "", height);
   for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
     if (summarize(row, figure).count > 0) {
-      fprintf(out, "<g class='c%u'>", chart_colour(table, row));
-      draw_runs(out, row, &x, y);
-      fputs("</g>\n", out);
+      Marker marker = marker_of_row(page, row, left - 8, y);
+      fprintf(page->out, "<g class='c%u'>", marker.colour);
+      draw_label(page->out, &marker.label, marker.x, y, true);
+      draw_runs(page->out, row, &x, y);
+      fputs("</g>\n", page->out);
       y += ROW_PITCH;
     }
   }
-  close_chart(out);
+  chart_close(page->out);
 }
 
-void chart_memory_over_time(FILE *out, const ResultTable *table) {
-  MemoryPoint last = {0};
+static int by_y(const void *a, const void *b) {
+  const Marker *first = a, *second = b;
+  return first->y != second->y ? (first->y > second->y) - (first->y < second->y)
+                               : strcmp(first->label.text, second->label.text);
+}
+
+/* In a column to the right of the plot, each as near to the end of its line as the others allow. */
+static void draw_line_labels(FILE *out, Markers ends, double column, double bottom) {
+  qsort(ends.items, ends.count, sizeof *ends.items, by_y);
+  double y = CHART_TOP - LABEL_HEIGHT;
+  for (size_t i = 0; i < ends.count; i++) {
+    const Marker *end = &ends.items[i];
+    y = fmin(fmax(end->y, y + LABEL_HEIGHT), bottom - (double)(ends.count - 1 - i) * LABEL_HEIGHT);
+    fprintf(out, "<g class='c%u named'><path class='leader dotted' d='M%.1f %.1fH%.1fL%.1f %.1f'/>",
+            end->colour, end->x, end->y, column - 14, column - 2, y);
+    draw_label(out, &end->label, column, y, false);
+    fputs("</g>\n", out);
+  }
+}
+
+void chart_memory_over_time(const Page *page, const ResultTable *table) {
+  MemoryPoint most = {0};
+  double widest = 0, lines = 0;
   for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
     for (size_t i = 0; i < row->point_count; i++) {
-      last.seconds = fmax(last.seconds, row->points[i].seconds);
-      last.resident_bytes = fmax(last.resident_bytes, row->points[i].resident_bytes);
+      most.seconds = fmax(most.seconds, row->points[i].seconds);
+      most.resident_bytes = fmax(most.resident_bytes, row->points[i].resident_bytes);
+    }
+    if (row->point_count > 0) {
+      widest = fmax(widest, chart_label(row->contender, row_mark(row)).width);
+      lines++;
     }
   }
-  Axis x = make_axis(WALL_TIME, 0, last.seconds, LEFT, WIDTH - RIGHT);
-  Axis y = make_axis(PEAK_MEMORY, 0, last.resident_bytes, HEIGHT - BOTTOM, TOP);
-  open_chart(out, "Memory over time",
-             last.seconds > 0 ? "in a typical run" : "the runs were too short to follow", HEIGHT);
-  draw_x_axis(out, &x, "time since the start", HEIGHT);
-  draw_y_axis(out, &y);
+  if (lines == 0) {
+    return;
+  }
+  FILE *out = page->out;
+  double column = CHART_WIDTH - widest - 4;
+  double bottom = fmax(CHART_BOTTOM, CHART_TOP + lines * LABEL_HEIGHT);
+  Axis x = axis_make(WALL_TIME, 0, most.seconds, CHART_LEFT, fmin(column - 16, CHART_RIGHT));
+  Axis y = axis_make(PEAK_MEMORY, 0, most.resident_bytes, bottom, CHART_TOP);
+  chart_open(out, "Memory over time",
+             table->client != NULL ? "The server's, in a typical run, until after the client."
+                                   : "In a typical run.",
+             bottom + CHART_FOOT);
+  draw_x_axis(out, &x, "Time since the start", bottom + CHART_FOOT);
+  draw_y_axis(out, &y, "Resident memory", x.to);
+  Markers ends = {0};
   for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
     if (row->point_count == 0) {
       continue;
     }
-    fprintf(out, "<polyline class='c%u' points='%d,%d", chart_colour(table, row), LEFT,
-            HEIGHT - BOTTOM);
+    Marker end = marker_of_row(page, row, CHART_LEFT, bottom);
+    fprintf(out, "<polyline class='c%u%s' points='%.1f,%.1f", end.colour,
+            row->model ? " simulated" : "", end.x, end.y);
     for (const MemoryPoint *point = row->points; point < row->points + row->point_count; point++) {
-      fprintf(out, " %.1f,%.1f", place(&x, point->seconds), place(&y, point->resident_bytes));
+      end.x = axis_place(&x, point->seconds);
+      end.y = axis_place(&y, point->resident_bytes);
+      fprintf(out, " %.1f,%.1f", end.x, end.y);
     }
     fputs("'><title>", out);
     html_put_text(out, row->contender);
     fputs("</title></polyline>\n", out);
+    *APPEND(ends.items, ends.count) = end;
   }
-  close_chart(out);
+  draw_line_labels(out, ends, column, bottom);
+  free(ends.items);
+  chart_close(out);
 }

@@ -1,16 +1,23 @@
 /* The charts of the HTML report, as inline SVG. Each needs a table with a measured row. */
 #pragma once
 
-#include "measure/results.h"
+#include "report/overview.h"
+#include "support/words.h"
 
 #include <stdio.h>
+
+typedef struct Page {
+  FILE *out;
+  Words contenders; /* all of them; a contender's place here gives it one colour in every chart */
+} Page;
 
 /* Writes text for an element's content or a quoted attribute. */
 void html_put_text(FILE *out, const char *text);
 
-/* The CSS class, c0 to c9, that gives a row its colour in every chart. */
-unsigned chart_colour(const ResultTable *table, const Row *row);
+/* The number of the CSS class, c0 to c9. */
+unsigned page_colour(const Page *page, const char *contender);
 
-void chart_time_against_memory(FILE *out, const ResultTable *table);
-void chart_each_run(FILE *out, const ResultTable *table, const char *figure);
-void chart_memory_over_time(FILE *out, const ResultTable *table);
+void chart_time_against_memory(const Page *page, const ResultTable *table);
+void chart_means(const Page *page, const TableGroup *group);
+void chart_each_run(const Page *page, const ResultTable *table, const char *figure);
+void chart_memory_over_time(const Page *page, const ResultTable *table);

@@ -30,7 +30,7 @@ static const char contenders_help[] =
     "  collect             malloc on Croft's collector; collect-only also ignores free\n"
     "  NAME=PATH           any allocator or collector in a shared library\n"
     "Settings follow colons: libgc:divisor=6, libgc:incremental, libgc:generational,\n"
-    "croft:huge=off, or any variable, as in jemalloc:MALLOC_CONF=narenas:1.\n";
+    "croft:background=on, or any variable, as in jemalloc:MALLOC_CONF=narenas:1.\n";
 
 void comparison_print_help(const char *introduction) {
   printf("%s%s%s%s", introduction, help, outputs_help, contenders_help);
@@ -72,11 +72,9 @@ Trial *comparison_add_trial(Comparison *comparison, const char *workload) {
   return trial;
 }
 
-static void print_table(const ResultTable *table) {
-  static bool follows_another;
-  fputs(follows_another ? "\n\n" : "", stdout);
-  follows_another = true;
-  write_text_table(stdout, table);
+static void print_newest_table(const Results *results) {
+  const ResultTable *table = &results->tables[results->table_count - 1];
+  write_text_table(stdout, table, table > results->tables ? table - 1 : NULL);
 }
 
 static void hide_progress(const char *activity, double seconds_spent, double seconds_left) {
@@ -91,16 +89,27 @@ static size_t count_measured_tables(const Results *results) {
   return count;
 }
 
+static void complain_of_unmeasured(const Results *results) {
+  for (size_t i = 0; i < results->table_count; i++) {
+    const ResultTable *table = &results->tables[i];
+    if (table_baseline(table) == NULL && table->row_count > 0) {
+      complain("no contender could be measured; %s failed: %s", table->rows[0].contender,
+               table->rows[0].error);
+      return;
+    }
+  }
+}
+
 int comparison_run(Comparison *comparison) {
   Observer observer = {comparison->plan.show_output ? hide_progress : terminal_progress,
-                       outputs_replace_text(&comparison->outputs) ? NULL : print_table};
+                       outputs_replace_text(&comparison->outputs) ? NULL : print_newest_table};
   Results results = {0};
   /* Interruptions stay held off until the reports are safely written. */
   runs_begin();
   int status = engine_run(&comparison->plan, comparison->trials, comparison->trial_count, &observer,
                           &results);
   if (observer.finished != NULL) {
-    write_text_recap(stdout, &results);
+    write_text_overview(stdout, &results);
   }
   size_t measured = count_measured_tables(&results);
   /* Files from an earlier comparison are worth more than one that was stopped at once. */
@@ -112,6 +121,9 @@ int comparison_run(Comparison *comparison) {
   if (results.interrupted && runs_interruption()) {
     complain(worth_writing ? "interrupted; the finished rounds are kept"
                            : "interrupted before a round was finished");
+  }
+  if (status == 0 && measured < results.table_count) {
+    complain_of_unmeasured(&results);
   }
   runs_end();
   if (status != 0) {

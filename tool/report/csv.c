@@ -52,9 +52,7 @@ void write_csv(FILE *out, const Results *results) {
   for (const ResultTable *table = results->tables; table < end; table++) {
     Words more = table_figures(table);
     for (size_t i = 0; i < more.count; i++) {
-      if (!words_contain(&figures, more.items[i])) {
-        words_add(&figures, more.items[i]);
-      }
+      words_add_new(&figures, more.items[i]);
     }
     words_free(&more);
   }

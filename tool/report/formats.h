@@ -5,11 +5,12 @@
 
 #include <stdio.h>
 
-/* For a terminal or a pipe. One table at a time, so that each can appear as it is finished. */
-void write_text_table(FILE *out, const ResultTable *table);
+/* For a terminal or a pipe. One table at a time, so that each can appear as it is finished.
+ * `previous` is the one that was written before it, or NULL. */
+void write_text_table(FILE *out, const ResultTable *table, const ResultTable *previous);
 
-/* After many tables, lists their winners; after one or two, writes nothing. */
-void write_text_recap(FILE *out, const Results *results);
+/* After the tables: their winners and their means, if there are enough of them. */
+void write_text_overview(FILE *out, const Results *results);
 
 void write_json(FILE *out, const Results *results);
 void write_csv(FILE *out, const Results *results);

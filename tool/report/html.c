@@ -1,60 +1,24 @@
-/* One page that needs nothing else: no script, no font, no network. */
+/* One page that needs nothing else: no script, no font, no network.
+ *
+ * It opens with what was run, the answer in a sentence, and a chart of time against memory. */
 
 #include "report/captions.h"
 #include "report/charts.h"
 #include "report/figure.h"
 #include "report/formats.h"
+#include "report/grid.h"
 #include "report/verdict.h"
 
 #include <stdlib.h>
 
-/* Figures side by side: as many as fit the page. */
-enum { COLUMNS = 5 };
-
-static const char head[] =
-    "<!DOCTYPE html>\n"
-    "<html lang='en'><head><meta charset='utf-8'>\n"
-    "<meta http-equiv='Content-Security-Policy'"
-    " content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
-    "<meta name='viewport' content='width=device-width, initial-scale=1'>\n"
-    "<title>Croft report</title>\n"
-    "<style>\n"
-    ":root { color-scheme: light dark; --ink: #1d2329; --faint: #626c77; --rule: #e1e5ea;\n"
-    "  --paper: #fff; --shade: #f3f5f7; --good: #14733a; --bad: #b3261e }\n"
-    "@media (prefers-color-scheme: dark) { :root { --ink: #e4e8ec; --faint: #9aa4af;\n"
-    "  --rule: #323a43; --paper: #15191d; --shade: #20262c; --good: #5fd08a; --bad: #ff8a80 } }\n"
-    "body { font: 15px/1.45 system-ui, sans-serif; color: var(--ink); background: var(--paper);\n"
-    "  max-width: 1100px; margin: 0 auto; padding: 8px 24px }\n"
-    "section { margin-bottom: 40px }\n"
-    "h2 { font: 600 20px ui-monospace, monospace; margin: 20px 0 6px; overflow-wrap: anywhere }\n"
-    "p { margin: 8px 0; overflow-wrap: anywhere }\n"
-    ".verdict { font-size: 17px; font-weight: 600 }\n"
-    "pre { background: var(--shade); padding: 8px 12px; border-radius: 6px; margin: 8px 0;\n"
-    "  white-space: pre-wrap; overflow-wrap: anywhere; user-select: all }\n"
-    "small, footer { color: var(--faint); font-size: 12px; font-weight: 400 }\n"
-    ".charts { display: grid; gap: 8px 28px; margin-top: 18px;\n"
-    "  grid-template-columns: repeat(auto-fit, minmax(min(420px, 100%), 1fr)) }\n"
-    "figure { margin: 0 } figcaption { font-weight: 600 }\n"
-    "svg { width: 100%; font-size: 12px } text { fill: var(--ink) } .tick { fill: var(--faint) }\n"
-    "text { stroke: var(--paper); stroke-width: 3; paint-order: stroke }\n"
-    ".grid { stroke: var(--rule) } .leader { stroke: currentColor }\n"
-    ".frontier { stroke: var(--faint); stroke-dasharray: 4 3; fill: none }\n"
-    "circle { fill: currentColor } .run { opacity: .5 }\n"
-    ".best, .beaten, polyline { stroke: currentColor; stroke-width: 2 }\n"
-    ".beaten { fill: var(--paper) } .median { stroke: var(--ink); stroke-width: 2 }\n"
-    "polyline { fill: none; stroke-linejoin: round } polyline:hover { stroke-width: 4 }\n"
-    ".c0 { color: #7b8794 } .c1 { color: #009e73 } .c2 { color: #2b7bd6 } .c3 { color: #e08b00 }\n"
-    ".c4 { color: #cc5fa0 } .c5 { color: #8461d6 } .c6 { color: #d5502a } .c7 { color: #29a9c4 }\n"
-    ".c8 { color: #96a11c } .c9 { color: #9c6b4f }\n"
-    ".figures { overflow-x: auto; margin-bottom: 12px }\n"
-    "table { border-collapse: collapse; width: 100%; font-size: 13px;\n"
-    "  font-variant-numeric: tabular-nums }\n"
-    "th, td { padding: 4px 8px; text-align: right; white-space: nowrap;\n"
-    "  border-bottom: 1px solid var(--rule) }\n"
-    "th:first-child { text-align: left }\n"
-    ".ratio { display: inline-block; min-width: 3.9em }\n"
-    ".good { color: var(--good) } .bad { color: var(--bad) }\n"
-    "</style></head><body>\n";
+static const char head[] = "<!DOCTYPE html>\n"
+                           "<html lang='en'><head><meta charset='utf-8'>\n"
+                           "<meta http-equiv='Content-Security-Policy'"
+                           " content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+                           "<meta name='viewport' content='width=device-width, initial-scale=1'>\n"
+                           "<style>\n"
+#include "style.inc"
+                           "</style>\n";
 
 static void put_element(FILE *out, const char *open, const char *text, const char *close) {
   fputs(open, out);
@@ -62,68 +26,56 @@ static void put_element(FILE *out, const char *open, const char *text, const cha
   fputs(close, out);
 }
 
-static void put_cell(FILE *out, const ResultTable *table, const Row *row, const char *figure) {
+static void put_name(const Page *page, const char *contender) {
+  fprintf(page->out, "<tr><th><span class='c%u'>●</span>", page_colour(page, contender));
+  put_element(page->out, " ", contender, "");
+}
+
+static void put_row(const Page *page, const ResultTable *table, const Row *row, const char *figure,
+                    bool with_mark) {
+  FILE *out = page->out;
   FigureSummary summary = summarize(row, figure);
-  fputs("<td>", out);
-  if (summary.count > 0) {
-    Formatted spread = spread_format(&summary);
-    Ratio ratio = compare_rows(table, row, table_baseline(table), figure);
-    fprintf(out, "%s <small>%s%s</small> <span class='ratio%s'>%s</span>",
-            figure_format(figure, summary.median).text, spread.text[0] ? "±" : "", spread.text,
-            ratio.difference == DIFFERENCE_LOWER    ? " good"
-            : ratio.difference == DIFFERENCE_HIGHER ? " bad"
-                                                    : "",
-            row != table_baseline(table) ? ratio_format(&ratio).text : "");
+  Formatted spread = spread_format(&summary);
+  Ratio ratio = compare_rows(table, row, table_baseline(table), figure);
+  int merit = ratio_merit(table, figure, &ratio);
+  put_name(page, row->contender);
+  fprintf(out, "%s%s</th><td>%s</td>", row->model ? " <small>(simulated)</small>" : "",
+          with_mark && row_is_no_worse(table, row) ? " <b class='good'>!</b>" : "",
+          figure_format(figure, summary.median).text);
+  if (spread_is_unknown(&summary)) {
+    fputs("<td class='noise'>too few runs to tell</td>", out);
+  } else {
+    fprintf(out, "<td class='noise'>%s%s</td>", spread.text[0] != '\0' ? "±" : "", spread.text);
   }
-  fputs("</td>", out);
+  fprintf(out, "<td%s>%s</td></tr>\n",
+          merit > 0   ? " class='good'"
+          : merit < 0 ? " class='bad'"
+                      : "",
+          row != table_baseline(table) ? ratio_format(&ratio).text : "");
 }
 
-static void put_caption(FILE *out, const ResultTable *table) {
-  char *conditions = table_conditions(table);
-  put_element(out, "<p><small>", conditions, "; medians, and ratios to ");
-  put_element(out, "", table_baseline(table)->contender, "</small></p>\n");
-  free(conditions);
-}
-
-static void put_figures(FILE *out, const ResultTable *table, const Words *figures) {
-  fputs("<div class='figures'><table><tr><th>Contender</th>", out);
-  for (size_t i = 0; i < figures->count; i++) {
-    put_element(out, "<th>", figure_label(figures->items[i]).text, "</th>");
-  }
-  for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
-    if (row->sample_count > 0) {
-      fprintf(out, "</tr>\n<tr><th><span class='c%u'>●</span>", chart_colour(table, row));
-      put_element(out, " ", row->contender,
-                  row_is_no_worse(table, row) ? " <span class='good'>!</span></th>" : "</th>");
-      for (size_t i = 0; i < figures->count; i++) {
-        put_cell(out, table, row, figures->items[i]);
+/* A small table for each figure, so that they fit side by side on any screen. */
+static void put_figures(const Page *page, const ResultTable *table, const Words *figures,
+                        size_t first, size_t end) {
+  for (size_t i = first; i < end; i++) {
+    const char *figure = figures->items[i];
+    put_element(page->out, "<table class='figure'><caption>", figure_label(figure).text, "");
+    fprintf(page->out, "%s</caption>\n",
+            table_direction(table, figure) == MORE_IS_BETTER ? " <small>more is better</small>"
+                                                             : "");
+    for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
+      if (summarize(row, figure).count > 0) {
+        put_row(page, table, row, figure, i == 0);
       }
     }
+    fputs("</table>\n", page->out);
   }
-  fputs("</tr></table></div>\n", out);
 }
 
-static void put_measurements(FILE *out, const ResultTable *table) {
-  Words figures = table_main_figures(table);
-  put_caption(out, table);
-  for (size_t first = 0; first < figures.count; first += COLUMNS) {
-    size_t left = figures.count - first;
-    put_figures(out, table, &(Words){figures.items + first, left < COLUMNS ? left : COLUMNS});
-  }
-  fputs("<div class='charts'>\n", out);
-  chart_time_against_memory(out, table);
-  chart_memory_over_time(out, table);
-  chart_each_run(out, table, figures.items[0]);
-  chart_each_run(out, table, figures.items[1]);
-  fputs("</div>\n", out);
-  words_free(&figures);
-}
-
-static void put_section(FILE *out, const ResultTable *table) {
-  put_element(out, "<section><h2>", table->workload, "</h2>\n");
+static void put_remarks(FILE *out, const ResultTable *table) {
   Verdict verdict = table_verdict(table);
-  put_element(out, "<p class='verdict'>", verdict.sentence, "</p>\n");
   if (verdict.advice != NULL) {
+    put_element(out, "<p>To run on ", verdict.advice->contender, ":</p>");
     put_element(out, "<pre>", verdict.advice->use, "</pre>\n");
   }
   free(verdict.sentence);
@@ -133,19 +85,131 @@ static void put_section(FILE *out, const ResultTable *table) {
       put_element(out, ": ", row->error != NULL ? row->error : row->note, "</p>\n");
     }
   }
-  if (table_baseline(table) != NULL) {
-    put_measurements(out, table);
+}
+
+/* All that follows a table's verdict. */
+static void put_table(const Page *page, const ResultTable *table) {
+  enum { LEADING_FIGURES = 2 };
+  FILE *out = page->out;
+  if (table_baseline(table) == NULL) {
+    put_remarks(out, table);
+    return;
   }
-  fputs("</section>\n", out);
+  Words figures = table_main_figures(table);
+  char *conditions = table_conditions(table);
+  fputs("<div class='columns'>\n", out);
+  chart_time_against_memory(page, table);
+  fputs("<div class='stack'>\n", out);
+  put_figures(page, table, &figures, 0, LEADING_FIGURES);
+  put_element(out, "<small>", conditions, "; medians, and ratios to ");
+  put_element(out, "", table_baseline(table)->contender, ".</small></div></div>\n");
+  if (table_model_count(table) > 0) {
+    put_element(out, "<p>", simulated_legend, "</p>\n");
+  }
+  put_remarks(out, table);
+  fputs("<div class='columns narrow'>\n", out);
+  put_figures(page, table, &figures, LEADING_FIGURES, figures.count);
+  fputs("</div><div class='columns'>\n", out);
+  chart_memory_over_time(page, table);
+  for (size_t i = 0; i < LEADING_FIGURES && table_baseline(table)->sample_count > 1; i++) {
+    chart_each_run(page, table, figures.items[i]);
+  }
+  fputs("</div>\n", out);
+  free(conditions);
+  words_free(&figures);
+}
+
+static void put_verdict(FILE *out, const char *open, const ResultTable *table, const char *close) {
+  Verdict verdict = table_verdict(table);
+  put_element(out, open, verdict.sentence, close);
+  free(verdict.sentence);
+}
+
+static void put_grid(const Page *page, const Grid *grid) {
+  put_element(page->out, "<table><caption>", grid->caption, "</caption><thead><tr>");
+  for (size_t i = 0; i < grid->cells.count; i++) {
+    const char *cell = grid->cells.items[i];
+    if (i < grid->columns) {
+      put_element(page->out, "<th>", cell,
+                  i + 1 == grid->columns ? "</th></tr></thead>\n" : "</th>");
+    } else if (i % grid->columns == 0) {
+      put_name(page, cell);
+      fputs("</th>", page->out);
+    } else {
+      put_element(page->out, "<td>", cell, (i + 1) % grid->columns == 0 ? "</td></tr>\n" : "</td>");
+    }
+  }
+  fputs("</table>\n", page->out);
+}
+
+static void put_group(const Page *page, const TableGroup *group) {
+  char *sentence = group_sentence(group), *workloads = group_workloads(group);
+  put_element(page->out, "<p class='verdict'>", sentence, "</p>\n<div class='columns'>\n");
+  chart_means(page, group);
+  fputs("<div class='stack'>\n", page->out);
+  Grid grids[GRIDS_IN_A_GROUP];
+  grids_of_group(group, grids);
+  for (size_t i = 0; i < GRIDS_IN_A_GROUP; i++) {
+    put_grid(page, &grids[i]);
+    grid_free(&grids[i]);
+  }
+  put_element(page->out, "<small>The workloads are from ", workloads, ".</small></div></div>\n");
+  free(workloads);
+  free(sentence);
+}
+
+static void put_heading(FILE *out, const char *open, const ResultTable *table, const char *close) {
+  fputs(open, out);
+  put_element(out, "<code>", table->workload, table->load > 0 ? "</code> under load" : "</code>");
+  fputs(close, out);
+}
+
+/* With means to open the page, each table is folded away behind its verdict. */
+static void put_folded_tables(const Page *page, const Results *results) {
+  fputs("<h2>Each workload</h2>\n", page->out);
+  for (size_t i = 0; i < results->table_count; i++) {
+    const ResultTable *table = &results->tables[i];
+    put_heading(page->out, "<details><summary>", table, " ");
+    put_verdict(page->out, "", table,
+                table_has_failures(table) ? " <b class='bad'>Some failed.</b>" : "");
+    fputs("</summary>\n", page->out);
+    put_table(page, table);
+    fputs("</details>\n", page->out);
+  }
+}
+
+static void put_open_tables(const Page *page, const Results *results) {
+  for (size_t i = 0; i < results->table_count; i++) {
+    if (results->table_count > 1) {
+      put_heading(page->out, "<h2>", &results->tables[i], "</h2>\n");
+    }
+    put_verdict(page->out, "<p class='verdict'>", &results->tables[i], "</p>\n");
+    put_table(page, &results->tables[i]);
+  }
 }
 
 void write_html(FILE *out, const Results *results) {
-  fputs(head, out);
-  for (size_t i = 0; i < results->table_count; i++) {
-    put_section(out, &results->tables[i]);
+  Page page = {.out = out};
+  for (const ResultTable *table = results->tables; table < results->tables + results->table_count;
+       table++) {
+    for (size_t i = 0; i < table->row_count; i++) {
+      words_add_new(&page.contenders, table->rows[i].contender);
+    }
   }
-  fprintf(out, "<footer><p>! %s. ~ %s.</p>\n", no_worse_legend, unclear_legend);
-  char *provenance = results_provenance(results);
+  char *title = results_title(results), *provenance = results_provenance(results);
+  fputs(head, out);
+  put_element(out, "<title>", title, "</title></head><body>\n");
+  put_element(out, "<h1>", title, "</h1>\n");
+  Overview overview = overview_of(results);
+  for (size_t i = 0; i < overview.count; i++) {
+    put_group(&page, &overview.groups[i]);
+  }
+  (overview.count > 0 ? put_folded_tables : put_open_tables)(&page, results);
+  fprintf(out, "<footer><p>! means %s.<br>~ means %s.<br>± is half the interquartile range.</p>\n",
+          no_worse_legend, unclear_legend);
   put_element(out, "<p>", provenance, "</p></footer></body></html>\n");
+  overview_free(&overview);
+  words_free(&page.contenders);
   free(provenance);
+  free(title);
 }

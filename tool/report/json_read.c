@@ -31,9 +31,6 @@ static json_t *load(const char *path) {
   if (file == NULL || ferror(file)) {
     fail(EXIT_USAGE, "cannot read '%s': %s", path, strerror(errno));
   }
-  if (first == 0xff || first == 0xfe) {
-    fail(EXIT_USAGE, "%s is in UTF-16; save it as UTF-8", path);
-  }
   bool byte_order_mark = first == 0xef && getc(file) == 0xbb && getc(file) == 0xbf;
   if (!byte_order_mark) {
     ungetc(first, file);
@@ -41,7 +38,7 @@ static json_t *load(const char *path) {
   json_error_t error;
   json_t *root = json_loadf(file, JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES, &error);
   if (root == NULL) {
-    fail(EXIT_USAGE, "%s:%d: not valid JSON: %s", path, error.line, text_line(error.text));
+    fail(EXIT_USAGE, "%s:%d: not valid JSON in UTF-8: %s", path, error.line, text_line(error.text));
   }
   fclose(file);
   return root;
@@ -135,6 +132,28 @@ static void read_measurements(const JsonPlace *place, json_t *result, Row *row) 
   }
 }
 
+static void read_metrics(const JsonPlace *place, const json_t *result, ResultTable *table) {
+  json_t *metrics = member(result, "metrics"), *value;
+  if (metrics != NULL && !json_is_object(metrics)) {
+    refuse(place, "metrics", "an object");
+  }
+  const char *name;
+  json_object_foreach(metrics, name, value) {
+    size_t direction = 0;
+    while (direction < COUNT_OF(direction_names) &&
+           !(json_is_string(value) &&
+             strcmp(json_string_value(value), direction_names[direction]) == 0)) {
+      direction++;
+    }
+    if (!figure_name_is_valid(name) || direction == COUNT_OF(direction_names)) {
+      refuse(place, "metrics",
+             "names of figures, each with \"more is better\", \"less is better\" or \"unknown\"");
+    }
+    *APPEND(table->metrics, table->metric_count) =
+        (MetricName){must_copy(name), (Direction)direction};
+  }
+}
+
 static ResultTable *table_for(const JsonPlace *place, const json_t *result, Results *results) {
   char *workload = read_text(place, result, "workload", true, text_line);
   unsigned busy = read_whole(place, result, "load", 0);
@@ -149,7 +168,10 @@ static ResultTable *table_for(const JsonPlace *place, const json_t *result, Resu
                          .settings = read_text(place, result, "settings", false, text_line),
                          .headline = read_text(place, result, "headline", false, text_line),
                          .repeatable = read_flag(place, result, "repeatable"),
+                         .client = read_text(place, result, "client", false, text_line),
+                         .brief = read_flag(place, result, "brief"),
                          .load = busy};
+  read_metrics(place, result, table);
   if (table->headline != NULL && !figure_name_is_valid(table->headline)) {
     refuse(place, "headline", "the name of a figure");
   }

@@ -2,6 +2,7 @@
 
 #include "report/figure.h"
 #include "report/formats.h"
+#include "report/overview.h"
 #include "report/verdict.h"
 
 #include <jansson.h>
@@ -75,12 +76,24 @@ static void add_measurements(json_t *result, const ResultTable *table, const Row
                                            "memory_over_time", points_json(row)));
 }
 
+static json_t *metrics_json(const ResultTable *table) {
+  json_t *metrics = table->metric_count > 0 ? json_object() : NULL;
+  for (const MetricName *metric = table->metrics; metric < table->metrics + table->metric_count;
+       metric++) {
+    json_object_set_new(metrics, metric->name, json_string(direction_names[metric->direction]));
+  }
+  return metrics;
+}
+
 static json_t *result_json(const ResultTable *table, const Row *row) {
   json_t *result =
       json_pack("{ss sI ss ss* ss* so* so* ss*}", "workload", table->workload, "load",
                 (json_int_t)table->load, "contender", row->contender, "settings", table->settings,
                 "headline", table->headline, "repeatable", table->repeatable ? json_true() : NULL,
                 "model", row->model ? json_true() : NULL, "error", row->error);
+  json_object_update_new(result, json_pack("{ss* so* so*}", "client", table->client, "metrics",
+                                           metrics_json(table), "brief",
+                                           table->brief ? json_true() : NULL));
   if (row->error == NULL) {
     add_measurements(result, table, row);
   }
@@ -96,6 +109,45 @@ static json_t *verdict_json(const ResultTable *table) {
   return object;
 }
 
+static json_t *standing_json(const Standing *standing) {
+  json_t *object = json_pack("{ss sI}", "contender", standing->contender, "failed_in",
+                             (json_int_t)standing->failures);
+  if (standing->failures == 0) {
+    json_t *to_peer =
+        json_pack("{so so so so ss so}", "mean", number(standing->peer_mean), "median",
+                  number(standing->peer_median), "nine_in_ten", number(standing->peer_nine_in_ten),
+                  "worst", number(standing->peer_worst), "worst_workload",
+                  standing->worst_table->workload, "memory", number(standing->peer_memory));
+    json_object_update_new(object,
+                           json_pack("{sI so so so}", "best_in", (json_int_t)standing->firsts,
+                                     "ratio", number(standing->ratio), "memory_ratio",
+                                     number(standing->memory), "to_best_peer", to_peer));
+  }
+  return object;
+}
+
+static json_t *summaries_json(const Results *results) {
+  json_t *summaries = json_array();
+  Overview overview = overview_of(results);
+  for (const TableGroup *group = overview.groups; group < overview.groups + overview.count;
+       group++) {
+    json_t *workloads = json_array(), *contenders = json_array();
+    for (size_t i = 0; i < group->table_count; i++) {
+      json_array_append_new(workloads, json_string(group->tables[i]->workload));
+    }
+    for (size_t i = 0; i < group->standing_count; i++) {
+      json_array_append_new(contenders, standing_json(&group->standings[i]));
+    }
+    char *sentence = group_sentence(group);
+    json_array_append_new(summaries, json_pack("{ss sI so ss so}", "figure", group->figure, "load",
+                                               (json_int_t)group->load, "workloads", workloads,
+                                               "sentence", sentence, "contenders", contenders));
+    free(sentence);
+  }
+  overview_free(&overview);
+  return summaries;
+}
+
 void write_json(FILE *out, const Results *results) {
   json_t *machine = facts_json(&results->machine), *verdicts = json_array(), *rows = json_array();
   json_object_set_new(machine, "libraries", facts_json(&results->libraries));
@@ -106,9 +158,10 @@ void write_json(FILE *out, const Results *results) {
       json_array_append_new(rows, result_json(table, &table->rows[j]));
     }
   }
-  json_t *root = json_pack("{si ss sb so so so}", "version", JSON_FORMAT_VERSION, "date",
-                           results->date, "interrupted", results->interrupted, "machine", machine,
-                           "verdicts", verdicts, "results", rows);
+  json_t *root =
+      json_pack("{si ss sb so so so so}", "version", JSON_FORMAT_VERSION, "date", results->date,
+                "interrupted", results->interrupted, "machine", machine, "summaries",
+                summaries_json(results), "verdicts", verdicts, "results", rows);
   json_dumpf(root, out, JSON_INDENT(1) | JSON_REAL_PRECISION(DIGITS));
   fputc('\n', out);
   json_decref(root);

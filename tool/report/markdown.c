@@ -3,6 +3,7 @@
 #include "report/captions.h"
 #include "report/figure.h"
 #include "report/formats.h"
+#include "report/grid.h"
 #include "report/verdict.h"
 
 #include <ctype.h>
@@ -74,6 +75,7 @@ static void put_figures(FILE *out, const ResultTable *table) {
     if (row->sample_count > 0) {
       fputs("\n| ", out);
       put_text(out, row->contender);
+      fputs(row_mark(row), out);
       fputs(row_is_no_worse(table, row) ? " **!** |" : " |", out);
       for (size_t i = 0; i < figures.count; i++) {
         put_cell(out, table, row, figures.items[i]);
@@ -81,6 +83,9 @@ static void put_figures(FILE *out, const ResultTable *table) {
     }
   }
   fputc('\n', out);
+  if (table_model_count(table) > 0) {
+    fprintf(out, "\n%s\n", simulated_legend);
+  }
   words_free(&figures);
 }
 
@@ -111,11 +116,52 @@ static void put_table(FILE *out, const ResultTable *table) {
   free(verdict.sentence);
 }
 
+static void put_grid(FILE *out, const Grid *grid) {
+  put_text(out, grid->caption);
+  fputs(":\n\n", out);
+  for (size_t i = 0; i < grid->cells.count; i++) {
+    fputs(i % grid->columns == 0 ? "| " : " ", out);
+    bool number = i >= grid->columns && i % grid->columns != 0;
+    const char *cell = grid->cells.items[i];
+    size_t plain = number ? strspn(cell, "0123456789.x ") : 0;
+    fprintf(out, "%.*s", (int)plain, cell);
+    put_text(out, cell + plain);
+    fputs((i + 1) % grid->columns == 0 ? " |\n" : " |", out);
+    for (size_t j = 0; i + 1 == grid->columns && j <= grid->columns; j++) {
+      fputs(j == 0 ? "| --- " : j < grid->columns ? "| ---: " : "|\n", out);
+    }
+  }
+  fputc('\n', out);
+}
+
+static void put_group(FILE *out, const TableGroup *group) {
+  char *workloads = group_workloads(group), *sentence = group_sentence(group);
+  fputs("## Summary of ", out);
+  put_text(out, workloads);
+  fputs("\n\n", out);
+  put_text(out, sentence);
+  fputs("\n\n", out);
+  Grid grids[GRIDS_IN_A_GROUP];
+  grids_of_group(group, grids);
+  for (size_t i = 0; i < GRIDS_IN_A_GROUP; i++) {
+    put_grid(out, &grids[i]);
+    grid_free(&grids[i]);
+  }
+  free(sentence);
+  free(workloads);
+}
+
 void write_markdown(FILE *out, const Results *results) {
+  Overview overview = overview_of(results);
+  for (size_t i = 0; i < overview.count; i++) {
+    put_group(out, &overview.groups[i]);
+  }
+  overview_free(&overview);
   for (size_t i = 0; i < results->table_count; i++) {
     put_table(out, &results->tables[i]);
   }
-  fprintf(out, "---\n\n`!` %s. `~` %s.\n\n", no_worse_legend, unclear_legend);
+  fprintf(out, "---\n\n`!` %s. `~` %s. `?` %s.\n\n", no_worse_legend, unclear_legend,
+          unknown_legend);
   char *provenance = results_provenance(results);
   put_text(out, provenance);
   fputc('\n', out);

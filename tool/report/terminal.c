@@ -73,19 +73,10 @@ void terminal_bar(const Terminal *terminal, Ink ink, int width, double fraction,
   terminal_put(terminal, ink, pad ? -width : 0, bar);
 }
 
-/* The bytes of the first `count` characters. */
-static int prefix_size(const char *text, int count) {
-  int size = 0;
-  while (text[size] != '\0' && (((unsigned char)text[size] & 0xc0) == 0x80 || count-- > 0)) {
-    size++;
-  }
-  return size;
-}
-
 void terminal_paragraph(const Terminal *terminal, Ink ink, const char *text) {
   char *copy = must_copy(text);
   for (char *line = copy; terminal->interactive && (int)text_length(line) > terminal->columns;) {
-    char *space = memrchr(line, ' ', (size_t)prefix_size(line, terminal->columns + 1));
+    char *space = memrchr(line, ' ', text_prefix_size(line, (size_t)terminal->columns + 1));
     if (space == NULL) {
       break;
     }
@@ -106,7 +97,8 @@ static void draw_progress(const char *activity, double spent, double left) {
   int used = 1 + width +
              fprintf(stderr, "] %ld:%02ld %s  ", seconds / 60, seconds % 60,
                      isnan(left) ? "so far" : "left");
-  fprintf(stderr, "%.*s\033[K", prefix_size(activity, terminal.columns - used - 1), activity);
+  size_t room = terminal.columns > used ? (size_t)(terminal.columns - used - 1) : 0;
+  fprintf(stderr, "%.*s\033[K", (int)text_prefix_size(activity, room), activity);
 }
 
 void terminal_progress(const char *activity, double seconds_spent, double seconds_left) {

@@ -30,7 +30,7 @@ typedef struct TextTable {
   Terminal terminal;
   const ResultTable *table;
   int name_width;
-  bool any_unclear, any_no_worse;
+  bool any_unclear, any_unknown, any_no_worse;
 } TextTable;
 
 static void widen(int *width, const char *text, int extra) {
@@ -45,6 +45,7 @@ static TextCell make_cell(TextTable *layout, const Row *row, const char *figure)
   }
   TextCell cell = {.median = summary.median, .value = figure_format(figure, summary.median)};
   Formatted spread = spread_format(&summary);
+  layout->any_unknown |= spread_is_unknown(&summary);
   if (spread.text[0] != '\0') {
     snprintf(cell.spread.text, sizeof cell.spread.text, "%s%.8s",
              layout->terminal.unicode ? "±" : "+-", spread.text);
@@ -53,9 +54,8 @@ static TextCell make_cell(TextTable *layout, const Row *row, const char *figure)
   if (row != baseline) {
     Ratio ratio = compare_rows(layout->table, row, baseline, figure);
     cell.ratio = ratio_format(&ratio);
-    cell.ink = ratio.difference == DIFFERENCE_LOWER    ? INK_GOOD
-               : ratio.difference == DIFFERENCE_HIGHER ? INK_BAD
-                                                       : INK_PLAIN;
+    int merit = ratio_merit(layout->table, figure, &ratio);
+    cell.ink = merit > 0 ? INK_GOOD : merit < 0 ? INK_BAD : INK_PLAIN;
     layout->any_unclear |= ratio.difference == DIFFERENCE_UNCLEAR;
   }
   return cell;
@@ -116,7 +116,9 @@ static void print_block(TextTable *layout, const Column *columns, size_t count, 
     bool marked = with_marks && row_is_no_worse(layout->table, row);
     layout->any_no_worse |= marked;
     terminal_put(terminal, INK_GOOD, -2, marked ? "!" : "");
-    terminal_put(terminal, INK_PLAIN, -layout->name_width, row->contender);
+    fputs(row->contender, terminal->out);
+    terminal_put(terminal, INK_FAINT, (int)text_length(row->contender) - layout->name_width,
+                 row_mark(row));
     for (size_t j = 0; j < count; j++) {
       print_cell(terminal, &columns[j], &columns[j].cells[i], j + 1 == count);
     }
@@ -161,10 +163,11 @@ static void print_legend(const Terminal *terminal, bool wanted, char mark, const
 static void print_remarks(const TextTable *layout) {
   const Terminal *terminal = &layout->terminal;
   const ResultTable *table = layout->table;
-  bool any = layout->any_no_worse || layout->any_unclear;
+  bool any = layout->any_no_worse || layout->any_unclear || layout->any_unknown;
   fputs(any ? "\n" : "", terminal->out);
   print_legend(terminal, layout->any_no_worse, '!', no_worse_legend);
   print_legend(terminal, layout->any_unclear, '~', unclear_legend);
+  print_legend(terminal, layout->any_unknown, '?', unknown_legend);
   any = false;
   for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
     if (row->error != NULL || row->note != NULL) {
@@ -176,10 +179,35 @@ static void print_remarks(const TextTable *layout) {
   }
 }
 
-void write_text_table(FILE *out, const ResultTable *table) {
+/* Its name, and the deciding figure of each row. */
+static void write_brief_table(FILE *out, const ResultTable *table) {
+  fputs(table->workload, out);
+  const char *figure = table_deciding_figure(table);
+  for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
+    Formatted value = figure_format(figure, summarize(row, figure).median);
+    if (row != table_baseline(table)) {
+      value = ratio_format(
+          &(Ratio){.value = compare_rows(table, row, table_baseline(table), figure).value});
+    }
+    fprintf(out, row == table->rows ? "   %s %7s" : "   %s %s", row->contender, value.text);
+  }
+  fputs(table->load > 0 ? "   (under load)\n" : "\n", out);
+  fflush(out);
+}
+
+void write_text_table(FILE *out, const ResultTable *table, const ResultTable *previous) {
+  bool brief = table->brief && !table_has_failures(table);
+  if (previous != NULL && !(brief && previous->brief && !table_has_failures(previous))) {
+    fputs("\n\n", out);
+  }
+  if (brief) {
+    write_brief_table(out, table);
+    return;
+  }
   TextTable layout = {.terminal = terminal_of(out), .table = table};
-  for (size_t i = 0; i < table->row_count; i++) {
-    widen(&layout.name_width, table->rows[i].sample_count > 0 ? table->rows[i].contender : "", 0);
+  for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
+    widen(&layout.name_width, row->sample_count > 0 ? row->contender : "",
+          (int)text_length(row_mark(row)));
   }
   terminal_put(&layout.terminal, INK_BOLD, 0, table->workload);
   const Row *baseline = table_baseline(table);
@@ -201,28 +229,5 @@ void write_text_table(FILE *out, const ResultTable *table) {
     fprintf(out, "  %s\n", verdict.advice->use);
   }
   free(verdict.sentence);
-  fflush(out);
-}
-
-void write_text_recap(FILE *out, const Results *results) {
-  if (results->table_count <= 2) {
-    return;
-  }
-  const ResultTable *end = results->tables + results->table_count;
-  int width = 0;
-  for (const ResultTable *table = results->tables; table < end; table++) {
-    widen(&width, table->workload, GAP);
-  }
-  Terminal terminal = terminal_of(out);
-  terminal_paragraph(&terminal, INK_BOLD, "\n\nWinners");
-  for (const ResultTable *table = results->tables; table < end; table++) {
-    Verdict verdict = table_verdict(table);
-    fputs("  ", out);
-    terminal_put(&terminal, INK_PLAIN, -width, table->workload);
-    terminal_put(&terminal, verdict.winner != NULL ? INK_PLAIN : INK_FAINT, 0,
-                 verdict.winner != NULL ? verdict.winner->contender : "no clear winner");
-    fputs(table->load > 0 ? " (under load)\n" : "\n", out);
-    free(verdict.sentence);
-  }
   fflush(out);
 }

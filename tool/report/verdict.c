@@ -3,13 +3,16 @@
 #include "report/figure.h"
 #include "support/memory.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* A row that seems worse by more than this is not called "no worse", however noisy its runs. */
 static const double NO_WORSE_RATIO = 1.05;
+
+/* A winner that takes this much more memory than the smallest contender has that said of it. */
+static const double NOTABLE_RATIO = 1.2, NOTABLE_BYTES = 1 << 20;
 
 /* Under this many rounds, only a gross difference can be clear. */
 enum { FEW_ROUNDS = 5 };
@@ -23,7 +26,7 @@ typedef struct Criteria {
 
 static bool is_no_worse_in(const ResultTable *table, const Row *row, const Row *baseline,
                            const char *figure) {
-  Ratio ratio = compare_rows(table, row, baseline, figure);
+  Ratio ratio = compare_costs(table, row, baseline, figure);
   return ratio.difference != DIFFERENCE_HIGHER &&
          ratio.value <= (ratio.difference == DIFFERENCE_UNKNOWN ? 1 : NO_WORSE_RATIO);
 }
@@ -34,32 +37,53 @@ static bool is_real(const Row *row) {
 
 bool row_is_no_worse(const ResultTable *table, const Row *row) {
   const Row *baseline = table_baseline(table);
-  return !table->repeatable && is_real(row) && row != baseline && is_real(baseline) &&
-         is_no_worse_in(table, row, baseline, WALL_TIME) &&
-         is_no_worse_in(table, row, baseline, PEAK_MEMORY);
+  bool no_worse = !table->repeatable && is_real(row) && row != baseline && is_real(baseline) &&
+                  is_no_worse_in(table, row, baseline, WALL_TIME) &&
+                  is_no_worse_in(table, row, baseline, PEAK_MEMORY);
+  for (size_t i = 0; no_worse && i < table->metric_count; i++) {
+    no_worse = table->metrics[i].direction == DIRECTION_UNKNOWN ||
+               is_no_worse_in(table, row, baseline, table->metrics[i].name);
+  }
+  return no_worse;
 }
 
-bool row_is_on_frontier(const ResultTable *table, const Row *row) {
-  double time = summarize(row, WALL_TIME).median, memory = summarize(row, PEAK_MEMORY).median;
-  for (const Row *other = table->rows; other < table->rows + table->row_count; other++) {
-    double other_time = summarize(other, WALL_TIME).median;
-    double other_memory = summarize(other, PEAK_MEMORY).median;
-    if (is_real(other) && other_time <= time && other_memory <= memory &&
-        (other_time < time || other_memory < memory)) {
-      return false;
+/* The smallest real row, if it is much smaller than the winner. */
+static const Row *much_smaller(const ResultTable *table, const Row *winner) {
+  if (!is_real(winner) || (table->headline != NULL && figure_is_size(table->headline))) {
+    return NULL;
+  }
+  double own = summarize(winner, PEAK_MEMORY).median;
+  double least = fmin(own / NOTABLE_RATIO, own - NOTABLE_BYTES);
+  const Row *smallest = NULL;
+  for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
+    double bytes = summarize(row, PEAK_MEMORY).median;
+    if (is_real(row) && bytes > 0 && bytes < least) {
+      smallest = row;
+      least = bytes;
     }
   }
-  return is_real(row);
+  return smallest;
 }
 
+char *winner_price(const ResultTable *table, const Row *winner) {
+  const Row *smallest = much_smaller(table, winner);
+  if (smallest == NULL) {
+    return NULL;
+  }
+  double ratio = summarize(winner, PEAK_MEMORY).median / summarize(smallest, PEAK_MEMORY).median;
+  return must_format("%s %s", describe_ratio(ratio, "memory", true).text, smallest->contender);
+}
+
+/* A simulation can win only on a workload's own figure, and only for lack of real rivals. */
 static bool can_win(const Criteria *criteria, const Row *row) {
-  return (!row->model || criteria->table->headline != NULL) &&
+  const ResultTable *table = criteria->table;
+  return (!row->model || (table->headline != NULL && table_real_count(table) < 2)) &&
          summarize(row, criteria->first).count > 0;
 }
 
 static Difference difference(const Criteria *criteria, const Row *row, const Row *other,
                              const char *figure) {
-  return compare_rows(criteria->table, row, other, figure).difference;
+  return compare_costs(criteria->table, row, other, figure).difference;
 }
 
 /* Whether `row` could take the leader's place: as good in the first figure, and like the leader
@@ -77,7 +101,7 @@ static const Row *best_against(const Criteria *criteria, const Row *rival, const
   const Row *best = NULL;
   double lowest = INFINITY;
   for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
-    Ratio ratio = compare_rows(table, row, rival, figure);
+    Ratio ratio = compare_costs(table, row, rival, figure);
     if (can_win(criteria, row) && ratio.difference == DIFFERENCE_LOWER && ratio.value < lowest &&
         (!must_keep_up || keeps_up(criteria, row, rival))) {
       best = row;
@@ -111,56 +135,45 @@ static Words find_equals(const Criteria *criteria, const Row *row, bool in_both)
   return names;
 }
 
-/* "a", "a or b", "a, b or c"; a long list is only counted. Frees the list. */
+/* "a", "a or b", "a, b or c". Frees the list. */
 static char *list_names(Words names) {
   enum { LONGEST_LIST = 3 };
-  char *text;
-  if (names.count > LONGEST_LIST) {
-    text = must_format("%zu others", names.count);
-  } else if (names.count > 1) {
-    char *most = words_join(&(Words){names.items, names.count - 1}, ", ");
-    text = must_format("%s or %s", most, names.items[names.count - 1]);
-    free(most);
-  } else {
-    text = words_join(&names, "");
-  }
+  char *text = words_list(&names, "or", LONGEST_LIST);
   words_free(&names);
   return text;
 }
 
-/* "time", "memory", "heap growth" */
-static Formatted noun(const Criteria *criteria, const char *figure) {
-  if (criteria->table->headline == NULL) {
-    return figure == criteria->first ? (Formatted){"time"} : (Formatted){"memory"};
+/* "38% less time", "2.5 times the memory". True if that is a clear difference. */
+static bool describe(FILE *out, const Criteria *criteria, const Row *row, const char *figure) {
+  Ratio ratio = compare_rows(criteria->table, row, criteria->baseline, figure);
+  Formatted noun = figure_noun(figure);
+  bool clear = ratio.difference == DIFFERENCE_LOWER || ratio.difference == DIFFERENCE_HIGHER;
+  if (clear) {
+    fputs(describe_ratio(ratio.value, noun.text, false).text, out);
+  } else {
+    fprintf(out, "no clear change in %s", noun.text);
   }
-  Formatted label = figure_label(figure);
-  if (islower((unsigned char)label.text[1])) {
-    label.text[0] = (char)tolower((unsigned char)label.text[0]);
-  }
-  return label;
+  return clear;
 }
 
-/* "38% less time", "2.5 times the memory" */
-static void describe(FILE *out, const Criteria *criteria, const Row *row, const char *figure) {
-  Ratio ratio = compare_rows(criteria->table, row, criteria->baseline, figure);
-  Formatted what = noun(criteria, figure);
-  if (ratio.difference != DIFFERENCE_LOWER && ratio.difference != DIFFERENCE_HIGHER) {
-    fprintf(out, "no clear change in %s", what.text);
-  } else if (ratio.value >= 2) {
-    fprintf(out, "%.1f times the %s", ratio.value, what.text);
-  } else {
-    double percent = 100 * fabs(ratio.value - 1);
-    fprintf(out, "%.*f%% %s %s", percent > 99 && ratio.value < 1, percent,
-            ratio.value < 1 ? "less" : "more", what.text);
+/* `named` is a row whose memory has already been set beside the winner's, or NULL. */
+static void announce_price(FILE *out, const ResultTable *table, const Row *winner,
+                           const Row *named) {
+  const Row *smallest = much_smaller(table, winner);
+  if (smallest != NULL && (named == NULL || much_smaller(table, named) != NULL)) {
+    char *price = winner_price(table, winner);
+    fprintf(out, " It takes %s.", price);
+    free(price);
   }
 }
 
 static void announce_challenger(FILE *out, const Criteria *criteria, const Row *winner) {
   fprintf(out, "%s wins over %s, with ", winner->contender, criteria->baseline->contender);
   describe(out, criteria, winner, criteria->first);
+  const Row *named = NULL;
   if (criteria->second != NULL) {
     fputs(" and ", out);
-    describe(out, criteria, winner, criteria->second);
+    named = describe(out, criteria, winner, criteria->second) ? criteria->baseline : NULL;
   }
 
   Words equals = find_equals(criteria, winner, true);
@@ -170,12 +183,13 @@ static void announce_challenger(FILE *out, const Criteria *criteria, const Row *
     free(names);
   }
   fputc('.', out);
+  announce_price(out, criteria->table, winner, named);
 }
 
 /* False if the baseline has not clearly won either. */
 static bool announce_baseline(FILE *out, const Criteria *criteria) {
   const char *name = criteria->baseline->contender;
-  Formatted first = noun(criteria, criteria->first);
+  Formatted first = figure_noun(criteria->first);
   Words equals = find_equals(criteria, criteria->baseline, true);
   if (equals.count > 0) {
     const char *any = equals.count > 1 ? "any of " : "";
@@ -188,28 +202,32 @@ static bool announce_baseline(FILE *out, const Criteria *criteria) {
     return false;
   }
   equals = find_equals(criteria, criteria->baseline, false);
+  const Row *smaller = NULL;
   if (equals.count == 0) {
-    fprintf(out, "%s wins, with the least %s", name, first.text);
-    const Row *smaller = criteria->second != NULL
-                             ? best_against(criteria, criteria->baseline, criteria->second, false)
-                             : NULL;
+    bool more = table_direction(criteria->table, criteria->first) == MORE_IS_BETTER;
+    fprintf(out, "%s wins, with the %s %s", name, more ? "most" : "least", first.text);
+    if (criteria->second != NULL) {
+      smaller = best_against(criteria, criteria->baseline, criteria->second, false);
+    }
     if (smaller != NULL) {
       fprintf(out, ", though %s uses ", smaller->contender);
       describe(out, criteria, smaller, criteria->second);
     }
     fputc('.', out);
-  } else {
+  } else if (strcmp(criteria->first, WALL_TIME) == 0) {
     fprintf(out, "%s stays ahead: nothing is clearly faster, or smaller and as fast.", name);
+  } else {
+    fprintf(out, "%s stays ahead: nothing is clearly better in %s, or smaller and as good.", name,
+            first.text);
   }
+  announce_price(out, criteria->table, criteria->baseline, smaller);
   words_free(&equals);
   return true;
 }
 
 static Verdict decide(FILE *out, const ResultTable *table) {
-  Criteria criteria = {table, NULL, WALL_TIME, PEAK_MEMORY};
-  if (table->headline != NULL) {
-    criteria = (Criteria){table, NULL, table->headline, NULL};
-  }
+  Criteria criteria = {table, NULL, table_deciding_figure(table),
+                       table->headline == NULL ? PEAK_MEMORY : NULL};
   size_t candidates = 0, judged = 0;
   for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
     if (can_win(&criteria, row)) {
@@ -234,6 +252,11 @@ static Verdict decide(FILE *out, const ResultTable *table) {
     announce_challenger(out, &criteria, winner);
   } else if (!announce_baseline(out, &criteria)) {
     return (Verdict){.advice = winner};
+  }
+  if (winner->model || criteria.baseline->model) {
+    bool both = winner->model && criteria.baseline->model && winner != criteria.baseline;
+    fprintf(out, both ? " Both are simulations." : " %s is a simulation.",
+            (winner->model ? winner : criteria.baseline)->contender);
   }
   return (Verdict){.winner = winner, .advice = winner};
 }

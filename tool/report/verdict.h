@@ -11,8 +11,9 @@ typedef struct Verdict {
 
 Verdict table_verdict(const ResultTable *table);
 
-/* Whether the row is no worse than the baseline in both time and memory. */
+/* Whether the row is no worse than the baseline in time, in memory, and in the user's metrics. */
 bool row_is_no_worse(const ResultTable *table, const Row *row);
 
-/* Whether no other row has medians that beat its own in both time and memory. */
-bool row_is_on_frontier(const ResultTable *table, const Row *row);
+/* "2.3 times the memory of jemalloc", if some contender is much smaller than the winner; or NULL.
+ * The caller frees it. */
+char *winner_price(const ResultTable *table, const Row *winner);

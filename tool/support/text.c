@@ -2,43 +2,39 @@
 
 #include "support/memory.h"
 
-#include <stdint.h>
+#include <iconv.h>
+#include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* The bytes of the printable character at `text`, or zero if there is none. */
-static size_t character_size(const unsigned char *text) {
-  if (text[0] < 0x80) {
-    return (text[0] >= ' ' && text[0] != 0x7f) || text[0] == '\n' || text[0] == '\t';
-  }
-  /* Below these, a sequence of each length is overlong or a control character. */
-  static const uint32_t least[] = {[2] = 0xa0, [3] = 0x800, [4] = 0x10000};
-  if (text[0] < 0xc0 || text[0] >= 0xf8) {
-    return 0;
-  }
-  size_t size = 2 + (size_t)(text[0] >= 0xe0) + (size_t)(text[0] >= 0xf0);
-  uint32_t code = text[0] & (0x7fU >> size);
-  for (size_t i = 1; i < size; i++) {
-    if ((text[i] & 0xc0) != 0x80) {
-      return 0;
-    }
-    code = code << 6 | (text[i] & 0x3fU);
-  }
-  return code >= least[size] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) ? size : 0;
+static size_t character_size(iconv_t decoder, const char *text) {
+  enum { LONGEST_CHARACTER = 4, LAST_CHARACTER = 0x10ffff };
+  wchar_t code = 0;
+  char *in = (char *)text, *out = (char *)&code;
+  iconv(decoder, &in, &(size_t){strnlen(text, LONGEST_CHARACTER)}, &out, &(size_t){sizeof code});
+  bool control = (code < ' ' && code != '\n' && code != '\t') || (code >= 0x7f && code < 0xa0);
+  return control || code > LAST_CHARACTER ? 0 : (size_t)(in - text);
 }
 
 char *text_printable(const char *text) {
   char *result = must_allocate(strlen(text) + 1, sizeof "\\xNN");
   char *end = result;
-  for (const unsigned char *next = (const unsigned char *)text; *next != '\0';) {
-    size_t size = character_size(next);
+  iconv_t decoder = iconv_open("WCHAR_T", "UTF-8");
+  if (decoder == (iconv_t)-1) {
+    fail(EXIT_FAILURE, "out of memory");
+  }
+  for (const char *next = text; *next != '\0';) {
+    size_t size = character_size(decoder, next);
     if (size == 0) {
-      end += sprintf(end, "\\x%02x", *next++);
+      end += sprintf(end, "\\x%02x", (unsigned char)*next++);
     } else {
       end = mempcpy(end, next, size);
       next += size;
     }
   }
+  iconv_close(decoder);
   return result;
 }
 
@@ -56,4 +52,12 @@ size_t text_length(const char *text) {
     length += ((unsigned char)*text & 0xc0) != 0x80;
   }
   return length;
+}
+
+size_t text_prefix_size(const char *text, size_t count) {
+  size_t size = 0;
+  while (text[size] != '\0' && (((unsigned char)text[size] & 0xc0) == 0x80 || count-- > 0)) {
+    size++;
+  }
+  return size;
 }

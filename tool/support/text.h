@@ -12,3 +12,6 @@ char *text_line(const char *text);
 
 /* Characters, not bytes. */
 size_t text_length(const char *text);
+
+/* The bytes of the first `count` characters. */
+size_t text_prefix_size(const char *text, size_t count);

@@ -11,6 +11,12 @@ void words_add(Words *words, const char *word) {
   words->items[words->count] = NULL;
 }
 
+void words_add_new(Words *words, const char *word) {
+  if (!words_contain(words, word)) {
+    words_add(words, word);
+  }
+}
+
 void words_add_all(Words *words, char *const *list) {
   for (; list != NULL && *list != NULL; list++) {
     words_add(words, *list);
@@ -63,6 +69,19 @@ char *words_join(const Words *words, const char *separator) {
   for (size_t i = 0; i < words->count; i++) {
     end = stpcpy(stpcpy(end, i > 0 ? separator : ""), words->items[i]);
   }
+  return text;
+}
+
+char *words_list(const Words *words, const char *conjunction, size_t most) {
+  if (words->count < 2) {
+    return words_join(words, "");
+  }
+  size_t named = words->count > most ? most - 1 : words->count - 1;
+  char *start = words_join(&(Words){words->items, named}, ", ");
+  char *text = words->count > most
+                   ? must_format("%s %s %zu others", start, conjunction, words->count - named)
+                   : must_format("%s %s %s", start, conjunction, words->items[named]);
+  free(start);
   return text;
 }
 

@@ -11,6 +11,8 @@ typedef struct Words {
 } Words;
 
 void words_add(Words *words, const char *word);
+/* Does nothing if the word is already there. */
+void words_add_new(Words *words, const char *word);
 /* `list` ends with NULL, or is NULL. */
 void words_add_all(Words *words, char *const *list);
 void words_remove(Words *words, size_t index);
@@ -19,8 +21,10 @@ void words_free(Words *words);
 
 /* Cuts at any of `separators`, leaving out empty pieces. */
 Words words_split(const char *text, const char *separators);
-/* The caller frees the results of these three. */
+/* The caller frees the results of these four. */
 char *words_join(const Words *words, const char *separator);
+/* "a, b and c", if `conjunction` is "and". Beyond `most` words, the rest are only counted. */
+char *words_list(const Words *words, const char *conjunction, size_t most);
 /* As a shell must be given them: quoted only where that is needed. */
 char *shell_quote(const char *word);
 char *shell_join(char *const *list);

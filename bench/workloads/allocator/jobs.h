@@ -12,6 +12,12 @@ uint64_t run_burst(void);
 uint64_t run_idle_threads(void);
 uint64_t run_start_up(void);
 
+/* drawn.c */
+uint64_t run_drawn(void);
+
+/* service.c */
+uint64_t run_service(void);
+
 /* churn.c */
 uint64_t run_churn(void);
 uint64_t run_large_churn(void);

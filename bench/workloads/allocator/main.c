@@ -8,6 +8,8 @@ static const WorkloadFunction jobs[] = {
     {"burst", run_burst},
     {"idle-threads", run_idle_threads},
     {"start-up", run_start_up},
+    {"service", run_service},
+    {"drawn", run_drawn},
     {"churn", run_churn},
     {"large-churn", run_large_churn},
     {"tail-latency", run_tail_latency},

@@ -1,7 +1,9 @@
 #include "measure/helpers/descendants.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -59,50 +61,88 @@ static pid_t newest_process(void) {
   return last != NULL ? atoi(last) : 0;
 }
 
-static bool is_descendant(const Descendant *process, const Descendant *known, size_t count) {
-  for (size_t i = 0; i < count; i++) {
-    if (known[i].id == process->parent) {
-      return true;
+/* Room for one more after the first `count`, or NULL. */
+static Descendant *make_room(size_t count) {
+  static Descendant *items;
+  static size_t capacity;
+  if (count == capacity) {
+    Descendant *larger = reallocarray(items, 2 * count + 1, sizeof *items);
+    if (larger == NULL) {
+      return NULL;
     }
+    items = larger;
+    capacity = 2 * count + 1;
   }
-  return process->parent == getpid();
+  return items;
 }
 
-/* Not every kernel lists a process's children. But ids are given out in order, wrapping round, so
- * only those from the child's to the newest need a look; for most programs that is none. */
-size_t descendants_list(pid_t child, Descendant *found, size_t capacity) {
-  size_t count = read_process(child, &found[0]);
-  pid_t newest = newest_process();
-  DIR *processes = newest != child ? opendir("/proc") : NULL;
-  for (pid_t id; count < capacity && (id = next_process(processes)) != 0;) {
-    bool later = newest > child ? id > child && id <= newest : id > child || id <= newest;
-    if (later && read_process(id, &found[count])) {
-      count += is_descendant(&found[count], found, count);
+/* Moves the children of `parent` from the rest of the `total` to the end of the list. */
+static void take_children(Descendants *list, size_t total, pid_t parent) {
+  for (size_t i = list->count; i < total; i++) {
+    if (list->items[i].parent == parent) {
+      Descendant child = list->items[i];
+      list->items[i] = list->items[list->count];
+      list->items[list->count++] = child;
+    }
+  }
+}
+
+/* Not every kernel lists a process's children, so this reads each process whose id lies between
+ * `first` and `last`, wrapping round. */
+static Descendants list_between(pid_t first, pid_t last) {
+  Descendants list = {0};
+  size_t total = 0;
+  DIR *processes = first != last ? opendir("/proc") : NULL;
+  for (pid_t id = first != last ? next_process(processes) : first; id != 0;
+       id = next_process(processes)) {
+    bool wanted = first <= last ? id >= first && id <= last : id >= first || id <= last;
+    Descendant *items = wanted ? make_room(total) : NULL;
+    if (items != NULL) {
+      list.items = items;
+      total += read_process(id, &items[total]);
     }
   }
   if (processes != NULL) {
     closedir(processes);
   }
-  return count;
+  take_children(&list, total, getpid());
+  for (size_t i = 0; i < list.count; i++) {
+    take_children(&list, total, list.items[i].id);
+  }
+  return list;
+}
+
+Descendants descendants_list(void) {
+  return list_between(1, INT_MAX);
+}
+
+Descendants descendants_list_since(pid_t child) {
+  return list_between(child, newest_process());
+}
+
+uint64_t descendant_proportional_bytes(const Descendant *process) {
+  static const char key[] = "\nPss:";
+  char path[48], text[1024];
+  snprintf(path, sizeof path, "/proc/%d/smaps_rollup", process->id);
+  errno = 0;
+  const char *line = read_text(path, text, sizeof text) ? strstr(text, key) : NULL;
+  if (line != NULL) {
+    return strtoull(line + strlen(key), NULL, 10) * 1024;
+  }
+  return errno == EACCES ? process->resident_bytes : 0; /* or else it has just ended */
 }
 
 /* Only unreaped children are signalled, whose ids cannot have been reused. */
 static bool kill_children(void) {
   bool killed = false;
-  DIR *processes = opendir("/proc");
-  Descendant process;
-  for (pid_t id; (id = next_process(processes)) != 0;) {
-    if (read_process(id, &process) && process.parent == getpid()) {
-      killed |= kill(id, SIGKILL) == 0;
-    }
-  }
-  if (processes != NULL) {
-    closedir(processes);
+  Descendants list = descendants_list();
+  for (size_t i = 0; i < list.count && list.items[i].parent == getpid(); i++) {
+    killed |= kill(list.items[i].id, SIGKILL) == 0;
   }
   return killed;
 }
 
-void descendants_end(void) {
+void descendants_kill(void) {
   /* As each child dies, its children become this process's. */
   for (pid_t reaped; (reaped = waitpid(-1, NULL, WNOHANG)) >= 0;) {
     if (reaped == 0 && (!kill_children() || wait(NULL) < 0)) {

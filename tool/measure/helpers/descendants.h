@@ -1,6 +1,7 @@
 /* The processes descended from this one, which must be their subreaper. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -10,8 +11,19 @@ typedef struct Descendant {
   uint64_t cpu_ticks, resident_bytes;
 } Descendant;
 
-/* Describes `child` and the descendants that started after it. Returns how many. */
-size_t descendants_list(pid_t child, Descendant *found, size_t capacity);
+/* Parents come before their children. The items are valid until the next list is made. */
+typedef struct Descendants {
+  Descendant *items;
+  size_t count;
+} Descendants;
+
+Descendants descendants_list(void);
+
+/* Cheaper, but right only until process ids have gone all the way round since `child` started. */
+Descendants descendants_list_since(pid_t child);
+
+/* Its resident memory, with each shared page divided among the processes that map it. */
+uint64_t descendant_proportional_bytes(const Descendant *process);
 
 /* Kills and reaps every descendant, even those that have left their process group. */
-void descendants_end(void);
+void descendants_kill(void);

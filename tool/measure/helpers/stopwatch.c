@@ -5,9 +5,11 @@
  *
  * It is a program of its own for two reasons. A process's peak memory survives exec, so the parent
  * of a measured program must be tiny. And it outlives the command, however that ends, for long
- * enough to kill all that the program started. SIGTERM asks for that. */
+ * enough to kill all that the program started. SIGTERM asks for that. A server is first given
+ * time to shut down. */
 
 #include "measure/helpers/descendants.h"
+#include "measure/helpers/readings.h"
 #include "measure/helpers/version.h"
 #include "measure/run_stats.h"
 
@@ -22,15 +24,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum {
-  FIRST_INTERVAL_NS = 2000000, /* between readings; it doubles whenever their array is full */
-  MOST_DESCENDANTS = 256,      /* processes looked at in one reading */
-};
-
 static RunStats *stats;
-static uint64_t interval_ns = FIRST_INTERVAL_NS;
-static Descendant busiest;
-static FileId own_file;
 
 static _Noreturn void become_program(char **arguments) {
   setpgid(0, 0);
@@ -51,49 +45,18 @@ static _Noreturn void become_program(char **arguments) {
   _exit(127);
 }
 
-/* CPU time comes in ticks, so in a short run size decides. */
-static void note_if_busiest(const Descendant *process) {
-  if (process->cpu_ticks != busiest.cpu_ticks ? process->cpu_ticks < busiest.cpu_ticks
-                                              : process->resident_bytes < busiest.resident_bytes) {
-    return;
+static bool is_crash(int status) {
+  static const int signals[] = {SIGSEGV, SIGBUS, SIGABRT, SIGILL, SIGFPE, SIGSYS, SIGTRAP};
+  for (size_t i = 0; i < sizeof signals / sizeof signals[0]; i++) {
+    if (WIFSIGNALED(status) && WTERMSIG(status) == signals[i]) {
+      return true;
+    }
   }
-  char path[32];
-  snprintf(path, sizeof path, "/proc/%d/exe", process->id);
-  FileId program = identify_file(path);
-  if (program.inode != 0 && !same_file(&program, &own_file)) {
-    busiest = *process;
-    stats->busiest = program;
-  }
-}
-
-static void halve_readings(void) {
-  Reading *readings = stats->readings;
-  for (size_t i = 0; i < MOST_READINGS / 2; i++) {
-    readings[i] =
-        readings[2 * i + (readings[2 * i + 1].resident_bytes > readings[2 * i].resident_bytes)];
-  }
-  stats->reading_count = MOST_READINGS / 2;
-  interval_ns *= 2;
-}
-
-/* Of the largest process, as the kernel's peak is. */
-static void take_reading(pid_t child, uint64_t elapsed_ns) {
-  static Descendant found[MOST_DESCENDANTS];
-  uint64_t largest = 0;
-  for (size_t i = descendants_list(child, found, MOST_DESCENDANTS); i-- > 0;) {
-    note_if_busiest(&found[i]);
-    largest = found[i].resident_bytes > largest ? found[i].resident_bytes : largest;
-  }
-  if (largest > 0) {
-    stats->readings[stats->reading_count++] = (Reading){elapsed_ns, largest};
-  }
-  if (stats->reading_count == MOST_READINGS) {
-    halve_readings();
-  }
+  return false;
 }
 
 /* Reaps orphans too, so that the program sees them go. */
-static bool has_ended(pid_t child) {
+static bool program_has_ended(pid_t child) {
   for (pid_t id; (id = wait4(-1, &stats->status, WNOHANG, &stats->usage)) > 0;) {
     if (id == child) {
       return true;
@@ -102,29 +65,88 @@ static bool has_ended(pid_t child) {
   return false;
 }
 
-/* False if the program is still running. */
-static bool watch(pid_t child, const sigset_t *signals) {
-  uint64_t start = monotonic_ns();
-  uint64_t deadline = stats->timeout_ns != 0 ? start + stats->timeout_ns : UINT64_MAX;
-  uint64_t next_reading = start + interval_ns;
-  for (uint64_t now = start; now < deadline; now = monotonic_ns()) {
-    if (now >= next_reading) {
-      take_reading(child, now - start);
-      next_reading = now + interval_ns;
+/* A server whose first process exits with status 0 and leaves others has become a daemon. */
+static bool server_has_ended(pid_t child) {
+  pid_t id;
+  for (int status; (id = waitpid(-1, &status, WNOHANG)) > 0;) {
+    stats->status = status;
+    if (is_crash(status) || (id == child && status != 0)) {
+      return true;
     }
-    uint64_t pause = (next_reading < deadline ? next_reading : deadline) - now;
-    struct timespec limit = {(time_t)(pause / 1000000000), (long)(pause % 1000000000)};
-    int number = sigtimedwait(signals, NULL, &limit);
+  }
+  return id < 0;
+}
+
+static int await_signal(const sigset_t *signals, uint64_t nanoseconds) {
+  struct timespec limit = {(time_t)(nanoseconds / 1000000000), (long)(nanoseconds % 1000000000)};
+  return sigtimedwait(signals, NULL, &limit);
+}
+
+/* False if the program is still running. */
+static bool watch(pid_t child, Sampler *sampler, const sigset_t *signals) {
+  uint64_t deadline = stats->timeout_ns != 0 ? sampler->start_ns + stats->timeout_ns : UINT64_MAX;
+  for (uint64_t now = sampler->start_ns; now < deadline; now = monotonic_ns()) {
+    if (now >= sampler->next_ns) {
+      sampler_read(sampler);
+    }
+    int number =
+        await_signal(signals, (sampler->next_ns < deadline ? sampler->next_ns : deadline) - now);
     stats->end_ns = monotonic_ns();
+    if (number > 0 && (stats->is_server ? server_has_ended : program_has_ended)(child)) {
+      return true;
+    }
     if (number == SIGTERM) {
       return false;
-    }
-    if (number == SIGCHLD && has_ended(child)) {
-      return true;
     }
   }
   stats->timed_out = true;
   return false;
+}
+
+/* Sends SIGTERM to the server's topmost processes, and to those that they leave behind, once each.
+ * Returns when all have ended, or when the time for that is over. */
+static void stop_server(const sigset_t *signals) {
+  enum { POLL_NS = 20000000, MOST_ASKED = 4096 };
+  static pid_t asked[MOST_ASKED];
+  size_t asked_count = 0;
+  for (uint64_t start = monotonic_ns();
+       monotonic_ns() - start < __atomic_load_n(&stats->grace_ns, __ATOMIC_RELAXED);) {
+    Descendants list = descendants_list();
+    for (size_t i = 0; i < list.count && list.items[i].parent == getpid(); i++) {
+      size_t place = 0;
+      while (place < asked_count && asked[place] != list.items[i].id) {
+        place++;
+      }
+      if (place == asked_count && asked_count < MOST_ASKED) {
+        kill(asked[asked_count++] = list.items[i].id, SIGTERM);
+      }
+    }
+    pid_t id;
+    for (int status; (id = waitpid(-1, &status, WNOHANG)) > 0;) {
+      stats->status = is_crash(status) ? status : stats->status;
+    }
+    if (id < 0) {
+      return;
+    }
+    await_signal(signals, POLL_NS);
+  }
+}
+
+static void supervise(pid_t child, const sigset_t *signals) {
+  Sampler sampler = sampler_start(stats, child);
+  bool ended = watch(child, &sampler, signals);
+  if (!ended && stats->is_server) {
+    stats->last_resident_bytes = sampler_read(&sampler);
+    stats->was_stopped = true;
+    stats->status = 0;
+    stop_server(signals);
+  } else if (!ended) {
+    kill(-child, SIGKILL);
+  }
+  descendants_kill();
+  if (stats->is_server) {
+    getrusage(RUSAGE_CHILDREN, &stats->usage);
+  }
 }
 
 int main(int argc, char **argv) {
@@ -137,7 +159,6 @@ int main(int argc, char **argv) {
     fputs("croft-stopwatch: this program is only for the croft command's own use\n", stderr);
     return EXIT_FAILURE;
   }
-  own_file = identify_file("/proc/self/exe");
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   sigset_t signals;
   sigemptyset(&signals);
@@ -150,10 +171,9 @@ int main(int argc, char **argv) {
     become_program(argv + 2);
   } else if (child < 0) {
     stats->start_error = errno;
-  } else if (!watch(child, &signals)) {
-    kill(-child, SIGKILL);
+  } else {
+    supervise(child, &signals);
   }
-  descendants_end();
   stats->finished = true;
   return EXIT_SUCCESS;
 }
