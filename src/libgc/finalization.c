@@ -1,6 +1,6 @@
 /* libgc's calls for finalizers, disappearing links and toggle references. */
 
-#include "gc/heap/heap.h"
+#include "gc/cycle/trigger.h"
 #include "gc/weak/finalizers.h"
 #include "gc/weak/links.h"
 
@@ -12,6 +12,7 @@ static void register_finalizer(void *object, Ordering ordering, Closure closure,
   if (!GC_find_leak && !finalizers_register(object, ordering, closure, &previous)) {
     settings_warn("GC Warning: no memory to register a finalizer for %p\n", (GC_word)object);
   }
+  trigger_note_finalizer();
   if (old_call != NULL) {
     *old_call = previous.call;
   }
@@ -45,12 +46,13 @@ int GC_should_invoke_finalizers(void) {
 }
 
 int GC_invoke_finalizers(void) {
-  return finalizers_run();
+  return finalizers_run(load_relaxed(&settings.finalizers_per_call));
 }
 
 void GC_finalize_all(void) {
+  store_relaxed(&settings.finalizers_per_call, 0);
   do {
-    finalizers_run();
+    finalizers_run(0);
   } while (finalizers_ready_all());
 }
 

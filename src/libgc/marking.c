@@ -54,21 +54,12 @@ bool libgc_displacement_is_valid(size_t offset) {
   return GC_all_interior_pointers || kinds_displacement_is_registered(offset);
 }
 
-/* Whether the caller is a hook or a mark procedure, inside a pause. */
-static bool is_marking(void) {
-  return heap_lock_depth != 0 && parallel_leader()->leads;
-}
-
 void GC_push_all(void *start, void *end) {
-  if (is_marking()) {
-    roots_scan_span((Span){start, end}, REACH_HEAP);
-  }
+  roots_push((Span){start, end});
 }
 
 void GC_push_all_eager(void *start, void *end) {
-  if (is_marking()) {
-    roots_scan_span((Span){start, end}, REACH_STACK);
-  }
+  roots_push_now((Span){start, end}, REACH_STACK);
 }
 
 void GC_push_conditional(void *start, void *end, int all) {
@@ -79,10 +70,12 @@ void GC_push_conditional(void *start, void *end, int all) {
 struct GC_ms_entry *GC_mark_and_push(void *object, struct GC_ms_entry *stack,
                                      struct GC_ms_entry *limit, void **source) {
   (void)limit, (void)source;
-  Marker *marker = parallel_leader();
-  marker_scan_word(marker, &object);
-  if (marker_depth(marker) >= CREW_DEEP) {
-    parallel_relieve();
+  if (likely(load_relaxed(&heap.phase) == PHASE_PAUSED)) {
+    Marker *leader = parallel_leader();
+    scan_word(leader, &object);
+    parallel_relieve(leader);
+  } else {
+    roots_push_now((Span){(char *)&object, (char *)(&object + 1)}, REACH_HEAP);
   }
   return stack;
 }
@@ -149,7 +142,7 @@ static void set_colour(const void *object, unsigned colour) {
   if (cell.start != NULL) {
     store_relaxed(cell.state, state_with_colour(*cell.state, colour));
     verify_exempt((Span){cell.start, cell.start + 1});
-    if (!is_marking() || colour == COLOUR_YOUNG) {
+    if (heap.phase != PHASE_PAUSED || colour == COLOUR_YOUNG) {
       cell.home.block->young = true;
       cycle_distrust_marks();
     }
@@ -157,7 +150,11 @@ static void set_colour(const void *object, unsigned colour) {
   heap_unlock();
 }
 
+/* Before the world has stopped, a collection has yet to clear the marks, so a push stands in. */
 void GC_set_mark_bit(const void *object) {
+  if (load_relaxed(&heap.phase) != PHASE_PAUSED) {
+    roots_push_now((Span){(char *)&object, (char *)(&object + 1)}, REACH_STACK);
+  }
   set_colour(object, heap.colour);
 }
 

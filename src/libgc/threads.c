@@ -104,9 +104,11 @@ void GC_start_mark_threads(void) {
   collector_keep_helpers();
 }
 
-/* Croft always handles fork. */
+/* With 0 a child will not collect, and with -1 the client calls the handlers itself. */
 void GC_set_handle_fork(int how) {
-  (void)how;
+  if (!collector_started) {
+    settings.no_fork_handlers = how <= 0;
+  }
 }
 
 void GC_atfork_prepare(void) {

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -44,14 +45,30 @@ size_t probe_copy(Span span, void *copy, size_t capacity) {
   return copied < 0 ? 0 : (size_t)copied;
 }
 
+/* Zero, ENOMEM if there is a hole, or some refusal. MS_ASYNC does nothing else, and unlike mincore
+   the call passes the usual seccomp filters. */
+static int check_mapped(uintptr_t start, uintptr_t end) {
+  int saved = errno;
+  int error = syscall(SYS_msync, start, end - start, MS_ASYNC) == 0 ? 0 : errno;
+  errno = saved;
+  return error;
+}
+
+/* The step doubles until it meets a hole, and then halves. */
 char *probe_mapped_start(Span span) {
-  size_t size = os_page_size();
-  uintptr_t page = align_up((uintptr_t)span.end, size);
-  unsigned char resident;
-  while (page > (uintptr_t)span.start && os_residency((void *)(page - size), 1, &resident)) {
-    page -= size;
+  size_t page = os_page_size();
+  uintptr_t floor = align_down((uintptr_t)span.start, page);
+  uintptr_t start = align_up((uintptr_t)span.end, page);
+  bool met_hole = false;
+  for (size_t step = page; step >= page && start > floor; step = met_hole ? step / 2 : 2 * step) {
+    int error = step <= start - floor ? check_mapped(start - step, start) : ENOMEM;
+    if (error != 0 && error != ENOMEM) {
+      return NULL;
+    }
+    start -= error == 0 ? step : 0;
+    met_hole |= error != 0;
   }
-  return (char *)min_size((uintptr_t)span.end, max_size(page, (uintptr_t)span.start));
+  return (char *)min_size((uintptr_t)span.end, max_size(start, (uintptr_t)span.start));
 }
 
 bool probe_file(const char *path, char *text, size_t capacity) {

@@ -25,7 +25,8 @@ char *probe_readable_end(Span span);
 /* Copies what can be read from the start of `span`, and returns how much that was. */
 size_t probe_copy(Span span, void *copy, size_t capacity);
 
-/* How far down from `end` memory is mapped. Does not make the main stack grow. */
+/* How far down from `end` memory is mapped, or NULL if the kernel will not say. Does not make the
+   main stack grow. */
 char *probe_mapped_start(Span span);
 
 /* Reads the start of a file as a string. False if it cannot be read or is empty. */

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <pthread.h>
 
 /* Each thread has a vector, indexed by module, that points to its blocks. */
 #if defined(__GLIBC__)
@@ -28,20 +29,95 @@ typedef struct TlsModule {
    loaded later may get a part of it, which no vector need mention. Set by segments_start. */
 static size_t static_below, static_above;
 
-void segments_start(void) {
 #if defined(__GLIBC__)
+
+/* The lock that dl_iterate_phdr takes, or NULL. Set by segments_start. */
+static const pthread_mutex_t *loader_lock;
+
+static void learn_static_area(void) {
   void (*describe)(size_t *, size_t *) = dlsym(RTLD_DEFAULT, "_dl_get_tls_static_info");
   const uint32_t *descriptor = dlsym(RTLD_DEFAULT, "_thread_db_sizeof_pthread");
-  if (describe == NULL || descriptor == NULL) {
-    dlerror();
-    return;
+  if (describe != NULL && descriptor != NULL) {
+    size_t size = 0;
+    size_t alignment = 0;
+    describe(&size, &alignment);
+    static_below = TLS_BELOW_POINTER ? size - *descriptor : *descriptor;
+    static_above = TLS_BELOW_POINTER ? *descriptor : size;
   }
-  size_t size = 0;
-  size_t alignment = 0;
-  describe(&size, &alignment);
-  static_below = TLS_BELOW_POINTER ? size - *descriptor : *descriptor;
-  static_above = TLS_BELOW_POINTER ? *descriptor : size;
+}
+
+static bool is_held_by_caller(const pthread_mutex_t *mutex) {
+  return load_relaxed(&mutex->__data.__owner) == probe_thread_id();
+}
+
+typedef struct LockSearch {
+  Span loader_data;
+  const pthread_mutex_t *candidate;
+  unsigned depth;
+} LockSearch;
+
+static void see_if_depth_rose(void *context) {
+  const LockSearch *search = context;
+  if (search->candidate->__data.__count == search->depth + 1) {
+    loader_lock = search->candidate;
+  }
+}
+
+/* It is the one recursive mutex of ours whose count rises when dl_iterate_phdr is entered again. */
+static void search_for_lock(void *context) {
+  LockSearch *search = context;
+  pid_t self = probe_thread_id();
+  for (const char *at = search->loader_data.start;
+       at + sizeof(pthread_mutex_t) <= search->loader_data.end; at += sizeof(void *)) {
+    search->candidate = (const pthread_mutex_t *)at;
+    if (load_relaxed(&search->candidate->__data.__owner) == self) {
+      search->depth = search->candidate->__data.__count;
+      segments_hold(see_if_depth_rose, search);
+    }
+  }
+}
+
+static void learn_loader_lock(void) {
+  char *data = dlsym(RTLD_DEFAULT, "_rtld_global");
+  Dl_info place;
+  const ElfW(Sym) *symbol = NULL;
+  if (data != NULL && dladdr1(data, &place, (void **)&symbol, RTLD_DL_SYMENT) && symbol != NULL) {
+    segments_hold(search_for_lock, &(LockSearch){.loader_data = {data, data + symbol->st_size}});
+  }
+}
+
+/* A constructor as well, because dlsym takes a lock that an allocating thread may not be able to.
+ */
+__attribute__((constructor)) void segments_start(void) {
+  static bool started;
+  if (!load_acquire(&started)) {
+    learn_static_area();
+    learn_loader_lock();
+    if (loader_lock == NULL || static_above == 0) {
+      dlerror();
+    }
+    store_release(&started, true);
+  }
+}
+
+bool segments_are_held(void) {
+  return loader_lock != NULL && is_held_by_caller(loader_lock);
+}
+
+#else
+
+/* Other C libraries list all thread-local storage in the vector, and call back with no lock held.
+ */
+void segments_start(void) {}
+
+bool segments_are_held(void) {
+  return false;
+}
+
 #endif
+
+size_t segments_static_tls_size(void) {
+  return static_below + static_above;
 }
 
 char *segments_thread_pointer(void) {

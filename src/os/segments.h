@@ -14,11 +14,18 @@ typedef struct Segments {
 /* Says whether a data segment of the file `name` is wanted. */
 typedef int SegmentFilter(const char *name, void *start, size_t size);
 
-/* Learns how the C library lays out thread-local storage. Call it once, with no lock held. */
+/* Learns how the C library lays out thread-local storage and the loader's lock, unless it has when
+   this library was loaded. Call it with no lock held. */
 void segments_start(void);
 
-/* Calls `action` while no library can be unloaded. Take this before any lock that a library's
-   constructor may want. */
+/* What thread-local storage takes out of each new thread's stack, or zero if that is unknown. */
+size_t segments_static_tls_size(void);
+
+/* Whether the calling thread holds the loader's lock, as in a callback of dl_iterate_phdr. False if
+   that is unknown. */
+bool segments_are_held(void);
+
+/* Calls `action` with the loader's lock held, so that no library can be unloaded. */
 void segments_hold(void (*action)(void *context), void *context);
 
 /* Fills the list, inside segments_hold and before stopping any thread. `filter` may be NULL.

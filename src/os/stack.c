@@ -81,14 +81,29 @@ static NOINLINE void visit_until_gap(Span span, SpanVisitor *visit, void *contex
   explicit_bzero(copy, sizeof copy);
 }
 
+/* The main stack may have grown beyond its limit at the start, but no other mapping touches it. */
+static bool is_on_main_stack(Span used) {
+  if (used.start >= used.end) {
+    return false;
+  }
+  char *start = probe_mapped_start(used);
+  return start != NULL ? start == used.start : is_one_stack(used);
+}
+
+/* All of a thread's own stack that may be in use. */
+static Span whole_stack(Span native, bool is_main) {
+  char *start = probe_mapped_start((Span){is_main ? NULL : native.start, native.end});
+  if (start == NULL && is_main) {
+    start = (char *)min_size((uintptr_t)native.start, (uintptr_t)main_stack().start);
+  }
+  return (Span){start != NULL ? start : native.start, native.end};
+}
+
 void stack_visit(Span native, StackMark mark, char *base, SpanVisitor *visit, void *context) {
   bool is_main = native.end == main_stack_end();
-  Span whole = {is_main ? NULL : native.start, native.end};
   Span used = {mark.pointer, native.end};
   if (mark.signal_base == NULL) {
-    /* The main stack may have grown beyond `native`, but no other mapping touches it. */
-    if (span_contains(native, mark.pointer) ||
-        (is_main && mark.pointer < native.end && probe_mapped_start(used) == mark.pointer)) {
+    if (span_contains(native, mark.pointer) || (is_main && is_on_main_stack(used))) {
       visit(used, context);
       return;
     }
@@ -100,11 +115,10 @@ void stack_visit(Span native, StackMark mark, char *base, SpanVisitor *visit, vo
   /* The thread is on a stack that nobody has described, and may have left its own anywhere. */
   char *limit = mark.signal_base != NULL ? mark.signal_base : mark.pointer + UNKNOWN_STACK;
   visit_until_gap((Span){mark.pointer, limit}, visit, context);
-  whole.start = probe_mapped_start(whole);
-  while (whole.start < whole.end) {
-    char *end = probe_readable_end(whole);
-    visit((Span){whole.start, end}, context);
-    whole.start = (char *)align_down((uintptr_t)end, os_page_size()) + os_page_size();
+  for (Span rest = whole_stack(native, is_main); rest.start < rest.end;) {
+    char *end = probe_readable_end(rest);
+    visit((Span){rest.start, end}, context);
+    rest.start = (char *)align_down((uintptr_t)end, os_page_size()) + os_page_size();
   }
 }
 

@@ -12,8 +12,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* How long a thread may take to stop before it is looked into. */
-#define PATIENCE_NS ((uint64_t)1000 * 1000 * 1000)
+/* How long a thread may take to stop before it is asked again, at first and at the most. The wait
+   doubles, so that a slow thread is not flooded. */
+#define FIRST_RETRY_NS ((uint64_t)16 * 1000 * 1000)
+#define LAST_RETRY_NS (32 * FIRST_RETRY_NS)
 
 /* A running thread answers in a few microseconds, which is less than a sleep costs. */
 enum { SPINS = 200 };
@@ -26,18 +28,6 @@ static struct {
 } world;
 
 static __thread WorldThread *this_thread;
-
-static WorldThread *find_self(void) {
-  if (this_thread != NULL) {
-    return this_thread;
-  }
-  pid_t id = probe_thread_id();
-  WorldThread *thread = load_acquire(&world.awaited) != 0 ? world.threads : NULL;
-  while (thread != NULL && thread->id != id) {
-    thread = thread->next;
-  }
-  return thread;
-}
 
 static void count_answer(void) {
   if (__atomic_sub_fetch(&world.awaited, 1, __ATOMIC_ACQ_REL) == 0) {
@@ -54,7 +44,7 @@ void world_wait_while_held(WorldThread *thread) {
 static void obey(WorldThread *self, void *machine_context) {
   uint32_t stop = load_acquire(&self->asked);
   if (stop == self->answered) {
-    return; /* somebody else sent the signal */
+    return; /* the signal was sent twice, or by somebody else */
   }
   if (load_relaxed(&self->deferring)) {
     store_relaxed(&self->overdue, true);
@@ -67,18 +57,14 @@ static void obey(WorldThread *self, void *machine_context) {
   while (load_acquire(&world.stop) == stop) {
     futex_wait(&world.stop, stop, 0);
   }
-  /* The record of a thread that did not list itself may be gone by now. */
-  if (self == this_thread) {
-    world_wait_while_held(self);
-  }
+  world_wait_while_held(self);
 }
 
 static void on_signal(int signal, siginfo_t *details, void *machine_context) {
   (void)signal, (void)details;
   int saved = errno;
-  WorldThread *self = find_self();
-  if (self != NULL) {
-    obey(self, machine_context);
+  if (this_thread != NULL) {
+    obey(this_thread, machine_context);
   }
   errno = saved;
 }
@@ -107,24 +93,27 @@ void world_stop_overdue(WorldThread *self) {
   send(self, world.signal);
 }
 
-void world_add(WorldThread *thread) {
-  thread->next = world.threads;
-  world.threads = thread;
-}
-
 void world_add_self(WorldThread *thread) {
   thread->id = probe_thread_id();
   thread->thread_pointer = segments_thread_pointer();
-  this_thread = thread;
-  world_add(thread);
+  thread->previous = NULL;
+  thread->next = world.threads;
+  if (thread->next != NULL) {
+    thread->next->previous = thread;
+  }
+  world.threads = this_thread = thread;
+  /* The mask is inherited, even from the program that started this one. */
+  sigset_t suspend;
+  sigemptyset(&suspend);
+  sigaddset(&suspend, world.signal);
+  pthread_sigmask(SIG_UNBLOCK, &suspend, NULL);
 }
 
 void world_remove(WorldThread *thread) {
-  WorldThread **link = &world.threads;
-  while (*link != thread) {
-    link = &(*link)->next;
+  *(thread->previous != NULL ? &thread->previous->next : &world.threads) = thread->next;
+  if (thread->next != NULL) {
+    thread->next->previous = thread->previous;
   }
-  *link = thread->next;
   if (thread == this_thread) {
     this_thread = NULL;
   }
@@ -148,19 +137,27 @@ static void ask(WorldThread *thread) {
   }
 }
 
-static void look_into(WorldThread *thread, bool complain) {
+static void complain_if_masked(const WorldThread *thread) {
   char text[32];
-  bool ended = probe_thread_status(thread->id, "State", text, sizeof text) && text[0] == 'Z';
-  if (ended || !send(thread, 0)) {
-    if (load_acquire(&thread->answered) != thread->asked) {
-      give_up_on(thread);
-    }
-  } else if (complain && probe_thread_status(thread->id, "SigBlk", text, sizeof text) &&
-             (strtoull(text, NULL, 16) >> (world.signal - 1) & 1) != 0) {
+  if (probe_thread_status(thread->id, "SigBlk", text, sizeof text) &&
+      (strtoull(text, NULL, 16) >> (world.signal - 1) & 1) != 0 &&
+      load_acquire(&thread->answered) != thread->asked) {
     probe_thread_status(thread->id, "Name", text, sizeof text);
     message("waiting for thread %d (%s), which blocks signal %d; it must leave that signal "
             "unblocked to be stopped",
             thread->id, text, world.signal);
+  }
+}
+
+static void ask_again(WorldThread *thread, bool complain) {
+  char state[32];
+  bool ended = probe_thread_status(thread->id, "State", state, sizeof state) && state[0] == 'Z';
+  if (ended || !send(thread, world.signal)) {
+    if (load_acquire(&thread->answered) != thread->asked) {
+      give_up_on(thread);
+    }
+  } else if (complain) {
+    complain_if_masked(thread);
   }
 }
 
@@ -169,19 +166,21 @@ static void await_answers(void) {
     os_spin_pause();
   }
   uint64_t since = os_now();
-  bool complain = true;
+  uint64_t patience = FIRST_RETRY_NS;
+  bool complained = false;
   for (uint32_t awaited; (awaited = load_acquire(&world.awaited)) != 0;) {
-    futex_wait(&world.awaited, awaited, PATIENCE_NS);
-    if (os_now() - since < PATIENCE_NS) {
+    futex_wait(&world.awaited, awaited, patience);
+    if (os_now() - since < patience) {
       continue;
     }
     for (WorldThread *thread = world.threads; thread != NULL; thread = thread->next) {
       if (load_acquire(&thread->answered) != thread->asked) {
-        look_into(thread, complain);
+        ask_again(thread, patience == LAST_RETRY_NS && !complained);
       }
     }
+    complained = patience == LAST_RETRY_NS;
+    patience = min_size(2 * patience, LAST_RETRY_NS);
     since = os_now();
-    complain = false;
   }
 }
 
@@ -190,10 +189,10 @@ static bool is_running(const WorldThread *thread) {
 }
 
 void world_stop(void) {
-  pid_t self = this_thread != NULL ? this_thread->id : probe_thread_id();
+
   store_release(&world.stop, world.stop + 1);
   for (WorldThread *thread = world.threads; thread != NULL; thread = thread->next) {
-    if (thread->id != self && is_running(thread)) {
+    if (thread != this_thread && is_running(thread)) {
       ask(thread);
     }
   }
@@ -229,7 +228,7 @@ void world_after_fork(WorldThread *survivor) {
   world.threads = survivor;
   world.awaited = 0;
   if (survivor != NULL) {
-    survivor->next = NULL;
+    survivor->next = survivor->previous = NULL;
     survivor->id = getpid();
   }
 }

@@ -8,37 +8,36 @@
 
 #include <pthread.h>
 
-/* All zero bytes and an `id` are enough to stop a thread that knows nothing of this. */
 typedef struct WorldThread {
-  struct WorldThread *next; /* the lock's holder */
-  pid_t id;                 /* fixed while listed */
-  Span stack;               /* fixed while listed: its own stack, or empty */
-  char *thread_pointer;     /* the thread: for segments_visit_tls */
-  StackMark mark;           /* the thread: valid while it is stopped, parked or held */
-  bool blocking;            /* the thread, under the lock: it touches no pointers, so let it run */
-  bool gone;                /* the lock's holder: it ended while listed; look at nothing of it */
-  bool deferring;           /* the thread: it must not stop just now */
-  bool overdue;             /* the thread: it was asked to stop while deferring */
-  uint32_t held;            /* the lock's holder: it stays stopped when the others start */
-  uint32_t asked;           /* the lock's holder: the latest stop that concerns it */
-  uint32_t answered;        /* the thread: the latest stop that it has obeyed */
+  struct WorldThread *next, *previous; /* the lock's holder */
+  pid_t id;                            /* fixed while listed */
+  Span stack;                          /* fixed while listed: its own stack, or empty */
+  char *thread_pointer;                /* the thread: for segments_visit_tls */
+  StackMark mark;                      /* the thread: valid while it is stopped, blocking or held */
+  bool blocking;     /* the thread, under the lock: it touches no pointers, so let it run */
+  bool gone;         /* the lock's holder: it ended while listed; look at nothing of it */
+  bool deferring;    /* the thread: it must not stop just now */
+  bool overdue;      /* the thread: it was asked to stop while deferring */
+  uint32_t held;     /* the lock's holder: it stays stopped when the others start */
+  uint32_t asked;    /* the lock's holder: the latest stop that concerns it */
+  uint32_t answered; /* the thread: the latest stop that it has obeyed */
 } WorldThread;
 
 /* Takes over `signal`. Call it before the first world_stop. */
 bool world_install(int signal);
 
-/* Lists a thread. The second is for the calling thread: it fills in all but `stack`. */
-void world_add(WorldThread *thread);
+/* Lists the calling thread, fills in all but `stack`, and unblocks the signal for it. */
 void world_add_self(WorldThread *thread);
 void world_remove(WorldThread *thread);
 WorldThread *world_threads(void);
 
-/* Returns once every listed thread but the caller is stopped, parked or gone. It waits as long as
-   that takes, and names a thread that is blocking the signal. */
+/* Returns once every listed thread but the caller is stopped, blocking or gone. It waits as long as
+   that takes: it sends the signal again to a thread that may have swallowed it, and names one that
+   is blocking it. */
 void world_stop(void);
 void world_start(void);
 
-/* Stops one other thread until world_release. If it is parked, it only sets `held`, and the
+/* Stops one other thread until world_release. If that is blocking, it only sets `held`, and the
    thread must call world_wait_while_held, without the lock, before it goes on. */
 void world_hold(WorldThread *thread);
 void world_release(WorldThread *thread);

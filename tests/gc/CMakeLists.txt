@@ -4,7 +4,8 @@ endif()
 
 add_library(gc_module MODULE module.c)
 
-# gc_suites(PROGRAM FILE...): a program on the harness, and a CTest test for each of its files.
+# gc_suites(PROGRAM FILE...): a program on the harness, and two CTest tests for each of its files:
+# the modes that need write tracking, and the rest.
 function(gc_suites program)
   add_executable(${program} harness.c groups.c ${ARGN})
   target_link_libraries(${program} PRIVATE gc ${CMOCKA} Threads::Threads ${CMAKE_DL_LIBS})
@@ -13,14 +14,26 @@ function(gc_suites program)
   add_dependencies(${program} gc_module)
   foreach(file IN LISTS ARGN)
     get_filename_component(suite ${file} NAME_WE)
-    add_test(NAME gc_${suite} COMMAND ${program} "${suite}/*")
-    set_tests_properties(gc_${suite} PROPERTIES TIMEOUT 300)
+    foreach(sort untracked tracked)
+      add_test(NAME gc_${suite}_${sort} COMMAND ${program} "${suite}/*" ${sort})
+      set_tests_properties(gc_${suite}_${sort} PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77)
+    endforeach()
   endforeach()
 endfunction()
 
-gc_suites(gc_test allocation.c debug.c fast_path.c finalizers.c generations.c heap.c kinds.c
-  lost_tracking.c roots.c threads.c)
+gc_suites(gc_test allocation.c debug.c fast_path.c finalizers.c generations.c heap.c hooks.c
+  kinds.c locks.c lost_tracking.c minors.c pages.c roots.c sandbox.c shapes.c threads.c)
 target_sources(gc_test PRIVATE graph.c)
+
+croft_test(gc_policy SOURCES policy.c LIBRARIES croft_gc)
+
+# Two sizes of thread-local storage that would leave a fixed 256 KiB stack too little room.
+foreach(kib 246 250)
+  add_executable(gc_own_malloc_${kib} clients/own_malloc.c)
+  target_compile_definitions(gc_own_malloc_${kib} PRIVATE STORAGE_KIB=${kib})
+  target_link_libraries(gc_own_malloc_${kib} PRIVATE gc)
+  add_test(NAME gc_own_malloc_${kib} COMMAND gc_own_malloc_${kib})
+endforeach()
 
 if(TARGET gccpp)
   gc_suites(gc_cpp_test cpp.cc)

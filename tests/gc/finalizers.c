@@ -335,3 +335,64 @@ GC_TEST(a_toggle_reference_is_as_strong_as_its_callback_says, USUAL) {
   assert_true(is_freed(group));
   collect();
 }
+
+/* ---- Finalizers that stand for something scarce ---- */
+
+static size_t handles_open, most_handles_open;
+
+static void close_handle(void *handle, void *unused) {
+  (void)handle, (void)unused;
+  handles_open--;
+}
+
+static void *open_handle(size_t size) {
+  void *handle = GC_malloc(size);
+  GC_register_finalizer(handle, close_handle, NULL, NULL, NULL);
+  handles_open++;
+  most_handles_open = handles_open > most_handles_open ? handles_open : most_handles_open;
+  return handle;
+}
+
+GC_TEST(a_small_program_that_leaves_its_files_to_finalizers_keeps_few_open, PLAIN | GENERATIONAL) {
+  for (size_t size = 100; size <= 2500; size *= 5) {
+    for (size_t i = 0; i < 5000; i++) {
+      open_handle(size);
+    }
+  }
+  assert_in_range(most_handles_open, 1, 1000);
+}
+
+GC_TEST(files_that_outlive_a_collection_are_closed_soon_after_they_are_dropped,
+        PLAIN | GENERATIONAL) {
+  static void *volatile recent[200];
+  void *ballast = make_ballast(16 * MIB);
+  for (size_t i = 0; i < 2000; i++) {
+    recent[i % 200] = open_handle(8);
+    for (size_t made = 0; made < 64; made++) {
+      assert_non_null(GC_malloc_atomic(1000));
+    }
+  }
+  assert_in_range(most_handles_open, 200, 1000);
+  assert_non_null(recent[0]);
+  GC_reachable_here(ballast);
+}
+
+GC_TEST(what_only_finalizers_hold_earns_the_heap_no_room, PLAIN | GENERATIONAL) {
+  for (size_t i = 0; i < 500; i++) {
+    void **head = open_handle(8), **middle = open_handle(8), **tail = open_handle(8);
+    *head = middle;
+    *middle = tail;
+    *tail = make_ballast(128 * KIB);
+    assert_in_range(GC_get_heap_size(), 0, 16 * MIB);
+  }
+}
+
+GC_TEST(starting_a_thread_runs_no_finalizer, PLAIN) {
+  GC_set_finalize_on_demand(1);
+  drop_chains(GC_register_finalizer, NULL, false);
+  collect();
+  GC_set_finalize_on_demand(0);
+  join_thread(start_thread(do_nothing, NULL));
+  assert_int_equal(finalized[0], 0);
+  assert_nearly_all(GC_invoke_finalizers());
+}

@@ -5,9 +5,6 @@
 #include <sys/socket.h>
 
 GC_TEST(writes_to_old_objects_are_seen_in_every_mode, TRACKED | MANUAL) {
-  if (mode != MANUAL) {
-    require_tracking();
-  }
   make_graph();
   size_t before = partial_collections();
   exercise_graph(6);
@@ -17,34 +14,6 @@ GC_TEST(writes_to_old_objects_are_seen_in_every_mode, TRACKED | MANUAL) {
   assert_true(count_in_errors(mode == GENERATIONAL ? ": minor, " : ": concurrent, ") > 0);
   assert_true(count_in_errors(mode == GENERATIONAL ? "mode: generational" : "mode: concurrent") >
               0);
-}
-
-GC_TEST(a_minor_leaves_old_garbage_to_a_full_collection, GENERATIONAL) {
-  static void *places[GROUP];
-  require_tracking();
-  make_graph();
-  Group *old = make_group(places, 48, 0);
-  collect();
-  Group *young = make_group(places, 48, 0);
-  memset(places, 0, sizeof places);
-  collect_by_allocating();
-  assert_in_range(survivors(young), 0, STRAYS);
-  assert_int_equal(survivors(old), GROUP);
-  collect();
-  assert_in_range(survivors(old), 0, STRAYS);
-}
-
-GC_TEST(a_full_collection_comes_now_and_then_by_itself, TRACKED) {
-  static void *places[GROUP];
-  make_graph();
-  GC_set_full_freq(3);
-  Group *old = make_group(places, 48, 0);
-  collect();
-  memset(places, 0, sizeof places);
-  for (int i = 0; i < 5; i++) {
-    collect_by_allocating();
-  }
-  assert_in_range(survivors(old), 0, STRAYS);
 }
 
 GC_TEST(old_garbage_is_collected_before_memory_is_refused, TRACKED) {
@@ -62,7 +31,6 @@ GC_TEST(old_garbage_is_collected_before_memory_is_refused, TRACKED) {
 }
 
 GC_TEST(an_unlimited_pause_target_means_generations_alone, CONCURRENT) {
-  require_tracking();
   setenv("GC_PAUSE_TIME_TARGET", "999999", 1);
   make_graph();
   exercise_graph(4);
@@ -79,7 +47,6 @@ GC_TEST(small_steps_finish_a_cycle_and_cost_nothing_otherwise, CONCURRENT | SLIC
   }
   assert_int_equal(GC_get_gc_no(), before);
   if (mode != FULL) {
-    require_tracking();
     begin_a_cycle();
     while (GC_collect_a_little()) {
       write_to_graph(1);
@@ -290,78 +257,7 @@ GC_TEST(pages_that_were_given_back_are_watched_afresh, TRACKED) {
   }
 }
 
-static bool is_armed(const void *address) {
-  uint64_t entry;
-  int pagemap = open("/proc/self/pagemap", O_RDONLY);
-  assert_int_equal(pread(pagemap, &entry, 8, (uintptr_t)address / getpagesize() * 8), 8);
-  close(pagemap);
-  return entry >> 57 & 1;
-}
-
-GC_TEST(pointer_free_and_untouched_memory_is_never_armed, GENERATIONAL) {
-  require_tracking();
-  char *atomic = memset(GC_malloc_atomic(4 * MIB), 1, 4 * MIB);
-  make_graph();
-  GC_expand_hp(32 * MIB);
-  collect();
-  assert_true(is_armed(holders[HOLDERS / 2]));
-  assert_false(is_armed(atomic + 2 * MIB));
-  assert_false(is_armed((char *)GC_malloc(16 * MIB) + 15 * MIB));
-}
-
-GC_TEST(minors_are_used_while_they_pay_and_then_their_pages_are_disarmed, PLAIN) {
-  require_tracking();
-  if (process_status("Seccomp:") != 0) {
-    skip_because("a seccomp filter is in force");
-  }
-  setenv("GC_PRINT_STATS", "1", 1);
-  void *ballast = make_ballast(24 * MIB);
-  for (int i = 0; i < 40 && count_in_errors(": minor, ") < 3; i++) {
-    collect_by_allocating();
-  }
-  assert_true(count_in_errors(": minor, ") >= 3);
-  /* Now every old page is written between collections, so a minor saves nothing. */
-  bool disarmed = false;
-  for (int i = 0; i < 40 && !disarmed; i++) {
-    for (void *volatile *link = ballast; link != NULL; link = *link) {
-      link[1] = NULL;
-    }
-    collect_by_allocating();
-    disarmed = !is_armed(ballast);
-  }
-  assert_true(disarmed);
-}
-
-GC_TEST(a_freed_old_cell_comes_back_young, GENERATIONAL) {
-  static void *places[GROUP];
-  require_tracking();
-  make_graph();
-  for (size_t i = 0; i < GROUP; i++) {
-    places[i] = GC_malloc(700);
-  }
-  collect();
-  void **freed = memcpy(malloc(sizeof places), places, sizeof places);
-  for (size_t i = 0; i < GROUP; i++) {
-    GC_free(places[i]);
-  }
-  size_t reused = 0;
-  Group *groups[4];
-  for (size_t n = 0; n < 4; n++) {
-    groups[n] = make_group(places, 700, 0);
-    for (size_t i = 0; i < GROUP * GROUP; i++) {
-      reused += places[i / GROUP] == freed[i % GROUP];
-    }
-  }
-  assert_true(reused >= GROUP / 2);
-  memset(places, 0, sizeof places);
-  collect_by_allocating();
-  for (size_t n = 0; n < 4; n++) {
-    assert_in_range(survivors(groups[n]), 0, STRAYS);
-  }
-}
-
 GC_TEST(memory_freed_during_a_cycle_is_not_reused_until_it_ends, SLICED) {
-  require_tracking();
   make_graph();
   char *small = GC_malloc(700), *large = GC_malloc(200 * KIB);
   collect();
@@ -377,9 +273,22 @@ GC_TEST(memory_freed_during_a_cycle_is_not_reused_until_it_ends, SLICED) {
   exercise_graph(1);
 }
 
+GC_TEST(but_a_cycle_that_is_disabled_does_not_withhold_it_for_ever, CONCURRENT | SLICED | MANUAL) {
+  make_graph();
+  begin_a_cycle();
+  GC_disable();
+  size_t before = GC_get_heap_size();
+  for (size_t i = 0; i < 20000; i++) {
+    GC_free(GC_malloc(i % 16 == 0 ? 40000 : 1000));
+  }
+  write_to_graph(300);
+  assert_in_range(GC_get_heap_size(), 0, before + 4 * MIB);
+  GC_enable();
+  exercise_graph(2);
+}
+
 GC_TEST(a_weak_link_read_during_a_cycle_yields_a_live_object, CONCURRENT | SLICED) {
   static void *places[GROUP];
-  require_tracking();
   make_graph();
   Group *group = make_group(places, 48, 0);
   void **old = GC_malloc(sizeof places);
@@ -439,36 +348,15 @@ GC_TEST(mark_procedures_run_in_every_collection_and_only_in_pauses, TRACKED) {
   }
 }
 
-static size_t finalized, seen_after_finalizing;
-
-static struct GC_ms_entry *count_finalized(GC_word *object, struct GC_ms_entry *top,
-                                           struct GC_ms_entry *limit, GC_word environment) {
-  (void)limit, (void)environment;
-  seen_after_finalizing += object[0] != 0;
-  return top;
-}
+static size_t finalized;
 
 static void note_finalized(void *object, void *unused) {
   (void)unused;
   *(GC_word *)object = ++finalized;
 }
 
-GC_TEST(a_minor_does_not_show_finalized_objects_to_their_mark_procedure, GENERATIONAL) {
-  require_tracking();
-  GC_word descriptor = GC_MAKE_PROC(GC_new_proc(count_finalized), 0);
-  int kind = (int)GC_new_kind(GC_new_free_list(), descriptor, 0, 1);
-  for (int i = 0; i < 1000; i++) {
-    GC_register_finalizer_no_order(GC_generic_malloc(16, kind), note_finalized, NULL, NULL, NULL);
-  }
-  collect();
-  assert_true(finalized >= 1000 - STRAYS);
-  collect_by_allocating();
-  assert_in_range(seen_after_finalizing, 0, STRAYS);
-}
-
 GC_TEST(an_object_revived_during_a_cycle_is_not_finalized, CONCURRENT | SLICED) {
   static void *places[GROUP];
-  require_tracking();
   make_graph();
   Group *group = make_group(places, 48, 0);
   for (size_t i = 0; i < GROUP; i++) {

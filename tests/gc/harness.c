@@ -2,12 +2,15 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
-enum { MOST_CASES = 1000, SECONDS_ALLOWED = 120 };
+enum { MOST_CASES = 2000, SECONDS_ALLOWED = 120 };
 
 typedef struct Setting {
   Mode mode;
@@ -46,7 +49,7 @@ typedef struct Case {
 } Case;
 
 static Case cases[MOST_CASES];
-static size_t case_count;
+static size_t case_count, skipped_count;
 Mode mode;
 
 void add_test(const char *file, const char *name, void (*body)(void), int modes) {
@@ -83,6 +86,9 @@ static void be_the_test(const Case *test, int log) {
     putenv(strdup(*entry));
   }
   mode = test->setting->mode;
+  if (mode & NEEDS_TRACKING) {
+    require_tracking();
+  }
   if (mode == MANUAL) {
     GC_set_manual_vdb_allowed(1);
     GC_enable_incremental();
@@ -113,6 +119,7 @@ static void run_case(void **state) {
     fail_msg("%s", strsignal(WTERMSIG(status)));
   }
   if (WEXITSTATUS(status) == SKIPPED) {
+    skipped_count++;
     skip();
   }
   assert_int_equal(status, 0);
@@ -122,12 +129,17 @@ int main(int count, char **arguments) {
   struct CMUnitTest *chosen = calloc(case_count, sizeof *chosen);
   size_t total = 0;
   for (Case *test = cases; test < cases + case_count; test++) {
-    if (count < 2 || fnmatch(arguments[1], test->name, 0) == 0) {
+    const char *sort = test->setting->mode & NEEDS_TRACKING ? "tracked" : "untracked";
+    if ((count < 2 || fnmatch(arguments[1], test->name, 0) == 0) &&
+        (count < 3 || strcmp(arguments[2], sort) == 0)) {
       chosen[total++] =
           (struct CMUnitTest){.name = test->name, .test_func = run_case, .initial_state = test};
     }
   }
-  return total == 0 || _cmocka_run_group_tests("collector", chosen, total, NULL, NULL) != 0;
+  if (total == 0 || _cmocka_run_group_tests("collector", chosen, total, NULL, NULL) != 0) {
+    return EXIT_FAILURE;
+  }
+  return skipped_count != 0 ? SKIPPED : EXIT_SUCCESS;
 }
 
 void skip_because(const char *reason) {
@@ -145,6 +157,20 @@ void require_tracking(void) {
     skip_because("this kernel will not track writes");
   }
   close(faults);
+}
+
+void filter_call(int call, unsigned verdict) {
+  struct sock_filter steps[] = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
+      BPF_STMT(BPF_RET | BPF_K, verdict),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+  };
+  struct sock_fprog program = {4, steps};
+  prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+  if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &program) != 0) {
+    skip_because("seccomp filters are not available");
+  }
 }
 
 const char *errors(void) {

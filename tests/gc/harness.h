@@ -1,5 +1,7 @@
 /* Tests of the collector. Its settings are process-wide, so each test runs in a process of its own,
- * once for each mode that it names. `gc_test PATTERN` runs those that match FILE/TEST/MODE. */
+ * once for each mode that it names. `gc_test PATTERN` runs those that match FILE/TEST/MODE,
+ * and a further word `tracked` or `untracked` narrows them by mode. If none fails but some could
+ * not run, the status is SKIPPED. */
 #pragma once
 
 #include "support/process.h"
@@ -28,6 +30,7 @@ typedef enum Mode {
   BARE_SLICED = 1 << 10,
   BARE = BARE_GENERATIONAL | BARE_CONCURRENT | BARE_SLICED,
   TRACKED = GENERATIONAL | CONCURRENT | SLICED,
+  NEEDS_TRACKING = TRACKED | BARE, /* skipped where the kernel will not track writes */
   USUAL = FULL | GENERATIONAL | CONCURRENT | BARE_CONCURRENT,
 } Mode;
 
@@ -49,6 +52,9 @@ void add_test(const char *file, const char *name, void (*body)(void), int modes)
 void skip_because(const char *reason) __attribute__((noreturn));
 /* Skips the test unless this kernel will track writes for this process. */
 void require_tracking(void);
+
+/* Has a seccomp filter give one system call this verdict, in every thread; or skips the test. */
+void filter_call(int call, unsigned verdict);
 
 /* Standard error so far, which holds the log in the TRACKED modes. */
 const char *errors(void);

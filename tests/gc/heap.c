@@ -241,39 +241,6 @@ GC_TEST(code_in_an_executable_heap_may_run, PLAIN) {
   assert_string_equal(rights, "rwxp");
 }
 
-/* ---- Shapes ---- */
-
-static size_t visits;
-
-static struct GC_ms_entry *visit_pair(GC_word *pair, struct GC_ms_entry *top,
-                                      struct GC_ms_entry *limit, GC_word environment) {
-  (void)environment;
-  __atomic_fetch_add(&visits, 1, __ATOMIC_RELAXED);
-  top = GC_MARK_AND_PUSH((void *)pair[0], top, limit, (void **)pair);
-  return GC_MARK_AND_PUSH((void *)pair[1], top, limit, (void **)pair + 1);
-}
-
-/* A marker that overflows and rescans would visit each pair many times. */
-GC_TEST(very_wide_and_very_deep_graphs_are_marked_in_one_pass, FULL | PARALLEL) {
-  enum { COUNT = 400000 };
-  GC_init();
-  GC_disable();
-  int kind = (int)GC_new_kind(GC_new_free_list(), GC_MAKE_PROC(GC_new_proc(visit_pair), 0), 0, 1);
-  void **wide = GC_malloc(COUNT * sizeof(void *)), **comb = NULL;
-  for (size_t i = 0; i < COUNT; i++) {
-    wide[i] = GC_generic_malloc(16, kind);
-    void **tooth = GC_generic_malloc(16, kind);
-    tooth[i % 2] = GC_generic_malloc(16, kind);
-    tooth[1 - i % 2] = comb;
-    comb = tooth;
-  }
-  GC_enable();
-  collect();
-  assert_in_range(visits, 3 * COUNT, 4 * COUNT);
-  GC_reachable_here(wide);
-  GC_reachable_here(comb);
-}
-
 static size_t most_threads;
 
 static void count_threads(GC_EventType event) {

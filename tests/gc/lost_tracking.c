@@ -4,7 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/filter.h>
+
 #include <linux/seccomp.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -29,7 +29,6 @@ static int find_descriptor(const char *name) {
 
 /* Leaves writes that only the kernel knows of. */
 static void start_tracking_and_write(void) {
-  require_tracking();
   make_graph();
   exercise_graph(1);
   assert_true(partial_collections() > 0);
@@ -210,20 +209,6 @@ GC_TEST(nor_of_a_thread_that_it_starts_before_it_collects, FULL) {
 }
 
 /* ---- Refusals ---- */
-
-static void filter_call(int call, unsigned verdict) {
-  struct sock_filter steps[] = {
-      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
-      BPF_STMT(BPF_RET | BPF_K, verdict),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-  };
-  struct sock_fprog program = {4, steps};
-  prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-  if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &program) != 0) {
-    skip_because("seccomp filters are not available");
-  }
-}
 
 static void work_without_tracking(void) {
   make_graph();

@@ -202,6 +202,16 @@ GC_TEST(overlapping_ranges_are_all_searched_and_removal_spares_their_neighbours,
   assert_true(is_kept(groups[0]) && is_kept(groups[2]));
 }
 
+GC_TEST(a_range_is_rounded_inwards_so_that_removing_its_words_removes_it, PLAIN) {
+  GC_init();
+  char *places = calloc(GROUP + 2, sizeof(void *)), *first = places + sizeof(void *);
+  GC_add_roots(first - 1, first + sizeof statics + 1);
+  Group *group = make_group(first, 48, 0);
+  assert_true(is_kept(group));
+  GC_remove_roots(first, first + sizeof statics);
+  assert_true(is_freed(group));
+}
+
 /* ---- The other-roots hook ---- */
 
 extern GC_push_other_roots_proc GC_push_other_roots;

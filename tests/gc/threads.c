@@ -458,118 +458,65 @@ GC_TEST(libraries_may_come_and_go_during_collections, USUAL) {
   GC_reachable_here(ballast);
 }
 
-/* ---- Hooks ---- */
-
-static char story[64];
-
-static void tell(char letter) {
-  size_t length = strlen(story);
-  story[length] = length + 1 < sizeof story ? letter : '\0';
-}
-
-static void tell_event(GC_EventType event) {
-  tell("SMmRrEWwGg"[event]);
-}
-
-static void tell_thread_event(GC_EventType event, void *thread) {
-  (void)thread;
-  tell(event == GC_EVENT_THREAD_SUSPENDED ? '-' : '+');
-}
-
-static void tell_start(void) {
-  tell('c');
-}
-
-static GC_push_other_roots_proc earlier_hook;
-
-static void tell_roots(void) {
-  tell('o');
-  if (earlier_hook) {
-    earlier_hook();
-  }
-}
-
-GC_TEST(events_and_hooks_come_in_libgcs_order, FULL | GENERATIONAL) {
-  pthread_t thread = start_thread(hold_until_done, NULL);
+GC_TEST(a_program_that_starts_with_every_signal_blocked_can_be_stopped, PLAIN) {
+  sigset_t all;
+  sigfillset(&all);
+  sigdelset(&all, SIGALRM);
+  sigprocmask(SIG_SETMASK, &all, NULL);
+  GC_init();
+  sigprocmask(SIG_BLOCK, NULL, &all);
+  assert_false(sigismember(&all, GC_get_suspend_signal()));
+  sigaddset(&all, GC_get_suspend_signal());
+  sigprocmask(SIG_SETMASK, &all, NULL);
+  pthread_t thread = start_thread(hold_until_done, NULL); /* which inherits the mask */
   await_flag(&ready);
-  earlier_hook = GC_get_push_other_roots();
-  GC_set_push_other_roots(tell_roots);
-  GC_set_start_callback(tell_start);
-  GC_set_on_collection_event(tell_event);
-  GC_set_on_thread_event(tell_thread_event);
-  collect();
-  collect_by_allocating();
-  assert_string_equal(story, "ScW-wMomG+gRrEScW-wMomG+gRrE");
+  assert_true(is_kept(group));
   raise_flag(&done);
   join_thread(thread);
 }
 
-typedef struct Worker {
-  void *handle;
-  struct GC_stack_base base;
-  int ready;
-} Worker;
-
-static Worker worker;
-static pthread_t clients[2], leader;
-static bool fibers_locked;
-static size_t pauses;
-
-/* These two are Crystal's. */
-static void lock_the_fibers(void) {
-  leader = pthread_self();
-  assert_true(leader == clients[0] || leader == clients[1]);
-  assert_false(fibers_locked);
-  fibers_locked = true;
-}
-
-static void fix_the_stacks_and_unlock(void) {
-  assert_true(fibers_locked && leader == pthread_self());
-  GC_set_stackbottom(worker.handle, &worker.base);
-  fibers_locked = false;
-  pauses++;
-  if (earlier_hook) {
-    earlier_hook();
-  }
-}
-
-static void *shorten_the_stack(void *bottom) {
-  GC_set_stackbottom(NULL, &(struct GC_stack_base){bottom});
-  return NULL;
-}
-
-static NOINLINE void work_on_a_short_stack(void) {
-  GC_call_with_alloc_lock(shorten_the_stack, __builtin_frame_address(0));
-  raise_flag(&worker.ready);
-  await_flag(&ready);
-  allocate_until_done(NULL);
-}
-
-static void *be_a_worker(void *unused) {
-  void *holders[GROUP];
-  group = make_group(holders, 48, 0);
-  worker.handle = GC_get_my_stackbottom(&worker.base);
-  work_on_a_short_stack();
-  GC_reachable_here(holders);
+static void *swallow_the_signal_twice(void *unused) {
+  sigset_t suspend;
+  sigemptyset(&suspend);
+  sigaddset(&suspend, GC_get_suspend_signal());
+  pthread_sigmask(SIG_BLOCK, &suspend, NULL);
+  raise_flag(&ready);
+  sigwait(&suspend, &(int){0});
+  sigwait(&suspend, &(int){0});
+  pthread_sigmask(SIG_UNBLOCK, &suspend, NULL);
+  await_flag(&done);
   return unused;
 }
 
-GC_TEST(each_pause_pairs_the_two_hooks_on_a_clients_thread_before_stacks_are_read,
-        USUAL | SLICED | PARALLEL) {
-  void *ballast = make_ballast(4 * MIB);
+GC_TEST(a_thread_that_swallows_the_suspend_signal_is_sent_it_again, PLAIN) {
+  pthread_t thread = start_thread(swallow_the_signal_twice, NULL);
+  await_flag(&ready);
+  GC_word before = GC_get_gc_no();
   collect();
-  clients[0] = pthread_self();
-  clients[1] = start_thread(be_a_worker, NULL);
-  await_flag(&worker.ready);
-  earlier_hook = GC_get_push_other_roots();
-  GC_set_push_other_roots(fix_the_stacks_and_unlock);
-  GC_set_start_callback(lock_the_fibers);
-  raise_flag(&ready);
-  for (int i = 0; i < 3; i++) {
-    assert_true(is_kept(group));
-  }
+  assert_int_equal(GC_get_gc_no(), before + 1);
   raise_flag(&done);
-  join_thread(clients[1]);
-  assert_true(pauses >= 6 && !fibers_locked);
-  GC_reachable_here(ballast);
+  join_thread(thread);
+}
+
+static void *box_number(void *number) {
+  return memcpy(GC_malloc_atomic(sizeof number), &number, sizeof number);
+}
+
+GC_TEST(thousands_of_ended_threads_each_keep_their_own_result, PLAIN) {
+  enum { THREADS = 2000 };
+  pthread_t *threads = calloc(THREADS, sizeof *threads);
+  pthread_attr_t small;
+  pthread_attr_init(&small);
+  pthread_attr_setstacksize(&small, 256 * KIB);
+  for (size_t i = 0; i < THREADS; i++) {
+    assert_int_equal(GC_pthread_create(&threads[i], &small, box_number, (void *)i), 0);
+  }
+  collect();
+  for (size_t i = 0; i < 8 * THREADS; i++) {
+    *(size_t *)GC_malloc_atomic(sizeof i) = SIZE_MAX;
+  }
+  for (size_t n = 0; n < THREADS; n++) {
+    size_t i = n * 7 % THREADS;
+    assert_int_equal(*(size_t *)join_thread(threads[i]), i);
+  }
 }

@@ -17,6 +17,7 @@ static void format_tail(PageRef home, size_t first, size_t end) {
 
 void block_format(PageRef home, size_t pages, unsigned size_class, unsigned kind, uint8_t swept) {
   Block *block = home.block;
+  ASSERT(block->size_class == CLASS_NONE && *home.states == STATE_FREE);
   format_tail(home, 1, pages);
   block->pages = (uint32_t)pages;
   block->survivors = 0;

@@ -45,17 +45,18 @@ typedef struct Block {
   };
   uint8_t size_class; /* CLASS_LARGE_NEAR: only pointers to the first page count, stacks aside */
   uint8_t kind;
-  uint8_t owner;       /* the lock's holder, and the thread that has it, atomically */
-  bool young;          /* anyone: cells have been handed out or freed since the last sweep */
-  uint8_t swept;       /* the number of the last sweep that it needs no visit from */
-  uint8_t blacklisted; /* markers, on a free page: nonzero while a stray word points here */
+  uint8_t owner; /* the lock's holder, and the thread that has it, atomically */
+  bool young;    /* anyone: cells have been handed out or freed since the last sweep */
+  uint8_t swept; /* the number of the last sweep that it needs no visit from */
+  uint8_t
+      blacklisted; /* markers, on a free page: the last epoch in which a stray word pointed here */
 } Block;
 
 enum { TABLE_BLOCKS, TABLE_STATES, TABLE_WATCH, TABLE_EXEMPT };
 
 /* A page, and its entries in the tables. */
 typedef struct PageRef {
-  char *start; /* NULL for no place */
+  char *start; /* NULL for no page */
   Block *block;
   uint8_t *states;
   uint8_t *watch; /* see os/tracking.h */

@@ -1,5 +1,6 @@
 #include "gc/base/kinds.h"
 
+#include "gc/base/locks.h"
 #include "os/memory.h"
 
 #include <string.h>
@@ -12,8 +13,8 @@ enum { WORD_BITS = 64, SHORT_BITMAP_WORDS = WORD_BITS - GC_DS_TAG_BITS };
 UNSCANNED Kinds kinds = {
     .all =
         {
-            [KIND_POINTER_FREE] = {.immortal = KIND_POINTER_FREE_UNCOLLECTABLE},
-            [KIND_NORMAL] = {SCANNED, .add_size = true, .immortal = KIND_UNCOLLECTABLE},
+            [KIND_POINTER_FREE] = {.twin = KIND_POINTER_FREE_UNCOLLECTABLE},
+            [KIND_NORMAL] = {SCANNED, .add_size = true, .twin = KIND_UNCOLLECTABLE},
             [KIND_UNCOLLECTABLE] = {SCANNED, .add_size = true, .uncollectable = true},
             [KIND_POINTER_FREE_UNCOLLECTABLE] = {.uncollectable = true},
             [KIND_TYPED] = {SCANNED, .descriptor = IN_LAST_WORD, .add_size = true},
@@ -27,6 +28,7 @@ UNSCANNED Kinds kinds = {
 };
 
 static unsigned add(Kind kind) {
+  ASSERT(heap_is_locked());
   unsigned number = kinds.count;
   if (number == KIND_TYPED) {
     settings_abort("GC_new_kind: all %u kinds are in use", number);
@@ -54,16 +56,16 @@ unsigned kinds_add_procedure(GC_mark_proc procedure) {
 }
 
 unsigned kinds_uncollectable_twin(unsigned kind) {
-  Kind *mortal = &kinds.all[kind];
-  if (mortal->uncollectable) {
+  Kind *original = &kinds.all[kind];
+  if (original->uncollectable) {
     return kind;
   }
-  if (mortal->immortal == 0) {
-    Kind twin = *mortal;
+  if (original->twin == 0) {
+    Kind twin = *original;
     twin.uncollectable = true;
-    mortal->immortal = (uint8_t)add(twin);
+    original->twin = (uint8_t)add(twin);
   }
-  return mortal->immortal;
+  return original->twin;
 }
 
 /* Descriptors are never given back, so neither is this. */

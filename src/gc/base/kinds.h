@@ -43,7 +43,7 @@ typedef struct Kind {
   bool uncollectable;
   bool procedural;   /* scanning it may run the client's code, or read memory outside the heap */
   bool scan_if_dead; /* for `disclaim`'s sake */
-  uint8_t immortal;  /* its uncollectable twin, or zero if none has been made */
+  uint8_t twin;      /* its uncollectable twin, or zero if none has been made */
 } Kind;
 
 /* The heap's objects can be kept alive by a pointer this far in, at most, when interior pointers

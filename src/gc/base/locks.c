@@ -1,48 +1,131 @@
 #include "gc/base/locks.h"
 
-#include "os/lock.h"
 #include "os/segments.h"
 
 #include <limits.h>
 
-/* A thread gives way to a waiting fork, but only for a moment: it may hold the loader's lock
-   already, with a thread that is inside the gate waiting for that. */
-enum { SHUT = 1 << 30, WAIT_NS = 1000 * 1000, COURTESIES = 20 };
+enum {
+  EXCLUSIVE = 1 << 30,
+  /* Far longer than the collector holds the heap lock outside a pause. */
+  WAIT_NS = 1000 * 1000,
+  /* A collection gives way to a waiting fork only for this many waits: its thread may hold the
+     loader's lock already, with a sharer of the fork lock waiting for that. */
+  MOST_YIELDS = 20,
+};
+
+Lock heap_mutex;
+__thread unsigned heap_lock_depth;
 
 /* Anyone, atomically. */
-static uint32_t inside; /* threads, or SHUT */
-static uint32_t forks_waiting;
+static struct {
+  uint32_t holders; /* threads, or EXCLUSIVE */
+  uint32_t wanting_it_alone;
+} fork_lock;
 
-static bool change_inside(uint32_t from, uint32_t to) {
-  return __atomic_compare_exchange_n(&inside, &from, to, false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
+static __thread bool holds_all, forks_alone;
+
+static bool change_holders(uint32_t from, uint32_t to) {
+  return __atomic_compare_exchange_n(&fork_lock.holders, &from, to, false, __ATOMIC_ACQUIRE,
+                                     __ATOMIC_RELAXED);
 }
 
-void gate_pass(void (*action)(void *context), void *context) {
-  for (uint32_t i = 0, forks; i < COURTESIES && (forks = load_relaxed(&forks_waiting)) != 0; i++) {
-    futex_wait(&forks_waiting, forks, WAIT_NS);
+static void acquire_shared(void) {
+  uint32_t seen = 0;
+  for (int i = 0; i < MOST_YIELDS && (seen = load_relaxed(&fork_lock.wanting_it_alone)) != 0; i++) {
+    futex_wait(&fork_lock.wanting_it_alone, seen, WAIT_NS);
   }
-  for (uint32_t seen; (seen = load_relaxed(&inside)) == SHUT || !change_inside(seen, seen + 1);) {
-    futex_wait(&inside, SHUT, WAIT_NS);
-  }
-  segments_hold(action, context);
-  if (__atomic_sub_fetch(&inside, 1, __ATOMIC_RELEASE) == 0 && load_relaxed(&forks_waiting) != 0) {
-    futex_wake(&inside, INT_MAX);
-  }
-}
-
-void gate_shut(void) {
-  __atomic_add_fetch(&forks_waiting, 1, __ATOMIC_RELAXED);
-  while (!change_inside(0, SHUT)) {
-    futex_wait(&inside, (uint32_t)max_size(1, load_relaxed(&inside)), WAIT_NS);
+  while ((seen = load_relaxed(&fork_lock.holders)) == EXCLUSIVE ||
+         !change_holders(seen, seen + 1)) {
+    futex_wait(&fork_lock.holders, EXCLUSIVE, WAIT_NS);
   }
 }
 
-void gate_open(bool in_child) {
-  store_release(&inside, 0);
+static void release_shared(void) {
+  if (__atomic_sub_fetch(&fork_lock.holders, 1, __ATOMIC_RELEASE) == 0 &&
+      load_relaxed(&fork_lock.wanting_it_alone) != 0) {
+    futex_wake(&fork_lock.holders, INT_MAX);
+  }
+}
+
+static void acquire_alone(void) {
+  __atomic_add_fetch(&fork_lock.wanting_it_alone, 1, __ATOMIC_RELAXED);
+  while (!change_holders(0, EXCLUSIVE)) {
+    futex_wait(&fork_lock.holders, (uint32_t)max_size(1, load_relaxed(&fork_lock.holders)),
+               WAIT_NS);
+  }
+}
+
+static void release_alone(void) {
+  store_release(&fork_lock.holders, 0);
+  __atomic_sub_fetch(&fork_lock.wanting_it_alone, 1, __ATOMIC_RELAXED);
+  futex_wake(&fork_lock.wanting_it_alone, INT_MAX);
+}
+
+/* Like heap_lock, but gives up after about WAIT_NS. */
+static bool try_heap_lock(void) {
+  if (heap_lock_depth == 0 && !lock_try(&heap_mutex)) {
+    uint64_t deadline = os_now() + WAIT_NS;
+    while (__atomic_exchange_n(&heap_mutex.state, LOCK_AWAITED, __ATOMIC_ACQUIRE) != LOCK_FREE) {
+      if (os_now() >= deadline) {
+        return false;
+      }
+      futex_wait(&heap_mutex.state, LOCK_AWAITED, WAIT_NS);
+    }
+  }
+  heap_lock_depth++;
+  return true;
+}
+
+typedef struct LockedCall {
+  void (*action)(void *context);
+  void *context;
+  bool done;
+} LockedCall;
+
+static void call_under_heap_lock(void *context) {
+  LockedCall *call = context;
+  call->done = try_heap_lock();
+  if (call->done) {
+    holds_all = true;
+    call->action(call->context);
+    holds_all = false;
+    heap_unlock();
+  }
+}
+
+void locks_hold_all(bool alone, void (*action)(void *context), void *context) {
+  ASSERT(!holds_all);
+  for (LockedCall call = {action, context, false};;) {
+    (alone ? acquire_alone : acquire_shared)();
+    segments_hold(call_under_heap_lock, &call);
+    (alone ? release_alone : release_shared)();
+    if (call.done) {
+      return;
+    }
+    heap_lock();
+    heap_unlock();
+  }
+}
+
+bool locks_are_all_held(void) {
+  return holds_all;
+}
+
+/* If this thread has the loader's lock then no other does, and sharers may be waiting for it. */
+void locks_before_fork(void) {
+  forks_alone = !holds_all && !segments_are_held();
+  if (forks_alone) {
+    acquire_alone();
+  }
+  heap_lock();
+}
+
+void locks_after_fork(bool in_child) {
+  heap_unlock();
   if (in_child) {
-    forks_waiting = 0;
-  } else {
-    __atomic_sub_fetch(&forks_waiting, 1, __ATOMIC_RELAXED);
-    futex_wake(&forks_waiting, INT_MAX);
+    fork_lock.holders = holds_all;
+    fork_lock.wanting_it_alone = 0;
+  } else if (forks_alone) {
+    release_alone();
   }
 }

@@ -32,7 +32,10 @@ typedef struct Settings {
   GC_toggleref_func toggle;
   GC_stop_func stop; /* or NULL */
   GC_warn_proc warn;
-  size_t max_heap; /* or zero */
+  struct GC_ms_entry *(*on_mark_stack_empty)(struct GC_ms_entry *top, struct GC_ms_entry *limit);
+  void (*on_os_get_mem)(void *space, size_t size);
+  unsigned finalizers_per_call; /* of GC_invoke_finalizers, or zero for no limit */
+  size_t max_heap;              /* or zero */
   size_t initial_heap;
   size_t min_budget;
   unsigned long pause_target_ns; /* on top of GC_time_limit */
@@ -43,10 +46,12 @@ typedef struct Settings {
   bool log;
   bool incremental, incremental_forbidden;
   bool manual_tracking;
+  bool protection_forbidden;
   bool explicit_only; /* no collection starts by itself */
   bool purge_eagerly; /* GC_gcollect gives back every idle page */
   bool purge_never;
   bool executable;
+  bool no_fork_handlers;
 } Settings;
 
 extern HIDDEN Settings settings;

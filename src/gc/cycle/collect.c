@@ -1,44 +1,21 @@
 #include "gc/cycle/collect.h"
 
-#include "gc/base/locks.h"
+#include "gc/cycle/pause.h"
 #include "gc/cycle/stats.h"
+#include "gc/cycle/trigger.h"
 #include "gc/heap/mutator.h"
 #include "gc/mark/parallel.h"
 #include "gc/weak/finalizers.h"
 #include "os/segments.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 bool collector_started;
-static bool helpers_stay; /* anyone, atomically */
-static __thread unsigned fork_depth;
+__thread bool collector_is_starting_helper;
 
-void collector_before_fork(void) {
-  if (fork_depth++ == 0) {
-    gate_shut();
-    heap_lock();
-  }
-}
-
-void collector_after_fork(bool in_child) {
-  if (fork_depth == 0 || --fork_depth != 0) {
-    return;
-  }
-  if (in_child && collector_started) {
-    helpers_stay = false;
-    cycle_after_fork();
-  }
-  heap_unlock();
-  gate_open(in_child);
-}
-
-static void after_fork_in_parent(void) {
-  collector_after_fork(false);
-}
-
-static void after_fork_in_child(void) {
-  collector_after_fork(true);
-}
+/* The process whose client has asked for helpers that stay, or zero. Anyone, atomically. */
+static pid_t helpers_stay_in;
 
 /* What comes before the lock may call malloc, and so come back here. */
 void collector_start_slowly(void) {
@@ -56,7 +33,8 @@ void collector_start_slowly(void) {
     settings_load();
     classes_start(GC_all_interior_pointers != 0);
     heap_start();
-    cycle_start();
+    policy_start(&cycle.policy);
+    parallel_reset();
     mutator_start(stack);
     store_release(&collector_started, true);
   } else if (mutator_self != NULL && outermost) {
@@ -64,9 +42,25 @@ void collector_start_slowly(void) {
   }
   heap_unlock();
   if (first) {
-    pthread_atfork(collector_before_fork, after_fork_in_parent, after_fork_in_child);
+    fork_start();
   }
   errno = saved;
+}
+
+/* Without its cache, the thread allocates on the slow path, which sees the flag. */
+static void start_helpers(unsigned wanted) {
+  Mutator *active = mutator_active;
+  mutator_active = NULL;
+  collector_is_starting_helper = true;
+  parallel_start_helpers(wanted);
+  collector_is_starting_helper = false;
+  mutator_active = active;
+}
+
+/* A process with a second thread cannot, for one, enter a user namespace. */
+static bool helpers_may_stay(void) {
+  pid_t process = load_relaxed(&helpers_stay_in);
+  return mutator_is_threaded() || settings.incremental || (process != 0 && process == getpid());
 }
 
 typedef struct Attempt {
@@ -78,29 +72,29 @@ typedef struct Attempt {
 static void pause_if_still_wanted(void *context) {
   Attempt *attempt = context;
   const PauseRequest *request = &attempt->request;
-  heap_lock();
   if (GC_dont_gc == 0) {
     bool wanted = request->reason == REASON_DUE
-                      ? cycle_advance(request->bytes, false)
+                      ? trigger_advance(request->bytes, false)
                       : request->reason != REASON_BEGIN || heap.phase != PHASE_MARKING;
-    attempt->succeeded = !wanted || cycle_pause(request);
+    attempt->succeeded = !wanted || pause_run(request);
   }
-  heap_unlock();
 }
 
 static void *attempt_from(StackMark mark, void *context) {
   Attempt *attempt = context;
   attempt->request.mark = mark;
-  cycle_notice_fork();
-  parallel_summon(cycle_helpers_wanted(attempt->request.reason));
-  gate_pass(pause_if_still_wanted, attempt);
-  parallel_dismiss(load_relaxed(&helpers_stay) || mutator_is_threaded() || settings.incremental);
+  fork_notice();
+  start_helpers(trigger_helpers_wanted(attempt->request.reason));
+  locks_hold_all(false, pause_if_still_wanted, attempt);
+  if (!helpers_may_stay()) {
+    helpers_stop();
+  }
   return NULL;
 }
 
 bool collect(Reason reason, size_t bytes, GC_stop_func stop) {
   collector_start();
-  if (heap_lock_depth != 0 || load_relaxed(&GC_dont_gc) != 0) {
+  if (heap_is_locked() || collector_is_starting_helper || load_relaxed(&GC_dont_gc) != 0) {
     return false;
   }
   int saved = errno;
@@ -120,12 +114,12 @@ bool collect(Reason reason, size_t bytes, GC_stop_func stop) {
 
 bool collect_a_little(void) {
   collector_start();
-  if (heap_lock_depth != 0 || load_relaxed(&GC_dont_gc) != 0) {
+  if (heap_is_locked() || collector_is_starting_helper || load_relaxed(&GC_dont_gc) != 0) {
     return false;
   }
   heap_lock();
   cache_report(mutator_cache());
-  bool due = cycle_advance(0, true);
+  bool due = trigger_advance(0, true);
   heap_unlock();
   if (due) {
     collect(REASON_DUE, 0, settings.stop);
@@ -134,14 +128,14 @@ bool collect_a_little(void) {
 }
 
 int collector_register_thread(char *stack_base) {
-  cycle_notice_fork();
+  fork_notice();
   return mutator_register(stack_base);
 }
 
 void collector_keep_helpers(void) {
-  cycle_notice_fork();
-  store_relaxed(&helpers_stay, true);
-  parallel_summon(parallel_marker_count() - 1);
+  fork_notice();
+  store_relaxed(&helpers_stay_in, getpid());
+  start_helpers(parallel_marker_count() - 1);
 }
 
 static __attribute__((destructor)) void at_exit(void) {

@@ -1,9 +1,8 @@
-/* The way into the collector for a thread that holds no lock: starting it, collecting, forking.
-
-   Locks are taken in one order: the loader's, the collector's, and then the world stops. */
+/* The way into the collector for a thread that holds no lock: starting it, and collecting. */
 #pragma once
 
 #include "gc/cycle/cycle.h"
+#include "gc/cycle/fork.h"
 
 /* Written once, under the lock. */
 extern HIDDEN bool collector_started;
@@ -29,6 +28,6 @@ int collector_register_thread(char *stack_base);
 /* From now on, helper threads stay between collections. Starts them. */
 void collector_keep_helpers(void);
 
-/* The fork handlers. They nest, so a client may call them as well. */
-void collector_before_fork(void);
-void collector_after_fork(bool in_child);
+/* Whether this thread is starting a helper. If the program's malloc is the collector's, then what
+   the C library allocates for that thread will be held only where no collection looks. */
+extern HIDDEN __thread bool collector_is_starting_helper;

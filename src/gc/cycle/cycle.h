@@ -1,14 +1,15 @@
-/* One collection, from its first pause to the end of its sweep.
+/* The state of the collection under way, and of the policy between collections.
 
    Every pause is alike: it scans all roots, and the marked objects that may have been written, and
    then marks. If it finishes, it deals with weak links and finalizers, and a sweep follows. If it
    runs out of time, marking goes on beside the program until it is worth trying another pause. A
    minor collection is one that starts from the marks of the last.
 
-   Everything here needs the lock. gc/collect.h is the way in from outside. */
+   Everything here needs the heap lock. collect.h is the way in from outside. */
 #pragma once
 
 #include "gc/heap/heap.h"
+#include "gc/policy/policy.h"
 #include "os/stack.h"
 
 typedef enum Reason {
@@ -27,33 +28,38 @@ typedef struct PauseRequest {
   Span stack;        /* the caller's, if it is not registered */
 } PauseRequest;
 
-void cycle_start(void);
+typedef struct Cycle {
+  Policy policy;
+  bool distrusted;    /* the marks cannot be built on */
+  bool abandoned;     /* they are those of a marking that was dropped, and have yet to be cleared */
+  size_t allocations; /* since the last pause, for gc_stress */
+  size_t traced[2];   /* by the last full collection and the last minor one; anyone may read them */
+  size_t old_entries; /* links and finalizers that the last collection left */
+  /* The collection under way. */
+  CycleReport report;
+  bool purge_all;
+  bool restarted; /* it must not be left open to a second restart, and a third */
+  unsigned pauses;
+  uint64_t began;
+  size_t scanned_before;   /* parallel_scanned, when it began */
+  size_t allocated_before; /* heap.allocated, likewise */
+} Cycle;
 
-/* Does the share of marking or sweeping that allocation has earned, with `bytes` about to be
-   allocated; then says whether it is time for a pause. `eager` does a share regardless. */
-bool cycle_advance(size_t bytes, bool eager);
+extern HIDDEN Cycle cycle;
 
-/* Counts one allocation toward gc_stress. */
-void cycle_count_allocation(void);
+/* What the client has asked of the policy. */
+Tuning cycle_tuning(void);
 
-/* How many helpers the next pause could use. Needs no lock. */
-unsigned cycle_helpers_wanted(Reason reason);
+/* Whether minor collections are allowed, to judge by what the last sweep left. */
+bool cycle_allows_minors(void);
 
-/* Inside gate_pass. False if the collection was given up. */
-bool cycle_pause(const PauseRequest *request);
+/* Bytes since the last collection, less most of what the client has freed. */
+size_t cycle_net_allocated(void);
+
+/* Bytes that this collection has scanned so far. */
+size_t cycle_traced(void);
 
 /* The client has changed marks, so they no longer say what is old. */
-void cycle_distrust_marks(void);
-
-/* The client frees an object while marking goes on: its cell is withheld until the sweep. */
-void cycle_free_later(Cell cell);
-
-/* After the client has freed a large object: gives memory back if too much is idle. */
-void cycle_trim(void);
-
-/* In the child of a fork: forgets the other threads. */
-void cycle_after_fork(void);
-
-/* The same after _Fork or clone, which run no handlers. It must come before a pause, and before a
-   helper starts or a thread registers, which it would forget as well. Needs no lock. */
-void cycle_notice_fork(void);
+static inline void cycle_distrust_marks(void) {
+  cycle.distrusted = true;
+}

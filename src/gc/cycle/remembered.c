@@ -60,7 +60,7 @@ static void lose(const char *why) {
   call_all_written();
 }
 
-static bool is_intact(void) {
+bool remembered_is_intact(void) {
   const char *why = tracking_check(&remembered.tracker);
   if (why != NULL || remembered.failed) {
     lose(why != NULL ? why : "tracking was lost when the kernel refused to arm the heap");
@@ -105,22 +105,20 @@ static size_t count_clean(const uint8_t *watch, size_t pages) {
   return count;
 }
 
-bool remembered_harvest(size_t *faults) {
-  *faults = 0;
+size_t remembered_harvest(void) {
+  ASSERT(heap.phase == PHASE_PAUSED);
+  size_t faults = 0;
   remembered.plan.count = 0;
-  if (!is_intact()) {
-    return false;
-  }
+  remembered_is_intact();
   for (size_t i = 0; remembered.armed && i < heap.pages.space.count; i++) {
     size_t pages = remembered.covered[i] / PAGE;
     size_t clean = count_clean(watch_table(i), pages);
     if (!tracking_harvest(&remembered.tracker, covered_span(i), watch_table(i))) {
       lose("tracking was lost when the kernel refused a scan");
-      return false;
     }
-    *faults += clean - count_clean(watch_table(i), pages);
+    faults += clean - count_clean(watch_table(i), pages);
   }
-  return true;
+  return faults;
 }
 
 /* A client that reports its own writes need not report those that fill a new object. */
@@ -176,7 +174,7 @@ void remembered_push(Rescan rescan) {
     if (unlikely(kind->uncollectable) ? rescan == RESCAN_NONE || home.block->young
                                       : unlikely(kind->scan_if_dead)) {
       marker_push_unmarked(parallel_leader(), home, kind->uncollectable);
-      parallel_relieve();
+      parallel_relieve(parallel_leader());
     }
   }
 }
@@ -270,7 +268,7 @@ static bool will_lie_still(PageRef home) {
 }
 
 static void arm(Arming arming, bool all) {
-  if (!is_intact()) {
+  if (!remembered_is_intact()) {
     return;
   }
   remembered.armed = true;
@@ -283,7 +281,7 @@ static void arm(Arming arming, bool all) {
   }
   flush(&arming);
   if (remembered.failed) {
-    is_intact();
+    remembered_is_intact();
   }
 }
 
@@ -327,7 +325,7 @@ bool remembered_follow_plan(void) {
   if (span.start < span.end) {
     push_before_arming(span);
     remembered.failed |= !tracking_arm(&remembered.tracker, span);
-    marker_survey();
+    scan_refresh();
   }
   return true;
 }
@@ -337,7 +335,7 @@ void remembered_disarm(char *start, size_t pages) {
     return;
   }
   uint8_t *watch = heap_page(start).watch;
-  if (count_clean(watch, pages) >= WORTH_DISARMING && is_intact()) {
+  if (count_clean(watch, pages) >= WORTH_DISARMING && remembered_is_intact()) {
     /* The end of the run may lie beyond what is covered. */
     pages = (size_t)((uint8_t *)memrchr(watch, WATCH_CLEAN, pages) - watch) + 1;
     memset(watch, WATCH_WRITTEN, pages);
@@ -346,7 +344,7 @@ void remembered_disarm(char *start, size_t pages) {
 }
 
 void remembered_rest(void) {
-  if (!remembered.armed || !is_intact()) {
+  if (!remembered.armed || !remembered_is_intact()) {
     return;
   }
   call_all_written();
@@ -356,7 +354,7 @@ void remembered_rest(void) {
 }
 
 void remembered_after_fork(void) {
-  is_intact();
+  remembered_is_intact();
 }
 
 void remembered_report(const void *address) {

@@ -19,9 +19,12 @@ const char *remembered_obstacle(void);
 /* Who is tracking writes, for the log. */
 const char *remembered_source(void);
 
-/* In a pause, before marking: learns which pages have been written, and how many of them faulted.
-   False if tracking is lost, which leaves every page written. */
-bool remembered_harvest(size_t *faults);
+/* Whether writes are being tracked. If that has been lost, every page now counts as written. */
+bool remembered_is_intact(void);
+
+/* In a pause, after the client's hooks and before tracing: learns which pages have been written,
+   and returns how many of them faulted. */
+size_t remembered_harvest(void);
 
 /* Which marked objects a pause must scan again. */
 typedef enum Rescan {
@@ -51,7 +54,7 @@ bool remembered_follow_plan(void);
 /* Spares the faults on pages that are about to be freed. */
 void remembered_disarm(char *start, size_t pages);
 
-/* Disarms the whole heap. */
+/* Disarms the whole heap, so that every page counts as written. */
 void remembered_rest(void);
 
 /* In the child of a fork. */

@@ -1,5 +1,6 @@
 #include "gc/cycle/stats.h"
 
+#include "gc/base/published.h"
 #include "gc/heap/heap.h"
 
 GcTotals gc_totals;
@@ -15,16 +16,22 @@ void stats_pause(uint64_t nanoseconds) {
   gc_totals.paused_ns += nanoseconds;
   gc_totals.longest_pause_ns = max_size(gc_totals.longest_pause_ns, nanoseconds);
   longest_in_cycle = max_size(longest_in_cycle, nanoseconds);
+  store_relaxed(&gc_published.pauses, gc_totals.pauses);
+  store_relaxed(&gc_published.pause_total, gc_totals.paused_ns);
+  store_relaxed(&gc_published.pause_longest, gc_totals.longest_pause_ns);
+  store_relaxed(&gc_published.pause_last, nanoseconds);
 }
 
-void stats_cycle(CycleType kind, uint64_t nanoseconds, size_t live, size_t reclaimed) {
+void stats_cycle(CycleType type, uint64_t nanoseconds, size_t live, size_t reclaimed) {
   static const char *const names[] = {
       [CYCLE_FULL] = "full", [CYCLE_MINOR] = "minor", [CYCLE_CONCURRENT] = "concurrent"};
-  gc_totals.cycles[kind]++;
-  gc_totals.full_ns += kind != CYCLE_MINOR ? nanoseconds : 0;
+  gc_totals.cycles[type]++;
+  gc_totals.full_ns += type != CYCLE_MINOR ? nanoseconds : 0;
   gc_totals.reclaimed_before += gc_totals.reclaimed;
   gc_totals.reclaimed = reclaimed;
-  settings_log("gc %lu: %s, pause %.3f ms, live %zu KiB, heap %zu KiB", GC_gc_no, names[kind],
+  store_relaxed(&gc_published.live_bytes, live);
+  store_relaxed(&gc_published.collections, GC_gc_no);
+  settings_log("gc %lu: %s, pause %.3f ms, live %zu KiB, heap %zu KiB", GC_gc_no, names[type],
                milliseconds(longest_in_cycle), live / KIB, heap.size / KIB);
   longest_in_cycle = 0;
 }

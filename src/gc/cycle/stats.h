@@ -19,7 +19,7 @@ extern HIDDEN GcTotals gc_totals;
 void stats_pause(uint64_t nanoseconds);
 
 /* A collection has ended, `nanoseconds` after it began. */
-void stats_cycle(CycleType kind, uint64_t nanoseconds, size_t live, size_t reclaimed);
+void stats_cycle(CycleType type, uint64_t nanoseconds, size_t live, size_t reclaimed);
 
 /* Logs the mode if it has changed. Both strings are static. */
 void stats_mode(const char *mode, const char *why);

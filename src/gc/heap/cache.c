@@ -169,6 +169,7 @@ static void clear(char *start, size_t bytes) {
 /* A marker that sees the states must see the cleared cells, and one that sees a pointer to a cell
    must see its state. */
 static inline void publish(CellCache *cache, const CellBin *bin, Hole hole) {
+  ASSERT(load_relaxed(hole.states) == STATE_FREE || load_relaxed(hole.states) == STATE_WITHHELD);
   __atomic_thread_fence(__ATOMIC_RELEASE);
   if (hole.count == 1) {
     store_relaxed(hole.states, bin->young_state);
@@ -252,6 +253,7 @@ static size_t grow_batch(size_t batch_pages) {
 }
 
 bool cache_refill(CellCache *cache, unsigned kind, unsigned size_class) {
+  ASSERT(heap_is_locked());
   CellBin *bin = open_bin(cache, kind, size_class);
   if (heap.partial[kind][size_class].first != 0) {
     bin->batch_pages = (uint16_t)grow_batch(bin->batch_pages);
@@ -281,7 +283,12 @@ static void offer_block(PageRef home) {
 }
 
 void cache_release_cell(Cell cell) {
+  ASSERT(heap_is_locked() && heap.phase != PHASE_MARKING);
   store_release(cell.state, STATE_FREE);
+  if (block_is_large(cell.home.block)) {
+    heap_give(cell.start, cell.home.block->pages);
+    return;
+  }
   store_relaxed(&cell.home.block->young, true);
   offer_block(cell.home);
 }
@@ -293,8 +300,7 @@ void cache_release_freed(CellBin *bin) {
 }
 
 void cache_report(CellCache *cache) {
-  store_relaxed(&heap.allocated, heap.allocated + cache->allocated);
-  store_relaxed(&heap.freed, heap.freed + cache->freed);
+  heap_count(cache->allocated, cache->freed);
   cache->allocated = 0;
   cache->freed = 0;
 }

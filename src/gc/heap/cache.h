@@ -1,4 +1,4 @@
-/* A thread's private supply of cells, which it draws on without the lock.
+/* A thread's cache of free cells, which it draws on without the lock.
 
    Every call here but cache_bump needs either the lock or, on the owning thread, world_defer. Each
    pause empties every cache. */
@@ -6,7 +6,7 @@
 
 #include "gc/heap/heap.h"
 
-/* The supply for one kind and size. Its cells from `cursor` to `limit` are cleared, and already
+/* The cells of one kind and size. Its cells from `cursor` to `limit` are cleared, and already
    have the state of young objects. */
 typedef struct CellBin {
   _Alignas(CACHE_LINE) char *cursor; /* the owner */
@@ -24,7 +24,7 @@ typedef struct CellBin {
 } CellBin;
 
 typedef struct CellCache {
-  Grant blank; /* pages that are in no block yet */
+  Extent blank; /* pages that are in no block yet */
   size_t blank_pages;
   size_t blank_batch;
   size_t allocated, freed; /* bytes that the heap has not been told of */
@@ -62,7 +62,7 @@ bool cache_keep(CellCache *cache, Cell cell);
 /* Fetches blocks or pages. False if the heap has none. */
 bool cache_refill(CellCache *cache, unsigned kind, unsigned size_class);
 
-/* Makes a small object's cell anyone's to take. */
+/* Makes an object's cell, or its pages if it is large, anyone's to take. */
 void cache_release_cell(Cell cell);
 
 /* The same for every withheld cell of one bin. */

@@ -1,5 +1,6 @@
 #include "gc/heap/heap.h"
 
+#include "gc/base/published.h"
 #include "os/memory.h"
 #include "os/options.h"
 #include "os/tracking.h"
@@ -11,22 +12,22 @@
 #define SIZE_STEP (256 * KIB)
 
 /* After this many places with a stray word pointing into them, the last one will have to do. */
-enum { SHUNNED_PLACES = 8 };
+enum { MOST_PLACES = 8 };
 
 _Static_assert((int)TRACKING_UNIT == (int)PAGE, "the watch table has a byte for each page");
 
 UNSCANNED Heap heap;
-Lock heap_mutex;
-__thread unsigned heap_lock_depth;
 
 static size_t limit(void) {
   return settings.max_heap != 0 ? settings.max_heap : SIZE_MAX;
 }
 
 static void update_size(void) {
-  size_t resident = (heap.pages.used + pages_idle(&heap.pages)) * PAGE;
-  size_t size = min_size(max_size(align_up(resident, SIZE_STEP), heap.promised), limit());
+  size_t resident = (heap.pages.used + pool_idle(&heap.pages)) * PAGE;
+  size_t size =
+      min_size(max_size(align_up(max_size(resident, 1), SIZE_STEP), heap.promised), limit());
   size = max_size(size, heap_used());
+  store_relaxed(&gc_published.heap_bytes, resident);
   if (size != heap.size) {
     store_relaxed(&heap.size, size);
     store_relaxed(&heap.largest, max_size(heap.largest, size));
@@ -44,7 +45,7 @@ void heap_start(void) {
   table_bytes[TABLE_EXEMPT] = options.gc_check ? PAGE_GRANULES / 8 : 0;
   heap.colour = 1;
   heap.epoch = 1;
-  heap.promised = max_size(SIZE_STEP, align_up(settings.initial_heap, PAGE));
+  heap.promised = align_up(settings.initial_heap, PAGE);
   update_size();
 }
 
@@ -59,32 +60,54 @@ static void note_new_space(void) {
   if (settings.executable) {
     mprotect((void *)range->base, range->size, PROT_READ | PROT_WRITE | PROT_EXEC);
   }
-  store_relaxed(&heap.mapped, space_size(space));
+  size_t added = space_size(space) - heap.mapped;
+  store_relaxed(&heap.mapped, heap.mapped + added);
+  if (settings.on_os_get_mem != NULL) {
+    settings.on_os_get_mem((char *)range->base + range->size - added, added);
+  }
 }
 
 static bool is_within_limit(size_t count) {
   return heap.pages.used + count <= limit() / PAGE;
 }
 
-static Grant settle(Grant grant) {
-  if (grant.start == NULL) {
-    return grant;
+static Extent account_for(Extent extent) {
+  if (extent.start == NULL) {
+    return extent;
   }
   if (space_size(&heap.pages.space) != heap.mapped) {
     note_new_space();
   }
-  if (!is_within_limit(pages_idle(&heap.pages))) {
-    pages_purge(&heap.pages, limit() / PAGE - min_size(limit() / PAGE, heap.pages.used));
+  if (!is_within_limit(pool_idle(&heap.pages))) {
+    pool_purge(&heap.pages, limit() / PAGE - min_size(limit() / PAGE, heap.pages.used));
   }
   update_size();
-  return grant;
+  return extent;
 }
 
-static Grant take(size_t count) {
-  return is_within_limit(count) ? settle(pages_take(&heap.pages, count)) : (Grant){0};
+static Extent take_as(size_t count, Density density) {
+  if (!is_within_limit(count)) {
+    return (Extent){0};
+  }
+  Extent extent = pool_take(&heap.pages, count, density);
+  if (extent.start == NULL && settings.on_os_get_mem != NULL) {
+    settings.on_os_get_mem(NULL, count * PAGE);
+  }
+  return account_for(extent);
 }
 
-Grant heap_take_some(size_t least, size_t most, size_t *count) {
+static Extent take(size_t count) {
+  return take_as(count, MAYBE_SPARSE);
+}
+
+void heap_count(size_t allocated, size_t freed) {
+  ASSERT(heap_is_locked());
+  store_relaxed(&heap.allocated, heap.allocated + allocated);
+  store_relaxed(&heap.freed, heap.freed + freed);
+  store_relaxed(&gc_published.allocated_bytes, heap.allocated_before + heap.allocated);
+}
+
+Extent heap_take_some(size_t least, size_t most, size_t *count) {
   const RunSet *idle = &heap.pages.idle;
   size_t first = run_set_find(idle, least);
   if (first != NO_PAGE) {
@@ -92,16 +115,16 @@ Grant heap_take_some(size_t least, size_t most, size_t *count) {
     most = run_set_next(idle, (Run){first, end}, false) - first;
   }
   *count = most;
-  Grant grant = take(most);
-  if (grant.start == NULL) {
+  Extent extent = take_as(most, DENSE);
+  if (extent.start == NULL) {
     *count = least;
-    grant = take(least);
+    extent = take_as(least, DENSE);
   }
-  return grant;
+  return extent;
 }
 
 /* How many pages lie before and at the last one that a stray word points to. */
-static size_t shunned_prefix(const char *start, size_t count) {
+static size_t blacklisted_prefix(const char *start, size_t count) {
   const Block *blocks = heap_page(start).block;
   while (count != 0 && load_relaxed(&blocks[count - 1].blacklisted) != heap.epoch) {
     count--;
@@ -109,56 +132,58 @@ static size_t shunned_prefix(const char *start, size_t count) {
   return count;
 }
 
-/* Holds on to the spoilt part of each place that it tries, so that the next lies beyond it. */
-static Grant take_unshunned(size_t count) {
-  Span spoilt[SHUNNED_PLACES];
+/* Holds on to the rejected part of each place that it tries, so that the next lies beyond it. */
+static Extent take_off_blacklist(size_t count) {
+  Span rejected[MOST_PLACES];
   size_t tried = 0;
-  Grant grant = take(count);
-  for (size_t prefix; grant.start != NULL && tried < SHUNNED_PLACES &&
-                      (prefix = shunned_prefix(grant.start, count)) != 0;) {
-    spoilt[tried++] = (Span){grant.start, grant.start + prefix * PAGE};
+  Extent extent = take(count);
+  for (size_t prefix; extent.start != NULL && tried < MOST_PLACES &&
+                      (prefix = blacklisted_prefix(extent.start, count)) != 0;) {
+    rejected[tried++] = (Span){extent.start, extent.start + prefix * PAGE};
     if (prefix != count) {
-      pages_give(&heap.pages, grant.start + prefix * PAGE, count - prefix);
+      pool_give(&heap.pages, extent.start + prefix * PAGE, count - prefix);
     }
-    grant = take(count);
+    extent = take(count);
   }
   while (tried-- != 0) {
-    pages_give(&heap.pages, spoilt[tried].start,
-               (size_t)(spoilt[tried].end - spoilt[tried].start) / PAGE);
+    pool_give(&heap.pages, rejected[tried].start,
+              (size_t)(rejected[tried].end - rejected[tried].start) / PAGE);
   }
-  return grant.start != NULL ? grant : take(count);
+  return extent.start != NULL ? extent : take(count);
 }
 
-static Grant take_aligned(size_t count, size_t alignment) {
+static Extent take_aligned(size_t count, size_t alignment) {
   size_t ample = count + alignment / PAGE - 1;
-  Grant grant = take(ample);
-  if (grant.start == NULL) {
-    return grant;
+  Extent extent = take(ample);
+  if (extent.start == NULL) {
+    return extent;
   }
-  char *start = (char *)align_up((uintptr_t)grant.start, alignment);
-  size_t before = (size_t)(start - grant.start) / PAGE;
+  char *start = (char *)align_up((uintptr_t)extent.start, alignment);
+  size_t before = (size_t)(start - extent.start) / PAGE;
   if (before != 0) {
-    pages_give(&heap.pages, grant.start, before);
+    pool_give(&heap.pages, extent.start, before);
   }
   if (before + count != ample) {
-    pages_give(&heap.pages, start + count * PAGE, ample - before - count);
+    pool_give(&heap.pages, start + count * PAGE, ample - before - count);
   }
-  bool stale = grant.stale_start != grant.stale_end;
-  return (Grant){start, start, stale ? start + count * PAGE : start};
+  bool stale = extent.stale_start != extent.stale_end;
+  return (Extent){start, start, stale ? start + count * PAGE : start};
 }
 
-Grant heap_take_large(size_t count, size_t alignment, bool shun) {
+Extent heap_take_large(size_t count, size_t alignment, bool avoid_blacklisted) {
   if (alignment > PAGE) {
     return take_aligned(count, alignment);
   }
-  return shun ? take_unshunned(count) : take(count);
+  return avoid_blacklisted ? take_off_blacklist(count) : take(count);
 }
 
-Grant heap_take_at(char *start, size_t count) {
-  return is_within_limit(count) ? settle(pages_take_at(&heap.pages, start, count)) : (Grant){0};
+Extent heap_take_at(char *start, size_t count) {
+  return is_within_limit(count) ? account_for(pool_take_at(&heap.pages, start, count))
+                                : (Extent){0};
 }
 
 void heap_give(char *start, size_t count) {
+
   PageRef place = heap_page(start);
   for (size_t page = 0; page < count; page++) {
     store_relaxed(&place.block[page].size_class, CLASS_NONE);
@@ -166,12 +191,12 @@ void heap_give(char *start, size_t count) {
   }
   /* Purging disarms a page without every kernel saying so. */
   memset(place.watch, WATCH_WRITTEN, count);
-  pages_give(&heap.pages, start, count);
+  pool_give(&heap.pages, start, count);
 }
 
 /* The states of clean pages are all zero, and need no memory either. */
 static void purge_states(void) {
-  const Pages *pages = &heap.pages;
+  const PagePool *pages = &heap.pages;
   size_t end = space_end_page(&pages->space);
   size_t unit = os_page_size() / PAGE_GRANULES;
   for (Run run = {0, 0}; run.end < end;) {
@@ -188,8 +213,8 @@ static void purge_states(void) {
 }
 
 void heap_purge(size_t keep) {
-  if (!settings.purge_never && pages_idle(&heap.pages) > keep / PAGE) {
-    pages_purge(&heap.pages, keep / PAGE);
+  if (!settings.purge_never && pool_idle(&heap.pages) > keep / PAGE) {
+    pool_purge(&heap.pages, keep / PAGE);
   }
   /* It looks at every free run, so it waits until there is much to gain. */
   if (heap.pages.purged - heap.purged_then > heap.pages.free.count / 4 + HUGE_PAGE / PAGE) {
@@ -200,8 +225,8 @@ void heap_purge(size_t keep) {
 }
 
 size_t heap_footprint(void) {
-  size_t pages = heap.pages.used + pages_idle(&heap.pages);
-  return pages * (PAGE + PAGE_GRANULES + sizeof(Block)) + (heap.pages.huge.on ? HUGE_PAGE : 0);
+  size_t pages = heap.pages.used + pool_idle(&heap.pages);
+  return pages * (PAGE + PAGE_GRANULES + sizeof(Block));
 }
 
 void heap_expect(size_t size) {
@@ -230,6 +255,7 @@ static size_t free_bytes(const Block *block) {
 
 void heap_list(PageRef home) {
   Block *block = home.block;
+  ASSERT(heap_is_locked() && !block_is_large(block) && block->owner != OWNER_LIST);
   BlockList *list = &heap.partial[block->kind][block->size_class];
   uint32_t link = (uint32_t)space_page(&heap.pages.space, home.start) + 1;
   block->owner = OWNER_LIST;
@@ -249,6 +275,7 @@ uint32_t heap_unlist(unsigned kind, unsigned size_class, size_t wanted_bytes) {
   Block *block = NULL;
   for (size_t bytes = 0; list->first != 0 && bytes < wanted_bytes;) {
     block = heap_page_of_link(list->first).block;
+    ASSERT(block->owner == OWNER_LIST && block->kind == kind && block->size_class == size_class);
     block->owner = OWNER_THREAD;
     store_relaxed(&list->first, block->next);
     store_relaxed(&heap.listed, heap.listed - free_bytes(block));

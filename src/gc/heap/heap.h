@@ -1,10 +1,10 @@
-/* The shared heap: its pages, the blocks that have room, and the collector's one lock.
-   Everything here needs that lock unless it says otherwise. */
+/* The shared heap: its pages, and the blocks that have room. Everything here needs the heap lock
+   unless it says otherwise. */
 #pragma once
 
 #include "gc/base/kinds.h"
-#include "os/lock.h"
-#include "pages/pages.h"
+#include "gc/base/locks.h"
+#include "gc/heap/page_pool.h"
 
 typedef enum Phase {
   PHASE_IDLE,
@@ -20,7 +20,7 @@ typedef struct BlockList {
 } BlockList;
 
 typedef struct Heap {
-  Pages pages;
+  PagePool pages;
   /* These three change only in a pause, except that sweeping ends; anyone may read them. */
   Phase phase;
   uint8_t colour; /* of marked cells */
@@ -40,26 +40,10 @@ typedef struct Heap {
 } Heap;
 
 extern HIDDEN Heap heap;
-extern HIDDEN Lock heap_mutex;
-extern HIDDEN __thread unsigned heap_lock_depth;
-
-/* The holder may take it again, since the client's callbacks run under it. */
-static inline void heap_lock(void) {
-  if (heap_lock_depth == 0) {
-    lock_acquire(&heap_mutex);
-  }
-  heap_lock_depth++;
-}
-
-static inline void heap_unlock(void) {
-  if (--heap_lock_depth == 0) {
-    lock_release(&heap_mutex);
-  }
-}
 
 void heap_start(void);
 
-/* These five need no lock. */
+/* These six need no lock. */
 
 static inline size_t heap_used(void) {
   return load_relaxed(&heap.pages.used) * PAGE;
@@ -121,14 +105,18 @@ ALWAYS_INLINE bool heap_walk(BlockWalk *walk, PageRef *home) {
   return false;
 }
 
-/* From `least` to `most` pages in a row, preferring resident ones; sets `count`. */
-Grant heap_take_some(size_t least, size_t most, size_t *count);
+/* Adds to the figures for what has been allocated and freed. */
+void heap_count(size_t allocated, size_t freed);
 
-/* Pages for a large object. With `shun`, it tries to avoid those that stray words point to. */
-Grant heap_take_large(size_t count, size_t alignment, bool shun);
+/* From `least` to `most` pages in a row, preferring resident ones; sets `count`. */
+Extent heap_take_some(size_t least, size_t most, size_t *count);
+
+/* PagePool for a large object. With `avoid_blacklisted`, it tries to avoid those that stray words
+ * point to. */
+Extent heap_take_large(size_t count, size_t alignment, bool avoid_blacklisted);
 
 /* The pages at `start`, if they are free. */
-Grant heap_take_at(char *start, size_t count);
+Extent heap_take_at(char *start, size_t count);
 
 /* Takes back pages whose cells are all free, whether or not they are in blocks. */
 void heap_give(char *start, size_t count);

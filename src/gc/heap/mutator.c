@@ -1,8 +1,7 @@
 #include "gc/heap/mutator.h"
 
-#include "gc/base/locks.h"
+#include "gc/base/table.h"
 #include "os/memory.h"
-#include "os/segments.h"
 
 #include <limits.h>
 #include <unistd.h>
@@ -10,12 +9,18 @@
 __thread Mutator *mutator_self;
 __thread Mutator *mutator_active;
 
+typedef struct Registration {
+  Entry entry; /* its key is the thread's handle */
+  Mutator *mutator;
+} Registration;
+
 /* Written under the lock. */
 static struct {
+  Table by_handle;
   pthread_key_t exit_key;
   CellCache *shared_cache;
   bool threaded;
-} mutators;
+} mutators = {.by_handle.entry_size = sizeof(Registration)};
 
 static void on_thread_exit(void *record) {
   Mutator *self = mutator_self;
@@ -29,11 +34,23 @@ static void on_thread_exit(void *record) {
   }
 }
 
-static bool enlist(Span stack, char *stack_base) {
-  Mutator *self = os_map(sizeof *self);
+static void forget_handle(pthread_t handle) {
+  Registration *registration = table_find(&mutators.by_handle, (void *)handle);
+  if (registration != NULL) {
+    table_remove(&mutators.by_handle, registration);
+  }
+}
+
+static bool add_self(Span stack, char *stack_base) {
+  ASSERT(heap_is_locked() && mutator_self == NULL);
+  forget_handle(pthread_self()); /* of a thread that ended without running its destructors */
+  Registration *registration = table_add(&mutators.by_handle, (void *)pthread_self());
+  Mutator *self = registration != NULL ? os_map(sizeof *self) : NULL;
   if (self == NULL) {
+    forget_handle(pthread_self());
     return false;
   }
+  registration->mutator = self;
   self->thread.stack = stack;
   self->handle = pthread_self();
   self->stack_base = stack_base;
@@ -45,13 +62,13 @@ static bool enlist(Span stack, char *stack_base) {
 }
 
 void mutator_start(Span stack) {
-  mutators.shared_cache = os_map(sizeof(CellCache));
-  if (mutators.shared_cache == NULL ||
-      pthread_key_create(&mutators.exit_key, on_thread_exit) != 0 || !enlist(stack, NULL)) {
-    settings_abort("the collector cannot start: there is no memory or no thread key for it");
-  }
   if (!world_install(settings.suspend_signal)) {
     settings_abort("signal %d cannot be used to suspend threads", settings.suspend_signal);
+  }
+  mutators.shared_cache = os_map(sizeof(CellCache));
+  if (mutators.shared_cache == NULL ||
+      pthread_key_create(&mutators.exit_key, on_thread_exit) != 0 || !add_self(stack, NULL)) {
+    settings_abort("the collector cannot start: there is no memory or no thread key for it");
   }
   mutator_self->is_first = true;
   if (GC_stackbottom == NULL) {
@@ -67,7 +84,8 @@ int mutator_register(char *stack_base) {
   heap_lock();
   int result = GC_DUPLICATE; /* finding the stack called malloc, which may have come here */
   if (mutator_self == NULL) {
-    result = enlist(stack, stack_base != NULL ? stack_base : stack.end) ? GC_SUCCESS : GC_NO_MEMORY;
+    result =
+        add_self(stack, stack_base != NULL ? stack_base : stack.end) ? GC_SUCCESS : GC_NO_MEMORY;
   }
   store_relaxed(&mutators.threaded, true);
   heap_unlock();
@@ -82,13 +100,14 @@ void mutator_unregister(void) {
   heap_lock();
   cache_empty(&self->cache);
   world_remove(&self->thread);
+  forget_handle(self->handle);
   mutator_self = NULL;
   mutator_active = NULL;
   heap_unlock();
   os_unmap(self, sizeof *self);
 }
 
-static void park(Mutator *self, StackMark mark) {
+static void begin_blocking(Mutator *self, StackMark mark) {
   heap_lock();
   self->thread.mark = mark;
   self->thread.blocking = true;
@@ -97,7 +116,7 @@ static void park(Mutator *self, StackMark mark) {
 }
 
 /* The lock keeps it from waking into a pause. */
-static void unpark(Mutator *self) {
+static void end_blocking(Mutator *self) {
   heap_lock();
   while (self->thread.held) {
     heap_unlock();
@@ -109,24 +128,24 @@ static void unpark(Mutator *self) {
   heap_unlock();
 }
 
-typedef struct Call {
+typedef struct BlockingCall {
   GC_fn_type action;
   void *argument;
-} Call;
+} BlockingCall;
 
-static void *call_parked(StackMark mark, void *context) {
-  const Call *call = context;
-  park(mutator_self, mark);
+static void *call_blocking(StackMark mark, void *context) {
+  const BlockingCall *call = context;
+  begin_blocking(mutator_self, mark);
   void *result = call->action(call->argument);
   if (mutator_self != NULL) {
-    unpark(mutator_self);
+    end_blocking(mutator_self);
   }
   return result;
 }
 
 void *mutator_call_blocking(GC_fn_type action, void *argument) {
-  Call call = {action, argument};
-  return mutator_active != NULL ? stack_call_marked(call_parked, &call) : action(argument);
+  BlockingCall call = {action, argument};
+  return mutator_active != NULL ? stack_call_marked(call_blocking, &call) : action(argument);
 }
 
 void *mutator_call_active(GC_fn_type action, void *argument) {
@@ -135,40 +154,32 @@ void *mutator_call_active(GC_fn_type action, void *argument) {
     return action(argument);
   }
   StackMark mark = self->thread.mark;
-  unpark(self);
+  end_blocking(self);
   void *result = action(argument);
   if (mutator_self == self) {
-    park(self, mark);
+    begin_blocking(self, mark);
   }
   return result;
 }
 
 Mutator *mutator_find(pthread_t handle) {
-  Mutator *mutator = mutator_first();
-  while (mutator != NULL && (mutator->thread.gone || !pthread_equal(mutator->handle, handle))) {
-    mutator = mutator_next(mutator);
-  }
-  return mutator;
+  ASSERT(heap_is_locked());
+  const Registration *registration = table_find(&mutators.by_handle, (void *)handle);
+  return registration != NULL && !registration->mutator->thread.gone ? registration->mutator : NULL;
 }
 
 static void hold_locked(void *handle) {
-  heap_lock();
   Mutator *mutator = mutator_find(*(pthread_t *)handle);
   if (mutator != NULL) {
     world_hold(&mutator->thread);
   }
-  heap_unlock();
-  /* The thread may have just been woken for the lock, in which case the next in line relies on it.
-   */
-  futex_wake(&heap_mutex.state, 1);
 }
 
-/* The thread must not be held with the loader's lock, which every collection needs, nor inside the
-   gate, which a fork waits to see empty. */
+/* The thread must be held with none of the locks that a collection or a fork needs. */
 static void *hold(void *handle) {
-  gate_shut();
-  segments_hold(hold_locked, handle);
-  gate_open(false);
+  locks_hold_all(true, hold_locked, handle);
+  /* It may have just been woken for the heap lock, in which case the next in line relies on it. */
+  futex_wake(&heap_mutex.state, 1);
   return NULL;
 }
 
@@ -208,6 +219,7 @@ static void announce(GC_EventType event) {
 }
 
 void mutator_stop_all(void) {
+  ASSERT(locks_are_all_held());
   settings_event(GC_EVENT_PRE_STOP_WORLD);
   world_stop();
   announce(GC_EVENT_THREAD_SUSPENDED);
@@ -236,6 +248,7 @@ void mutator_after_fork(void) {
   for (Mutator *mutator = mutator_first(), *next; mutator != NULL; mutator = next) {
     next = mutator_next(mutator);
     if (mutator != survivor) {
+      forget_handle(mutator->handle);
       os_unmap(mutator, sizeof *mutator);
     }
   }

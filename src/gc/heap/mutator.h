@@ -13,7 +13,7 @@ typedef struct Mutator {
   CellCache cache;
 } Mutator;
 
-/* The calling thread's record, or NULL. The second is also NULL while the thread is parked. */
+/* The calling thread's record, or NULL. The second is also NULL while the thread is blocking. */
 extern HIDDEN __thread Mutator *mutator_self;
 extern HIDDEN __thread Mutator *mutator_active;
 
@@ -26,7 +26,7 @@ void mutator_start(Span stack);
 int mutator_register(char *stack_base);
 void mutator_unregister(void);
 
-/* Calls `action` while the thread is parked: it is never signalled, and only the stack above this
+/* Calls `action` while the thread is blocking: it is never signalled, and only the stack above this
    call is scanned. The second undoes that for the length of a call. They nest. */
 void *mutator_call_blocking(GC_fn_type action, void *argument);
 void *mutator_call_active(GC_fn_type action, void *argument);
@@ -51,7 +51,7 @@ static inline char **mutator_stack_base(Mutator *mutator) {
 
 Mutator *mutator_find(pthread_t handle);
 
-/* The caller's cache, or else the one that unregistered and parked threads share. */
+/* The caller's cache, or else the one that unregistered and blocking threads share. */
 CellCache *mutator_cache(void);
 
 /* Whether a second thread has ever been registered in this process. */

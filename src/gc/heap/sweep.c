@@ -1,7 +1,7 @@
 #include "gc/heap/sweep.h"
 
-#include "gc/cycle/remembered.h"
 #include "os/options.h"
+#include "os/probe.h"
 
 #include <string.h>
 
@@ -15,12 +15,13 @@ static UNSCANNED struct {
   Census census;
   Span emptied; /* neighbouring blocks that are about to be given back as one */
   size_t leaks;
-  SweepOrders orders;
+  SweepOptions how;
 } sweep;
 
-void sweep_begin(SweepOrders orders) {
+void sweep_begin(SweepOptions how) {
+  ASSERT(heap.phase == PHASE_PAUSED);
   memset(&sweep, 0, sizeof sweep);
-  sweep.orders = orders;
+  sweep.how = how;
   heap.sweep++;
   heap_forget_lists();
 }
@@ -45,7 +46,7 @@ static void report_leak(Cell cell, size_t size) {
 }
 
 /* The only time that the collector touches a dead object. */
-static COLD void attend_to_dead(PageRef home, const Kind *kind) {
+static COLD void visit_dead(PageRef home, const Kind *kind) {
   size_t size = block_cell_size(home.block);
   for (size_t offset = 0, end = block_cells(home.block) * size; offset < end; offset += size) {
     Cell cell = block_cell(home, offset);
@@ -65,8 +66,8 @@ static COLD void attend_to_dead(PageRef home, const Kind *kind) {
 static void give_back_emptied(void) {
   size_t pages = (size_t)(sweep.emptied.end - sweep.emptied.start) / PAGE;
   if (pages != 0) {
-    if (sweep.orders.disarm) {
-      remembered_disarm(sweep.emptied.start, pages);
+    if (sweep.how.before_release != NULL) {
+      sweep.how.before_release(sweep.emptied.start, pages);
     }
     heap_give(sweep.emptied.start, pages);
   }
@@ -86,9 +87,10 @@ static void sweep_block(PageRef home) {
   const Kind *kind = &kinds.all[block->kind];
   bool large = block_is_large(block);
   size_t survivors = large ? 1 : block->survivors;
-  if (!sweep.orders.minor || block->young) {
+  if (!sweep.how.minor || block->young) {
     if (unlikely(kind->disclaim != NULL || GC_find_leak || options.gc_stress != 0)) {
-      attend_to_dead(home, kind);
+      visit_dead(home, kind);
+      sweep.census.disclaimed |= kind->disclaim != NULL;
     }
     survivors = block_keep_only(home, heap.colour);
   }
@@ -102,12 +104,13 @@ static void sweep_block(PageRef home) {
   *(kind->scanned ? &sweep.census.scanned : &sweep.census.plain) +=
       survivors * block_cell_size(block);
   sweep.census.occupied += (size_t)block->pages * PAGE;
+  sweep.census.procedural |= kind->procedural;
   if (!large) {
     sweep.census.promoted +=
         (survivors - min_size(survivors, block->survivors)) * block_cell_size(block);
     block->survivors = (uint16_t)survivors;
-    if (sweep.orders.desperate ? survivors < block_cells(block)
-                               : sweep_would_list(block, survivors)) {
+    if (sweep.how.exhaustive ? survivors < block_cells(block)
+                             : sweep_would_list(block, survivors)) {
       heap_list(home);
       sweep.census.occupied -= (block_cells(block) - survivors) * block_cell_size(block);
     }
@@ -115,6 +118,7 @@ static void sweep_block(PageRef home) {
 }
 
 bool sweep_some(size_t pages, Census *census) {
+  ASSERT(heap_is_locked() && heap.phase == PHASE_SWEEPING);
   PageRef home;
   bool more = true;
   for (size_t done = 0; done < pages && (more = heap_walk(&sweep.walk, &home)); done++) {

@@ -5,14 +5,14 @@
 #include "gc/heap/heap.h"
 #include "gc/policy/policy.h"
 
-typedef struct SweepOrders {
-  bool minor;     /* only young blocks can have changed */
-  bool desperate; /* offer every free cell for reuse, however few its block has */
-  bool disarm;    /* the pages that it frees, since the rest will stay armed */
-} SweepOrders;
+typedef struct SweepOptions {
+  bool minor;      /* only young blocks can have changed */
+  bool exhaustive; /* offer every free cell for reuse, however few its block has */
+  void (*before_release)(char *start, size_t pages); /* hears of the pages it frees, or NULL */
+} SweepOptions;
 
 /* In the pause that ends marking. */
-void sweep_begin(SweepOrders orders);
+void sweep_begin(SweepOptions how);
 
 /* Visits about `pages` pages. Returns true, and fills in `census`, when it has reached the end. */
 bool sweep_some(size_t pages, Census *census);

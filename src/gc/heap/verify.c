@@ -1,6 +1,5 @@
 #include "gc/heap/verify.h"
 
-#include "gc/mark/parallel.h"
 #include "os/options.h"
 
 #include <string.h>
@@ -65,19 +64,6 @@ void verify_heap(void) {
       verify_list(kind, size_class);
     }
   }
-}
-
-void verify_marks(void) {
-  marker_set_checking(true);
-  PageRef home;
-  for (BlockWalk walk = {0}; heap_walk(&walk, &home);) {
-    if (kinds.all[home.block->kind].scanned) {
-      marker_push(parallel_leader(), (Work){home.start, WORK_BLOCK});
-      parallel_relieve();
-    }
-  }
-  parallel_finish();
-  marker_set_checking(false);
 }
 
 /* A bit for each granule. */

@@ -1,40 +1,47 @@
-/* The markers as a team: the thread that leads a pause, and helper threads that steal its work or
-   carry it on while the program runs. Nothing depends on a helper turning up. */
+/* Marking on several threads: the one that leads a pause, and helpers that steal its work or carry
+   it on in the background. Nothing depends on a helper turning up. Only the leader calls the
+   client's mark procedures. */
 #pragma once
 
+#include "gc/mark/helpers.h"
 #include "gc/mark/marker.h"
 
 /* How many threads may mark at once, the leader included. Needs no lock. */
 unsigned parallel_marker_count(void);
 
-/* Both need every lock to be free, the loader's too. Unless told that they may `stay`, helpers go
-   at once: a process with a second thread cannot, for one, enter a user namespace. */
-void parallel_summon(unsigned helpers);
-void parallel_dismiss(bool stay);
+/* helpers_start, for marking. */
+void parallel_start_helpers(unsigned wanted);
 
 /* In the child of a fork: forgets the helpers, and all work. */
 void parallel_after_fork(void);
 
-/* The rest need the collector's lock. */
+/* The rest need the heap lock. */
 
 /* The marker for roots, which holds all unfinished work between pauses. */
 Marker *parallel_leader(void);
 
 /* When marking in a pause should give up. */
-typedef struct Limit {
+typedef struct MarkLimit {
   uint64_t deadline; /* or zero */
   GC_stop_func stop; /* or NULL */
-} Limit;
+} MarkLimit;
 
-/* Bracket the marking in a pause. */
-void parallel_begin(Limit limit);
+/* Bracket the tracing in a pause. Outside them, what is pushed waits. */
+void parallel_begin(MarkLimit limit);
 void parallel_end(void);
+bool parallel_is_tracing(void);
 
-/* Entries on the leader's stack at which feeding it roots gives way to tracing. */
-enum { CREW_DEEP = 4096 };
+/* Entries on the leader's stack at which feeding it gives way to tracing. */
+enum { DEEP_MARK_STACK = 4096 };
 
-/* For whoever feeds the leader roots: keeps its stack short, and the helpers busy. */
-void parallel_relieve(void);
+void parallel_shorten_stack(void);
+
+/* For whoever feeds the leader: keeps its stack short, and the helpers busy. */
+static inline void parallel_relieve(const Marker *leader) {
+  if (unlikely(marker_depth(leader) >= DEEP_MARK_STACK)) {
+    parallel_shorten_stack();
+  }
+}
 
 /* Marks all that can be reached from the work in hand. False if the limit came first. */
 bool parallel_finish(void);

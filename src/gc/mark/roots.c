@@ -1,7 +1,7 @@
 #include "gc/mark/roots.h"
 
 #include "gc/base/span_set.h"
-#include "gc/cycle/remembered.h"
+#include "gc/heap/joinable.h"
 #include "gc/heap/mutator.h"
 #include "gc/mark/parallel.h"
 #include "os/segments.h"
@@ -16,21 +16,29 @@ static struct {
   SpanSet added;
   SpanSet excluded;
   Segments segments;
-  size_t bytes; /* scanned in this pause */
+  Array pushed_spans; /* of Span */
+  Array pushed_words; /* copies, made before the marks were ready */
+  void (*on_stack_words)(const uintptr_t *words, size_t count); /* NULL if pushes are refused */
+  size_t bytes;                                                 /* scanned in this pause */
 } roots;
 
-static void add_or_abort(SpanSet *set, Span span) {
-  if (!span_set_add(set, span)) {
+static void require_recorded(bool recorded, Span span) {
+  if (!recorded) {
     settings_abort("there is no memory to record the range %p to %p", span.start, span.end);
   }
 }
 
+static Span whole_words(Span span) {
+  return (Span){(char *)align_up((uintptr_t)span.start, sizeof(void *)),
+                (char *)align_down((uintptr_t)span.end, sizeof(void *))};
+}
+
 void roots_add(Span span) {
-  add_or_abort(&roots.added, span);
+  require_recorded(span_set_add(&roots.added, whole_words(span)), span);
 }
 
 void roots_exclude(Span span) {
-  add_or_abort(&roots.excluded, span);
+  require_recorded(span_set_add(&roots.excluded, span), span);
 }
 
 void roots_remove(Span outer) {
@@ -51,6 +59,7 @@ static int want_no_segment(const char *name, void *start, size_t size) {
 }
 
 bool roots_prepare(void) {
+  ASSERT(locks_are_all_held());
   if (!span_set_add(&roots.excluded, (Span){__start_croft_unscanned, __stop_croft_unscanned})) {
     return false;
   }
@@ -58,35 +67,88 @@ bool roots_prepare(void) {
   return segments_list(&roots.segments, GC_no_dls ? want_no_segment : settings.segment_filter);
 }
 
-void roots_scan_span(Span span, Reach reach) {
-  const uintptr_t *word = (uintptr_t *)align_up((uintptr_t)span.start, sizeof *word);
-  const uintptr_t *end = (uintptr_t *)align_down((uintptr_t)span.end, sizeof *word);
-  while (word < end) {
+static void scan_span(Span span, Reach reach) {
+  ASSERT(heap.phase == PHASE_PAUSED);
+  span = whole_words(span);
+  for (const uintptr_t *word = (uintptr_t *)span.start, *end = (uintptr_t *)span.end; word < end;) {
     size_t count = min_size((size_t)(end - word), PIECE_WORDS);
-    marker_scan(parallel_leader(), word, count, reach);
+    scan_words(parallel_leader(), word, count, reach);
     if (reach == REACH_STACK) {
-      remembered_note_stack(word, count);
+      roots.on_stack_words(word, count);
     }
-    parallel_relieve();
+    parallel_relieve(parallel_leader());
     roots.bytes += count * sizeof *word;
     word += count;
   }
 }
 
+void roots_accept_pushes(void (*on_stack_words)(const uintptr_t *words, size_t count)) {
+  roots.on_stack_words = on_stack_words;
+  roots.bytes = 0;
+}
+
+void roots_refuse_pushes(void) {
+  roots.on_stack_words = NULL;
+  roots.pushed_spans.count = roots.pushed_words.count = 0;
+}
+
+static bool accepts_pushes(void) {
+  return heap_is_locked() && roots.on_stack_words != NULL;
+}
+
+void roots_push(Span span) {
+  if (accepts_pushes() && parallel_is_tracing()) {
+    scan_span(span, REACH_HEAP);
+  } else if (accepts_pushes()) {
+    Span *pushed = array_push(&roots.pushed_spans, sizeof *pushed);
+    require_recorded(pushed != NULL, span);
+    *pushed = span;
+  }
+}
+
+static void copy_words(Span span) {
+  span = whole_words(span);
+  for (const uintptr_t *word = (uintptr_t *)span.start; word < (uintptr_t *)span.end; word++) {
+    uintptr_t *copy = array_push(&roots.pushed_words, sizeof *copy);
+    require_recorded(copy != NULL, span);
+    *copy = load_relaxed(word);
+  }
+}
+
+void roots_push_now(Span span, Reach reach) {
+  if (accepts_pushes() && heap.phase == PHASE_PAUSED) {
+    scan_span(span, reach);
+  } else if (accepts_pushes()) {
+    copy_words(span);
+  }
+}
+
+void roots_scan_pushed(void) {
+  ASSERT(parallel_is_tracing());
+  while (roots.pushed_spans.count != 0) {
+    scan_span(((Span *)roots.pushed_spans.items)[--roots.pushed_spans.count], REACH_HEAP);
+  }
+  char *copies = roots.pushed_words.items;
+  if (copies != NULL) {
+    scan_span((Span){copies, copies + roots.pushed_words.count * sizeof(uintptr_t)}, REACH_STACK);
+  }
+  roots.pushed_words.count = 0;
+}
+
 void roots_keep(const void *address) {
   uintptr_t word = (uintptr_t)address;
-  marker_scan(parallel_leader(), &word, 1, REACH_STACK);
-  parallel_relieve();
+  scan_words(parallel_leader(), &word, 1, REACH_STACK);
+  parallel_relieve(parallel_leader());
 }
 
 static void visit_data(Span span, void *context) {
   (void)context;
-  roots_scan_span(span, REACH_HEAP);
+  scan_span(span, REACH_HEAP);
 }
 
 static void visit_stack(Span span, void *context) {
   (void)context;
-  roots_scan_span(span, REACH_STACK);
+  scan_span(span, REACH_STACK);
 }
 
 static void scan_data(const Array *list) {
@@ -102,7 +164,8 @@ static void scan_corrected(const Mutator *mutator, StackMark mark) {
   settings.correct_stack_pointer(&pointer, (void *)mutator->handle);
   Span stack = {pointer, mutator->thread.stack.end};
   if (pointer != mark.pointer && span_contains(mutator->thread.stack, pointer)) {
-    stack.start = probe_mapped_start(stack);
+    char *mapped = probe_mapped_start(stack);
+    stack.start = mapped != NULL ? mapped : stack.start;
     visit_stack((Span){stack.start, probe_readable_end(stack)}, NULL);
   }
 }
@@ -117,12 +180,8 @@ static void scan_thread(Mutator *mutator, StackMark mark) {
 }
 
 size_t roots_scan(StackMark own, Span native) {
-  roots.bytes = 0;
-  /* The hook comes first: it may mark objects to keep them from being scanned, and say where the
-     stacks end. */
-  if (GC_push_other_roots != NULL) {
-    GC_push_other_roots();
-  }
+  roots_scan_pushed();
+  joinable_visit_results(roots_keep);
   scan_data(&roots.segments.data);
   scan_data(&roots.added.spans);
   for (Mutator *mutator = mutator_first(); mutator != NULL; mutator = mutator_next(mutator)) {

@@ -2,9 +2,6 @@
 
 #include "pages/space.h"
 
-/* Below this a heap fits in the cache, and collecting it sooner would save nothing worth having. */
-#define SMALLEST_CEILING (5 * MIB)
-
 /* The rest of a process earns its heap more room only between these sizes. */
 #define SMALL_PROCESS (8 * MIB)
 #define LARGE_PROCESS (48 * MIB)
@@ -31,6 +28,11 @@ enum {
   HISTORY_DECAY = 1024,
   /* Old garbage is looked for after the room has been filled this many times over. */
   FULL_INTERVAL = 16,
+  /* An old finalizer waits for that, so with any it comes sooner, and at once after many more. */
+  FINALIZING_FULL_INTERVAL = 2,
+  PROMOTED_FINALIZERS = MANY_FINALIZERS / 4,
+  /* Roots are mostly not pointers, and are scanned about this many times as fast as objects. */
+  ROOTS_SPEEDUP = 4,
   /* Minor collections cannot pay if this share of allocation replaces old objects. */
   CHURN_DIVISOR = 6,
   /* Minor collections rest for at most 2 to this power of full ones. */
@@ -43,9 +45,14 @@ void policy_start(Policy *policy) {
   policy->most = SIZE_MAX;
 }
 
-bool policy_is_due(const Policy *policy, size_t min_heap, size_t used, size_t allocated) {
-  return allocated >= policy->most ||
-         (allocated >= policy->least && used >= max_size(policy->ceiling, min_heap));
+bool policy_is_due(const Policy *policy, size_t min_heap, Demand demand) {
+  if (demand.allocated >= policy->most) {
+    return true;
+  }
+  if (demand.finalizers >= MANY_FINALIZERS && demand.allocated >= policy->bare_budget) {
+    return demand.used >= min_heap;
+  }
+  return demand.allocated >= policy->least && demand.used >= max_size(policy->ceiling, min_heap);
 }
 
 bool policy_wants_minors(const Policy *policy, const Tuning *tuning, size_t traced,
@@ -63,22 +70,36 @@ static size_t live(const Census *census) {
   return census->scanned + census->plain;
 }
 
-/* libgc's formula, so that its divisor means the same here. But a small heap in a larger process
-   is given room in proportion to the process: collecting it more often would hardly shrink that. */
-static size_t budget_for(const Tuning *tuning, const CycleReport *report) {
-  const Census *census = &report->census;
-  size_t elsewhere = report->elsewhere - min_size(report->elsewhere, SMALL_PROCESS);
-  size_t work = max_size(2 * census->scanned + census->plain / 4 + report->roots,
-                         min_size(live(census) + elsewhere, LARGE_PROCESS));
+static size_t budget_for_work(const Tuning *tuning, size_t work) {
   size_t budget = work / max_size(1, tuning->divisor) / (tuning->frugal ? 4 : 1);
-  return clamp_size(budget, max_size(SMALLEST_BUDGET, tuning->min_budget), PTRDIFF_MAX / 8);
+  return clamp_size(budget, tuning->min_budget, PTRDIFF_MAX / 8);
+}
+
+/* libgc's formula, so that its divisor means the same here. What lives on only for finalizers is
+   garbage, and earns nothing. */
+static size_t bare_budget(const Tuning *tuning, const CycleReport *report, size_t roots) {
+  const Census *census = &report->census;
+  size_t scanned = census->scanned - min_size(census->scanned, report->finalizable);
+  return budget_for_work(tuning, 2 * scanned + census->plain / 4 + roots);
+}
+
+/* A small heap in a larger process is given room in proportion to the process: collecting it more
+   often would hardly shrink that. */
+static size_t least_budget(const Tuning *tuning, const CycleReport *report) {
+  size_t elsewhere = report->elsewhere - min_size(report->elsewhere, SMALL_PROCESS);
+  size_t kept = live(&report->census) - min_size(live(&report->census), report->finalizable);
+  return max_size(SMALLEST_BUDGET,
+                  budget_for_work(tuning, min_size(kept + elsewhere, LARGE_PROCESS)));
 }
 
 static void size_heap(Policy *policy, const Tuning *tuning, const CycleReport *report) {
   size_t occupied = report->census.occupied;
-  size_t budget = budget_for(tuning, report);
-  /* Gaps too small to use come out of the budget, up to a point. */
-  policy->budget = budget - min_size(occupied - live(&report->census), budget / 4);
+  policy->bare_budget = bare_budget(tuning, report, report->roots / ROOTS_SPEEDUP);
+  size_t budget =
+      max_size(bare_budget(tuning, report, report->roots), least_budget(tuning, report));
+  /* Gaps too small to use, and what awaits finalizers, come out of the budget up to a point. */
+  policy->budget =
+      budget - min_size(occupied - live(&report->census) + report->finalizable, budget / 4);
   size_t wanted = max_size(SMALLEST_CEILING, occupied + report->request + policy->budget);
   size_t age = clamp_size((policy->since_full + report->allocated) / MIB, 1, HISTORY_DECAY / 4);
   size_t history = policy->ceiling - policy->ceiling / HISTORY_DECAY * age;
@@ -104,6 +125,7 @@ static void after_full(Policy *policy, const Tuning *tuning, const CycleReport *
   policy->rest -= policy->rest != 0;
   policy->generational = report->armed;
   policy->full_cost = report->cost;
+  policy->full_finalizers = report->finalizers;
   size_t growth = live(&report->census) - min_size(live(&report->census), live(&policy->census));
   policy->churning =
       policy->minors == 0 && report->census.promoted > growth + report->allocated / CHURN_DIVISOR;
@@ -135,8 +157,10 @@ static void after_minor(Policy *policy, const Tuning *tuning, const CycleReport 
 
 static void plan_next(Policy *policy, const Tuning *tuning) {
   size_t room = policy->ceiling - min_size(policy->ceiling, policy->census.occupied);
+  size_t interval = policy->finalizers != 0 ? FINALIZING_FULL_INTERVAL : FULL_INTERVAL;
   bool full_is_due = room < policy->room / 3 || policy->minors >= tuning->minors_between_fulls ||
-                     policy->since_full / FULL_INTERVAL >= policy->room;
+                     policy->since_full / interval >= policy->room ||
+                     policy->finalizers >= policy->full_finalizers + PROMOTED_FINALIZERS;
   policy->minor = policy->generational && !full_is_due;
   policy->least = policy->minors == 0 ? policy->budget : min_size(room, policy->budget);
   policy->least = max_size(policy->least, SMALLEST_BUDGET / 2);
@@ -151,27 +175,12 @@ static void plan_next(Policy *policy, const Tuning *tuning) {
 void policy_update(Policy *policy, const Tuning *tuning, const CycleReport *report) {
   (report->minor ? after_minor : after_full)(policy, tuning, report);
   policy->census = report->census;
+  policy->finalizers = report->finalizers;
   plan_next(policy, tuning);
 }
 
 void policy_postpone(Policy *policy, size_t used) {
   policy->ceiling = max_size(policy->ceiling, used + max_size(policy->budget, used / 4));
-  policy->most = SIZE_MAX;
+  policy->most = policy->bare_budget = SIZE_MAX;
   policy->minor = false;
-}
-
-/* Allocation during which marking should finish. */
-static size_t runway(const Policy *policy) {
-  return max_size(policy->room / 2, SMALLEST_CEILING / 2);
-}
-
-size_t policy_marking_owed(const Policy *policy, size_t allocated, bool helped) {
-  size_t work = max_size(policy->census.scanned + policy->room, SMALLEST_CEILING);
-  size_t start = helped ? runway(policy) / 2 : 0;
-  double pace = (double)work / (double)(runway(policy) - start);
-  return (size_t)(pace * (double)(allocated - min_size(allocated, start)));
-}
-
-bool policy_marking_is_late(const Policy *policy, size_t allocated) {
-  return allocated / 3 >= runway(policy);
 }

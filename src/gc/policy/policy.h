@@ -4,12 +4,17 @@
 
 #include "os/base.h"
 
+/* Below this a heap fits in the cache, and collecting it sooner would save nothing worth having. */
+#define SMALLEST_CEILING (5 * MIB)
+
 /* What a sweep leaves. */
 typedef struct Census {
   size_t scanned;  /* live, and may hold pointers */
   size_t plain;    /* live, and pointer-free */
   size_t promoted; /* of both, at least this much was allocated since the sweep before */
   size_t occupied; /* what is live, and the space around them that cannot be used */
+  bool procedural; /* some live object leads the marker to the client's code or memory */
+  bool disclaimed; /* a disclaim procedure has run */
 } Census;
 
 /* What the client has asked for. */
@@ -29,9 +34,11 @@ typedef struct CycleReport {
   Census census;
   size_t allocated; /* since the one before */
   size_t roots;
-  size_t elsewhere; /* resident in the process, outside the heap */
-  size_t request;   /* a large allocation that is waiting for it */
-  uint64_t cost;    /* nanoseconds, with the faults and whatever else it cost the program */
+  size_t finalizable; /* of census.scanned, what lives on only for finalizers to see */
+  size_t finalizers;  /* how many are still registered */
+  size_t elsewhere;   /* resident in the process, outside the heap */
+  size_t request;     /* a large allocation that is waiting for it */
+  uint64_t cost;      /* nanoseconds, with the faults and whatever else it cost the program */
   bool minor;
   bool requested; /* by the client */
   bool armed;     /* a minor collection could follow */
@@ -48,12 +55,15 @@ typedef struct Policy {
   bool generational;
   size_t resident; /* memory to keep from the system */
   /* From the last full collection. */
-  size_t budget; /* allocation that pays for it */
-  size_t wanted; /* the ceiling that it called for */
-  size_t room;   /* between what it left and the ceiling */
+  size_t budget;          /* allocation that pays for it */
+  size_t bare_budget;     /* the least that would, for when finalizers are waiting */
+  size_t full_finalizers; /* how many it left registered */
+  size_t wanted;          /* the ceiling that it called for */
+  size_t room;            /* between what it left and the ceiling */
   uint64_t full_cost;
   /* From the last collection. */
   Census census;
+  size_t finalizers;
   /* How minor collections have fared. */
   size_t minors;     /* since the last full one */
   size_t since_full; /* allocated */
@@ -65,8 +75,18 @@ typedef struct Policy {
 
 void policy_start(Policy *policy);
 
-/* `used` is the pages in use; it and `allocated` include the request in hand. */
-bool policy_is_due(const Policy *policy, size_t min_heap, size_t used, size_t allocated);
+/* What the program has done since the last collection, with the request in hand. */
+typedef struct Demand {
+  size_t used; /* the pages in use */
+  size_t allocated;
+  size_t finalizers; /* how many it has registered */
+} Demand;
+
+/* A finalizer stands for something scarcer than memory, such as a descriptor. After this many new
+   ones, the heap gets no more room than libgc would give it. */
+enum { MANY_FINALIZERS = 256 };
+
+bool policy_is_due(const Policy *policy, size_t min_heap, Demand demand);
 
 /* At the end of a full marking that scanned `traced` bytes: whether to prepare for minor ones. */
 bool policy_wants_minors(const Policy *policy, const Tuning *tuning, size_t traced,
@@ -76,10 +96,3 @@ void policy_update(Policy *policy, const Tuning *tuning, const CycleReport *repo
 
 /* After a collection that was given up: lets the heap grow past `used`. */
 void policy_postpone(Policy *policy, size_t used);
-
-/* How much marking beside the program should have scanned by the time that this much has been
-   allocated. A helper thread gets a head start, since it is usually ahead. */
-size_t policy_marking_owed(const Policy *policy, size_t allocated, bool helped);
-
-/* Whether so much has been allocated that marking must finish now, however long the pause. */
-bool policy_marking_is_late(const Policy *policy, size_t allocated);

@@ -1,14 +1,13 @@
 #include "gc/weak/finalizers.h"
 
 #include "gc/base/table.h"
-#include "gc/mark/parallel.h"
-#include "gc/mark/roots.h"
+#include "os/probe.h"
 
 #include <string.h>
 
 /* Allocation inside a finalizer runs other finalizers only after this many chances, doubled at
    each level. Never would be simpler, but a finalizer may leave by longjmp. */
-enum { NESTED_PATIENCE = 256 };
+enum { NESTED_CHANCES = 256 };
 
 typedef struct Finalizer {
   Entry entry; /* its key is the object, and its tag an Ordering */
@@ -28,7 +27,7 @@ static UNSCANNED struct {
   size_t announced; /* the ready ones before this are not news */
   GC_word notified; /* the last collection that the client was told of; anyone, atomically */
   void *in_cycle;   /* an object to warn about, or NULL; anyone, atomically */
-  bool unfit;       /* see finalizers_take_unfit; anyone, atomically */
+  bool have_run;    /* anyone, atomically */
 } finalizers = {.table.entry_size = sizeof(Finalizer)};
 
 static __thread unsigned nesting, chances;
@@ -61,25 +60,23 @@ static bool take_ready(Ready *ready) {
   if (any) {
     *ready = ((Ready *)finalizers.ready.items)[finalizers.next];
     store_relaxed(&finalizers.next, finalizers.next + 1);
+    store_relaxed(&finalizers.have_run, true); /* in case it leaves by longjmp */
   }
   heap_unlock();
   return any;
 }
 
-int finalizers_run(void) {
-  int count = 0;
-  for (Ready ready; finalizers_are_ready() && take_ready(&ready); count++) {
-    Cell cell = heap_object(ready.object);
-    bool procedural = cell.start != NULL && kinds.all[cell.home.block->kind].procedural;
+int finalizers_run(unsigned most) {
+  unsigned count = 0;
+  for (Ready ready; (most == 0 || count < most) && finalizers_are_ready() && take_ready(&ready);
+       count++) {
     ready.closure.call(ready.object, ready.closure.data);
-    if (procedural) {
-      store_relaxed(&finalizers.unfit, true);
-    }
+    store_relaxed(&finalizers.have_run, true);
     /* Both stay alive until here, and no longer. */
     __asm__ volatile("" : : "r"(&ready) : "memory");
     explicit_bzero(&ready, sizeof ready);
   }
-  return count;
+  return (int)count;
 }
 
 void finalizers_notify(void) {
@@ -99,10 +96,10 @@ void finalizers_notify(void) {
         __atomic_exchange_n(&finalizers.notified, collection, __ATOMIC_RELAXED) != collection) {
       notifier();
     }
-  } else if (nesting == 0 || ++chances >> min_size(nesting - 1, 16) >= NESTED_PATIENCE) {
+  } else if (nesting == 0 || ++chances >> min_size(nesting - 1, 16) >= NESTED_CHANCES) {
     unsigned outer = nesting++;
     chances = 0;
-    finalizers_run();
+    finalizers_run(settings.finalizers_per_call);
     nesting = outer;
   }
 }
@@ -132,8 +129,12 @@ size_t finalizers_count(void) {
   return finalizers.table.entries.count;
 }
 
-bool finalizers_take_unfit(void) {
-  return __atomic_exchange_n(&finalizers.unfit, false, __ATOMIC_RELAXED);
+size_t finalizers_young_count(void) {
+  return finalizers.table.entries.count - finalizers.table.old;
+}
+
+bool finalizers_take_have_run(void) {
+  return __atomic_exchange_n(&finalizers.have_run, false, __ATOMIC_RELAXED);
 }
 
 static void drop_those_run(void) {
@@ -148,17 +149,20 @@ static void drop_those_run(void) {
   finalizers.announced = left;
 }
 
-void finalizers_push_roots(bool minor) {
+void finalizers_keep_ready(const Tracer *tracer) {
   drop_those_run();
   const Ready *ready = finalizers.ready.items;
   for (size_t i = 0; i < finalizers.ready.count; i++) {
-    roots_keep(ready[i].object);
-    roots_keep(ready[i].closure.data);
+    tracer->keep(ready[i].object);
+    tracer->keep(ready[i].closure.data);
   }
+}
+
+void finalizers_keep_data(const Tracer *tracer, bool minor) {
   for (size_t i = minor ? finalizers.table.old : 0; i < finalizers.table.entries.count; i++) {
     const Finalizer *finalizer = table_entry(&finalizers.table, i);
     if (finalizer->closure.data != NULL) {
-      roots_keep(finalizer->closure.data);
+      tracer->keep(finalizer->closure.data);
     }
   }
 }
@@ -169,30 +173,28 @@ static Cell unreached(const Finalizer *finalizer) {
   return cell.start != NULL && !heap_is_marked(cell) ? cell : (Cell){0};
 }
 
-static void push_all_but_self(Cell cell) {
+static void keep_all_but_self(const Tracer *tracer, Cell cell) {
   Span self = {cell.start, cell.start + block_cell_size(cell.home.block)};
   for (void **word = (void **)self.start; word < (void **)self.end; word++) {
     if (!span_contains(self, *word)) {
-      marker_scan_word(parallel_leader(), word);
+      tracer->keep_target(word);
     }
   }
 }
 
 /* What an ordered object leads to must wait for its finalizer. */
-static void hold_back_successors(const Finalizer *finalizer) {
+static void hold_back_successors(const Tracer *tracer, const Finalizer *finalizer) {
   Cell cell = unreached(finalizer);
   if (cell.start == NULL || finalizer->entry.tag == ORDER_NONE ||
       !kinds.all[cell.home.block->kind].scanned) {
     return;
   }
   if (finalizer->entry.tag == ORDER_IGNORE_SELF) {
-    push_all_but_self(cell);
+    keep_all_but_self(tracer, cell);
   } else {
-    marker_push_contents(parallel_leader(), cell);
+    tracer->keep_contents(cell);
   }
-  if (marker_depth(parallel_leader()) != 0) {
-    parallel_finish();
-  }
+  tracer->finish();
   if (heap_is_marked(cell)) {
     store_relaxed(&finalizers.in_cycle, cell.start);
   }
@@ -217,32 +219,33 @@ static bool stays_in_second_round(void *entry) {
 
 /* Marks nothing until it has chosen them all, so that objects in one unordered cycle go together.
    What they lead to is always kept, whatever GC_java_finalization says. */
-static void queue_round(size_t first, bool (*keep)(void *)) {
+static void queue_round(const Tracer *tracer, size_t first, bool (*keep)(void *)) {
   size_t queued = finalizers.ready.count;
   table_filter(&finalizers.table, first, keep);
   for (; queued < finalizers.ready.count; queued++) {
-    roots_keep(((Ready *)finalizers.ready.items)[queued].object);
+    tracer->keep(((Ready *)finalizers.ready.items)[queued].object);
   }
-  parallel_finish();
+  tracer->finish();
 }
 
-void finalizers_find_ready(bool minor) {
+void finalizers_find_ready(const Tracer *tracer, bool minor) {
+  ASSERT(heap.phase == PHASE_PAUSED);
   Table *table = &finalizers.table;
   size_t first = minor ? table->old : 0;
   bool second_round = false;
   for (size_t i = first; i < table->entries.count; i++) {
     const Finalizer *finalizer = table_entry(table, i);
     second_round |= finalizer->entry.tag == ORDER_UNREACHABLE;
-    hold_back_successors(finalizer);
+    hold_back_successors(tracer, finalizer);
   }
-  queue_round(first, stays_in_first_round);
+  queue_round(tracer, first, stays_in_first_round);
   if (second_round) {
-    queue_round(first, stays_in_second_round);
+    queue_round(tracer, first, stays_in_second_round);
   }
   for (size_t i = first; i < table->entries.count; i++) {
-    roots_keep(((const Entry *)table_entry(table, i))->key);
+    tracer->keep(((const Entry *)table_entry(table, i))->key);
   }
-  parallel_finish();
+  tracer->finish();
   table_age(table);
 }
 

@@ -1,7 +1,7 @@
 #include "gc/weak/links.h"
 
 #include "gc/base/table.h"
-#include "gc/mark/roots.h"
+#include "gc/heap/heap.h"
 
 typedef struct Link {
   Entry entry; /* its key is the link's address */
@@ -18,6 +18,7 @@ static Table tables[] = {
 static Array toggles;
 
 int links_register(LinkLength length, void **link, const void *target) {
+  ASSERT(heap_is_locked());
   Table *table = &tables[length];
   /* A link with a new target is young again. */
   bool known = links_unregister(length, link);
@@ -82,11 +83,11 @@ void links_review_toggles(void) {
   toggles.count = kept;
 }
 
-void links_push_roots(void) {
+void links_push_roots(void (*keep)(const void *object)) {
   const Toggle *all = toggles.items;
   for (size_t i = 0; i < toggles.count; i++) {
     if (all[i].strong) {
-      roots_keep(all[i].object);
+      keep(all[i].object);
     }
   }
 }
@@ -118,6 +119,7 @@ static bool is_in_live_memory(void *entry) {
 }
 
 static void filter(LinkLength length, bool minor, bool (*keep)(void *)) {
+  ASSERT(heap.phase == PHASE_PAUSED);
   table_filter(&tables[length], minor ? tables[length].old : 0, keep);
 }
 

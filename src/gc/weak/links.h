@@ -20,8 +20,8 @@ size_t links_count(void);
 /* Before the world stops: asks the client about each toggle reference. */
 void links_review_toggles(void);
 
-/* In each pause. */
-void links_push_roots(void);
+/* In each pause: passes the strong toggle references to `keep`. */
+void links_push_roots(void (*keep)(const void *object));
 
 /* In the pause that ends marking, before and after finalization. */
 void links_clear_short(bool minor);

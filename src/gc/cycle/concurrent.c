@@ -1,0 +1,156 @@
+#include "gc/cycle/concurrent.h"
+
+#include "gc/cycle/fork.h"
+#include "gc/cycle/remembered.h"
+#include "gc/heap/cache.h"
+#include "gc/mark/parallel.h"
+#include "gc/policy/pacing.h"
+#include "os/options.h"
+
+/* For each this much that it allocates, the program may be held back for a quarter of a pause. */
+#define PACE_BYTES (256 * KIB)
+
+/* The shortest wait outlasts what a small refill has earned, so refills are paid for together. */
+#define LEAST_PACED (PACE_BYTES / 2)
+
+/* While collection is disabled no pause comes to release what is freed. Past this much of it, the
+   marking is dropped instead. */
+#define MOST_WITHHELD_WHILE_DISABLED MIB
+
+enum {
+  /* About what scanning costs beside the program, where it is not timed. */
+  GRANULE_NS = 4,
+  /* Granules marked between looks at the clock, and the time between looks at a helper. */
+  SLICE = 4096,
+  WAIT_NS = 50 * 1000,
+};
+
+static UNSCANNED struct {
+  size_t scanned_at_resume; /* parallel_scanned, when the last pause ended */
+  size_t paced;             /* allocation in this collection that has been paid for with waiting */
+  Array freed;              /* of the addresses of objects freed in this collection */
+  size_t repeated;          /* of those, how many no marker can touch any more */
+  size_t freed_while_disabled;
+} concurrent;
+
+void concurrent_reset(void) {
+  concurrent.paced = concurrent.freed_while_disabled = 0;
+  concurrent.freed.count = concurrent.repeated = 0;
+  array_trim(&concurrent.freed, 0);
+}
+
+static size_t allocated_in_cycle(void) {
+  return heap.allocated - cycle.allocated_before;
+}
+
+uint64_t concurrent_deadline(const PauseRequest *request, uint64_t stopped) {
+  uint64_t time = pacing_marking_time(settings_pause_target(), cycle.pauses);
+  if (time == 0 || request->reason > REASON_BEGIN || remembered_obstacle() != NULL ||
+      cycle.restarted || pacing_is_late(&cycle.policy, allocated_in_cycle())) {
+    return 0;
+  }
+  bool at_once = request->reason == REASON_BEGIN || (options.gc_stress != 0 && GC_gc_no % 2 == 0);
+  return cycle.pauses == 1 && at_once ? stopped : stopped + time;
+}
+
+bool concurrent_prepare(void) {
+  ASSERT(heap.phase == PHASE_PAUSED);
+  if (remembered_open() == NULL) {
+    remembered_plan();
+  }
+  return remembered_obstacle() == NULL;
+}
+
+/* One step of marking. False if there was none to take. */
+static bool mark_a_little(void) {
+  if (remembered_follow_plan()) {
+    return true;
+  }
+  bool any = marker_has_work(parallel_leader());
+  marker_work(parallel_leader(), SLICE);
+  return any;
+}
+
+void concurrent_resume(void) {
+  ASSERT(heap.phase == PHASE_MARKING);
+  concurrent.scanned_at_resume = parallel_scanned();
+  parallel_delegate(mark_a_little);
+}
+
+void concurrent_suspend(void) {
+  parallel_recall();
+  if (heap.phase == PHASE_MARKING) {
+    size_t scanned = parallel_scanned();
+    cycle.report.cost += (scanned - min_size(scanned, concurrent.scanned_at_resume)) * GRANULE_NS;
+  }
+}
+
+bool concurrent_keep_pace(size_t bytes, bool eager) {
+  ASSERT(heap.phase == PHASE_MARKING);
+  fork_notice();
+  size_t allocated = allocated_in_cycle() + bytes;
+  if (pacing_is_late(&cycle.policy, allocated)) {
+    return true;
+  }
+  bool helped = parallel_is_delegated(0);
+  size_t owed = pacing_owed(&cycle.policy, allocated, helped);
+  size_t share =
+      eager ? PACE_BYTES : min_size(allocated - min_size(allocated, concurrent.paced), PACE_BYTES);
+  if (helped && share < LEAST_PACED) {
+    return false;
+  }
+  concurrent.paced = allocated;
+  uint64_t deadline =
+      os_now() + max_size(settings_pause_target() / 4, NS_PER_MS) * share / PACE_BYTES;
+  bool more = helped || mark_a_little();
+  while (more && (eager || cycle_traced() < owed) && os_now() < deadline) {
+    more = helped ? parallel_is_delegated(WAIT_NS) : mark_a_little();
+  }
+  return !more;
+}
+
+static Cell freed_cell(size_t index) {
+  const char *object = ((char **)concurrent.freed.items)[index];
+  return cell_in_range(space_find(&heap.pages.space, object), object);
+}
+
+void concurrent_repeat_frees(void) {
+  for (; concurrent.repeated < concurrent.freed.count; concurrent.repeated++) {
+    *freed_cell(concurrent.repeated).state = STATE_WITHHELD;
+  }
+}
+
+/* The program runs on, so the marks stay as they are until the next pause. */
+static void abandon(void) {
+  fork_notice();
+  parallel_recall();
+  parallel_reset();
+  concurrent_repeat_frees();
+  cycle.abandoned = true;
+  store_release(&heap.phase, PHASE_IDLE);
+  for (size_t i = 0; i < concurrent.freed.count; i++) {
+    Cell cell = freed_cell(i);
+    if (cell.start != NULL && *cell.state == STATE_WITHHELD) { /* unless it was freed twice */
+      cache_release_cell(cell);
+    }
+  }
+  concurrent_reset();
+}
+
+/* A marker may be about to overwrite the state with a mark, so the next pause stores it again. If
+   that cannot be recorded, the worst is that the object lasts until another collection. */
+void concurrent_free(Cell cell) {
+  ASSERT(heap.phase == PHASE_MARKING || heap.phase == PHASE_PAUSED);
+  store_relaxed(cell.state, STATE_WITHHELD);
+  store_relaxed(&cell.home.block->young, true);
+  char **freed = array_push(&concurrent.freed, sizeof *freed);
+  if (freed != NULL) {
+    *freed = cell.start;
+  }
+  if (GC_dont_gc != 0 && heap.phase == PHASE_MARKING && !locks_are_all_held()) {
+    concurrent.freed_while_disabled += block_cell_size(cell.home.block);
+    if (concurrent.freed_while_disabled > MOST_WITHHELD_WHILE_DISABLED) {
+      abandon();
+    }
+  }
+}

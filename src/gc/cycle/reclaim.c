@@ -1,0 +1,117 @@
+#include "gc/cycle/reclaim.h"
+
+#include "gc/cycle/remembered.h"
+#include "gc/cycle/stats.h"
+#include "gc/heap/sweep.h"
+
+#define REMEASURE_NS (20 * NS_PER_MS)
+
+/* What an explicit free may leave idle, if the heap's ceiling is lower. */
+#define IDLE_ALLOWANCE (64 * MIB)
+
+enum {
+  /* A heap is not purged for less than this share of it, which it would soon need again. */
+  SURPLUS_DIVISOR = 8,
+  /* Where pauses are limited, a step sweeps at least so many blocks, and more until so much time
+     has gone. Disarming makes some blocks a hundred times dearer than others. */
+  SWEEP_STEP = 256,
+  SWEEP_NS = 150 * 1000,
+};
+
+static struct {
+  bool purging;
+  size_t elsewhere;
+  uint64_t measured;
+} reclaim;
+
+static void log_mode(void) {
+  /* The log must not promise short pauses that the kernel is yet to refuse. */
+  const char *obstacle = settings_pause_target() != 0 ? remembered_open() : remembered_obstacle();
+  if (obstacle != NULL) {
+    stats_mode("full collections", obstacle);
+  } else if (settings_pause_target() != 0) {
+    stats_mode("concurrent", remembered_source());
+  } else if (cycle.policy.generational) {
+    stats_mode("generational", remembered_source());
+  } else if (!cycle_allows_minors()) {
+    stats_mode("full collections", "the program takes part in marking");
+  } else {
+    stats_mode("full collections", cycle.policy.setbacks != 0
+                                       ? "minor collections did not pay"
+                                       : "the heap is small, or still growing");
+  }
+}
+
+/* Asking the kernel costs as much as a small collection, so the answer is kept for a while. */
+static size_t resident_elsewhere(void) {
+  if (cycle.began >= reclaim.measured + REMEASURE_NS) {
+    size_t resident = probe_resident_bytes();
+    reclaim.measured = cycle.began;
+    reclaim.elsewhere = resident - min_size(resident, heap_footprint());
+  }
+  return reclaim.elsewhere;
+}
+
+/* Idle memory that the heap will not need before the next full collection. */
+static size_t surplus(void) {
+  size_t idle = pool_idle(&heap.pages) * PAGE;
+  return min_size(idle, heap_used() + idle - min_size(heap_used() + idle, cycle.policy.resident));
+}
+
+static void purge_surplus(bool in_steps) {
+  size_t before = surplus();
+  heap_purge(pool_idle(&heap.pages) * PAGE - min_size(before, in_steps ? HUGE_PAGE : SIZE_MAX));
+  reclaim.purging = in_steps && surplus() != 0 && surplus() < before;
+}
+
+static void conclude(void) {
+  CycleReport *report = &cycle.report;
+  const Census *before = &cycle.policy.census;
+  size_t live = report->census.scanned + report->census.plain;
+  size_t held = before->scanned + before->plain + report->allocated;
+  Tuning tuning = cycle_tuning();
+  report->armed &= remembered_obstacle() == NULL;
+  report->elsewhere = resident_elsewhere();
+  report->huge = heap.pages.huge;
+  policy_update(&cycle.policy, &tuning, report);
+  heap_expect(cycle.policy.ceiling);
+  if (!cycle.policy.generational) {
+    remembered_rest();
+  }
+  if (cycle.purge_all) {
+    heap_purge(0);
+  } else if (!report->minor && surplus() > cycle.policy.resident / SURPLUS_DIVISOR) {
+    purge_surplus(settings_pause_target() != 0 && !report->requested);
+  }
+  store_release(&heap.phase, PHASE_IDLE);
+  CycleType type = cycle.pauses > 1 ? CYCLE_CONCURRENT : report->minor ? CYCLE_MINOR : CYCLE_FULL;
+  stats_cycle(type, os_now() - cycle.began, live, held - min_size(held, live));
+  log_mode();
+  settings_event(GC_EVENT_RECLAIM_END);
+  settings_event(GC_EVENT_END);
+}
+
+void reclaim_sweep(size_t bytes) {
+  uint64_t start = os_now();
+  bool finished = sweep_some(SWEEP_STEP + bytes / GRANULE, &cycle.report.census);
+  while (!finished && os_now() - start < SWEEP_NS) {
+    finished = sweep_some(SWEEP_STEP, &cycle.report.census);
+  }
+  cycle.report.cost += os_now() - start;
+  if (finished) {
+    conclude();
+  }
+}
+
+void reclaim_purge_step(void) {
+  if (reclaim.purging) {
+    purge_surplus(true);
+  }
+}
+
+void reclaim_trim(void) {
+  size_t allowance = max_size(IDLE_ALLOWANCE, cycle.policy.resident);
+  if (pool_idle(&heap.pages) * PAGE > allowance) {
+    heap_purge(allowance / 2);
+  }
+}

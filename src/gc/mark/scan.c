@@ -1,0 +1,245 @@
+#include "gc/mark/scan.h"
+
+#include "gc/heap/verify.h"
+#include "os/options.h"
+
+enum {
+  /* A batch ends at either of these. Halving them made marking a fifth slower. */
+  BATCH_OBJECTS = 128,
+  BATCH_CANDIDATES = 512,
+  /* How many objects before its turn one is prefetched. */
+  LOOKAHEAD = 8,
+  WORD = sizeof(uintptr_t),
+  GROUP_WORDS = 8,
+};
+
+_Static_assert(BATCH_CANDIDATES + SCAN_CHUNK_WORDS <= MARK_STACK_ROOM, "a batch must fit");
+
+/* What the inner loop needs of the main range, small enough to stay in registers. */
+typedef struct HeapView {
+  uintptr_t base;
+  size_t size;
+  uint8_t *states;
+  unsigned unmarked; /* the colour bit that marked cells lack */
+  unsigned offsets;  /* a bit for each offset in an object's first granule that keeps it */
+} HeapView;
+
+/* Written while only one marker is at work. The heap may grow after a refresh, but only a write can
+   put the new addresses anywhere, and the next pause sees that. */
+static UNSCANNED struct {
+  HeapView view;
+  bool interior;
+  bool general; /* the fast loop will not do */
+  bool checking;
+} trace;
+
+void scan_refresh(void) {
+  const Range *range = heap.pages.space.ranges;
+  trace.interior = GC_all_interior_pointers != 0;
+  trace.general = load_acquire(&heap.pages.space.count) > 1 || options.gc_check;
+  size_t size = load_acquire(&range->size);
+  trace.view = (HeapView){range->base, size, range->table[TABLE_STATES], heap.colour ^ COLOUR_MASK,
+                          trace.interior ? UINT16_MAX : (uint16_t)kinds.displacements[0]};
+}
+
+void scan_set_checking(bool checking) {
+  trace.checking = checking;
+}
+
+bool scan_is_checking(void) {
+  return trace.checking;
+}
+
+ALWAYS_INLINE Work *mark(Work *top, char *start, uint8_t *place, unsigned state,
+                         unsigned unmarked) {
+  store_relaxed(place, (uint8_t)((state | COLOUR_MASK) ^ unmarked));
+  /* A branch: making `top` depend on the state halved the speed of marking. */
+  if (state <= COLOUR_MASK) {
+    return top;
+  }
+  __builtin_prefetch(start);
+  *top = (Work){start, state >> SHAPE_SHIFT};
+  return top + 1;
+}
+
+static bool reaches(Cell cell, uintptr_t word, Reach reach) {
+  size_t offset = word - (uintptr_t)cell.start;
+  if (reach == REACH_STACK) {
+    return true;
+  }
+  if (!trace.interior) {
+    return kinds_displacement_is_registered(offset);
+  }
+  return offset < PAGE || cell.home.block->size_class != CLASS_LARGE_NEAR;
+}
+
+ALWAYS_INLINE Work *consider_in(const Range *range, Work *top, uintptr_t word, Reach reach) {
+  Cell cell = cell_in_range(range, (void *)word);
+  if (cell.start == NULL) {
+    store_relaxed(&page_at(range, range_index(range, (void *)word)).block->blacklisted, heap.epoch);
+    return top;
+  }
+  unsigned state = load_relaxed(cell.state);
+  if ((state & trace.view.unmarked) == 0 || !reaches(cell, word, reach)) {
+    return top;
+  }
+  return mark(top, cell.start, cell.state, state, trace.view.unmarked);
+}
+
+/* For a word in the main range that points at no object's first granule. */
+static NOINLINE Work *consider_interior(Work *top, uintptr_t word, Reach reach) {
+  return consider_in(heap.pages.space.ranges, top, word, reach);
+}
+
+/* For any word, and with the bookkeeping that checking needs. */
+static NOINLINE Work *consider_generally(Work *top, const uintptr_t *source, Reach reach) {
+  uintptr_t word = load_relaxed(source);
+  const Range *range = space_find(&heap.pages.space, (void *)word);
+  if (range == NULL) {
+    return top;
+  }
+  if (options.gc_check) {
+    Cell cell = heap_object((void *)word);
+    if (trace.checking) {
+      if (cell.start != NULL && !heap_is_marked(cell) && reaches(cell, word, reach)) {
+        verify_missed(source, cell);
+      }
+      return top;
+    }
+    if (cell.start == NULL || !reaches(cell, word, reach)) {
+      verify_exempt((Span){(char *)word, (char *)word + 1});
+    }
+  }
+  return consider_in(range, top, word, reach);
+}
+
+/* Notes the word's offset if it lies in the main range. Branches beat conditional moves here. */
+ALWAYS_INLINE size_t *gather(HeapView view, size_t *next, const uintptr_t *source) {
+  size_t offset = load_relaxed(source) - view.base;
+  if (offset < view.size) {
+    __builtin_prefetch(view.states + offset / GRANULE);
+    *next++ = offset;
+  }
+  return next;
+}
+
+ALWAYS_INLINE Work *consider(HeapView view, Work *top, size_t offset, Reach reach) {
+  uintptr_t word = view.base + offset;
+  uint8_t *place = view.states + offset / GRANULE;
+  unsigned state = load_relaxed(place);
+  if ((state & view.unmarked) != 0) {
+    if (reach == REACH_STACK || likely((view.offsets >> word % GRANULE & 1) != 0)) {
+      top = mark(top, (char *)align_down(word, GRANULE), place, state, view.unmarked);
+    }
+  } else if (unlikely(state == STATE_FREE)) {
+    top = consider_interior(top, word, reach);
+  }
+  return top;
+}
+
+/* Rules out a group of words at once by their upper halves, which spares long stretches of numbers
+   and zeros a branch for each. Lower halves can only cause a false alarm. */
+ALWAYS_INLINE bool may_point_into(HeapView view, const uintptr_t *words) {
+  typedef uint32_t Halves __attribute__((vector_size(16), aligned(WORD)));
+  typedef int32_t Signed __attribute__((vector_size(16)));
+  typedef uint64_t Words __attribute__((vector_size(16)));
+  const Halves *halves = (const Halves *)words;
+  /* Shifted by half the range, since only signed comparison takes one instruction. */
+  uint32_t low = (uint32_t)(view.base >> 32) ^ (uint32_t)INT32_MIN;
+  int32_t limit = INT32_MIN + (int32_t)(view.size >> 32) + 2;
+  Signed near = ((Signed)(halves[0] - low) < limit) | ((Signed)(halves[1] - low) < limit) |
+                ((Signed)(halves[2] - low) < limit) | ((Signed)(halves[3] - low) < limit);
+  return (((Words)near)[0] | ((Words)near)[1]) != 0;
+}
+
+/* The stack has room for them all. */
+ALWAYS_INLINE void scan_chunk(Marker *marker, const uintptr_t *words, size_t count, Reach reach) {
+  HeapView view = trace.view;
+  Work *top = marker->top;
+  size_t candidates[SCAN_CHUNK_WORDS];
+  size_t *next = candidates;
+  const uintptr_t *end = words + count;
+  if (unlikely(trace.general)) {
+    for (; words != end; words++) {
+      top = consider_generally(top, words, reach);
+    }
+  }
+  for (; end - words >= GROUP_WORDS; words += GROUP_WORDS) {
+    __builtin_prefetch(words + 16 * GROUP_WORDS);
+    if (may_point_into(view, words)) {
+#pragma GCC unroll 8
+      for (size_t i = 0; i < GROUP_WORDS; i++) {
+        next = gather(view, next, words + i);
+      }
+    }
+  }
+  for (; words != end; words++) {
+    next = gather(view, next, words);
+  }
+  for (const size_t *offset = candidates; offset != next; offset++) {
+    top = consider(view, top, *offset, reach);
+  }
+  marker->top = top;
+}
+
+void scan_words(Marker *marker, const uintptr_t *words, size_t count, Reach reach) {
+  while (count != 0) {
+    size_t chunk = min_size(count, SCAN_CHUNK_WORDS);
+    marker_ensure_room(marker);
+    if (reach == REACH_STACK) {
+      scan_chunk(marker, words, chunk, REACH_STACK);
+    } else {
+      scan_chunk(marker, words, chunk, REACH_HEAP);
+    }
+    words += chunk;
+    count -= chunk;
+  }
+}
+
+void scan_word(Marker *marker, const void *word) {
+  marker_ensure_room(marker);
+  size_t offset = load_relaxed((const uintptr_t *)word) - trace.view.base;
+  if (unlikely(trace.general)) {
+    marker->top = consider_generally(marker->top, word, REACH_HEAP);
+  } else if (offset < trace.view.size) {
+    marker->top = consider(trace.view, marker->top, offset, REACH_HEAP);
+  }
+}
+
+/* Scans the objects on top of the stack that have plain shapes, and only then looks at what they
+   point to. So the misses on objects overlap, and so do those on states. */
+void scan_batch(Marker *marker) {
+  ASSERT(marker_depth(marker) != 0 && marker->top[-1].what < WORK_DESCRIBED);
+  marker_ensure_room(marker);
+  if (unlikely(trace.general)) {
+    Work work = *--marker->top;
+    scan_words(marker, (uintptr_t *)work.start, work.what * (GRANULE / WORD), REACH_HEAP);
+    marker_count_scanned(marker, work.what);
+    return;
+  }
+  HeapView view = trace.view;
+  size_t candidates[BATCH_CANDIDATES + SHAPE_DESCRIBED * GRANULE / WORD];
+  size_t *next = candidates;
+  size_t granules = 0;
+  Work *top = marker->top;
+  const Work *floor = top - min_size(marker_depth(marker), BATCH_OBJECTS);
+  do {
+    Work work = *--top;
+    if (top - marker->bottom >= LOOKAHEAD) {
+      __builtin_prefetch(top[-LOOKAHEAD].start);
+    }
+    granules += work.what;
+    const uintptr_t *words = (uintptr_t *)work.start;
+    const uintptr_t *end = words + work.what * (GRANULE / WORD);
+    do {
+      next = gather(view, next, words);
+      next = gather(view, next, words + 1);
+      words += GRANULE / WORD;
+    } while (words != end);
+  } while (top != floor && next < candidates + BATCH_CANDIDATES && top[-1].what < WORK_DESCRIBED);
+  for (const size_t *offset = candidates; offset != next; offset++) {
+    top = consider(view, top, *offset, REACH_HEAP);
+  }
+  marker->top = top;
+  marker_count_scanned(marker, granules);
+}

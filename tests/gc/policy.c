@@ -1,0 +1,85 @@
+/* The collector's policy, as the pure functions that it is. */
+#include "gc/policy/pacing.h"
+#include "support/test.h"
+
+static const Tuning usual = {
+    .divisor = 3, .min_budget = 1, .max_heap = SIZE_MAX, .minors_between_fulls = SIZE_MAX};
+
+static CycleReport leaving(size_t scanned) {
+  return (CycleReport){.census = {.scanned = scanned, .occupied = scanned}, .cost = scanned};
+}
+
+static Policy after(CycleReport report) {
+  Policy policy = {0};
+  policy_start(&policy);
+  policy_update(&policy, &usual, &report);
+  return policy;
+}
+
+static bool is_due_after(const Policy *policy, size_t allocated, size_t finalizers) {
+  Demand demand = {policy->census.occupied + allocated, allocated, finalizers};
+  return policy_is_due(policy, 0, demand);
+}
+
+TEST(a_large_heap_gets_two_thirds_of_its_scanned_bytes_as_room) {
+  Policy policy = after(leaving(300 * MIB));
+  assert_false(is_due_after(&policy, 199 * MIB, 0));
+  assert_true(is_due_after(&policy, 200 * MIB, 0));
+}
+
+TEST(the_ceiling_respects_the_clients_limit) {
+  Policy policy = after(leaving(0));
+  Tuning limited = usual;
+  limited.max_heap = 40 * MIB;
+  CycleReport report = leaving(30 * MIB);
+  policy_update(&policy, &limited, &report);
+  assert_int_equal(policy.ceiling, 40 * MIB);
+}
+
+TEST(many_new_finalizers_take_away_a_small_heaps_extra_room_and_no_more) {
+  Policy policy = after(leaving(300 * KIB));
+  assert_false(is_due_after(&policy, 2 * MIB, MANY_FINALIZERS - 1));
+  assert_true(is_due_after(&policy, 200 * KIB, MANY_FINALIZERS));
+  assert_false(is_due_after(&policy, 199 * KIB, 1000000));
+}
+
+TEST(what_awaits_finalizers_earns_no_room) {
+  CycleReport report = leaving(300 * MIB);
+  report.finalizable = 270 * MIB;
+  Policy policy = after(report);
+  assert_true(is_due_after(&policy, 20 * MIB, 0));
+}
+
+TEST(finalizers_that_grow_old_bring_on_a_full_collection) {
+  CycleReport report = leaving(300 * MIB);
+  report.armed = true;
+  Policy policy = after(report);
+  report = (CycleReport){.census = report.census, .allocated = MIB, .minor = true, .armed = true};
+  policy_update(&policy, &usual, &report);
+  assert_true(policy.minor);
+  report.finalizers = MANY_FINALIZERS;
+  policy_update(&policy, &usual, &report);
+  assert_false(policy.minor);
+}
+
+TEST(marking_is_owed_in_step_with_allocation_and_some_pause_is_the_last) {
+  Policy policy = after(leaving(300 * MIB));
+  assert_int_equal(pacing_owed(&policy, 0, false), 0);
+  assert_true(pacing_owed(&policy, policy.room, false) >= 300 * MIB);
+  assert_false(pacing_is_late(&policy, 0));
+  assert_true(pacing_is_late(&policy, 2 * policy.room));
+  assert_in_range(pacing_marking_time(2000000, 1), 1, 2000000);
+  assert_int_equal(pacing_marking_time(2000000, 1000), 0);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(a_large_heap_gets_two_thirds_of_its_scanned_bytes_as_room),
+      cmocka_unit_test(the_ceiling_respects_the_clients_limit),
+      cmocka_unit_test(many_new_finalizers_take_away_a_small_heaps_extra_room_and_no_more),
+      cmocka_unit_test(what_awaits_finalizers_earns_no_room),
+      cmocka_unit_test(finalizers_that_grow_old_bring_on_a_full_collection),
+      cmocka_unit_test(marking_is_owed_in_step_with_allocation_and_some_pause_is_the_last),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
