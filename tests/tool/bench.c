@@ -93,7 +93,7 @@ TEST(the_service_soak_gives_a_line_for_each_allocator) {
       shell("\"$SOURCE\"/scripts/service-soak \"$BUILD\" 200ms --bytes 1M | "
             "grep -E '^[|] [^|]+ ([|] [0-9.]+ ){2}([|] [-+][0-9.]+%% ){2}[|] (yes|no) ' | "
             "cut -d' ' -f2");
-  assert_string_equal(outcome.out, "glibc\njemalloc\ncroft\ncroft:background=on\n");
+  assert_string_equal(outcome.out, "glibc\njemalloc\ncroft\ncroft:background\n");
   outcome = shell("\"$SOURCE\"/scripts/service-soak \"$BUILD\" soon");
   assert_status(outcome, 1);
   assert_contains(outcome.err, "'soon'");

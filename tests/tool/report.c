@@ -45,6 +45,8 @@ TEST(croft_can_lose) {
 TEST(the_price_of_speed_is_named) {
   assert_contains(JUDGE({"system", 1, 100}, {"a", 1.5, 80}),
                   "system wins, with the least time, though a uses 20% less memory.");
+  assert_contains(JUDGE({"system", 1, 230}, {"fast", 0.5, 230}, {"small", 0.9, 100}),
+                  "no clear change in memory. It takes 2.3 times the memory of small.\n");
 }
 
 TEST(memory_decides_between_rows_that_are_as_fast) {
@@ -65,6 +67,26 @@ TEST(noise_is_not_a_win) {
                   "There is no clear difference in time or memory between system and croft.");
   assert_contains(JUDGE({"system", 1, 100}, {"a", 0.5, 100}, {"b", 0.502, 100}),
                   "though it is not clearly ahead of");
+}
+
+TEST(a_baseline_that_looks_far_behind_does_not_win_by_noise) {
+  assert_contains(
+      JUDGE({"system", 1, 100}, {"a", 0.75, 200, .noise = 22}),
+      "than system, but there were too few runs to tell. It takes 2.0 times the memory");
+}
+
+TEST(a_wild_spread_is_not_given_as_a_number) {
+  shell_write(
+      "wild.json",
+      "{\"version\": 1, \"results\": [{\"workload\": \"w\", \"contender\": \"c\", \"samples\": ["
+      "{\"wall_s\": 1, \"peak_rss_bytes\": 1}, {\"wall_s\": 1, \"peak_rss_bytes\": 1},"
+      "{\"wall_s\": 42, \"peak_rss_bytes\": 1}]}]}");
+  for (const char *const *how = (const char *const[]){"", "--markdown -", "--html -", NULL}; *how;
+       how++) {
+    const char *text = shell("croft report wild.json %s", *how).out;
+    assert_contains(text, "too few runs to tell");
+    assert_lacks(text, "1025");
+  }
 }
 
 TEST(rows_no_worse_in_both_are_marked_and_the_frontier_is_drawn) {
@@ -94,6 +116,43 @@ TEST(a_version_1_file_still_opens) {
   assert_lacks(html, "nan");
   assert_lacks(html, "http:");
   assert_lacks(html, "https:");
+}
+
+/* Ratios are worked out again from rounded samples, so their last digits may differ. */
+static void assert_alike(json_t *old, json_t *new) {
+  const char *key;
+  size_t index;
+  json_t *value;
+  json_object_foreach(old, key, value) {
+    assert_alike(value, json_object_get(new, key));
+  }
+  json_array_foreach(old, index, value) {
+    assert_alike(value, json_array_get(new, index));
+  }
+  assert_int_equal(json_array_size(old), json_array_size(new));
+  if (json_is_number(old)) {
+    double was = json_number_value(old), error = json_number_value(new) - was;
+    assert_true(json_is_number(new) && error * error <= 1e-16 * was * was);
+  } else if (!json_is_object(old) && !json_is_array(old)) {
+    assert_true(json_equal(old, new));
+  }
+}
+
+/* Every member of every entry comes back with the value that it had. */
+TEST(files_written_by_0_1_0_open_whole) {
+  for (const char *const *name = (const char *const[]){"compare", "bench", "replay", NULL}; *name;
+       name++) {
+    assert_status(shell("cp \"$SOURCE\"/tests/tool/fixtures/0.1.0-%s.json old.json && croft report "
+                        "old.json --json r.json --csv r.csv --markdown r.md --html r.html",
+                        *name),
+                  0);
+    json_t *old = json_loads(shell("cat old.json").out, 0, NULL), *new = saved();
+    assert_true(size_of(old, "results") >= 3);
+    const char *kept[] = {"date", "machine", "interrupted", "results"};
+    for (size_t i = 0; i < sizeof kept / sizeof kept[0]; i++) {
+      assert_alike(json_object_get(old, kept[i]), json_object_get(new, kept[i]));
+    }
+  }
 }
 
 TEST(saved_results_render_exactly_as_the_run_did) {
@@ -163,6 +222,9 @@ int main(void) {
       cmocka_unit_test(noise_is_not_a_win),
       cmocka_unit_test(rows_no_worse_in_both_are_marked_and_the_frontier_is_drawn),
       cmocka_unit_test(a_version_1_file_still_opens),
+      cmocka_unit_test(a_baseline_that_looks_far_behind_does_not_win_by_noise),
+      cmocka_unit_test(a_wild_spread_is_not_given_as_a_number),
+      cmocka_unit_test(files_written_by_0_1_0_open_whole),
       cmocka_unit_test(saved_results_render_exactly_as_the_run_did),
       cmocka_unit_test(names_and_command_lines_stay_text),
       cmocka_unit_test(a_file_as_an_editor_saves_it_reads_the_same),

@@ -2,7 +2,7 @@
  *
  *     LIST      = CONTENDER,CONTENDER...           \, is a comma within a contender
  *     CONTENDER = [LABEL=]WHAT:SETTING:SETTING...  WHAT is a known name, or the path of a library
- *     SETTING   = VARIABLE=VALUE | divisor=N | incremental | generational | croft_option=VALUE */
+ *     SETTING   = VARIABLE=VALUE | divisor=N | incremental | generational | croft_option[=VALUE] */
 
 #include "measure/contender.h"
 
@@ -62,6 +62,8 @@ static bool add_setting(Contender *contender, const char *setting) {
     add_assignment(contender, "GC_PAUSE_TIME_TARGET", "999999");
   } else if (contender->kind == CONTENDER_CROFT && is_option(setting)) {
     check_croft_option(setting);
+    add_assignment(contender, "CROFT_OPTIONS", setting);
+  } else if (contender->kind == CONTENDER_CROFT && options_set(setting, "on")) {
     add_assignment(contender, "CROFT_OPTIONS", setting);
   } else {
     return false;

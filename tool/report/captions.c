@@ -47,8 +47,10 @@ char *group_workloads(const TableGroup *group) {
 
 char *results_title(const Results *results) {
   const ResultTable *end = results->tables + results->table_count;
+  size_t count = 0;
   bool one_workload = true, allocators = false, collectors = false;
   for (const ResultTable *table = results->tables; table < end; table++) {
+    count += table->load == 0;
     one_workload &= strcmp(table->workload, results->tables[0].workload) == 0;
     for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
       bool collects = row->sample_count > 0 && !isnan(sample_get(row->samples, "collections"));
@@ -64,7 +66,9 @@ char *results_title(const Results *results) {
   const char *what = !collectors  ? "Allocators"
                      : allocators ? "Allocators and collectors"
                                   : "Collectors";
-  char *title = must_format("%s compared on %s", what, list[0] != '\0' ? list : "nothing");
+  char *title = one_workload
+                    ? must_format("%s compared on %s", what, list[0] != '\0' ? list : "nothing")
+                    : must_format("%s compared on %zu workloads: %s", what, count, list);
   free(list);
   return title;
 }

@@ -9,7 +9,7 @@ extern const char no_worse_legend[], unclear_legend[], unknown_legend[], simulat
 /* What follows the row's name: " (simulated)", or nothing. */
 const char *row_mark(const Row *row);
 
-/* What was run: "Allocators compared on churn and trees". The caller frees it. */
+/* What was run: "Allocators compared on 6 workloads: churn and trees". The caller frees it. */
 char *results_title(const Results *results);
 
 /* "churn and trees". The caller frees it. */

@@ -42,11 +42,7 @@ void html_put_text(FILE *out, const char *text) {
 }
 
 unsigned page_colour(const Page *page, const char *contender) {
-  unsigned place = 0;
-  while (place < page->contenders.count && strcmp(page->contenders.items[place], contender) != 0) {
-    place++;
-  }
-  return place % COLOURS;
+  return (unsigned)(words_find(&page->contenders, contender) % COLOURS);
 }
 
 static Marker marker_of_row(const Page *page, const Row *row, double x, double y) {
@@ -65,15 +61,15 @@ static bool overlaps(const Box *box, const Box *taken, size_t count) {
 }
 
 /* To the right or left of its point, level or ever further up or down, wherever there is room. */
-static Box find_room(const Marker *marker, const Box *taken, size_t count) {
-  enum { CLEARANCE = 9, TRIES = 4 * CHART_HEIGHT / LABEL_HEIGHT };
+static Box find_room(const Marker *marker, const Box *taken, size_t count, double bottom) {
+  enum { CLEARANCE = 9, TRIES = 160 };
   double width = marker->label.width;
   for (int try = 2; try < TRIES; try++) {
     int lines = try / 4 * (try & 2 ? -1 : 1);
     double x = try & 1 ? marker->x - CLEARANCE - width : marker->x + CLEARANCE;
     Box box = {x, marker->y + lines * LABEL_HEIGHT, width};
     if (box.x >= CHART_LEFT && box.x + width <= CHART_WIDTH && box.y >= CHART_TOP &&
-        box.y <= CHART_BOTTOM - 4 && !overlaps(&box, taken, count)) {
+        box.y <= bottom - 4 && !overlaps(&box, taken, count)) {
       return box;
     }
   }
@@ -137,7 +133,12 @@ typedef struct Quantity {
 } Quantity;
 
 /* Frees the markers. The better end of each axis is at the lower left. */
-static void draw_scatter(FILE *out, Markers markers, Quantity across, Quantity up) {
+static void draw_scatter(FILE *out, const char *caption, const char *hint, Markers markers,
+                         Quantity across, Quantity up) {
+  /* Many labels need more room, up to what a screen can show. */
+  double bottom =
+      fmin(fmax(CHART_BOTTOM, 2.5 * LABEL_HEIGHT * (double)markers.count), 2 * CHART_BOTTOM);
+  chart_open(out, caption, hint, bottom + CHART_FOOT);
   double least_x = INFINITY, most_x = -INFINITY, least_y = INFINITY, most_y = -INFINITY;
   for (const Marker *marker = markers.items; marker < markers.items + markers.count; marker++) {
     least_x = fmin(least_x, marker->x);
@@ -146,9 +147,9 @@ static void draw_scatter(FILE *out, Markers markers, Quantity across, Quantity u
     most_y = fmax(most_y, marker->y);
   }
   Axis x = axis_around(across.figure, least_x, most_x, CHART_LEFT, CHART_RIGHT);
-  Axis y = axis_around(up.figure, least_y, most_y, up.more_is_better ? CHART_TOP : CHART_BOTTOM,
-                       up.more_is_better ? CHART_BOTTOM : CHART_TOP);
-  draw_x_axis(out, &x, across.title, CHART_HEIGHT);
+  Axis y = axis_around(up.figure, least_y, most_y, up.more_is_better ? CHART_TOP : bottom,
+                       up.more_is_better ? bottom : CHART_TOP);
+  draw_x_axis(out, &x, across.title, bottom + CHART_FOOT);
   draw_y_axis(out, &y, up.title, CHART_RIGHT);
 
   Box *taken = must_allocate(2 * markers.count, sizeof *taken); /* the points, then the labels */
@@ -160,7 +161,7 @@ static void draw_scatter(FILE *out, Markers markers, Quantity across, Quantity u
   }
   draw_frontier(out, &markers);
   for (const Marker *marker = markers.items; marker < markers.items + markers.count; marker++) {
-    taken[count] = find_room(marker, taken, count);
+    taken[count] = find_room(marker, taken, count, bottom);
     draw_marker(out, marker, is_on_frontier(&markers, marker), taken[count]);
     count++;
   }
@@ -189,9 +190,8 @@ void chart_time_against_memory(const Page *page, const ResultTable *table) {
       must_format("%s against memory",
                   table->headline == NULL && strcmp(up, WALL_TIME) != 0 ? up_label.text : "Time");
   char *title = must_format("%s%s", up_label.text, more ? ", with more further down" : "");
-  chart_open(page->out, caption, scatter_hint, CHART_HEIGHT);
-  draw_scatter(page->out, markers, (Quantity){across, across_label.text, false},
-               (Quantity){up, title, more});
+  draw_scatter(page->out, caption, scatter_hint, markers,
+               (Quantity){across, across_label.text, false}, (Quantity){up, title, more});
   free(title);
   free(caption);
 }
@@ -212,9 +212,8 @@ void chart_means(const Page *page, const TableGroup *group) {
   char *up =
       must_format("%s, as a ratio", figure_label(about_size ? WALL_TIME : group->figure).text);
   char *hint = must_format("Means of ratios to %s. %s", group->baseline->contender, scatter_hint);
-  chart_open(page->out, "Time against memory", hint, CHART_HEIGHT);
-  draw_scatter(page->out, markers, (Quantity){"mean_ratio", across, false},
-               (Quantity){"mean_ratio", up, false});
+  draw_scatter(page->out, "Time against memory", hint, markers,
+               (Quantity){"mean_ratio", across, false}, (Quantity){"mean_ratio", up, false});
   free(hint);
   free(up);
   free(across);

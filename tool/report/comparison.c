@@ -30,7 +30,7 @@ static const char contenders_help[] =
     "  collect             malloc on Croft's collector; collect-only also ignores free\n"
     "  NAME=PATH           any allocator or collector in a shared library\n"
     "Settings follow colons: libgc:divisor=6, libgc:incremental, libgc:generational,\n"
-    "croft:background=on, or any variable, as in jemalloc:MALLOC_CONF=narenas:1.\n";
+    "croft:background, or any variable, as in jemalloc:MALLOC_CONF=narenas:1.\n";
 
 void comparison_print_help(const char *introduction) {
   printf("%s%s%s%s", introduction, help, outputs_help, contenders_help);

@@ -28,7 +28,7 @@ static void put_element(FILE *out, const char *open, const char *text, const cha
 
 static void put_name(const Page *page, const char *contender) {
   fprintf(page->out, "<tr><th><span class='c%u'>●</span>", page_colour(page, contender));
-  put_element(page->out, " ", contender, "");
+  put_element(page->out, "&nbsp;", contender, "");
 }
 
 static void put_row(const Page *page, const ResultTable *table, const Row *row, const char *figure,
@@ -111,10 +111,11 @@ static void put_table(const Page *page, const ResultTable *table) {
   put_figures(page, table, &figures, LEADING_FIGURES, figures.count);
   fputs("</div><div class='columns'>\n", out);
   chart_memory_over_time(page, table);
+  fputs("<div class='stack'>\n", out);
   for (size_t i = 0; i < LEADING_FIGURES && table_baseline(table)->sample_count > 1; i++) {
     chart_each_run(page, table, figures.items[i]);
   }
-  fputs("</div>\n", out);
+  fputs("</div></div>\n", out);
   free(conditions);
   words_free(&figures);
 }
@@ -179,6 +180,11 @@ static void put_folded_tables(const Page *page, const Results *results) {
 }
 
 static void put_open_tables(const Page *page, const Results *results) {
+  if (results->table_count > 1) {
+    char *sentence = wins_sentence(results);
+    put_element(page->out, "<p class='verdict'>", sentence, "</p>\n");
+    free(sentence);
+  }
   for (size_t i = 0; i < results->table_count; i++) {
     if (results->table_count > 1) {
       put_heading(page->out, "<h2>", &results->tables[i], "</h2>\n");

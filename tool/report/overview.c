@@ -1,11 +1,17 @@
 #include "report/overview.h"
 
+#include "report/captions.h"
 #include "report/figure.h"
+#include "report/verdict.h"
 #include "support/memory.h"
 
 #include <math.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* Of names in a sentence. */
+enum { LONGEST_LIST = 5 };
 
 static const Row *find_row(const ResultTable *table, const char *contender) {
   for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
@@ -208,6 +214,23 @@ static bool has_too_few_rounds(const TableGroup *group) {
   return true;
 }
 
+/* " a and b failed in some, and are left out.", or nothing. */
+static char *describe_failures(const TableGroup *group) {
+  Words names = {0};
+  for (size_t i = 0; i < group->standing_count; i++) {
+    if (group->standings[i].failures > 0) {
+      words_add(&names, group->standings[i].contender);
+    }
+  }
+  char *list = words_list(&names, "and", LONGEST_LIST);
+  char *text = names.count == 0 ? must_copy("")
+                                : must_format(" %s failed in some, and %s left out.", list,
+                                              names.count == 1 ? "is" : "are");
+  free(list);
+  words_free(&names);
+  return text;
+}
+
 char *group_sentence(const TableGroup *group) {
   /* A library that is compared with itself differs by about this much in a mean. */
   const double least_lead = 0.97;
@@ -226,11 +249,43 @@ char *group_sentence(const TableGroup *group) {
           : must_format(" %s takes %s %s, the %ssmallest.", leader->contender,
                         describe_ratio(leader->memory / small->memory, "memory", true).text,
                         small->contender, leader->memory < small->memory ? "next " : "");
+  char *failures = describe_failures(group);
   char *sentence = must_format(
-      "In the mean of %zu workloads%s, %s.%s%s", group->table_count,
-      group->load > 0 ? " under load" : "", lead, price,
+      "In the mean of %zu workloads%s, %s.%s%s%s", group->table_count,
+      group->load > 0 ? " under load" : "", lead, price, failures,
       has_too_few_rounds(group) ? " One round is too few to tell this from chance." : "");
+  free(failures);
   free(lead);
   free(price);
+  return sentence;
+}
+
+char *wins_sentence(const Results *results) {
+  Words winners = {0}, parts = {0};
+  size_t *wins = must_allocate(results->table_count, sizeof *wins), undecided = 0;
+  for (size_t i = 0; i < results->table_count; i++) {
+    Verdict verdict = table_verdict(&results->tables[i]);
+    if (verdict.winner != NULL) {
+      char *name = must_format("%s%s", verdict.winner->contender, row_mark(verdict.winner));
+      words_add_new(&winners, name);
+      wins[words_find(&winners, name)]++;
+      free(name);
+    }
+    undecided += verdict.winner == NULL;
+    free(verdict.sentence);
+  }
+  for (size_t i = 0; i < winners.count + (undecided > 0); i++) {
+    char *part = i < winners.count ? must_format("%s wins %zu", winners.items[i], wins[i])
+                                   : must_format("%zu %s no clear winner", undecided,
+                                                 undecided == 1 ? "has" : "have");
+    words_add(&parts, part);
+    free(part);
+  }
+  char *list = words_list(&parts, "and", SIZE_MAX);
+  char *sentence = must_format("Of these %zu comparisons, %s.", results->table_count, list);
+  free(list);
+  free(wins);
+  words_free(&parts);
+  words_free(&winners);
   return sentence;
 }

@@ -39,3 +39,6 @@ void overview_free(Overview *overview);
 
 /* Who is ahead, by how much, and at what price in memory. The caller frees it. */
 char *group_sentence(const TableGroup *group);
+
+/* For tables that have no means: how many each contender won. The caller frees it. */
+char *wins_sentence(const Results *results);

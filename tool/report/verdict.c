@@ -11,7 +11,7 @@
 /* A row that seems worse by more than this is not called "no worse", however noisy its runs. */
 static const double NO_WORSE_RATIO = 1.05;
 
-/* A winner that takes this much more memory than the smallest contender has that said of it. */
+/* A verdict mentions a difference this large even if it decides nothing. */
 static const double NOTABLE_RATIO = 1.2, NOTABLE_BYTES = 1 << 20;
 
 /* Under this many rounds, only a gross difference can be clear. */
@@ -186,6 +186,29 @@ static void announce_challenger(FILE *out, const Criteria *criteria, const Row *
   announce_price(out, criteria->table, winner, named);
 }
 
+/* The row that looks best, if it looks much better than the baseline without being clearly so. */
+static const Row *find_seeming_leader(const Criteria *criteria) {
+  const ResultTable *table = criteria->table;
+  const Row *best = NULL;
+  double lowest = 1 / NOTABLE_RATIO;
+  for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
+    double ratio = compare_costs(table, row, criteria->baseline, criteria->first).value;
+    if (can_win(criteria, row) && ratio < lowest) {
+      best = row;
+      lowest = ratio;
+    }
+  }
+  return best;
+}
+
+static void announce_doubt(FILE *out, const Criteria *criteria, const Row *row) {
+  double ratio = compare_rows(criteria->table, row, criteria->baseline, criteria->first).value;
+  fprintf(out, "%s seems ahead, with %s %s, but there were too few runs to tell.", row->contender,
+          describe_ratio(ratio, figure_noun(criteria->first).text, true).text,
+          criteria->baseline->contender);
+  announce_price(out, criteria->table, row, NULL);
+}
+
 /* False if the baseline has not clearly won either. */
 static bool announce_baseline(FILE *out, const Criteria *criteria) {
   const char *name = criteria->baseline->contender;
@@ -248,6 +271,11 @@ static Verdict decide(FILE *out, const ResultTable *table) {
     return (Verdict){0};
   }
   const Row *winner = find_winner(&criteria);
+  const Row *seeming = winner == criteria.baseline ? find_seeming_leader(&criteria) : NULL;
+  if (seeming != NULL) {
+    announce_doubt(out, &criteria, seeming);
+    return (Verdict){0};
+  }
   if (winner != criteria.baseline) {
     announce_challenger(out, &criteria, winner);
   } else if (!announce_baseline(out, &criteria)) {

@@ -30,13 +30,16 @@ void words_remove(Words *words, size_t index) {
   words->count--;
 }
 
-bool words_contain(const Words *words, const char *word) {
-  for (size_t i = 0; i < words->count; i++) {
-    if (strcmp(words->items[i], word) == 0) {
-      return true;
-    }
+size_t words_find(const Words *words, const char *word) {
+  size_t index = 0;
+  while (index < words->count && strcmp(words->items[index], word) != 0) {
+    index++;
   }
-  return false;
+  return index;
+}
+
+bool words_contain(const Words *words, const char *word) {
+  return words_find(words, word) < words->count;
 }
 
 void words_free(Words *words) {

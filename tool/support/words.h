@@ -16,6 +16,8 @@ void words_add_new(Words *words, const char *word);
 /* `list` ends with NULL, or is NULL. */
 void words_add_all(Words *words, char *const *list);
 void words_remove(Words *words, size_t index);
+/* The index of its first occurrence, or else the count. */
+size_t words_find(const Words *words, const char *word);
 bool words_contain(const Words *words, const char *word);
 void words_free(Words *words);
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 void print_preloaded_version(void) {
+  const char *(*croft)(void) = dlsym(RTLD_DEFAULT, "croft_version");
   int (*jemalloc)(const char *, void *, size_t *, void *, size_t) = dlsym(RTLD_DEFAULT, "mallctl");
   int (*mimalloc)(void) = dlsym(RTLD_DEFAULT, "mi_version");
   const char *(*tcmalloc)(int *, int *, const char **) = dlsym(RTLD_DEFAULT, "tc_version");
@@ -11,7 +12,9 @@ void print_preloaded_version(void) {
 
   const char *text;
   size_t size = sizeof text;
-  if (jemalloc != NULL && jemalloc("version", &text, &size, NULL, 0) == 0) {
+  if (croft != NULL) {
+    printf("croft %s", croft()); /* it has mallctl too */
+  } else if (jemalloc != NULL && jemalloc("version", &text, &size, NULL, 0) == 0) {
     fputs(text, stdout);
   } else if (mimalloc != NULL) {
     printf("%d", mimalloc()); /* as it is: the meaning of the digits has changed over time */
