@@ -9,12 +9,23 @@ MAKEFLAGS += --no-print-directory
 TEST_BUILD ?= $(BUILD)/test
 TEST_OPTIONS = -DCROFT_TESTS=ON -DCROFT_ASSERTIONS=ON
 
-.PHONY: all test demo install package platforms soak service-soak lint format clean
+# CMake writes this when it lacks something that the command needs.
+LEFT_OUT = $(BUILD)/command-left-out.txt
+SAY_WHAT_WAS_LEFT_OUT = ! test -f $(LEFT_OUT) || cat $(LEFT_OUT) >&2
 
-all:
+.PHONY: all compile whole test demo install package platforms soak service-soak lint format clean
+
+all: compile
+	@$(SAY_WHAT_WAS_LEFT_OUT)
+
+compile:
 	@scripts/need --check build
-	@test -f $(BUILD)/CMakeCache.txt || cmake -S . -B $(BUILD)
+	@test -f $(BUILD)/cmake_install.cmake -a ! -f $(LEFT_OUT) || cmake -S . -B $(BUILD)
 	@cmake --build $(BUILD) -j $(JOBS)
+
+# The same, but without the command it is an error.
+whole: all
+	@test ! -f $(LEFT_OUT)
 
 test:
 	@scripts/need build tool test
@@ -24,17 +35,16 @@ test:
 
 demo:
 	@scripts/need build tool demo
-	@cmake -S . -B $(BUILD)
-	@cmake --build $(BUILD) -j $(JOBS)
+	@$(MAKE) whole
 	@scripts/demo $(BUILD)
 
-install: all
+install: compile
 	@DESTDIR='$(DESTDIR)' cmake --install $(BUILD) --prefix '$(PREFIX)'
+	@$(SAY_WHAT_WAS_LEFT_OUT)
 
 package:
 	@scripts/need build tool package
-	@cmake -S . -B $(BUILD)
-	@cmake --build $(BUILD) -j $(JOBS)
+	@$(MAKE) whole
 	@cd $(BUILD) && cpack
 
 platforms:
@@ -48,8 +58,7 @@ soak:
 
 service-soak:
 	@scripts/need build tool service
-	@cmake -S . -B $(BUILD)
-	@cmake --build $(BUILD) -j $(JOBS)
+	@$(MAKE) whole
 	@scripts/service-soak $(BUILD) $(or $(DURATION),30m)
 
 lint:

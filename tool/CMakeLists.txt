@@ -1,10 +1,14 @@
-find_package(PkgConfig QUIET)
-if(PkgConfig_FOUND)
-  pkg_check_modules(TOOL_LIBRARIES QUIET IMPORTED_TARGET GLOBAL jansson libzstd zlib libdw libelf)
-endif()
-if(NOT TOOL_LIBRARIES_FOUND OR NOT CMAKE_CXX_COMPILER)
-  message(NOTICE "Building Croft's libraries without the croft command, which also needs a C++ "
-    "compiler, pkg-config, jansson, zstd, zlib and libdw (on Debian: scripts/need tool).")
+# While this file exists, the Makefile configures afresh each time, and prints it last.
+set(notice_file ${PROJECT_BINARY_DIR}/command-left-out.txt)
+file(REMOVE ${notice_file})
+include(Requirements.cmake)
+if(missing_packages)
+  list(JOIN missing_packages " " missing_packages)
+  string(CONCAT notice "The croft command was left out, and only the libraries were built.\n"
+    "To get it, install these packages (the names are Debian's) and run make again:\n"
+    "  apt install ${missing_packages}\n")
+  file(WRITE ${notice_file} "\n${notice}")
+  message(NOTICE "${notice}")
   return()
 endif()
 
