@@ -1,21 +1,24 @@
-# The allocation functions of C and C++, for a library that defines the hooks in entry/hooks.h.
-add_library(croft_entry OBJECT entry/functions.c entry/operators.c entry/next.c)
+# The allocation functions of C, C++ and jemalloc, for a library that defines entry/hooks.h.
+add_library(croft_entry OBJECT
+  entry/functions.c entry/heaps.c entry/jemalloc.c entry/next.c entry/operators.c)
 target_link_libraries(croft_entry PUBLIC croft_os)
+
+# What every inspector has: Croft's own allocation functions, and the link to the command.
+add_library(croft_inspector OBJECT capture.c channel.c entry/native.c exec.c lifecycle.c)
+target_link_libraries(croft_inspector PUBLIC croft_stack)
 
 # croft_inspector(NAME SOURCE...): lib/croft/libcroft-NAME.so, which the command preloads.
 function(croft_inspector name)
   add_library(croft-${name} MODULE ${ARGN})
-  target_link_libraries(croft-${name} PRIVATE croft_entry)
+  target_link_libraries(croft-${name} PRIVATE croft_entry croft_inspector)
   target_link_options(croft-${name} PRIVATE LINKER:-z,defs)
   set_target_properties(croft-${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CROFT_PRIVATE_LIBDIR})
 endfunction()
 
-add_library(croft_inspect STATIC capture.c channel.c heap.c)
-target_link_libraries(croft_inspect PUBLIC croft_stack)
-foreach(name check leaks profile)
-  croft_inspector(${name} ${name}.c)
-  target_link_libraries(croft-${name} PRIVATE croft_inspect)
-endforeach()
+croft_inspector(check check.c heap.c sparse.c)
+croft_inspector(leaks leaks.c heap.c sparse.c)
+croft_inspector(profile profile/census.c profile/collected.c profile/heap_profile.c profile/hooks.c
+  profile/libgc.c)
+croft_inspector(record record/hooks.c record/ring_writer.c)
 
 add_subdirectory(collect)
-add_subdirectory(record)

@@ -21,7 +21,7 @@
 static struct {
   bool loaded;
   SessionSettings settings;
-  char socket[SOCKET_NAME_LENGTH], token[TOKEN_LENGTH];
+  char socket[SOCKET_NAME_LENGTH + 1], token[TOKEN_LENGTH];
   pid_t command; /* zero without a session */
 } session = {.settings = {.depth = DEFAULT_DEPTH}};
 
@@ -129,10 +129,27 @@ static bool converse(Topic topic, const struct iovec *parts, size_t count, int d
   return done;
 }
 
-bool channel_tell(Topic topic, const struct iovec *parts, size_t count, int descriptor) {
-  return converse(topic, parts, count, descriptor, false);
+bool channel_tell(Topic topic, const struct iovec *parts, size_t count) {
+  return converse(topic, parts, count, -1, false);
 }
 
-bool channel_ask(Topic topic, const struct iovec *parts, size_t count) {
-  return converse(topic, parts, count, -1, true);
+bool channel_ask(Topic topic, const struct iovec *parts, size_t count, int descriptor) {
+  return converse(topic, parts, count, descriptor, true);
+}
+
+void channel_admit(Blindness blindness) {
+  channel_ask(TOPIC_BLIND, &(struct iovec){&blindness, sizeof blindness}, 1, -1);
+}
+
+static bool sets(const char *entry, const char *prefix, const char *part) {
+  return strncmp(entry, prefix, strlen(prefix)) == 0 && strstr(entry, part) != NULL;
+}
+
+bool channel_survives_in(char *const *environment) {
+  bool preloads = false, names_command = false;
+  for (; environment != NULL && *environment != NULL; environment++) {
+    preloads |= sets(*environment, "LD_PRELOAD=", inspector_file_name);
+    names_command |= sets(*environment, SESSION_VARIABLE "=", session.socket);
+  }
+  return preloads && names_command;
 }

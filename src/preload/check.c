@@ -3,11 +3,15 @@
  * A live block has a guard of known bytes on either side. A freed block is filled with another
  * byte, and waits in a quarantine before its cell is used again. The guards are looked at when the
  * block is freed, the filling when the cell is reused, and both in every sweep of the whole heap.
+ * Filling a big or sparse block would waste memory, so its whole pages are purged and must stay
+ * zero.
  */
 #include "os/memory.h"
 #include "os/message.h"
 #include "preload/channel.h"
 #include "preload/heap.h"
+#include "preload/lifecycle.h"
+#include "preload/sparse.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -15,7 +19,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-int __cxa_atexit(void (*function)(void *), void *argument, void *object);
+const char inspector_file_name[] = "libcroft-check.so";
 
 /* Neither byte is common in text or small numbers, or makes a valid address. */
 enum { GUARD_BYTE = 0xfb, FREED_BYTE = 0xdf };
@@ -57,14 +61,14 @@ static COLD void report(MisuseKind kind, uintptr_t address, Cell cell, Call call
   if (cell.slab != NULL && cell.record->state != CELL_UNUSED) {
     misuse.block = cell_block(cell, FRONT_GUARD);
     misuse.size = cell.record->size;
-    misuse.family = cell.record->family;
+    misuse.family = (uint8_t)family_of(cell.record->routine);
     misuse.allocated = cell.record->allocated;
     misuse.freed = cell.record->freed;
   }
   StackLog *log = load_acquire(&heap_stacks.log);
   struct iovec parts[] = {{&misuse, sizeof misuse},
                           {log, log == NULL ? 0 : load_acquire(&log->used)}};
-  if (!channel_ask(TOPIC_MISUSE, parts, COUNT_OF(parts))) {
+  if (!channel_ask(TOPIC_MISUSE, parts, COUNT_OF(parts), -1)) {
     fatal("%s at %p; `croft run --check` is out of reach, or it would say more",
           kind <= MISUSE_MISMATCH ? "a bad free" : "a stray write", (void *)address);
   }
@@ -93,22 +97,44 @@ static uintptr_t first_change(uintptr_t start, size_t size, uint8_t expected) {
   return 0;
 }
 
-/* The same in a purged cell, where only a page that has come back can have changed. */
-static uintptr_t first_change_since_purge(const Slab *slab) {
+/* The same in purged pages, where only one that has come back can have changed. */
+static uintptr_t first_change_since_purge(uintptr_t from, uintptr_t to) {
   size_t page = os_page_size();
   unsigned char resident[256];
-  for (size_t done = 0; done < slab->cell_size; done += sizeof resident * page) {
-    size_t size = min_size(slab->cell_size - done, sizeof resident * page);
-    bool known = os_residency((void *)(slab->start + done), size, resident);
+  for (; from < to; from += sizeof resident * page) {
+    size_t size = min_size(to - from, sizeof resident * page);
+    bool known = os_residency((void *)from, size, resident);
     for (size_t i = 0; i < size / page; i++) {
-      uintptr_t start = slab->start + done + i * page;
-      uintptr_t change = !known || (resident[i] & 1) ? first_change(start, page, 0) : 0;
+      uintptr_t change = !known || (resident[i] & 1) ? first_change(from + i * page, page, 0) : 0;
       if (change != 0) {
         return change;
       }
     }
   }
   return 0;
+}
+
+/* Returns whether it purged the block's whole pages. It fills the rest. */
+static bool fill_freed(uintptr_t block, size_t size) {
+  uintptr_t from = align_up(block, os_page_size()), to = align_down(block + size, os_page_size());
+  bool purged = (size >= BIG_CELL_SIZE || is_sparse((void *)block, size)) &&
+                os_purge((void *)from, to - from);
+  memset((void *)block, FREED_BYTE, purged ? from - block : size);
+  if (purged) {
+    memset((void *)to, FREED_BYTE, block + size - to);
+  }
+  return purged;
+}
+
+static uintptr_t first_change_since_free(const Record *record, uintptr_t block) {
+  if (!record->is_purged) {
+    return first_change(block, record->size, FREED_BYTE);
+  }
+  uintptr_t end = block + record->size;
+  uintptr_t from = align_up(block, os_page_size()), to = align_down(end, os_page_size());
+  uintptr_t change = first_change(block, from - block, FREED_BYTE);
+  change = change != 0 ? change : first_change_since_purge(from, to);
+  return change != 0 ? change : first_change(to, end - to, FREED_BYTE);
 }
 
 static size_t rear_guard(Cell cell, uintptr_t end) {
@@ -145,11 +171,9 @@ static bool verify(Cell cell, Call call) {
   bool freed = cell.record->state == CELL_FREED;
   MisuseKind kind = MISUSE_WRITE_AFTER_FREE;
   uintptr_t change;
-  if (freed && cell.slab->cell_size >= BIG_CELL_SIZE) {
-    change = first_change_since_purge(cell.slab);
-  } else if ((change = first_change(block - FRONT_GUARD, FRONT_GUARD, GUARD_BYTE)) != 0) {
+  if ((change = first_change(block - FRONT_GUARD, FRONT_GUARD, GUARD_BYTE)) != 0) {
     kind = MISUSE_UNDERFLOW;
-  } else if (!freed || (change = first_change(block, cell.record->size, FREED_BYTE)) == 0) {
+  } else if (!freed || (change = first_change_since_free(cell.record, block)) == 0) {
     change = first_change(end, rear_guard(cell, end), GUARD_BYTE);
     kind = MISUSE_OVERFLOW;
   }
@@ -197,7 +221,7 @@ static Call begin(Action action) {
   return call;
 }
 
-static void *allocate(size_t size, size_t alignment, Family family, bool zeroed, Call call) {
+static void *allocate(size_t size, size_t alignment, Routine routine, Call call) {
   Shard *shard = heap_shard();
   lock_acquire(&shard->lock);
   Cell cell = {NULL, NULL};
@@ -212,30 +236,31 @@ static void *allocate(size_t size, size_t alignment, Family family, bool zeroed,
   if (!verify(cell, call)) {
     stop(shard);
   }
+  bool is_fresh = cell.record->state == CELL_UNUSED;
   *cell.record = (Record){.size = size,
                           .allocated = call.stack,
                           .state = CELL_LIVE,
-                          .family = (uint8_t)family,
+                          .routine = (uint8_t)routine,
                           .alignment = (uint8_t)lowest_bit(alignment)};
   uintptr_t block = cell_block(cell, FRONT_GUARD);
   write_guards(cell, block);
   lock_release(&shard->lock);
-  if (zeroed && cell.slab->cell_size < BIG_CELL_SIZE) {
-    memset((void *)block, 0, size);
+  if (routine == ROUTINE_CALLOC && !is_fresh) {
+    sparse_clear((void *)block, size);
   }
   return (void *)block;
 }
 
-void *hook_allocate(size_t size, Family family) {
-  return allocate(size, CELL_ALIGNMENT, family, false, begin(ACTION_ALLOCATE));
+void *hook_allocate(size_t size, Routine routine) {
+  return allocate(size, CELL_ALIGNMENT, routine, begin(ACTION_ALLOCATE));
 }
 
 void *hook_allocate_zeroed(size_t size) {
-  return allocate(size, CELL_ALIGNMENT, FAMILY_MALLOC, true, begin(ACTION_ALLOCATE));
+  return allocate(size, CELL_ALIGNMENT, ROUTINE_CALLOC, begin(ACTION_ALLOCATE));
 }
 
-void *hook_allocate_aligned(size_t size, size_t alignment, Family family) {
-  return allocate(size, max_size(alignment, CELL_ALIGNMENT), family, false, begin(ACTION_ALLOCATE));
+void *hook_allocate_aligned(size_t size, size_t alignment, Routine routine) {
+  return allocate(size, max_size(alignment, CELL_ALIGNMENT), routine, begin(ACTION_ALLOCATE));
 }
 
 /* The cell of a block that `call` may free, with its shard locked. */
@@ -251,7 +276,7 @@ static Cell lock_block(uintptr_t block, Family family, Call call) {
     report(MISUSE_INVALID_FREE, block, cell, call);
   } else if (unlikely(record->state == CELL_FREED)) {
     report(MISUSE_DOUBLE_FREE, block, cell, call);
-  } else if (unlikely(record->family != family)) {
+  } else if (unlikely(family_of(record->routine) != family)) {
     report(MISUSE_MISMATCH, block, cell, call);
   } else if (likely(verify(cell, call))) {
     return cell;
@@ -279,11 +304,7 @@ static void quarantine_add(Quarantine *quarantine, Cell cell) {
 static void release(void *block, Family family, Call call) {
   Cell cell = lock_block((uintptr_t)block, family, call);
   Shard *shard = cell.slab->shard;
-  if (cell.slab->cell_size >= BIG_CELL_SIZE) {
-    heap_purge(cell);
-  } else {
-    memset(block, FREED_BYTE, cell.record->size);
-  }
+  cell.record->is_purged = fill_freed((uintptr_t)block, cell.record->size);
   cell.record->freed = call.stack;
   cell.record->state = CELL_FREED;
   quarantine_add(&quarantines[shard - heap.shards], cell);
@@ -306,9 +327,9 @@ void *hook_resize(void *block, size_t size) {
     write_guards(cell, (uintptr_t)block);
   }
   lock_release(&cell.slab->shard->lock);
-  void *result = in_place ? block : allocate(size, CELL_ALIGNMENT, FAMILY_MALLOC, false, call);
+  void *result = in_place ? block : allocate(size, CELL_ALIGNMENT, ROUTINE_REALLOC, call);
   if (!in_place && result != NULL) {
-    memcpy(result, block, min_size(size, old_size));
+    sparse_copy(result, block, min_size(size, old_size));
     release(block, FAMILY_MALLOC, call);
   }
   return result;
@@ -332,8 +353,9 @@ static bool lock_at_exit(Lock *lock) {
 }
 
 /* The process goes on to flush its output; the command sees to a failing exit status. */
-static void at_exit(void *unused) {
-  (void)unused;
+static void at_exit(uintptr_t exit_function) {
+  (void)exit_function;
+  heap_admit_rival();
   size_t calls = 0;
   for (Shard *shard = heap.shards; shard < heap.shards + SHARD_COUNT; shard++) {
     if (lock_at_exit(&shard->lock)) {
@@ -344,10 +366,7 @@ static void at_exit(void *unused) {
 }
 
 __attribute__((constructor)) static void start(void) {
-  if (!heap_serves_malloc()) {
-    channel_tell(TOPIC_BYPASSED, NULL, 0, -1);
-    return;
+  if (lifecycle_start(heap_serves_malloc(), at_exit)) {
+    pthread_atfork(heap_before_fork, heap_after_fork, heap_after_fork);
   }
-  pthread_atfork(heap_before_fork, heap_after_fork, heap_after_fork);
-  __cxa_atexit(at_exit, NULL, NULL);
 }

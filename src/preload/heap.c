@@ -1,7 +1,9 @@
 #include "preload/heap.h"
 
 #include "os/memory.h"
+#include "preload/channel.h"
 
+#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,7 +11,9 @@
 enum { GRANULE_BITS = 16, LEAF_BITS = 16, ADDRESS_BITS = 48 };
 #define GRANULE ((size_t)1 << GRANULE_BITS)
 
-/* Regions start small and double to this size, from which huge pages pay. */
+/* Regions start small and double to this size, from which huge pages pay. Only those of cells up to
+ * DENSE_CELL_SIZE get them: the program touches such cells' pages anyway. */
+#define DENSE_CELL_SIZE (4 * KIB)
 #define FIRST_REGION_SIZE MIB
 #define FULL_REGION_SIZE (16 * MIB)
 
@@ -17,13 +21,14 @@ enum { GRANULE_BITS = 16, LEAF_BITS = 16, ADDRESS_BITS = 48 };
 typedef struct BumpRange {
   uintptr_t next;
   size_t left, region_size;
+  bool is_dense;
 } BumpRange;
 
 Heap heap;
 StackDepot heap_stacks;
 
 /* All under the heap's lock; the tables are read without it. */
-static BumpRange cell_arena, record_arena;
+static BumpRange small_cells = {.is_dense = true}, large_cells, records = {.is_dense = true};
 static Slab **leaves[1 << (ADDRESS_BITS - LEAF_BITS - GRANULE_BITS)];
 
 Shard *heap_shard(void) {
@@ -52,36 +57,34 @@ static size_t class_size(uint32_t size_class) {
 
 /* Unused room lies on both sides of the result. So an overflow cannot reach a neighbour, and a
  * pointer to the end of somebody else's mapping is not one to a block. */
-static uintptr_t map_region(size_t size) {
+static uintptr_t map_region(size_t size, bool is_dense) {
   size_t mapped = size + 3 * GRANULE;
   Region *region = os_map(mapped);
   if (region == NULL) {
     return 0;
   }
   uintptr_t start = align_up((uintptr_t)region + GRANULE, GRANULE);
-  if (size >= FULL_REGION_SIZE) {
-    os_advise_huge(region, mapped, true);
-  }
+  os_advise_huge(region, mapped, is_dense && size >= FULL_REGION_SIZE);
   *region = (Region){heap.regions, mapped};
   store_release(&heap.regions, region);
   return start;
 }
 
-static uintptr_t carve(BumpRange *arena, size_t size) {
+static uintptr_t carve(BumpRange *range, size_t size) {
   if (size >= BIG_CELL_SIZE) {
-    return map_region(size);
+    return map_region(size, false);
   }
-  if (size > arena->left) {
-    size_t region_size = clamp_size(2 * arena->region_size, FIRST_REGION_SIZE, FULL_REGION_SIZE);
-    uintptr_t start = map_region(region_size);
+  if (size > range->left) {
+    size_t region_size = clamp_size(2 * range->region_size, FIRST_REGION_SIZE, FULL_REGION_SIZE);
+    uintptr_t start = map_region(region_size, range->is_dense);
     if (start == 0) {
       return 0;
     }
-    *arena = (BumpRange){start, region_size, region_size};
+    *range = (BumpRange){start, region_size, region_size, range->is_dense};
   }
-  arena->next += size;
-  arena->left -= size;
-  return arena->next - size;
+  range->next += size;
+  range->left -= size;
+  return range->next - size;
 }
 
 static bool enter_slab(Slab *slab, size_t size) {
@@ -89,7 +92,7 @@ static bool enter_slab(Slab *slab, size_t size) {
     size_t granule = address >> GRANULE_BITS;
     Slab ***leaf = &leaves[granule >> LEAF_BITS];
     if (*leaf == NULL) {
-      store_release(leaf, (Slab **)carve(&record_arena, sizeof(Slab *) << LEAF_BITS));
+      store_release(leaf, (Slab **)carve(&records, sizeof(Slab *) << LEAF_BITS));
     }
     if (*leaf == NULL) {
       return false;
@@ -104,9 +107,9 @@ static COLD Slab *add_slab(Shard *shard, uint32_t size_class) {
   size_t size = align_up(cell_size < 2 * GRANULE ? 4 * cell_size : cell_size, GRANULE);
   uint32_t count = (uint32_t)(size / cell_size);
   lock_acquire(&heap.lock);
-  uintptr_t start = carve(&cell_arena, size);
+  uintptr_t start = carve(cell_size <= DENSE_CELL_SIZE ? &small_cells : &large_cells, size);
   size_t slab_size = align_up(sizeof(Slab) + count * sizeof(Record), CACHE_LINE);
-  Slab *slab = start == 0 ? NULL : (Slab *)carve(&record_arena, slab_size);
+  Slab *slab = start == 0 ? NULL : (Slab *)carve(&records, slab_size);
   if (slab != NULL) {
     *slab = (Slab){.next = shard->slabs,
                    .shard = shard,
@@ -176,11 +179,28 @@ void heap_purge(Cell cell) {
   }
 }
 
+/* glibc's struct mallinfo2. */
+typedef struct LibcFigures {
+  size_t arena, ordblks, smblks, hblks, hblkhd, usmblks, fsmblks, uordblks, fordblks, keepcost;
+} LibcFigures;
+
+static LibcFigures (*libc_figures)(void); /* set at the start, if there is such a function */
+
 bool heap_serves_malloc(void) {
+  libc_figures = dlsym(RTLD_NEXT, "mallinfo2");
   void *block = malloc(1);
   bool served = block == NULL || heap_find((uintptr_t)block).slab != NULL;
   free(block);
   return served;
+}
+
+void heap_admit_rival(void) {
+  if (libc_figures != NULL) {
+    LibcFigures figures = libc_figures();
+    if (figures.arena + figures.hblkhd != 0) {
+      channel_admit(BLIND_DIRECT_LIBC);
+    }
+  }
 }
 
 void heap_before_fork(void) {

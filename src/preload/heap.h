@@ -20,9 +20,10 @@ typedef struct Record {
     StackId freed;       /* checking */
     uint32_t generation; /* leak search */
   };
-  uint32_t next_free;    /* one more than a cell's index, or zero */
-  uint8_t state, family; /* a CellState, stored last; a Family */
-  uint8_t alignment;     /* its logarithm */
+  uint32_t next_free;     /* one more than a cell's index, or zero */
+  uint8_t state, routine; /* a CellState, stored last; a Routine */
+  uint8_t alignment;      /* its logarithm */
+  bool is_purged;         /* checking: the freed block's whole pages were given back, not filled */
 } Record;
 
 /* A row of cells of one size. */
@@ -100,6 +101,10 @@ void heap_purge(Cell cell);
 
 /* Whether the program's malloc leads here. One in its executable comes before any library's. */
 bool heap_serves_malloc(void);
+
+/* Tells the command if the C library's own allocator has been in use, which takes a call around
+ * this heap: by the name __libc_malloc, or from a library opened with RTLD_DEEPBIND. */
+void heap_admit_rival(void);
 
 void heap_before_fork(void);
 void heap_after_fork(void);

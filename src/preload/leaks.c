@@ -7,9 +7,10 @@
 #include "preload/channel.h"
 #include "preload/entry/next.h"
 #include "preload/heap.h"
+#include "preload/lifecycle.h"
+#include "preload/sparse.h"
 #include "stack/unwind.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -20,11 +21,10 @@
 /* Has the compiler keep `pointer` itself in a register at this point. */
 #define HOLD(pointer) __asm__ volatile("" : "+r"(pointer) : : "memory")
 
-int __cxa_atexit(void (*function)(void *), void *argument, void *object);
+const char inspector_file_name[] = "libcroft-leaks.so";
 
 /* Written at the start and in the child of a fork, when there is one thread. */
 static uint32_t generation;
-static pid_t process;
 static uint64_t identity;
 static pthread_key_t thread_key;
 
@@ -41,7 +41,7 @@ static void mark_stack_dead(void *unused) {
 }
 
 static COLD void watch_thread(void) {
-  if (process != 0) {
+  if (identity != 0) {
     thread_is_watched = true;
     pthread_setspecific(thread_key, &thread_key);
   }
@@ -54,7 +54,7 @@ static COLD void *out_of_memory(void) {
 
 /* Blocks start out zero, since old pointers in them would hide leaks. A spare byte keeps a pointer
  * to one block's end from being the next block's start. */
-static void *allocate(size_t size, size_t alignment) {
+static void *allocate(size_t size, size_t alignment, Routine routine) {
   if (unlikely(!thread_is_watched)) {
     watch_thread();
   }
@@ -73,28 +73,27 @@ static void *allocate(size_t size, size_t alignment) {
   record->size = size;
   record->allocated = stack;
   record->generation = generation;
+  record->routine = (uint8_t)routine;
   record->alignment = (uint8_t)lowest_bit(alignment);
   void *block = (void *)cell_block(cell, 0);
   if (record->state != CELL_UNUSED && cell.slab->cell_size < BIG_CELL_SIZE) {
-    memset(block, 0, size);
+    sparse_clear(block, size);
   }
   HOLD(block);
   store_release(&record->state, CELL_LIVE);
   return block;
 }
 
-void *hook_allocate(size_t size, Family family) {
-  (void)family;
-  return allocate(size, CELL_ALIGNMENT);
+void *hook_allocate(size_t size, Routine routine) {
+  return allocate(size, CELL_ALIGNMENT, routine);
 }
 
 void *hook_allocate_zeroed(size_t size) {
-  return allocate(size, CELL_ALIGNMENT);
+  return allocate(size, CELL_ALIGNMENT, ROUTINE_CALLOC);
 }
 
-void *hook_allocate_aligned(size_t size, size_t alignment, Family family) {
-  (void)family;
-  return allocate(size, max_size(alignment, CELL_ALIGNMENT));
+void *hook_allocate_aligned(size_t size, size_t alignment, Routine routine) {
+  return allocate(size, max_size(alignment, CELL_ALIGNMENT), routine);
 }
 
 /* No cell means that the block came from a library that bound itself to another allocator. */
@@ -132,9 +131,9 @@ void *hook_resize(void *block, size_t size) {
   size_t old_size = cell.record->size;
   size_t room = cell_start(cell) + cell.slab->cell_size - (uintptr_t)block;
   if (size >= room || size < room / 2) {
-    void *moved = allocate(size, CELL_ALIGNMENT);
+    void *moved = allocate(size, CELL_ALIGNMENT, ROUTINE_REALLOC);
     if (moved != NULL) {
-      memcpy(moved, block, min_size(size, old_size));
+      sparse_copy(moved, block, min_size(size, old_size));
       hook_release(block, FAMILY_MALLOC);
     }
     if (moved != NULL || size > old_size) {
@@ -142,10 +141,11 @@ void *hook_resize(void *block, size_t size) {
     }
   }
   if (size > old_size) {
-    memset((char *)block + old_size, 0, size - old_size);
+    sparse_clear((char *)block + old_size, size - old_size);
   }
   cell.record->allocated = capture_stack(&heap_stacks);
   cell.record->generation = generation;
+  cell.record->routine = ROUTINE_REALLOC;
   cell.record->size = size;
   return block;
 }
@@ -165,9 +165,7 @@ static LeakRequest new_request(void) {
 
 /* Frames below the call of `function` are no roots: their gaps show what dead frames left there. */
 static void ask_for_search(uintptr_t function) {
-  if (getpid() != process) {
-    return; /* not announced, like the child of a vfork, which has only borrowed this heap */
-  }
+  heap_admit_rival();
   LeakRequest request = new_request();
   Registers caller;
   if (unwind_to_caller_of(function, &caller)) {
@@ -177,27 +175,11 @@ static void ask_for_search(uintptr_t function) {
       request.registers[i] = caller.known >> i & 1 ? caller.values[i] : 0;
     }
   }
-  channel_ask(TOPIC_ENDING, &(struct iovec){&request, sizeof request}, 1);
+  channel_ask(TOPIC_SEARCH, &(struct iovec){&request, sizeof request}, 1, -1);
 }
-
-/* This handler is registered before the loader's, so it runs after every destructor. */
-static void at_exit(void *exit_function) {
-  ask_for_search((uintptr_t)exit_function);
-}
-
-static NOINLINE _Noreturn void exit_at_once(int status) {
-  ask_for_search((uintptr_t)exit_at_once);
-  for (;;) {
-    syscall(SYS_exit_group, status);
-  }
-}
-
-EXPORT __attribute__((alias("exit_at_once"), cold)) void _exit(int status);
-EXPORT __attribute__((alias("exit_at_once"), cold)) void _Exit(int status);
 
 static LeakRequest new_identity(void) {
-  process = getpid();
-  identity = os_random();
+  identity = os_random() | 1;
   return new_request();
 }
 
@@ -205,18 +187,16 @@ static void after_fork_in_child(void) {
   heap_after_fork();
   generation++;
   LeakRequest request = new_identity();
-  channel_tell(TOPIC_STARTED, &(struct iovec){&request, sizeof request}, 1, -1);
+  channel_tell(TOPIC_SEARCHABLE, &(struct iovec){&request, sizeof request}, 1);
 }
 
 __attribute__((constructor)) static void start(void) {
-  if (!heap_serves_malloc()) {
-    channel_tell(TOPIC_BYPASSED, NULL, 0, -1);
+  if (!lifecycle_start(heap_serves_malloc(), ask_for_search)) {
     return;
   }
   pthread_key_create(&thread_key, mark_stack_dead);
   pthread_atfork(heap_before_fork, heap_after_fork, after_fork_in_child);
-  __cxa_atexit(at_exit, dlsym(RTLD_NEXT, "exit"), NULL);
   /* Waiting for the answer makes sure that the command is ready for its signal before main runs. */
   LeakRequest request = new_identity();
-  channel_ask(TOPIC_STARTED, &(struct iovec){&request, sizeof request}, 1);
+  channel_ask(TOPIC_SEARCHABLE, &(struct iovec){&request, sizeof request}, 1, -1);
 }

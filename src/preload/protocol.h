@@ -14,15 +14,39 @@
 #define SESSION_VARIABLE "CROFT_INSPECT"
 
 enum { SOCKET_NAME_LENGTH = 22, TOKEN_LENGTH = 32, PROGRAM_NAME_SIZE = 64 };
-enum { DEFAULT_DEPTH = 16 };
 
+/* LeakSanitizer keeps 30 frames, and its users' suppressions rely on that. */
+enum { DEFAULT_DEPTH = 32 };
+
+/* The sender waits until the command has dealt with a message, except where noted. */
 typedef enum Topic {
-  TOPIC_STARTED,  /* a LeakRequest: the process can be searched from now on */
-  TOPIC_ENDING,   /* a LeakRequest: the process waits to be searched */
-  TOPIC_MISUSE,   /* a Misuse, then the log: the process waits for it to be reported */
-  TOPIC_PROFILE,  /* nothing but a descriptor, whose file is the log */
-  TOPIC_BYPASSED, /* nothing: the program has a malloc of its own */
+  TOPIC_LOADED,     /* nothing: a program is starting */
+  TOPIC_UNLOADING,  /* nothing: a library may be about to go */
+  TOPIC_EXECUTING,  /* an Execution, and a descriptor of the program's file */
+  TOPIC_EXITING,    /* nothing */
+  TOPIC_BLIND,      /* a Blindness */
+  TOPIC_SEARCHABLE, /* a LeakRequest, for later; the child of a fork does not wait */
+  TOPIC_SEARCH,     /* a LeakRequest */
+  TOPIC_MISUSE,     /* a Misuse, then the stack log */
+  TOPIC_PROFILE,    /* a ProfiledHeap, and a descriptor whose file is the stack log */
+  TOPIC_CENSUS,     /* a Census, with the collector's world stopped */
 } Topic;
+
+typedef struct Execution {
+  uint8_t replaces_sender; /* by exec, and not in a new process */
+  uint8_t keeps_inspector; /* its environment still asks for the inspector */
+} Execution;
+
+/* Why an inspector misses some of its process's blocks. */
+typedef enum Blindness {
+  BLIND_OWN_MALLOC,    /* the program's malloc does not lead to it */
+  BLIND_DIRECT_LIBC,   /* something has called the C library's allocator around it */
+  BLIND_NO_LOG,        /* it could not share a stack log with the command */
+  BLIND_OLD_COLLECTOR, /* the collector lacks functions that profiling needs */
+  BLINDNESS_COUNT
+} Blindness;
+
+typedef enum ProfiledHeap { HEAP_MALLOC, HEAP_COLLECTED, PROFILED_HEAP_COUNT } ProfiledHeap;
 
 typedef struct Greeting {
   char token[TOKEN_LENGTH];
@@ -41,6 +65,30 @@ typedef struct LeakRequest {
   uintptr_t stack;     /* its stack pointer and registers as it called exit */
   uintptr_t registers[REGISTER_COUNT];
 } LeakRequest;
+
+/* The objects that a collection has marked. Three arrays follow, in the order of their counts. */
+typedef struct Census {
+  uint64_t run_count, sample_count, root_count;
+  uintptr_t collector, inspector; /* an address in each library; their variables are no roots */
+  uintptr_t stack;                /* of the sender, above the inspector's own frames */
+  int64_t thread;
+} Census;
+
+/* Marked objects of one size and kind, side by side. */
+typedef struct CensusRun {
+  uint64_t start, object_size;
+  uint32_t count;
+  uint8_t has_pointers, is_uncollectable;
+} CensusRun;
+
+typedef struct CensusSample {
+  uint64_t address, bytes, stack;
+} CensusSample;
+
+/* A range that the program gave to GC_add_roots. */
+typedef struct CensusRoot {
+  uint64_t start, end;
+} CensusRoot;
 
 /* What a thread leaves in its thread-local storage, above its stack, as it ends. */
 typedef struct DeadStack {

@@ -9,6 +9,7 @@ typedef struct Sample {
   uintptr_t block;
   Amount amount;
   StackId stack;
+  bool is_pending; /* counted as allocated, but not yet as live */
 } Sample;
 
 /* `free` reads one byte of the filter to learn that its block was not sampled. Neighbouring blocks
@@ -44,3 +45,13 @@ Sample samples_remove(SampleTable *table, const void *block);
 
 /* Undoes samples_remove, as after a realloc that failed. */
 void samples_restore(SampleTable *table, Sample sample);
+
+/* For a collected heap, where a block counts as live only once it has survived a collection. */
+void samples_add_pending(SampleTable *table, const void *block, size_t size, uint64_t weight,
+                         StackId stack);
+
+/* Removes the samples of dead blocks, and then counts the pending ones that remain as live. */
+void samples_sweep(SampleTable *table, bool (*is_live)(uintptr_t block));
+
+/* `visit` runs under the table's lock. */
+void samples_visit(SampleTable *table, void (*visit)(const Sample *, void *), void *context);

@@ -104,6 +104,16 @@ TEST(real_programs_run_clean) {
   assert_runs_real_programs("croft run --check");
 }
 
+TEST(sparse_buffers_stay_sparse) {
+  assert_keeps_sparse_buffers_sparse("croft run --check");
+}
+
+TEST(a_write_into_a_freed_sparse_buffer_is_caught) {
+  Outcome outcome = shell("croft run --check inspect_sparse written_after_free");
+  assert_status(outcome, 1);
+  assert_contains(outcome.err, "was written to at offset 50000.");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_double_free_names_the_block_and_three_places),
@@ -119,6 +129,8 @@ int main(void) {
       cmocka_unit_test(descriptors_and_signals_are_left_alone),
       cmocka_unit_test(forks_among_busy_threads_work),
       cmocka_unit_test(real_programs_run_clean),
+      cmocka_unit_test(sparse_buffers_stay_sparse),
+      cmocka_unit_test(a_write_into_a_freed_sparse_buffer_is_caught),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

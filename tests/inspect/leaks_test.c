@@ -3,6 +3,7 @@
 #include <jansson.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { LEAKED = 23 };
@@ -146,7 +147,7 @@ TEST(unloaded_libraries_keep_their_names) {
 TEST(odd_program_names_stay_text) {
   shell("cp \"$BUILD/tests/inspect_leaky\" \"$(printf 'a\\033[2J\\377\"b')\"");
   Outcome outcome = leaks("./a*b simple");
-  assert_contains(outcome.err, "leaks in a?[2J?\"b (pid");
+  assert_contains(outcome.err, "leaks in a\\x1b[2J\\xff\"b (pid");
   assert_total("direct", 300, 3);
 }
 
@@ -200,8 +201,6 @@ TEST(patterns_match_functions_files_and_objects) {
     shell_write("known.supp", matching[i]);
     assert_status(leaks("--suppressions known.supp inspect_leaky simple"), 0);
   }
-  shell("echo leak:simple | iconv -t UTF-16 >known.supp");
-  assert_status(leaks("--suppressions known.supp inspect_leaky simple"), 0);
   shell_write("known.supp", "leak:^imple\nleak:simpl$\nleak:s?mple\nleak:[s]imple\n");
   assert_status(leaks("--suppressions known.supp inspect_leaky simple"), LEAKED);
 }
@@ -209,7 +208,9 @@ TEST(patterns_match_functions_files_and_objects) {
 TEST(mistakes_are_named_before_the_program_runs) {
   shell_write("bad.supp", "leak:a\r\n\r\nleek:b\r\n");
   shell_write("valgrind.supp", "{\n name\n Memcheck:Leak\n}\n");
-  const char *cases[][2] = {{"--suppressions bad.supp", "bad.supp:3: expected leak:PATTERN"},
+  shell("echo leak:simple | iconv -t UTF-16 >wide.supp");
+  const char *cases[][2] = {{"--suppressions wide.supp", "save it as UTF-8"},
+                            {"--suppressions bad.supp", "bad.supp:3: expected leak:PATTERN"},
                             {"--suppressions valgrind.supp", "Valgrind's format"},
                             {"--suppressions missing", "cannot read missing"},
                             {"--suppressions /dev/zero", "at most 1 MiB"},
@@ -233,17 +234,6 @@ TEST(the_programs_own_failure_comes_first) {
   assert_contains(crashed.err, "was not searched");
 }
 
-TEST(a_program_that_escapes_the_search_does_not_pass) {
-  Outcome outcome = leaks("env -i /bin/true");
-  assert_status(outcome, 1);
-  assert_contains(outcome.err, "without being searched");
-  assert_lacks(outcome.err, "no leaks");
-  outcome = leaks("inspect_own_malloc simple");
-  assert_status(outcome, 1);
-  assert_contains(outcome.err, "has a malloc of its own");
-  assert_lacks(outcome.err, "no leaks");
-}
-
 TEST(programs_get_what_malloc_and_new_promise) {
   assert_keeps_the_malloc_contract("croft leaks");
 }
@@ -258,6 +248,92 @@ TEST(forks_among_busy_threads_work) {
 
 TEST(real_programs_run_clean) {
   assert_runs_real_programs("croft leaks");
+}
+
+TEST(sparse_buffers_stay_sparse) {
+  assert_keeps_sparse_buffers_sparse("croft leaks");
+}
+
+TEST(patterns_match_the_allocating_function) {
+  const struct {
+    const char *pattern, *program;
+    int bytes;
+  } cases[] = {{"calloc", "leaky every_function", 1000},
+               {"^realloc$", "leaky every_function", 2000},
+               {"aligned_alloc", "leaky every_function", 4096},
+               {"__interceptor_posix_memalign", "leaky every_function", 7},
+               {"^malloc", "leaky every_function simple", 300},
+               {"operator new(unsigned long)", "objects lose_basket", 24 + 40},
+               {"operator new[]", "objects lose_basket", 0}};
+  for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+    shell("echo 'leak:%s' >known.supp", cases[i].pattern);
+    char arguments[100];
+    snprintf(arguments, sizeof arguments, "--suppressions known.supp inspect_%s", cases[i].program);
+    leaks(arguments);
+    assert_int_equal(total("suppressed", "bytes"), cases[i].bytes);
+  }
+}
+
+TEST(patterns_reach_as_deep_as_leak_sanitizers) {
+  shell_write("known.supp", "leak:^far_away$\n");
+  assert_status(leaks("--suppressions known.supp inspect_leaky far_away simple"), LEAKED);
+  assert_total("suppressed", 55, 1);
+  assert_total("direct", 300, 3);
+}
+
+TEST(patterns_match_a_librarys_real_name) {
+  shell(
+      "cp \"$BUILD\"/tests/libinspect_first.so real.so.1.2; ln -sf real.so.1.2 libinspect_first.so;"
+      "cp \"$BUILD\"/tests/libinspect_second.so .; echo leak:real.so.1.2 >known.supp");
+  leaks("--suppressions known.supp inspect_leaky plugins");
+  assert_total("suppressed", 11, 1);
+}
+
+TEST(a_block_that_a_suppressed_one_shares_is_suppressed_too) {
+  shell_write("known.supp", "leak:lose_head\n");
+  leaks("--suppressions known.supp inspect_leaky shared_tail");
+  assert_total("direct", 16, 1);
+  assert_total("indirect", 0, 0);
+}
+
+/* Every member of `old` is in `new` too, with the same type; so are the figures, which stay. */
+static void assert_extends(json_t *new, json_t *old, const char *name) {
+  assert_non_null(new);
+  assert_int_equal(json_typeof(new), json_typeof(old));
+  const char *key;
+  size_t index;
+  json_t *member;
+  json_object_foreach(old, key, member) {
+    assert_extends(json_object_get(new, key), member, key);
+  }
+  json_array_foreach(old, index, member) {
+    assert_extends(json_array_get(new, index), member, name);
+  }
+  if (strstr(" version bytes blocks kind when function ", name) != NULL && !json_is_array(old) &&
+      !json_is_object(old)) {
+    assert_true(json_equal(new, old));
+  }
+}
+
+TEST(the_json_has_all_that_release_0_1_0_wrote) {
+  leaks("inspect_leaky list simple");
+  json_t *old =
+      json_loads(shell("cat \"$SOURCE/tests/inspect/fixtures/leaks-0.1.0.json\"").out, 0, NULL);
+  assert_int_equal(json_array_size(json_object_get(old, "processes")), 1);
+  assert_extends(report, old, "report");
+  json_decref(old);
+}
+
+static long long count_reads(const char *scenario) {
+  Outcome outcome = shell("LD_PRELOAD=\"$BUILD/tests/libinspect_read_counter.so\" croft leaks "
+                          "inspect_leaky %s",
+                          scenario);
+  assert_status(outcome, 0);
+  return atoll(outcome.out);
+}
+
+TEST(the_search_reads_slabs_and_not_single_blocks) {
+  assert_in_range(count_reads("scattered_list"), 1, 1000000 / 100);
 }
 
 int main(void) {
@@ -280,11 +356,17 @@ int main(void) {
       cmocka_unit_test(patterns_match_functions_files_and_objects),
       cmocka_unit_test(mistakes_are_named_before_the_program_runs),
       cmocka_unit_test(the_programs_own_failure_comes_first),
-      cmocka_unit_test(a_program_that_escapes_the_search_does_not_pass),
       cmocka_unit_test(programs_get_what_malloc_and_new_promise),
       cmocka_unit_test(descriptors_and_signals_are_left_alone),
       cmocka_unit_test(forks_among_busy_threads_work),
       cmocka_unit_test(real_programs_run_clean),
+      cmocka_unit_test(sparse_buffers_stay_sparse),
+      cmocka_unit_test(patterns_match_the_allocating_function),
+      cmocka_unit_test(patterns_reach_as_deep_as_leak_sanitizers),
+      cmocka_unit_test(patterns_match_a_librarys_real_name),
+      cmocka_unit_test(a_block_that_a_suppressed_one_shares_is_suppressed_too),
+      cmocka_unit_test(the_json_has_all_that_release_0_1_0_wrote),
+      cmocka_unit_test(the_search_reads_slabs_and_not_single_blocks),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -128,8 +128,8 @@ static Bytes with_id(Bytes profile, uint64_t field_number, uint64_t id) {
   return field(profile, field_number, index);
 }
 
-TEST(the_pprof_file_leads_from_a_sample_to_its_function) {
-  assert_status(shell("croft profile -o heap.pb.gz inspect_known forks"), 0);
+static Bytes pprof_of(const char *program) {
+  assert_status(shell("croft profile -o heap.pb.gz %s", program), 0);
   static unsigned char contents[1 << 16];
   char path[4096];
   snprintf(path, sizeof path, "%s/heap.pb.gz", shell_folder());
@@ -137,6 +137,18 @@ TEST(the_pprof_file_leads_from_a_sample_to_its_function) {
   Bytes profile = {contents, contents + gzread(file, contents, sizeof contents)};
   assert_false(gzdirect(file));
   gzclose(file);
+  return profile;
+}
+
+TEST(the_first_mapping_is_the_executable_though_no_stack_starts_there) {
+  Bytes profile = pprof_of("--depth 1 --interval 1 inspect_leaky inlined");
+  assert_string_at(profile, number(field(profile, 3, 0), 5, 0),
+                   shell("realpath \"$BUILD/tests/inspect_leaky\" | tr -d '\\n'").out);
+  assert_int_not_equal(number(field(profile, 3, 0), 6, 0), 0); /* its build id */
+}
+
+TEST(the_pprof_file_leads_from_a_sample_to_its_function) {
+  Bytes profile = pprof_of("inspect_known forks");
   assert_string_at(profile, 0, "");
   assert_string_at(profile, number(field(profile, 1, 5), 1, 0), "peak_space");
   Bytes sample = field(profile, 2, 0);
@@ -172,6 +184,102 @@ TEST(real_programs_run_clean) {
   assert_runs_real_programs("croft profile --interval 4K");
 }
 
+/* Below that threshold, glibc's calloc would touch the buffers itself. */
+TEST(sparse_buffers_stay_sparse) {
+  assert_keeps_sparse_buffers_sparse("MALLOC_MMAP_THRESHOLD_=65536 croft profile");
+}
+
+TEST(a_base_shows_the_line_that_grew_and_the_one_that_shrank) {
+  shell("croft profile -o old.pb.gz inspect_changing 3 5 8");
+  Outcome outcome =
+      shell("croft profile --base old.pb.gz -o old.pb.gz --folded - inspect_changing 3 25 6");
+  assert_status(outcome, 0);
+  assert_contains(outcome.err, "at the peak  +18.0 MiB, from 16.0 MiB to 34.0 MiB");
+  assert_contains(outcome.err,
+                  "+20.0 MiB, from 5.00 MiB to 25.0 MiB, allocated at\n    two_places");
+  assert_contains(outcome.err,
+                  "-2.00 MiB, from 8.00 MiB to 6.00 MiB, allocated at\n    oddly_named");
+  assert_lacks(outcome.err, "3.00 MiB");
+  assert_contains(outcome.out, "inspect_changing;main;oddly_named 8388608 6291456\n");
+  assert_contains(shell("croft profile --base old.pb.gz inspect_changing 3 25 0").err,
+                  "-6.00 MiB, from 6.00 MiB to 0 B, allocated at\n    oddly_named");
+}
+
+TEST(a_base_may_be_folded_or_from_another_build) {
+  shell("croft profile -o old.pb.gz --folded old.folded inspect_changing 3 5 8;"
+        "gzip -dc old.pb.gz >old.pb; sed 's/$/\\r/' old.folded >dos.folded");
+  const char *bases[] = {"old.pb.gz", "old.pb", "old.folded", "dos.folded"};
+  for (size_t i = 0; i < sizeof bases / sizeof *bases; i++) {
+    Outcome outcome = shell("croft profile --base %s inspect_changed 3 7 8", bases[i]);
+    assert_contains(outcome.err,
+                    "+2.00 MiB, from 8.00 MiB to 10.0 MiB, allocated at\n    two_places");
+    assert_lacks(outcome.err, "oddly_named");
+  }
+}
+
+TEST(a_bad_base_is_refused_before_the_program_runs) {
+  shell("croft profile -o good inspect_changing 1 1 1; head -c 60 good >cut.gz;"
+        "gzip -dc <good | head -c -1 >cut; : >empty; printf 'a;b 1\\nc;d 1.5\\n' >odd; echo 'a;b 1 "
+        "2' >diff");
+  const char *cases[][2] = {{"missing", "No such file"},      {"cut.gz", "unexpected end of file"},
+                            {"cut", "neither a whole pprof"}, {"empty", "it is empty"},
+                            {"odd", "line 2 is not"},         {"diff", "two numbers"},
+                            {"/dev/zero", "at most 256 MiB"}};
+  for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+    Outcome outcome = shell("croft profile --base %s echo ran", cases[i][0]);
+    assert_status(outcome, 2);
+    assert_contains(outcome.err, cases[i][1]);
+    assert_string_equal(outcome.out, "");
+  }
+}
+
+TEST(a_damaged_base_never_crashes_the_command) {
+  Bytes profile = pprof_of("inspect_changing 1 2 3");
+  size_t size = (size_t)(profile.end - profile.next);
+  char path[4096];
+  snprintf(path, sizeof path, "%s/damaged", shell_folder());
+  unsigned seed = 1;
+  for (int round = 0; round < 60; round++) {
+    FILE *file = fopen(path, "w");
+    fwrite(profile.next, 1, size, file);
+    fseek(file, rand_r(&seed) % (long)size, SEEK_SET);
+    fputc(rand_r(&seed), file);
+    fclose(file);
+    Outcome outcome = shell("croft profile --base damaged --html page true");
+    assert_true(outcome.status == 0 || outcome.status == 2);
+  }
+}
+
+TEST(the_summary_looks_past_cxx_containers) {
+  Outcome outcome = shell("croft profile --top 1 inspect_containers");
+  assert_contains(outcome.err, " of the standard library)\n    take_order(int)  ");
+  assert_contains(outcome.err, "containers.cc:9\n    main  ");
+  shell("objcopy --strip-debug \"$BUILD/tests/inspect_containers\" bare");
+  assert_contains(shell("croft profile --top 1 ./bare").err,
+                  " of the standard library)\n    take_order(int)  ");
+}
+
+TEST(rust_names_read_as_in_the_source_in_both_schemes) {
+  require("rustc --version");
+  /* Only a compiler with its unstable options allowed takes the name of the older scheme. */
+  const char *schemes[] = {"v0", "legacy -Z unstable-options"};
+  for (size_t i = 0; i < 2; i++) {
+    assert_status(shell("RUSTC_BOOTSTRAP=1 rustc -g -C symbol-mangling-version=%s "
+                        "\"$SOURCE/tests/inspect/programs/shop.rs\"",
+                        schemes[i]),
+                  0);
+    Outcome outcome = shell("croft profile --folded - --top 1 ./shop; croft leaks ./shop 2>&1");
+    assert_contains(outcome.err,
+                    i == 0 ? "standard library)\n    <shop::Shelf<alloc::string::String>>::load"
+                           : "standard library)\n    shop::Shelf<T>::load");
+    assert_contains(outcome.err, "shop.rs:8\n");
+    assert_contains(outcome.out, "    shop::main  ");
+    shell_write("names", outcome.out);
+    assert_string_equal(
+        shell("grep -oE '\\b_R[A-Z]\\w*|\\b_ZN\\w*|\\$LT\\$|::h[0-9a-f]{16}' names").out, "");
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(the_estimates_match_a_known_program),
@@ -180,12 +288,20 @@ int main(void) {
       cmocka_unit_test(threads_shorter_than_the_interval_are_not_undercounted),
       cmocka_unit_test(a_child_has_a_profile_of_its_own_which_outlasts_exec),
       cmocka_unit_test(a_killed_program_leaves_its_profile),
+      cmocka_unit_test(the_first_mapping_is_the_executable_though_no_stack_starts_there),
       cmocka_unit_test(the_pprof_file_leads_from_a_sample_to_its_function),
       cmocka_unit_test(trouble_with_the_output_is_reported),
       cmocka_unit_test(programs_get_what_malloc_and_new_promise),
       cmocka_unit_test(descriptors_and_signals_are_left_alone),
       cmocka_unit_test(forks_among_busy_threads_work),
       cmocka_unit_test(real_programs_run_clean),
+      cmocka_unit_test(sparse_buffers_stay_sparse),
+      cmocka_unit_test(a_base_shows_the_line_that_grew_and_the_one_that_shrank),
+      cmocka_unit_test(a_base_may_be_folded_or_from_another_build),
+      cmocka_unit_test(a_bad_base_is_refused_before_the_program_runs),
+      cmocka_unit_test(a_damaged_base_never_crashes_the_command),
+      cmocka_unit_test(the_summary_looks_past_cxx_containers),
+      cmocka_unit_test(rust_names_read_as_in_the_source_in_both_schemes),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

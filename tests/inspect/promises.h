@@ -30,12 +30,23 @@ static inline void assert_runs_real_programs(const char *inspector) {
       {"sqlite3 :memory: 'select count(distinct hex(value)) from generate_series(1, 9000)'",
        "9000\n"},
       {"/usr/bin/python3 -c 'import json; print(len(json.dumps([[0]] * 1000)))'", "5000\n"},
-      {"guile -c '(define l (map number->string (iota 99999))) (gc) (display (length l))'",
-       "99999"},
   };
   for (size_t i = 0; i < sizeof programs / sizeof *programs; i++) {
     Outcome outcome = shell("%s %s", inspector, programs[i][0]);
     assert_status(outcome, 0);
     assert_string_equal(outcome.out, programs[i][1]);
   }
+  Outcome collected = shell("%s --partial guile -c '(define l (map number->string (iota 99999))) "
+                            "(gc) (display (length l))'",
+                            inspector);
+  assert_status(collected, 0);
+  assert_string_equal(collected.out, "99999");
 }
+
+static inline void assert_keeps_sparse_buffers_sparse(const char *inspector) {
+  assert_status(
+      shell("for use in reused grown huge; do %s inspect_sparse $use || exit; done", inspector), 0);
+}
+
+/* Skips the test unless this shell command succeeds. */
+#define require(command) (shell("%s", command).status == 0 ? (void)0 : skip())

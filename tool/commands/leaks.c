@@ -3,6 +3,7 @@
 #include "commands/command.h"
 #include "inspect/leak_report.h"
 #include "inspect/suppressions.h"
+#include "inspect/tracee.h"
 #include "support/child.h"
 #include "support/environment.h"
 #include "support/memory.h"
@@ -27,9 +28,9 @@ static const char help[] =
     "  --suppressions FILE  ignore leaks that match a leak:PATTERN line; may be repeated\n"
     "  --json FILE          also write the report as JSON; - is standard output\n"
     "  --top N              print the N largest leaks of each process (20)\n"
-    "  --depth N            keep N frames of each stack (16)\n"
+    "  --depth N            keep N frames of each stack (32)\n"
     "  --exit-code N        the exit status if the program succeeds but leaks (23)\n"
-    "  -h, --help           print this help\n"
+    "  --partial            " PARTIAL_HELP "  -h, --help           print this help\n"
     "\n"
     "Example:\n"
     "  croft leaks --json leaks.json -- ./parser input.txt\n";
@@ -41,6 +42,7 @@ typedef struct Watched {
   LeakRequest request;
   enum { RUNNING, ENDED } state;
   bool searched, printed;
+  bool is_executing; /* its heap may go at any moment, and with it all that it has lost */
   LeakReport report; /* the latest */
 } Watched;
 
@@ -52,37 +54,25 @@ typedef struct Hunt {
   int exit_code;
   Watched *processes;
   size_t process_count;
-  bool failed; /* something went unsearched or unwritten, and the user has been told */
+  bool is_unwritten; /* the JSON; the user has been told */
 } Hunt;
-
-static const char *explain_failure(int error) {
-  switch (error) {
-  case EPERM:
-  case EACCES:
-    return "ptrace is not permitted (is it being debugged, or not dumpable, or is "
-           "kernel.yama.ptrace_scope above 1?)";
-  case EBADMSG:
-    return "its heap is damaged; try croft run --check";
-  case ETIMEDOUT:
-    return "one of its threads would not stop";
-  default:
-    return strerror(error);
-  }
-}
 
 static void search(Hunt *hunt, Watched *watched, bool at_exit) {
   const Process *process = &watched->report.process;
   Findings findings;
-  int error = search_process(process->pid, &watched->request, &findings);
+  int error = search_process(process->pid, &watched->request, &hunt->suppressions, &findings);
   if (error == 0) {
     watched->report.at_exit = at_exit;
-    leak_report_fill(&watched->report, &findings, &hunt->suppressions);
+    leak_report_fill(&watched->report, &findings);
     watched->searched = true;
     watched->printed = false;
   } else if (error != ESRCH) {
-    complain("cannot search %s (pid %d): %s", process->program, process->pid,
-             explain_failure(error));
-    hunt->failed = true;
+    blind_spots_add(&hunt->session.blind_spots, "cannot search %s (pid %d): %s", process->program,
+                    process->pid, tracee_explain(error));
+  } else if (!watched->is_executing && !watched->searched && process->pid != hunt->session.child) {
+    blind_spots_add(&hunt->session.blind_spots,
+                    "a process of %s ended without being searched; was it killed by a signal?",
+                    process->program);
   }
   findings_free(&findings);
   watched->state = at_exit || error == ESRCH ? ENDED : RUNNING;
@@ -99,15 +89,16 @@ static Watched *find_latest(const Hunt *hunt, pid_t pid) {
 
 static void on_message(void *context, const Message *message) {
   Hunt *hunt = context;
-  if (message->topic == TOPIC_BYPASSED && message->sender.pid == hunt->session.child) {
-    hunt->failed = true;
+  Watched *watched = find_latest(hunt, message->sender.pid);
+  if (message->topic == TOPIC_EXECUTING && message->length == sizeof(Execution) &&
+      watched != NULL) {
+    watched->is_executing = ((const Execution *)message->bytes)->replaces_sender;
   }
-  if ((message->topic != TOPIC_STARTED && message->topic != TOPIC_ENDING) ||
+  if ((message->topic != TOPIC_SEARCHABLE && message->topic != TOPIC_SEARCH) ||
       message->length != sizeof(LeakRequest)) {
     return;
   }
   const LeakRequest *request = message->bytes;
-  Watched *watched = find_latest(hunt, message->sender.pid);
   if (watched == NULL || watched->request.identity != request->identity) {
     if (watched != NULL) {
       watched->state = ENDED; /* by an exec */
@@ -116,7 +107,7 @@ static void on_message(void *context, const Message *message) {
   }
   watched->request = *request;
   watched->report.process = message->sender;
-  if (message->topic == TOPIC_ENDING) {
+  if (message->topic == TOPIC_SEARCH) {
     search(hunt, watched, true);
   } else if (hunt->session.signal != 0 && hunt->process_count == 1) {
     complain("for a report, run: kill -%s %d", sigabbrev_np(hunt->session.signal), getpid());
@@ -132,6 +123,11 @@ static bool write_json(const Hunt *hunt, const Totals *totals) {
     }
   }
   json_object_set_new(root, "processes", processes);
+  json_t *unseen = json_array();
+  for (size_t i = 0; i < hunt->session.blind_spots.found.count; i++) {
+    json_array_append_new(unseen, json_string(hunt->session.blind_spots.found.items[i]));
+  }
+  json_object_set_new(root, "unseen", unseen);
   FILE *file = output_open(hunt->json_path);
   if (file != NULL) {
     json_dumpf(root, file, JSON_INDENT(2));
@@ -158,10 +154,10 @@ static Totals report(Hunt *hunt) {
     searched += watched->searched;
   }
   if (hunt->json_path != NULL && !write_json(hunt, &totals)) {
-    hunt->failed = true;
+    hunt->is_unwritten = true;
   }
   if (searched != 0) {
-    totals_print(&totals, searched);
+    totals_print(&totals, searched, hunt->session.blind_spots.found.count == 0);
   }
   return totals;
 }
@@ -186,13 +182,14 @@ static int parse_signal(const char *text) {
 }
 
 static void read_options(Hunt *hunt, int argc, char **argv) {
-  enum { SIGNAL = 256, SUPPRESSIONS, JSON, TOP, DEPTH, EXIT_CODE };
+  enum { SIGNAL = 256, SUPPRESSIONS, JSON, TOP, DEPTH, EXIT_CODE, PARTIAL };
   static const struct option options[] = {{"signal", required_argument, NULL, SIGNAL},
                                           {"suppressions", required_argument, NULL, SUPPRESSIONS},
                                           {"json", required_argument, NULL, JSON},
                                           {"top", required_argument, NULL, TOP},
                                           {"depth", required_argument, NULL, DEPTH},
                                           {"exit-code", required_argument, NULL, EXIT_CODE},
+                                          {"partial", no_argument, NULL, PARTIAL},
                                           {"help", no_argument, NULL, 'h'},
                                           {0}};
   for (int option; (option = next_option(argc, argv, "+h", options)) != -1;) {
@@ -215,6 +212,9 @@ static void read_options(Hunt *hunt, int argc, char **argv) {
     case EXIT_CODE:
       hunt->exit_code = (int)option_count("--exit-code", optarg, 0, UINT8_MAX);
       break;
+    case PARTIAL:
+      hunt->session.blind_spots.are_accepted = true;
+      break;
     default:
       fputs(help, stdout);
       exit(EXIT_SUCCESS);
@@ -232,16 +232,14 @@ static void check_searched_at_exit(Hunt *hunt, const char *name, int status) {
     return;
   }
   char *ending = child_describe_status(status);
+  BlindSpots *spots = &hunt->session.blind_spots;
   if (WIFSIGNALED(status)) {
-    complain("'%s' %s, so it was not searched at exit%s", name, ending,
-             hunt->session.signal != 0 ? "" : "; --signal searches a program while it runs");
-  } else if (!hunt->failed) {
-    complain("'%s' %s without being searched; did it exec with a cleared environment, become a "
-             "daemon, or bypass the C library?",
-             name, ending);
+    blind_spots_add(spots, "'%s' %s, so it was not searched at exit%s", name, ending,
+                    hunt->session.signal != 0 ? "" : "; --signal searches a program while it runs");
+  } else if (spots->found.count == 0) {
+    blind_spots_add(spots, "'%s' %s without being searched", name, ending);
   }
   free(ending);
-  hunt->failed = true;
 }
 
 static int leaks_main(int argc, char **argv) {
@@ -258,15 +256,12 @@ static int leaks_main(int argc, char **argv) {
   int status = session_run(&hunt.session, path, argv + optind, &environment);
   words_free(&environment);
   free(path);
-  Totals totals = report(&hunt);
   check_searched_at_exit(&hunt, argv[optind], status);
-  if (status != 0) {
-    child_exit_like(status);
+  Totals totals = report(&hunt);
+  if (status == 0 && totals.direct.blocks + totals.indirect.blocks != 0) {
+    status = W_EXITCODE(hunt.exit_code, 0);
   }
-  if (totals.direct.blocks + totals.indirect.blocks != 0 && hunt.exit_code != 0) {
-    return hunt.exit_code;
-  }
-  return hunt.failed ? EXIT_FAILURE : EXIT_SUCCESS;
+  session_exit(&hunt.session, status, !hunt.is_unwritten);
 }
 
 const Command leaks_command = {"leaks", "Find the memory that a program has lost", 50, leaks_main};

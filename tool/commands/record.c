@@ -1,10 +1,9 @@
 /* croft record: runs a program, and writes its allocation calls to a trace. */
 
 #include "commands/command.h"
-#include "support/child.h"
+#include "inspect/session.h"
 #include "support/environment.h"
 #include "support/format.h"
-#include "support/locate.h"
 #include "support/memory.h"
 #include "support/options.h"
 #include "support/program.h"
@@ -13,6 +12,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,24 +26,23 @@ static const char help[] =
     "Options:\n"
     "  -o, --output FILE  where to write the trace (default: croft.trace)\n"
     "  -q, --quiet        say nothing unless something goes wrong\n"
-    "  -h, --help         show this help\n";
+    "  --partial          " PARTIAL_HELP "  -h, --help         show this help\n";
 
-/* Set only while it may be woken. */
-static Recording *volatile open_recording;
+/* The main thread hears from the program's processes, and a second one drains their rings. */
+typedef struct Drain {
+  Recording *recording;
+  Encoder *encoder;
+  bool has_ended; /* the main thread, atomically */
+} Drain;
 
-static void wake(int number) {
+static void do_nothing(int number) {
   (void)number;
-  if (open_recording != NULL) {
-    recording_wake(open_recording);
-  }
 }
-
-static const struct sigaction waking = {.sa_handler = wake, .sa_flags = SA_RESTART};
 
 /* Unlike ignoring a signal, catching it is not passed on to the program. */
 static void catch_unless_ignored(int number) {
   struct sigaction former;
-  sigaction(number, &waking, &former);
+  sigaction(number, &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_RESTART}, &former);
   if (former.sa_handler == SIG_IGN) {
     sigaction(number, &former, NULL);
   }
@@ -64,17 +63,18 @@ static const char *processes(unsigned count) {
   return count == 1 ? "process" : "processes";
 }
 
-static void report(const RecordingTotals *totals, const char *output, bool is_quiet) {
+static void report(const RecordingTotals *totals, BlindSpots *spots, const char *output,
+                   bool is_quiet) {
   if (!totals->was_joined) {
-    complain("nothing was recorded: the program did not load Croft's recorder");
+    blind_spots_add(spots, "nothing was recorded: the program did not load Croft's recorder");
   } else if (!is_quiet) {
     complain("recorded %s calls of %u %s; next: croft info %s",
              format_count((double)totals->calls).text, totals->processes,
              processes(totals->processes), shell_quote(output));
   }
   if (totals->unrecorded != 0) {
-    complain("%u %s could not share memory with croft, and went unrecorded", totals->unrecorded,
-             processes(totals->unrecorded));
+    blind_spots_add(spots, "%u %s could not share memory with croft, and went unrecorded",
+                    totals->unrecorded, processes(totals->unrecorded));
   }
   if (totals->still_running != 0) {
     complain("the trace ends here for %u %s that the program left running", totals->still_running,
@@ -82,58 +82,80 @@ static void report(const RecordingTotals *totals, const char *output, bool is_qu
   }
 }
 
-static _Noreturn void record(const char *path, char **argv, const char *output, bool is_quiet) {
+static void *drain_rings(void *argument) {
+  Drain *drain = argument;
+  while (!load_acquire(&drain->has_ended)) {
+    recording_serve(drain->recording, drain->encoder);
+    if (encoder_error(drain->encoder) != 0) {
+      complain("the trace cannot be written any further, and the program runs on");
+      recording_stop(drain->recording);
+      break;
+    }
+  }
+  return NULL;
+}
+
+/* With all signals blocked, since the session takes its own through a descriptor. */
+static pthread_t start_draining(Drain *drain) {
+  sigset_t all, former;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, &former);
+  pthread_t thread;
+  int error = pthread_create(&thread, NULL, drain_rings, drain);
+  if (error != 0) {
+    fail(EXIT_FAILURE, "cannot start a thread: %s", strerror(error));
+  }
+  pthread_sigmask(SIG_SETMASK, &former, NULL);
+  return thread;
+}
+
+static _Noreturn void record(Session *session, const char *path, char **argv, const char *output,
+                             bool is_quiet) {
   Words environment = environment_inherit();
-  environment_preload(&environment, must_locate_library("croft/libcroft-record.so"));
-  Recording *recording = open_recording = recording_open(&environment);
+  Drain drain = {.recording = recording_open(&environment)};
   catch_unless_ignored(SIGXFSZ);
   catch_unless_ignored(SIGPIPE);
   int descriptor = create_trace(output);
-  Encoder *encoder = encoder_open(descriptor);
-  if (encoder_error(encoder) != 0) {
-    fail(EXIT_USAGE, "cannot write '%s': %s", output, strerror(encoder_error(encoder)));
+  drain.encoder = encoder_open(descriptor);
+  if (encoder_error(drain.encoder) != 0) {
+    fail(EXIT_USAGE, "cannot write '%s': %s", output, strerror(encoder_error(drain.encoder)));
   }
 
-  pid_t child = child_start(path, argv, &environment);
-  sigaction(SIGCHLD, &waking, NULL);
-  int status = 0;
-  bool has_ended = false;
-  while (encoder_error(encoder) == 0 && !(has_ended = child_poll(child, &status))) {
-    recording_serve(recording, encoder);
-  }
-  open_recording = NULL;
-  RecordingTotals totals = recording_close(recording, encoder);
-  int error = encoder_close(encoder);
+  pthread_t drainer = start_draining(&drain);
+  int status = session_run(session, path, argv, &environment);
+  store_release(&drain.has_ended, true);
+  recording_wake(drain.recording);
+  pthread_join(drainer, NULL);
+  RecordingTotals totals = recording_close(drain.recording, drain.encoder);
+  int error = encoder_close(drain.encoder);
   if (close(descriptor) != 0 && error == 0) {
     error = errno;
   }
   if (error != 0) {
-    complain("cannot write '%s': %s; the trace can be read up to that point%s", output,
-             strerror(error), has_ended ? "" : ", and the program runs on");
+    complain("cannot write '%s': %s; the trace can be read up to that point", output,
+             strerror(error));
   } else {
-    report(&totals, output, is_quiet);
+    report(&totals, &session->blind_spots, output, is_quiet);
   }
-  if (!has_ended) {
-    status = child_wait(child);
-  }
-  if (status == 0 && (error != 0 || !totals.was_joined)) {
-    exit(EXIT_FAILURE);
-  }
-  child_exit_like(status);
+  session_exit(session, status, error == 0);
 }
 
 static int record_main(int argc, char **argv) {
   static const struct option options[] = {{"output", required_argument, NULL, 'o'},
                                           {"quiet", no_argument, NULL, 'q'},
+                                          {"partial", no_argument, NULL, 'p'},
                                           {"help", no_argument, NULL, 'h'},
                                           {0}};
   const char *output = "croft.trace";
   bool is_quiet = false;
+  Session session = {.library = "croft/libcroft-record.so", .outlasts_contact = true};
   for (int option; (option = next_option(argc, argv, "+o:qh", options)) != -1;) {
     if (option == 'o') {
       output = optarg;
     } else if (option == 'q') {
       is_quiet = true;
+    } else if (option == 'p') {
+      session.blind_spots.are_accepted = true;
     } else {
       fputs(help, stdout);
       return EXIT_SUCCESS;
@@ -146,12 +168,9 @@ static int record_main(int argc, char **argv) {
     usage_error("the trace cannot go to standard output, which is the program's");
   }
   char *path = must_find_program(argv[optind]);
-  const char *obstacle = program_preload_obstacle(path);
-  if (obstacle != NULL) {
-    fail(EXIT_USAGE, "cannot record '%s', which %s", argv[optind], obstacle);
-  }
+  session_check_program(path, argv[optind]);
   trace_file_protect(path, output);
-  record(path, argv + optind, output, is_quiet);
+  record(&session, path, argv + optind, output, is_quiet);
 }
 
 const Command record_command = {"record", "Write a program's allocation calls to a trace", 70,

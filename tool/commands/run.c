@@ -25,13 +25,14 @@ static const char help[] =
     "  --check[=1|2|3]     catch double frees, overruns and writes after free; level 2 also "
     "sweeps\n"
     "                      the whole heap as the program goes, and level 3 does so at every call\n"
+    "  --partial           with --check: succeed even if some memory cannot be seen\n"
     "  -h, --help          print this help\n"
     "\n"
     "Settings go in the variable CROFT_OPTIONS, such as CROFT_OPTIONS=limit=2G,huge=off.\n";
 
 typedef struct Request {
   Takeover takeover;
-  bool stats, check;
+  bool stats, check, partial;
   const char *check_level; /* may be NULL */
 } Request;
 
@@ -44,10 +45,13 @@ static void choose_takeover(Request *request, Takeover takeover) {
 }
 
 static Request read_options(int argc, char **argv) {
-  static const struct option options[] = {
-      {"only", required_argument, NULL, 'o'},    {"stats", no_argument, NULL, 's'},
-      {"collect", optional_argument, NULL, 'c'}, {"check", optional_argument, NULL, 'k'},
-      {"help", no_argument, NULL, 'h'},          {0}};
+  static const struct option options[] = {{"only", required_argument, NULL, 'o'},
+                                          {"stats", no_argument, NULL, 's'},
+                                          {"collect", optional_argument, NULL, 'c'},
+                                          {"check", optional_argument, NULL, 'k'},
+                                          {"partial", no_argument, NULL, 'p'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {0}};
   Request request = {0};
   for (int option; (option = next_option(argc, argv, "+h", options)) != -1;) {
     if (option == 'o') {
@@ -60,6 +64,8 @@ static Request read_options(int argc, char **argv) {
       choose_takeover(&request, TAKEOVER_COLLECT);
     } else if (option == 's') {
       request.stats = true;
+    } else if (option == 'p') {
+      request.partial = true;
     } else if (option == 'k') {
       request.check = true;
       request.check_level = optarg;
@@ -72,6 +78,9 @@ static Request read_options(int argc, char **argv) {
     usage_error("--check cannot be combined with%s",
                 request.stats ? " --stats" : takeover_options(request.takeover));
   }
+  if (request.partial && !request.check) {
+    usage_error("--partial needs --check");
+  }
   return request;
 }
 
@@ -83,7 +92,7 @@ static int run_main(int argc, char **argv) {
   char *path = must_find_program(argv[optind]);
   Words environment = environment_inherit();
   if (request.check) {
-    return check_run(request.check_level, path, argv + optind, &environment);
+    check_run(request.check_level, request.partial, path, argv + optind, &environment);
   }
   const char *obstacle = program_preload_obstacle(path);
   if (obstacle != NULL) {

@@ -3,7 +3,6 @@
 #include "inspect/session.h"
 #include "inspect/stacks.h"
 #include "inspect/text.h"
-#include "support/child.h"
 #include "support/format.h"
 #include "support/message.h"
 #include "support/options.h"
@@ -58,7 +57,7 @@ static void explain(FILE *out, const Misuse *misuse) {
 
 static void print_stack(FILE *out, StackLogReader *log, StackId id) {
   Stack stack = stack_log_stack(log, id);
-  stack_print(out, &stack, SIZE_MAX);
+  stack_print(out, &stack);
   free(stack.locations);
 }
 
@@ -95,16 +94,15 @@ static void on_message(void *found, const Message *message) {
   stack_log_close(&log);
 }
 
-int check_run(const char *level, const char *path, char **argv, Words *environment) {
+void check_run(const char *level, bool is_partial, const char *path, char **argv,
+               Words *environment) {
   bool found = false;
   Session session = {.library = "croft/libcroft-check.so",
                      .depth = DEFAULT_DEPTH,
                      .parameter = level ? option_count("--check", level, 1, HIGHEST_LEVEL) : 1,
                      .context = &found,
-                     .on_message = on_message};
+                     .on_message = on_message,
+                     .blind_spots.are_accepted = is_partial};
   int status = session_run(&session, path, argv, environment);
-  if (found && status == 0) {
-    return EXIT_FAILURE;
-  }
-  child_exit_like(status);
+  session_exit(&session, status, !found);
 }

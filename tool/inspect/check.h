@@ -3,6 +3,7 @@
 
 #include "support/words.h"
 
-/* `level` is the option's value, or NULL. Ends the command as the program ended, but returns a
- * failing status if the program succeeded in spite of an error. */
-int check_run(const char *level, const char *path, char **argv, Words *environment);
+/* `level` is the option's value, or NULL. Ends the command as the program ended, but with a failure
+ * if the program succeeded in spite of an error. */
+_Noreturn void check_run(const char *level, bool is_partial, const char *path, char **argv,
+                         Words *environment);

@@ -1,6 +1,5 @@
 #include "inspect/leak_report.h"
 
-#include "inspect/suppressions.h"
 #include "inspect/text.h"
 #include "support/format.h"
 #include "support/memory.h"
@@ -10,16 +9,6 @@
 static void tally_add(Tally *sum, Tally part) {
   sum->blocks += part.blocks;
   sum->bytes += part.bytes;
-}
-
-static bool is_suppressed(StackLogReader *log, StackId id, const Words *suppressions) {
-  if (suppressions->count == 0) {
-    return false;
-  }
-  Stack stack = stack_log_stack(log, id);
-  bool suppressed = suppressions_match(suppressions, &stack) != NULL;
-  free(stack.locations);
-  return suppressed;
 }
 
 static int compare_places(const void *a, const void *b) {
@@ -48,24 +37,17 @@ static void merge_and_sort(LeakReport *report) {
   qsort(report->leaks, report->leak_count, sizeof(Leak), compare_sizes);
 }
 
-void leak_report_fill(LeakReport *report, const Findings *findings, const Words *suppressions) {
+void leak_report_fill(LeakReport *report, Findings *findings) {
   leak_report_clear(report);
   Totals *totals = &report->totals;
-  totals->reachable = (Tally){findings->reachable_blocks, findings->reachable_bytes};
-  StackLogReader log = {.log = findings->log, .capacity = findings->log_size};
+  totals->reachable = findings->reachable;
+  totals->suppressed = findings->suppressed;
   for (size_t i = 0; i < findings->loss_count; i++) {
     const Loss *loss = &findings->losses[i];
-    Tally tally = {loss->blocks, loss->bytes};
-    if (is_suppressed(&log, loss->stack, suppressions) ||
-        (!loss->direct && is_suppressed(&log, loss->cause, suppressions))) {
-      tally_add(&totals->suppressed, tally);
-    } else {
-      tally_add(loss->direct ? &totals->direct : &totals->indirect, tally);
-      *APPEND(report->leaks, report->leak_count) =
-          (Leak){loss->direct, tally, stack_log_stack(&log, loss->stack)};
-    }
+    tally_add(loss->direct ? &totals->direct : &totals->indirect, loss->tally);
+    *APPEND(report->leaks, report->leak_count) =
+        (Leak){loss->direct, loss->tally, stack_log_stack(&findings->log, loss->stack)};
   }
-  stack_log_close(&log);
   if (report->leak_count != 0) {
     merge_and_sort(report);
   }
@@ -101,7 +83,7 @@ void leak_report_print(FILE *out, const LeakReport *report, size_t limit) {
     const Leak *leak = &report->leaks[i];
     fprintf(out, "  %s %s lost, allocated at\n", format_tally(leak->tally).text,
             leak->direct ? "directly" : "indirectly");
-    stack_print(out, &leak->stack, SIZE_MAX);
+    stack_print(out, &leak->stack);
     fputc('\n', out);
   }
   if (report->leak_count > limit) {
@@ -137,10 +119,10 @@ void totals_add(Totals *sum, const Totals *part) {
   tally_add(&sum->reachable, part->reachable);
 }
 
-void totals_print(const Totals *totals, size_t process_count) {
+void totals_print(const Totals *totals, size_t process_count, bool is_complete) {
   fputs("croft: ", stderr);
   if (totals->direct.blocks + totals->indirect.blocks == 0) {
-    fputs("no leaks", stderr);
+    fputs(is_complete ? "no leaks" : "nothing lost among the blocks that were seen", stderr);
   } else {
     fprintf(stderr, "%s directly lost, %s indirectly", format_tally(totals->direct).text,
             format_tally(totals->indirect).text);

@@ -5,10 +5,6 @@
 #include "inspect/session.h"
 #include "inspect/stacks.h"
 
-typedef struct Tally {
-  uint64_t blocks, bytes;
-} Tally;
-
 typedef struct Leak {
   bool direct;
   Tally tally;
@@ -27,8 +23,7 @@ typedef struct LeakReport {
   size_t leak_count;
 } LeakReport;
 
-/* A suppression of a directly lost block also covers the blocks that hang from it. */
-void leak_report_fill(LeakReport *report, const Findings *findings, const Words *suppressions);
+void leak_report_fill(LeakReport *report, Findings *findings);
 void leak_report_clear(LeakReport *report);
 
 /* Shows the `limit` largest leaks; nothing if there are none. */
@@ -36,6 +31,6 @@ void leak_report_print(FILE *out, const LeakReport *report, size_t limit);
 json_t *leak_report_to_json(const LeakReport *report);
 
 void totals_add(Totals *sum, const Totals *part);
-void totals_print(const Totals *totals, size_t process_count);
+void totals_print(const Totals *totals, size_t process_count, bool is_complete);
 /* Adds their members to `object`. */
 void totals_to_json(json_t *object, const Totals *totals);

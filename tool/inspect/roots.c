@@ -4,11 +4,12 @@
 
 typedef struct Roots {
   const Tracee *tracee;
-  const Extent *heap;
-  size_t heap_count;
+  const AddressRange *heap;
+  size_t heap_count; /* those below the mapping at hand are dropped from the front */
 } Roots;
 
-static void visit_around_heap(const Roots *roots, Extent range, WordVisitor *visit, void *context) {
+static void visit_around_heap(const Roots *roots, AddressRange range, WordVisitor *visit,
+                              void *context) {
   for (size_t i = 0; i < roots->heap_count && roots->heap[i].start < range.end; i++) {
     if (roots->heap[i].end > range.start) {
       tracee_visit(roots->tracee, range.start, roots->heap[i].start, visit, context);
@@ -38,7 +39,7 @@ static uintptr_t stack_start(const Roots *roots, const Mapping *mapping) {
     return lowest;
   }
   uintptr_t seal_at = 0;
-  visit_around_heap(roots, (Extent){mapping->start, mapping->end}, find_seal, &seal_at);
+  visit_around_heap(roots, (AddressRange){mapping->start, mapping->end}, find_seal, &seal_at);
   DeadStack dead_stack;
   bool ended = seal_at != 0 &&
                remote_read(roots->tracee->id, seal_at, &dead_stack, sizeof dead_stack) &&
@@ -46,18 +47,21 @@ static uintptr_t stack_start(const Roots *roots, const Mapping *mapping) {
   return ended ? dead_stack.dead_below : mapping->start;
 }
 
-void roots_visit(const Tracee *tracee, const Extent *heap, size_t heap_count, WordVisitor *visit,
-                 void *context) {
+void roots_visit(const Tracee *tracee, const AddressRange *heap, size_t heap_count,
+                 WordVisitor *visit, void *context) {
   Roots roots = {tracee, heap, heap_count};
   for (size_t i = 0; i < tracee->thread_count; i++) {
     visit(context, 0, tracee->threads[i].words, THREAD_WORDS);
   }
-  for (size_t i = 0; i < tracee->mapping_count; i++) {
-    const Mapping *mapping = &tracee->mappings[i];
+  for (size_t i = 0; i < tracee->maps.count; i++) {
+    const Mapping *mapping = &tracee->maps.mappings[i];
+    for (; roots.heap_count != 0 && roots.heap->end <= mapping->start; roots.heap_count--) {
+      roots.heap++;
+    }
     /* A collector may have write-protected its heap. */
     if (mapping->readable && (mapping->writable || mapping->anonymous)) {
       uintptr_t start = mapping->is_stack ? stack_start(&roots, mapping) : mapping->start;
-      visit_around_heap(&roots, (Extent){start, mapping->end}, visit, context);
+      visit_around_heap(&roots, (AddressRange){start, mapping->end}, visit, context);
     }
   }
 }

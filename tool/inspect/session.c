@@ -1,11 +1,11 @@
 #include "inspect/session.h"
 
-#include "inspect/text.h"
 #include "support/child.h"
 #include "support/environment.h"
 #include "support/locate.h"
 #include "support/memory.h"
 #include "support/program.h"
+#include "support/text.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -42,6 +42,7 @@ typedef struct Listener {
   char name[SOCKET_NAME_LENGTH + 1], token[TOKEN_LENGTH + 1];
   Caller callers[MAX_CALLERS];
   size_t caller_count;
+  enum { CHILD_SILENT, CHILD_RUNNING, CHILD_EXITING } child_state; /* by what it said last */
 } Listener;
 
 static void fill_with_random_digits(char *text, size_t length) {
@@ -98,7 +99,14 @@ static bool accept_greeting(const Listener *listener, Caller *caller) {
   return true;
 }
 
-static void deliver(const Session *session, const Caller *caller) {
+static void follow_child(Listener *listener, const Message *message) {
+  if (message->topic == TOPIC_LOADED || message->topic == TOPIC_EXITING) {
+    listener->child_state = message->topic == TOPIC_LOADED ? CHILD_RUNNING : CHILD_EXITING;
+  }
+}
+
+static void deliver(Listener *listener, const Caller *caller) {
+  Session *session = listener->session;
   struct ucred peer = {0};
   getsockopt(caller->connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
   Message message = {.sender.pid = peer.pid,
@@ -106,23 +114,28 @@ static void deliver(const Session *session, const Caller *caller) {
                      .bytes = caller->body,
                      .length = caller->greeting.length,
                      .descriptor = caller->descriptor};
-  memcpy(message.sender.program, caller->greeting.program, PROGRAM_NAME_SIZE - 1);
-  make_printable(message.sender.program);
-  if (message.topic == TOPIC_BYPASSED) {
-    complain("%s (pid %d) has a malloc of its own, so its blocks cannot be inspected",
-             message.sender.program, peer.pid);
+  char *name = must_format("%.*s", PROGRAM_NAME_SIZE - 1, caller->greeting.program);
+  char *printable = text_line(name);
+  snprintf(message.sender.program, sizeof message.sender.program, "%s", printable);
+  free(printable);
+  free(name);
+  if (peer.pid == session->child) {
+    follow_child(listener, &message);
   }
-  session->on_message(session->context, &message);
+  blind_spots_hear(&session->blind_spots, &message);
+  if (session->on_message != NULL) {
+    session->on_message(session->context, &message);
+  }
   send(caller->connection, "", 1, MSG_NOSIGNAL);
 }
 
 /* Reads what has arrived. Returns whether more is to come. */
-static bool hear(const Listener *listener, Caller *caller) {
+static bool hear(Listener *listener, Caller *caller) {
   for (;;) {
     bool greeted = caller->body != NULL;
     size_t wanted = sizeof(Greeting) + (greeted ? caller->greeting.length : 0);
     if (greeted && caller->received == wanted) {
-      deliver(listener->session, caller);
+      deliver(listener, caller);
       return false;
     }
     char *place = greeted ? caller->body + (caller->received - sizeof(Greeting))
@@ -214,11 +227,31 @@ static void wait_and_serve(Listener *listener, int signals) {
   reap_orphans(session->child);
 }
 
-int session_run(Session *session, const char *path, char **argv, Words *environment) {
+void session_check_program(const char *path, const char *name) {
   const char *obstacle = program_preload_obstacle(path);
   if (obstacle != NULL) {
-    fail(EXIT_USAGE, "cannot inspect '%s': it %s", argv[0], obstacle);
+    fail(EXIT_USAGE, "cannot inspect '%s': it %s", name, obstacle);
   }
+}
+
+static void check_contact(const Listener *listener, const char *name, int status) {
+  Session *session = listener->session;
+  if (status != 0 || session->blind_spots.found.count != 0) {
+    return;
+  }
+  if (listener->child_state == CHILD_SILENT) {
+    blind_spots_add(&session->blind_spots, "'%s' did not load %s, so its blocks cannot be seen",
+                    name, basename(session->library));
+  } else if (listener->child_state == CHILD_RUNNING && !session->outlasts_contact) {
+    blind_spots_add(&session->blind_spots,
+                    "'%s' ended without reaching croft; did it enter a sandbox or a network "
+                    "namespace, become a daemon, or bypass the C library?",
+                    name);
+  }
+}
+
+int session_run(Session *session, const char *path, char **argv, Words *environment) {
+  session_check_program(path, argv[0]);
   Listener *listener = must_allocate(1, sizeof *listener);
   listener->session = session;
   start_listening(listener);
@@ -244,6 +277,14 @@ int session_run(Session *session, const char *path, char **argv, Words *environm
   }
   close(listener->socket);
   close(signals);
+  check_contact(listener, argv[0], status);
   free(listener);
   return status;
+}
+
+void session_exit(const Session *session, int status, bool succeeded) {
+  if (status == 0 && (!succeeded || blind_spots_conclude(&session->blind_spots))) {
+    exit(EXIT_FAILURE);
+  }
+  child_exit_like(status);
 }

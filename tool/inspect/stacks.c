@@ -1,10 +1,18 @@
 #include "inspect/stacks.h"
 
+#include "inspect/names.h"
+#include "inspect/text.h"
 #include "support/memory.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* The summary is for a first look; the files have the whole stacks. */
+enum { SUMMARY_FRAMES = 6 };
+
+/* A run of this many frames of the standard library is printed as one. */
+enum { FOLDED_RUN = 4 };
 
 typedef struct LoadedObject {
   size_t position; /* of its entry */
@@ -121,33 +129,100 @@ const char *frame_label(const Location *location, const Frame *frame) {
   return label;
 }
 
-static void print_frame(FILE *out, const Location *location, const Frame *frame) {
-  fprintf(out, "    %s", frame_label(location, frame));
-  if (frame->file != NULL) {
-    fprintf(out, "  %s:%d", frame->file, frame->line);
-  } else if (frame->function != NULL) {
+bool frame_is_standard(const Location *location, const Frame *frame) {
+  return name_is_standard(frame->function, frame->file,
+                          location->binary == NULL ? NULL : location->binary->name);
+}
+
+/* A stack's frames one by one, inlined or not, innermost first. */
+typedef struct FlatFrame {
+  const Location *location;
+  const Frame *frame;
+  bool is_standard;
+} FlatFrame;
+
+static FlatFrame *flatten(const Stack *stack, size_t *count) {
+  FlatFrame *frames = NULL;
+  *count = 0;
+  for (size_t i = 0; i < stack->depth; i++) {
+    const Location *location = stack->locations[i];
+    for (size_t j = 0; j < location->frame_count; j++) {
+      const Frame *frame = &location->frames[j];
+      *APPEND(frames, *count) = (FlatFrame){location, frame, frame_is_standard(location, frame)};
+    }
+  }
+  return frames;
+}
+
+static size_t standard_run(const FlatFrame *frames, size_t count) {
+  size_t length = 0;
+  while (length < count && frames[length].is_standard) {
+    length++;
+  }
+  return length;
+}
+
+static void print_frame(FILE *out, const FlatFrame *flat) {
+  const Location *location = flat->location;
+  fprintf(out, "    %s", frame_label(location, flat->frame));
+  if (flat->frame->file != NULL) {
+    fprintf(out, "  %s:%d", flat->frame->file, flat->frame->line);
+  } else if (flat->frame->function != NULL && location->binary != NULL) {
     fprintf(out, "  %s+0x%" PRIx64, location->binary->name, location->address);
   }
   fputc('\n', out);
 }
 
-void stack_print(FILE *out, const Stack *stack, size_t limit) {
-  if (stack->depth == 0) {
+/* Names the outermost frame of a run, which is the function that the program called. */
+static void print_run(FILE *out, const FlatFrame *frames, size_t length) {
+  char *name = name_shorten(frame_label(frames[length - 1].location, frames[length - 1].frame));
+  fprintf(out, "    %s  (%zu frame%s of the standard library)\n", name, length, plural(length));
+  free(name);
+}
+
+void stack_print(FILE *out, const Stack *stack) {
+  size_t count;
+  FlatFrame *frames = flatten(stack, &count);
+  if (count == 0) {
     fputs("    (unknown)\n", out);
   }
-  for (size_t i = 0; i < stack->depth; i++) {
-    for (size_t j = 0; j < stack->locations[i]->frame_count; j++) {
-      if (limit-- == 0) {
-        fputs("    ...\n", out);
-        return;
-      }
-      print_frame(out, stack->locations[i], &stack->locations[i]->frames[j]);
+  for (size_t i = 0; i < count; i++) {
+    size_t run = standard_run(frames + i, count - i);
+    if (run >= FOLDED_RUN && run < count) {
+      print_run(out, frames + i, run);
+      i += run - 1;
+    } else {
+      print_frame(out, &frames[i]);
     }
   }
+  free(frames);
 }
 
 void stack_print_summary(FILE *out, const Stack *stack) {
-  stack_print(out, stack, 6);
+  size_t count, printed = 0;
+  FlatFrame *frames = flatten(stack, &count);
+  size_t run = standard_run(frames, count);
+  if (count == 0) {
+    fputs("    (unknown)\n", out);
+  } else if (run != 0 && run != count) {
+    print_run(out, frames, run);
+  }
+  for (size_t i = 0; i < count && printed <= SUMMARY_FRAMES; i++) {
+    if (!frames[i].is_standard || run == count) {
+      printed++ < SUMMARY_FRAMES ? print_frame(out, &frames[i]) : (void)fputs("    ...\n", out);
+    }
+  }
+  free(frames);
+}
+
+const char *stack_site_label(const Stack *stack) {
+  size_t count;
+  FlatFrame *frames = flatten(stack, &count);
+  size_t run = standard_run(frames, count), own = run < count ? run : 0;
+  const char *label =
+      count == 0 ? "(unknown)" : frame_label(frames[own].location, frames[own].frame);
+  free(frames);
+  return label;
 }
 
 json_t *stack_to_json(const Stack *stack) {

@@ -41,10 +41,15 @@ int stack_compare(const Stack *a, const Stack *b);
 /* A function's name, or else "libfoo.so+0x1234". The result lasts until the next call. */
 const char *frame_label(const Location *location, const Frame *frame);
 
-/* One indented line a frame, and at most `limit` of them. */
-void stack_print(FILE *out, const Stack *stack, size_t limit);
+bool frame_is_standard(const Location *location, const Frame *frame);
 
-/* A few lines for a first look. */
+/* One indented line a frame, but one line for a long run of the standard library's. */
+void stack_print(FILE *out, const Stack *stack);
+
+/* A few lines for a first look: the program's own frames, after the call that it made. */
 void stack_print_summary(FILE *out, const Stack *stack);
+
+/* The innermost frame of the program's own, as frame_label gives it. */
+const char *stack_site_label(const Stack *stack);
 
 json_t *stack_to_json(const Stack *stack);

@@ -7,5 +7,6 @@
 /* Adds the patterns in a file. A mistake ends the command with a message that names the line. */
 void suppressions_read(Words *patterns, const char *path);
 
-/* The first pattern that matches a function, source file or object in the stack, or NULL. */
-const char *suppressions_match(const Words *patterns, const Stack *stack);
+/* Whether a pattern matches the allocating function, or a function, source file or object in the
+ * stack. */
+bool suppressions_match(const Words *patterns, Routine routine, const Stack *stack);

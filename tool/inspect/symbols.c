@@ -3,10 +3,10 @@
  * does not write. */
 #include "inspect/symbols.h"
 
-#include "inspect/text.h"
+#include "inspect/names.h"
 #include "support/memory.h"
+#include "support/text.h"
 
-#include <dlfcn.h>
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <search.h>
@@ -44,7 +44,9 @@ typedef struct File {
   Dwfl_Module *unread; /* until its debugging information is needed */
   Dwarf *dwarf;        /* or NULL */
   Dwarf_Addr dwarf_bias;
-  Index symbols, units;
+  Index symbols, variables, units;
+  uint64_t first_address; /* of its first mapping, as the file counts */
+  DataSegment data;
 } File;
 
 static int compare_ranges(const void *a, const void *b) {
@@ -88,13 +90,32 @@ static void index_symbols(File *file, Dwfl_Module *module) {
     GElf_Sym symbol;
     GElf_Addr address;
     const char *name = dwfl_module_getsym_info(module, i, &symbol, &address, NULL, NULL, NULL);
-    if (name != NULL && GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_size != 0 &&
-        symbol.st_shndx != SHN_UNDEF) {
-      *APPEND(file->symbols.ranges, file->symbols.count) =
+    if (name == NULL || symbol.st_size == 0 || symbol.st_shndx == SHN_UNDEF) {
+      continue;
+    }
+    int type = GELF_ST_TYPE(symbol.st_info);
+    if (type == STT_FUNC || type == STT_OBJECT) {
+      Index *index = type == STT_FUNC ? &file->symbols : &file->variables;
+      *APPEND(index->ranges, index->count) =
           (Range){address, address + symbol.st_size, .name = name};
     }
   }
   index_sort(&file->symbols);
+  index_sort(&file->variables);
+}
+
+static void find_data_segment(File *file, Elf *elf) {
+  GElf_Phdr segment;
+  for (int i = 0; gelf_getphdr(elf, i, &segment) != NULL; i++) {
+    if (segment.p_type == PT_LOAD && segment.p_offset == 0) {
+      file->first_address = segment.p_vaddr;
+    }
+    if (segment.p_type == PT_LOAD && (segment.p_flags & PF_W)) {
+      uint64_t start = segment.p_vaddr - file->first_address;
+      file->data.start = file->data.end == 0 ? start : file->data.start;
+      file->data.end = start + segment.p_memsz;
+    }
+  }
 }
 
 static void index_units(File *file) {
@@ -124,10 +145,17 @@ static void read_build_id(Binary *binary, Dwfl_Module *module) {
   }
 }
 
-static void open_file(File *file) {
+void binary_open(Binary *binary) {
   static const Dwfl_Callbacks callbacks = {.find_debuginfo = dwfl_standard_find_debuginfo,
                                            .section_address = dwfl_offline_section_address};
+  File *file = (File *)binary;
+  if (file->opened) {
+    return;
+  }
   file->opened = true;
+  char *real_path = realpath(file->true_path, NULL);
+  binary->real_path = real_path == NULL ? NULL : text_line(real_path);
+  free(real_path);
   Dwfl *session = file->true_path[0] == '/' ? dwfl_begin(&callbacks) : NULL;
   Dwfl_Module *module =
       session == NULL ? NULL : dwfl_report_elf(session, "", file->true_path, -1, 0, true);
@@ -136,9 +164,22 @@ static void open_file(File *file) {
     return;
   }
   index_symbols(file, module);
-  read_build_id(&file->binary, module);
+  find_data_segment(file, dwfl_module_getelf(module, &(GElf_Addr){0}));
+  read_build_id(binary, module);
   file->session = session;
   file->unread = module;
+}
+
+DataSegment binary_data_segment(Binary *binary) {
+  binary_open(binary);
+  return ((File *)binary)->data;
+}
+
+char *binary_variable_at(Binary *binary, uint64_t offset) {
+  binary_open(binary);
+  const File *file = (const File *)binary;
+  const Range *variable = index_find(&file->variables, file->first_address + offset);
+  return variable == NULL ? NULL : name_demangle(variable->name);
 }
 
 static const Range *find_unit(File *file, uint64_t address) {
@@ -150,32 +191,6 @@ static const Range *find_unit(File *file, uint64_t address) {
     }
   }
   return index_find(&file->units, address - file->dwarf_bias);
-}
-
-/* The C++ runtime is loaded only when a name needs it, to spare other commands its start-up. */
-static char *demangle(const char *symbol) {
-  static char *(*cxa_demangle)(const char *, char *, size_t *, int *);
-  if (strncmp(symbol, "_Z", 2) != 0) {
-    return NULL;
-  }
-  if (cxa_demangle == NULL) {
-    void *runtime = dlopen("libstdc++.so.6", RTLD_LAZY);
-    cxa_demangle = runtime == NULL ? NULL : dlsym(runtime, "__cxa_demangle");
-  }
-  return cxa_demangle == NULL ? NULL : cxa_demangle(symbol, NULL, NULL, &(int){0});
-}
-
-/* Without a version, or the suffix of a compiler's clone such as ".isra.0" or ".cold". */
-static char *readable_name(const char *symbol) {
-  char *name = must_copy(symbol);
-  bool is_rust = strstr(name, "..") != NULL; /* its paths have dots in them */
-  name[strcspn(name, is_rust ? "@" : "@.")] = '\0';
-  char *demangled = demangle(name);
-  if (demangled != NULL) {
-    free(name);
-    name = demangled;
-  }
-  return make_printable(name);
 }
 
 /* Among aliases the public name is usually the one with the fewest underscores, and the shortest.
@@ -198,15 +213,25 @@ static const char *symbol_at(const File *file, uint64_t address) {
 static char *function_name(Dwarf_Die *die) {
   Dwarf_Attribute attribute;
   const char *symbol = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
-  if (symbol != NULL && strncmp(symbol, "_Z", 2) == 0) {
-    return readable_name(symbol);
+  if (symbol != NULL && name_is_mangled(symbol)) {
+    return name_demangle(symbol);
   }
   const char *name = dwarf_diename(die);
-  return name == NULL ? NULL : make_printable(must_copy(name));
+  return name == NULL ? NULL : text_line(name);
 }
 
-static char *source_name(const char *path) {
-  return path == NULL ? NULL : make_printable(must_copy(path));
+/* With the compiler's working folder before it, where that tells the whole path. */
+static char *source_name(Dwarf_Die *unit, const char *path) {
+  if (path == NULL) {
+    return NULL;
+  }
+  Dwarf_Attribute attribute;
+  const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+  bool joins = path[0] != '/' && folder != NULL && folder[0] == '/';
+  char *whole = joins ? must_format("%s/%s", folder, path) : must_copy(path);
+  char *printable = text_line(whole);
+  free(whole);
+  return printable;
 }
 
 static Dwarf_Word number_of(Dwarf_Die *die, unsigned name) {
@@ -249,7 +274,8 @@ static void add_source(Location *location, const File *file, Unit *unit, uint64_
     frame->function = frame->function != NULL ? frame->function : function_name(&scope);
     while (descend(&scope, address)) {
       if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine) {
-        frame->file = source_name(dwarf_filesrc(files, number_of(&scope, DW_AT_call_file), 0, 0));
+        frame->file =
+            source_name(&unit->die, dwarf_filesrc(files, number_of(&scope, DW_AT_call_file), 0, 0));
         frame->line = (int)number_of(&scope, DW_AT_call_line);
         frame = APPEND(location->frames, location->frame_count);
         frame->function = function_name(&scope);
@@ -258,17 +284,15 @@ static void add_source(Location *location, const File *file, Unit *unit, uint64_
   }
   Dwarf_Line *line = dwarf_getsrc_die(&unit->die, address);
   if (line != NULL) {
-    frame->file = source_name(dwarf_linesrc(line, NULL, NULL));
+    frame->file = source_name(&unit->die, dwarf_linesrc(line, NULL, NULL));
     dwarf_lineno(line, &frame->line);
   }
 }
 
 static void describe(Location *location, File *file) {
-  if (!file->opened) {
-    open_file(file);
-  }
+  binary_open(&file->binary);
   const char *symbol = symbol_at(file, location->address);
-  location->frames[0].function = symbol == NULL ? NULL : readable_name(symbol);
+  location->frames[0].function = symbol == NULL ? NULL : name_demangle(symbol);
   /* Every stack passes through there, and the C library's sources take 60 ms to decompress. */
   location->is_start_up = symbol != NULL && strncmp(symbol, "__libc_start_", 13) == 0;
   const Range *unit = location->is_start_up ? NULL : find_unit(file, location->address);
@@ -339,7 +363,7 @@ Binary *binary_named(const char *root, const char *path) {
   }
   File *file = must_allocate(1, sizeof *file);
   file->true_path = true_path;
-  char *printable = make_printable(must_copy(path));
+  char *printable = text_line(path);
   file->binary = (Binary){.path = printable, .name = basename(printable), .number = ++count};
   must_insert(file, &files, compare_files);
   return &file->binary;

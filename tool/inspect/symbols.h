@@ -8,6 +8,7 @@
 
 typedef struct Binary {
   const char *path, *name; /* printable; the name is the path's last part */
+  const char *real_path;   /* printable, with symbolic links resolved; or NULL */
   char *build_id;          /* in hexadecimal, or NULL */
   size_t number;           /* from one, in order of first use */
 } Binary;
@@ -32,3 +33,16 @@ typedef struct Location {
 Binary *binary_named(const char *root, const char *path);
 
 const Location *location_at(Binary *binary, uint64_t address);
+
+/* Reads the file now, if it has not been. */
+void binary_open(Binary *binary);
+
+/* Where the file's variables lie, counted from the start of its first mapping. */
+typedef struct DataSegment {
+  uint64_t start, end;
+} DataSegment;
+
+DataSegment binary_data_segment(Binary *binary);
+
+/* The variable at such an offset, or NULL. The caller frees it. */
+char *binary_variable_at(Binary *binary, uint64_t offset);

@@ -4,12 +4,12 @@
 
 #include "os/frame.h"
 #include "support/memory.h"
+#include "support/text.h"
 
 #include <dirent.h>
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
@@ -22,9 +22,6 @@
 /* A thread in an uninterruptible wait gets ten seconds to come out. */
 enum { STOP_POLL_MICROSECONDS = 200, STOP_POLLS = 50000 };
 
-/* Larger inaccessible mappings are reserved address space. */
-#define MAX_GUARD_SIZE MIB
-
 enum { PAGES_AT_ONCE = 256 };
 
 typedef struct Job {
@@ -35,16 +32,6 @@ typedef struct Job {
   int error;
 } Job;
 
-typedef struct Path {
-  char text[64];
-} Path;
-
-static Path proc_path(pid_t id, const char *name) {
-  Path path;
-  snprintf(path.text, sizeof path.text, "/proc/%d/%s", id, name);
-  return path;
-}
-
 static bool has_ended(pid_t thread) {
   char line[256] = "";
   FILE *file = fopen(proc_path(thread, "stat").text, "re");
@@ -54,6 +41,16 @@ static bool has_ended(pid_t thread) {
   }
   const char *name_end = strrchr(line, ')');
   return name_end == NULL || name_end[2] == 'Z' || name_end[2] == 'X';
+}
+
+char *thread_name(pid_t thread) {
+  char name[32] = "";
+  FILE *file = fopen(proc_path(thread, "comm").text, "re");
+  if (file != NULL) {
+    name[max_size(fread(name, 1, sizeof name - 1, file), 1) - 1] = '\0'; /* over the newline */
+    fclose(file);
+  }
+  return text_line(name);
 }
 
 static pid_t next_thread(DIR *tasks) {
@@ -136,35 +133,6 @@ static int stop_threads(Tracee *tracee, pid_t pid) {
   return error == 0 && tracee->thread_count == 0 ? ESRCH : error;
 }
 
-static int read_mappings(Tracee *tracee) {
-  FILE *maps = fopen(proc_path(tracee->id, "maps").text, "re");
-  if (maps == NULL) {
-    return errno;
-  }
-  char *line = NULL;
-  Mapping below = {0};
-  for (size_t capacity = 0; getline(&line, &capacity, maps) > 0;) {
-    Mapping mapping = {0};
-    char access[5];
-    uint64_t inode;
-    int name;
-    if (sscanf(line, "%" SCNxPTR "-%" SCNxPTR " %4s %*x %*s %" SCNu64 " %n", &mapping.start,
-               &mapping.end, access, &inode, &name) != 4) {
-      continue;
-    }
-    mapping.readable = access[0] == 'r';
-    mapping.writable = access[1] == 'w';
-    mapping.anonymous = inode == 0 && strncmp(line + name, "[v", 2) != 0; /* not [vdso] or [vvar] */
-    bool guarded = below.end == mapping.start && below.anonymous && !below.readable &&
-                   below.end - below.start <= MAX_GUARD_SIZE;
-    mapping.is_stack = strcmp(line + name, "[stack]\n") == 0 || (guarded && mapping.anonymous);
-    *APPEND(tracee->mappings, tracee->mapping_count) = below = mapping;
-  }
-  free(line);
-  fclose(maps);
-  return 0;
-}
-
 static void *trace(void *argument) {
   Job *job = argument;
   job->tracer = gettid();
@@ -175,7 +143,7 @@ static void *trace(void *argument) {
   job->error = stop_threads(&tracee, job->pid);
   if (job->error == 0) {
     tracee.id = tracee.threads[0].id;
-    job->error = read_mappings(&tracee);
+    job->error = maps_read(tracee.id, &tracee.maps);
   }
   if (job->error == 0) {
     tracee.pagemap = open(proc_path(tracee.id, "pagemap").text, O_RDONLY | O_CLOEXEC);
@@ -185,7 +153,7 @@ static void *trace(void *argument) {
     close(tracee.pagemap);
   }
   free(tracee.threads);
-  free(tracee.mappings);
+  maps_free(&tracee.maps);
   return NULL;
 }
 
@@ -203,6 +171,21 @@ int tracee_hold(pid_t pid, const Thread *waiting, int (*inspect)(const Tracee *,
     sched_yield();
   }
   return job.error;
+}
+
+const char *tracee_explain(int error) {
+  switch (error) {
+  case EPERM:
+  case EACCES:
+    return "ptrace is not permitted (is it being debugged, or not dumpable, or is "
+           "kernel.yama.ptrace_scope above 1?)";
+  case EBADMSG:
+    return "its heap is damaged; try croft run --check";
+  case ETIMEDOUT:
+    return "one of its threads would not stop";
+  default:
+    return strerror(error);
+  }
 }
 
 bool remote_read(pid_t pid, uintptr_t address, void *buffer, size_t size) {

@@ -1,9 +1,7 @@
 /* Holding another process still, and reading its memory. No signal is sent to it. */
 #pragma once
 
-#include "os/base.h"
-
-#include <sys/types.h>
+#include "inspect/maps.h"
 
 /* Room for the general registers and the vector registers of either processor. */
 enum { THREAD_WORDS = 128 };
@@ -14,18 +12,11 @@ typedef struct Thread {
   uintptr_t words[THREAD_WORDS];
 } Thread;
 
-typedef struct Mapping {
-  uintptr_t start, end;
-  bool readable, writable, anonymous;
-  bool is_stack; /* the main thread's, or memory just above a guard page */
-} Mapping;
-
 typedef struct Tracee {
   pid_t id; /* of a thread that is alive, which the first one need not be */
   Thread *threads;
   size_t thread_count;
-  Mapping *mappings;
-  size_t mapping_count;
+  Maps maps;
   int pagemap; /* or -1 */
 } Tracee;
 
@@ -33,6 +24,12 @@ typedef struct Tracee {
  * `inspect`, and lets the process go on. Returns zero or an errno, which may be `inspect`'s. */
 int tracee_hold(pid_t pid, const Thread *waiting, int (*inspect)(const Tracee *, void *),
                 void *context);
+
+/* Why that failed, in words. */
+const char *tracee_explain(int error);
+
+/* Printable, and empty if unknown. The caller frees it. */
+char *thread_name(pid_t thread);
 
 /* A thread through which the process's memory can be read: `pid`, unless that one has ended. */
 pid_t tracee_live_thread(pid_t pid);

@@ -65,8 +65,8 @@ ALWAYS_INLINE bool is_collected(const void *block) {
   return collecting && space_find(&heap.pages.space, block) != NULL;
 }
 
-void *hook_allocate(size_t size, Family family) {
-  (void)family;
+void *hook_allocate(size_t size, Routine routine) {
+  (void)routine;
   return enter() ? leave(allocate(size, collect_kind)) : next_allocator.malloc(size);
 }
 
@@ -74,8 +74,8 @@ void *hook_allocate_zeroed(size_t size) {
   return enter() ? leave(allocate(size, collect_kind)) : next_allocator.calloc(1, size);
 }
 
-void *hook_allocate_aligned(size_t size, size_t alignment, Family family) {
-  (void)family;
+void *hook_allocate_aligned(size_t size, size_t alignment, Routine routine) {
+  (void)routine;
   return enter() ? leave(allocate_aligned(size, alignment, collect_kind))
                  : next_allocator.memalign(alignment, size);
 }

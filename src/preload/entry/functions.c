@@ -1,6 +1,8 @@
-/* The C library's allocation functions, in terms of the hooks. */
-#include "preload/entry/hooks.h"
+#include "preload/entry/functions.h"
 
+#include "preload/entry/heaps.h"
+
+#include <dlfcn.h>
 #include <errno.h>
 #include <malloc.h>
 #include <stdlib.h>
@@ -12,7 +14,7 @@ static COLD void *refuse(int error) {
 }
 
 EXPORT void *malloc(size_t size) {
-  return hook_allocate(size, FAMILY_MALLOC);
+  return hook_allocate(size, ROUTINE_MALLOC);
 }
 
 EXPORT void *calloc(size_t count, size_t size) {
@@ -20,45 +22,56 @@ EXPORT void *calloc(size_t count, size_t size) {
   return __builtin_mul_overflow(count, size, &total) ? refuse(ENOMEM) : hook_allocate_zeroed(total);
 }
 
+/* Anyone sets it, once. */
+static bool free_was_called;
+
 EXPORT void free(void *block) {
   if (likely(block != NULL)) {
-    hook_release(block, FAMILY_MALLOC);
+    entry_release(block, FAMILY_MALLOC);
+  } else if (unlikely(!load_relaxed(&free_was_called))) {
+    store_relaxed(&free_was_called, true);
   }
+}
+
+bool entry_serves_program(void) {
+  void (*programs_free)(void *) = dlsym(RTLD_DEFAULT, "free");
+  programs_free(NULL);
+  return load_relaxed(&free_was_called);
 }
 
 EXPORT void *realloc(void *block, size_t size) {
   if (block == NULL) {
-    return hook_allocate(size, FAMILY_MALLOC);
+    return hook_allocate(size, ROUTINE_REALLOC);
   }
   if (unlikely(size == 0)) {
-    hook_release(block, FAMILY_MALLOC);
+    entry_release(block, FAMILY_MALLOC);
     return NULL;
   }
-  return hook_resize(block, size);
+  return entry_resize(block, size);
 }
 
 /* An alignment that is no power of two is rounded up, as glibc does. */
-static void *allocate_aligned(size_t alignment, size_t size) {
+static void *allocate_aligned(size_t alignment, size_t size, Routine routine) {
   if (alignment > SIZE_MAX / 2 + 1) {
     return refuse(EINVAL);
   }
   alignment = (size_t)2 << highest_bit(max_size(alignment, sizeof(void *)) - 1);
-  return hook_allocate_aligned(size, alignment, FAMILY_MALLOC);
+  return hook_allocate_aligned(size, alignment, routine);
 }
 
 EXPORT void *memalign(size_t alignment, size_t size) {
-  return allocate_aligned(alignment, size);
+  return allocate_aligned(alignment, size, ROUTINE_MEMALIGN);
 }
 
 EXPORT void *aligned_alloc(size_t alignment, size_t size) {
-  return allocate_aligned(alignment, size);
+  return allocate_aligned(alignment, size, ROUTINE_ALIGNED_ALLOC);
 }
 
 EXPORT int posix_memalign(void **result, size_t alignment, size_t size) {
   if (!is_power_of_two(alignment) || alignment < sizeof(void *)) {
     return EINVAL;
   }
-  void *block = hook_allocate_aligned(size, alignment, FAMILY_MALLOC);
+  void *block = hook_allocate_aligned(size, alignment, ROUTINE_POSIX_MEMALIGN);
   if (block == NULL) {
     return ENOMEM;
   }
@@ -67,12 +80,13 @@ EXPORT int posix_memalign(void **result, size_t alignment, size_t size) {
 }
 
 EXPORT void *valloc(size_t size) {
-  return allocate_aligned((size_t)getpagesize(), size);
+  return allocate_aligned((size_t)getpagesize(), size, ROUTINE_VALLOC);
 }
 
 EXPORT void *pvalloc(size_t size) {
   size_t page = (size_t)getpagesize();
-  return size > SIZE_MAX - page ? refuse(ENOMEM) : allocate_aligned(page, align_up(size, page));
+  return size > SIZE_MAX - page ? refuse(ENOMEM)
+                                : allocate_aligned(page, align_up(size, page), ROUTINE_PVALLOC);
 }
 
 EXPORT size_t malloc_usable_size(void *block) {

@@ -2,7 +2,7 @@
  *
  * The standard defines most forms by way of others, so that a program may replace just a few.
  * Calls between the forms therefore go by their exported names, and reach any replacement. */
-#include "preload/entry/hooks.h"
+#include "preload/entry/heaps.h"
 
 #include "os/cxx.h"
 
@@ -49,45 +49,45 @@ ALWAYS_INLINE bool all_ours(void) {
 }
 
 /* An `alignment` of zero asks for the default. */
-ALWAYS_INLINE void *try_new(size_t size, size_t alignment, Family family) {
-  return alignment == 0 ? hook_allocate(size, family)
-                        : hook_allocate_aligned(size, alignment, family);
+ALWAYS_INLINE void *try_new(size_t size, size_t alignment, Routine routine) {
+  return alignment == 0 ? hook_allocate(size, routine)
+                        : hook_allocate_aligned(size, alignment, routine);
 }
 
-static COLD void *retry_or_throw(size_t size, size_t alignment, Family family) {
+static COLD void *retry_or_throw(size_t size, size_t alignment, Routine routine) {
   void *block = NULL;
   while (block == NULL) {
     cxx_handle_failure();
-    block = try_new(size, alignment, family);
+    block = try_new(size, alignment, routine);
   }
   return block;
 }
 
-ALWAYS_INLINE void *new_or_throw(size_t size, size_t alignment, Family family) {
-  void *block = try_new(size, alignment, family);
-  return likely(block != NULL) ? block : retry_or_throw(size, alignment, family);
+ALWAYS_INLINE void *new_or_throw(size_t size, size_t alignment, Routine routine) {
+  void *block = try_new(size, alignment, routine);
+  return likely(block != NULL) ? block : retry_or_throw(size, alignment, routine);
 }
 
 ALWAYS_INLINE void release(void *block, Family family) {
   if (likely(block != NULL)) {
-    hook_release(block, family);
+    entry_release(block, family);
   }
 }
 
 void *new_one(size_t size) {
-  return new_or_throw(size, 0, all_ours() ? FAMILY_NEW : FAMILY_MALLOC);
+  return new_or_throw(size, 0, all_ours() ? ROUTINE_NEW : ROUTINE_MALLOC);
 }
 
 void *new_array(size_t size) {
-  return all_ours() ? new_or_throw(size, 0, FAMILY_NEW_ARRAY) : new_one(size);
+  return all_ours() ? new_or_throw(size, 0, ROUTINE_NEW_ARRAY) : new_one(size);
 }
 
 void *new_one_aligned(size_t size, size_t alignment) {
-  return new_or_throw(size, alignment, all_ours() ? FAMILY_NEW : FAMILY_MALLOC);
+  return new_or_throw(size, alignment, all_ours() ? ROUTINE_NEW : ROUTINE_MALLOC);
 }
 
 void *new_array_aligned(size_t size, size_t alignment) {
-  return all_ours() ? new_or_throw(size, alignment, FAMILY_NEW_ARRAY)
+  return all_ours() ? new_or_throw(size, alignment, ROUTINE_NEW_ARRAY)
                     : new_one_aligned(size, alignment);
 }
 
@@ -139,28 +139,28 @@ static void *attempt_array(size_t size, size_t alignment) {
 }
 
 /* Only a new-handler or a replaced operator calls for the throwing form, and for catching. */
-static void *new_or_null(size_t size, size_t alignment, Family family) {
+static void *new_or_null(size_t size, size_t alignment, Routine routine) {
   if (all_ours()) {
-    void *block = try_new(size, alignment, family);
+    void *block = try_new(size, alignment, routine);
     if (likely(block != NULL) || !cxx_has_new_handler()) {
       return block;
     }
   }
-  return cxx_catching(family == FAMILY_NEW ? attempt_one : attempt_array, size, alignment);
+  return cxx_catching(routine == ROUTINE_NEW ? attempt_one : attempt_array, size, alignment);
 }
 
-#define NEW_OR_NULL(symbol, parameters, alignment, family)                                         \
+#define NEW_OR_NULL(symbol, parameters, alignment, routine)                                        \
   EXPORT void *symbol parameters;                                                                  \
   void *symbol parameters {                                                                        \
     (void)ignored;                                                                                 \
-    return new_or_null(size, alignment, family);                                                   \
+    return new_or_null(size, alignment, routine);                                                  \
   }
 
 /* clang-format off */
-NEW_OR_NULL(_ZnwmRKSt9nothrow_t, (size_t size, Nothrow ignored), 0, FAMILY_NEW)
-NEW_OR_NULL(_ZnamRKSt9nothrow_t, (size_t size, Nothrow ignored), 0, FAMILY_NEW_ARRAY)
+NEW_OR_NULL(_ZnwmRKSt9nothrow_t, (size_t size, Nothrow ignored), 0, ROUTINE_NEW)
+NEW_OR_NULL(_ZnamRKSt9nothrow_t, (size_t size, Nothrow ignored), 0, ROUTINE_NEW_ARRAY)
 NEW_OR_NULL(_ZnwmSt11align_val_tRKSt9nothrow_t, (size_t size, size_t alignment, Nothrow ignored),
-            alignment, FAMILY_NEW)
+            alignment, ROUTINE_NEW)
 NEW_OR_NULL(_ZnamSt11align_val_tRKSt9nothrow_t, (size_t size, size_t alignment, Nothrow ignored),
-            alignment, FAMILY_NEW_ARRAY)
+            alignment, ROUTINE_NEW_ARRAY)
 /* clang-format on */

@@ -3,7 +3,7 @@
 
 #include "os/system.h"
 #include "preload/entry/next.h"
-#include "preload/record/session.h"
+#include "preload/record/ring_writer.h"
 
 /* The command has read this part of the ring since it was last written, so its cache lines must be
  * fetched back. Asking this many entries early hides the wait. */
@@ -22,15 +22,16 @@ ALWAYS_INLINE uint64_t reserve(Ring *ring) {
 }
 
 ALWAYS_INLINE void log_call(RingEntryKind kind, const void *block, size_t size, size_t alignment) {
-  Ring *ring = load_acquire(&load_acquire(&session)->ring);
-  if (unlikely(ring == NULL) && (ring = session_join()) == NULL) {
+  Ring *ring = load_acquire(&load_acquire(&writer)->ring);
+  if (unlikely(ring == NULL) && (ring = ring_writer_join()) == NULL) {
     return;
   }
   if (unlikely(thread_number == 0)) {
     thread_number = __atomic_add_fetch(&thread_count, 1, __ATOMIC_RELAXED);
   }
   uint64_t position = reserve(ring);
-  if (unlikely(position >= load_acquire(&session->limit)) && !session_make_room(ring, position)) {
+  if (unlikely(position >= load_acquire(&writer->limit)) &&
+      !ring_writer_make_room(ring, position)) {
     return;
   }
   __builtin_prefetch(&ring->entries[(position + PREFETCH_DISTANCE) % RING_ENTRIES], 1);
@@ -43,8 +44,8 @@ ALWAYS_INLINE void log_call(RingEntryKind kind, const void *block, size_t size, 
   store_release(&entry->lap, ring_lap(position));
 }
 
-void *hook_allocate(size_t size, Family family) {
-  (void)family;
+void *hook_allocate(size_t size, Routine routine) {
+  (void)routine;
   void *block = next_allocator.malloc(size);
   log_call(ENTRY_MALLOC, block, size, 1);
   return block;
@@ -56,8 +57,8 @@ void *hook_allocate_zeroed(size_t size) {
   return block;
 }
 
-void *hook_allocate_aligned(size_t size, size_t alignment, Family family) {
-  (void)family;
+void *hook_allocate_aligned(size_t size, size_t alignment, Routine routine) {
+  (void)routine;
   void *block = next_allocator.memalign(alignment, size);
   log_call(ENTRY_ALIGNED, block, size, alignment);
   return block;

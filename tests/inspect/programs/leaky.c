@@ -54,6 +54,39 @@ static FRAME void list(void) {
   STAY();
 }
 
+static FRAME void shared_tail(void) {
+  Node *tail = build_tail();
+  new_node(16, tail);
+  lose_head(tail);
+  STAY();
+}
+
+static FRAME void descend(int levels) {
+  levels == 0 ? lose(55) : descend(levels - 1);
+  STAY();
+}
+
+/* The last of the 30 frames that LeakSanitizer keeps, of which malloc is the first. */
+static FRAME void far_away(void) {
+  descend(26);
+  STAY();
+}
+
+/* A million blocks, each far from the one before it on the list. */
+static void scattered_list(void) {
+  enum { COUNT = 1000000, STRIDE = 7919 };
+  static Node *volatile head;
+  Node **nodes = malloc(COUNT * sizeof *nodes);
+  for (size_t i = 0; i < COUNT; i++) {
+    nodes[i] = malloc(24);
+  }
+  for (size_t i = 0; i < COUNT; i++) {
+    nodes[i * STRIDE % COUNT]->next = head;
+    head = nodes[i * STRIDE % COUNT];
+  }
+  free(nodes);
+}
+
 static FRAME void cycle(void) {
   Node *first = new_node(64, NULL);
   first->next = new_node(64, new_node(64, first));
@@ -145,4 +178,5 @@ static void crashes(void) {
 SCENARIOS(SCENARIO(simple), SCENARIO(inlined), SCENARIO(list), SCENARIO(cycle), SCENARIO(big),
           SCENARIO(every_function), SCENARIO(behind_freed), SCENARIO(dead_frame),
           SCENARIO(ended_thread), SCENARIO(in_child), SCENARIO(plugins),
-          SCENARIO(closes_everything), SCENARIO(fails), SCENARIO(crashes))
+          SCENARIO(closes_everything), SCENARIO(fails), SCENARIO(crashes), SCENARIO(shared_tail),
+          SCENARIO(far_away), SCENARIO(scattered_list))

@@ -147,13 +147,17 @@ void recording_serve(Recording *recording, Encoder *encoder) {
 }
 
 void recording_wake(Recording *recording) {
-  __atomic_fetch_add(&recording->lobby->doorbell, 1, __ATOMIC_RELAXED);
+  lobby_ring_doorbell(recording->lobby);
+}
+
+void recording_stop(Recording *recording) {
+  __atomic_store_n(&recording->lobby->is_closed, true, __ATOMIC_RELAXED);
 }
 
 RecordingTotals recording_close(Recording *recording, Encoder *encoder) {
   Lobby *lobby = recording->lobby;
   recording->totals.unrecorded = __atomic_load_n(&lobby->unrecorded, __ATOMIC_RELAXED);
-  __atomic_store_n(&lobby->is_closed, true, __ATOMIC_RELAXED);
+  recording_stop(recording);
   adopt_claimed_offers(recording);
   drain_readers(recording, encoder, true);
   for (uint32_t turn = recording->adopted; turn != recording->offered; turn++) {

@@ -20,8 +20,11 @@ Recording *recording_open(Words *environment);
 /* Sleeps until there is work or a moment has passed, and drains every ring. */
 void recording_serve(Recording *recording, Encoder *encoder);
 
-/* Cuts that sleep short. Safe in a signal handler. */
+/* Cuts that sleep short. */
 void recording_wake(Recording *recording);
+
+/* Lets the processes carry on unrecorded. */
+void recording_stop(Recording *recording);
 
 /* Drains what is left. Processes that are still running carry on unrecorded. */
 RecordingTotals recording_close(Recording *recording, Encoder *encoder);

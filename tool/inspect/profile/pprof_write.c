@@ -1,46 +1,14 @@
 /* Writing pprof's profile.proto. It needs only two of the protocol buffer encodings, and a reader
  * takes a message's fields in any order, so each thing is written where it is first met. */
-#include "inspect/profile.h"
+#include "inspect/profile/formats.h"
 
+#include "inspect/profile/pprof.h"
 #include "support/memory.h"
 
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
-
-enum {
-  PROFILE_SAMPLE_TYPE = 1,
-  PROFILE_SAMPLE,
-  PROFILE_MAPPING,
-  PROFILE_LOCATION,
-  PROFILE_FUNCTION,
-  PROFILE_STRING,
-  PROFILE_TIME = 9,
-  PROFILE_DURATION,
-  PROFILE_PERIOD_TYPE,
-  PROFILE_PERIOD,
-  PROFILE_DEFAULT_SAMPLE_TYPE = 14,
-};
-enum { VALUE_TYPE = 1, VALUE_UNIT };
-enum { SAMPLE_LOCATION = 1, SAMPLE_VALUE, SAMPLE_LABEL };
-enum { LABEL_KEY = 1, LABEL_STRING };
-enum {
-  MAPPING_ID = 1,
-  MAPPING_START,
-  MAPPING_LIMIT,
-  MAPPING_FILE = 5,
-  MAPPING_BUILD_ID,
-  MAPPING_HAS_FUNCTIONS,
-  MAPPING_HAS_FILES,
-  MAPPING_HAS_LINES,
-  MAPPING_HAS_INLINE_FRAMES,
-};
-enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
-enum { LINE_FUNCTION = 1, LINE_NUMBER };
-enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_SYSTEM_NAME, FUNCTION_FILE };
-
-enum { WIRE_NUMBER = 0, WIRE_BYTES = 2 };
 
 /* Each file gets its own addresses, this many bits of them, whatever process it was loaded in. */
 enum { MAPPING_BITS = 36 };
@@ -208,7 +176,8 @@ static void put_value_type(Writer *writer, unsigned field, const char *type, con
   put_pair(&writer->out, field, VALUE_TYPE, type_id, VALUE_UNIT, unit_id);
 }
 
-static void put_sample(Writer *writer, const Process *process, const Site *site) {
+static void put_sample(Writer *writer, const ProcessProfile *heap, const Site *site) {
+  const Process *process = &heap->process;
   Buffer sample = {0};
   for (size_t i = 0; i < site->stack.depth; i++) {
     put_number(&sample, SAMPLE_LOCATION, location_id(writer, site->stack.locations[i]));
@@ -219,7 +188,8 @@ static void put_sample(Writer *writer, const Process *process, const Site *site)
   }
   char pid[16];
   snprintf(pid, sizeof pid, "%d", process->pid);
-  const char *labels[][2] = {{"program", process->program}, {"pid", pid}};
+  const char *labels[][2] = {
+      {"program", process->program}, {"pid", pid}, {"heap", pprof_heaps[heap->heap]}};
   for (size_t i = 0; i < COUNT_OF(labels); i++) {
     uint64_t key = string_id(writer, labels[i][0]), value = string_id(writer, labels[i][1]);
     put_pair(&sample, SAMPLE_LABEL, LABEL_KEY, key, LABEL_STRING, value);
@@ -227,16 +197,11 @@ static void put_sample(Writer *writer, const Process *process, const Site *site)
   put_message(&writer->out, PROFILE_SAMPLE, &sample);
 }
 
-/* The first four are named as in Go's heap profiles, for the sake of pprof's options. */
 static void put_header(Writer *writer, const Profile *profile) {
-  static const char *const types[MEASURE_COUNT][2] = {
-      [MEASURE_ALLOCATED] = {"alloc_objects", "alloc_space"},
-      [MEASURE_AT_END] = {"inuse_objects", "inuse_space"},
-      [MEASURE_AT_PEAK] = {"peak_objects", "peak_space"}};
   string_id(writer, "");
   for (size_t i = 0; i < MEASURE_COUNT; i++) {
-    put_value_type(writer, PROFILE_SAMPLE_TYPE, types[i][0], "count");
-    put_value_type(writer, PROFILE_SAMPLE_TYPE, types[i][1], "bytes");
+    put_value_type(writer, PROFILE_SAMPLE_TYPE, pprof_types[i].blocks, "count");
+    put_value_type(writer, PROFILE_SAMPLE_TYPE, pprof_types[i].bytes, "bytes");
   }
   put_number(&writer->out, PROFILE_DEFAULT_SAMPLE_TYPE, string_id(writer, "peak_space"));
   put_value_type(writer, PROFILE_PERIOD_TYPE, "space", "bytes");
@@ -263,18 +228,19 @@ static void write_compressed(FILE *out, const Buffer *buffer) {
   deflateEnd(&stream);
 }
 
-void profile_write_pprof(FILE *out, const Profile *profile) {
+void pprof_write(FILE *out, const Profile *profile) {
   Writer writer = {0};
   put_header(&writer, profile);
   for (size_t i = 0; i < profile->process_count; i++) {
     const ProcessProfile *process = &profile->processes[i];
-    /* pprof names the profile after the first mapping. The outermost frame is the program's. */
-    const Stack *first = process->site_count == 0 ? NULL : &process->sites[0].stack;
-    if (first != NULL && first->depth != 0) {
-      location_id(&writer, first->locations[first->depth - 1]);
+    /* The first mapping must be the main executable's, whether or not any stack shows it. */
+    if (process->process.executable != NULL) {
+      Binary *executable = binary_named(process->log.root, process->process.executable);
+      binary_open(executable);
+      mapping_id(&writer, executable);
     }
     for (size_t j = 0; j < process->site_count; j++) {
-      put_sample(&writer, &process->process, &process->sites[j]);
+      put_sample(&writer, process, &process->sites[j]);
     }
   }
   write_compressed(out, &writer.out);

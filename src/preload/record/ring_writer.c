@@ -1,4 +1,8 @@
-#include "preload/record/session.h"
+#include "preload/record/ring_writer.h"
+
+#include "preload/channel.h"
+#include "preload/entry/functions.h"
+#include "preload/lifecycle.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -13,12 +17,14 @@ enum { STAGE_NEW, STAGE_JOINING, STAGE_SETTLED };
 /* A wait for room ends this soon even without a wake-up, to see whether the command still lives. */
 enum { NAP_NANOSECONDS = 200 * 1000, PATIENCE_NANOSECONDS = 20 * 1000 * 1000 };
 
-static Session first_session;
-Session *session = &first_session;
+const char inspector_file_name[] = "libcroft-record.so";
+
+static RingWriter first_writer;
+RingWriter *writer = &first_writer;
 
 /* Written once, by the thread that first joins. A child inherits both. */
 static Lobby *lobby;
-static bool fork_wipes_session;
+static bool fork_wipes_writer;
 
 /* Not through libc, where this is a cancellation point. */
 static void nap(void) {
@@ -84,13 +90,13 @@ static Ring *claim_ring(pid_t pid) {
   return NULL;
 }
 
-static void take_ring(Session *mine) {
+static void take_ring(RingWriter *mine) {
   mine->pid = getpid();
   Ring *ring = claim_ring(mine->pid);
   if (ring == NULL) {
     return;
   }
-  if (fork_wipes_session) {
+  if (fork_wipes_writer) {
     madvise(ring, sizeof *ring, MADV_DONTFORK);
   }
   madvise(ring, sizeof *ring, MADV_DONTDUMP);
@@ -99,16 +105,16 @@ static void take_ring(Session *mine) {
   store_release(&mine->ring, ring);
 }
 
-/* Moves the session to a page that fork wipes: _Fork and clone run no handlers. */
-static Session *move_session(void) {
-  Session *page =
+/* Moves the writer to a page that fork wipes: _Fork and clone run no handlers. */
+static RingWriter *move_writer(void) {
+  RingWriter *page =
       mmap(NULL, sizeof *page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (page != MAP_FAILED) {
-    fork_wipes_session = madvise(page, sizeof *page, MADV_WIPEONFORK) == 0;
+    fork_wipes_writer = madvise(page, sizeof *page, MADV_WIPEONFORK) == 0;
     page->stage = STAGE_JOINING;
-    store_release(&session, page);
+    store_release(&writer, page);
   }
-  return session;
+  return writer;
 }
 
 static Lobby *find_lobby(void) {
@@ -120,22 +126,22 @@ static Lobby *find_lobby(void) {
   return *text == ':' ? attach((int)id, strtoull(text + 1, NULL, 10)) : NULL;
 }
 
-Ring *session_join(void) {
-  Session *mine = load_acquire(&session);
+Ring *ring_writer_join(void) {
+  RingWriter *mine = load_acquire(&writer);
   if (load_acquire(&mine->stage) == STAGE_SETTLED || (lobby == NULL && environ == NULL)) {
     return load_acquire(&mine->ring);
   }
   int saved_errno = errno;
   if (__sync_bool_compare_and_swap(&mine->stage, STAGE_NEW, STAGE_JOINING)) {
     if (lobby == NULL && (lobby = find_lobby()) != NULL) {
-      mine = move_session();
+      mine = move_writer();
     }
     if (lobby != NULL) {
       take_ring(mine);
     }
     store_release(&mine->stage, STAGE_SETTLED);
   }
-  while (mine = load_acquire(&session), load_acquire(&mine->stage) != STAGE_SETTLED) {
+  while (mine = load_acquire(&writer), load_acquire(&mine->stage) != STAGE_SETTLED) {
     nap();
   }
   errno = saved_errno;
@@ -160,14 +166,14 @@ static bool wait_for_room(Ring *ring, uint64_t position) {
   return !load_relaxed(&lobby->is_closed);
 }
 
-bool session_make_room(Ring *ring, uint64_t position) {
+bool ring_writer_make_room(Ring *ring, uint64_t position) {
   int saved_errno = errno;
   bool is_open = wait_for_room(ring, position);
   if (is_open) {
-    store_release(&session->limit, min_size(end_of_room(ring), position + RING_BATCH));
+    store_release(&writer->limit, min_size(end_of_room(ring), position + RING_BATCH));
     lobby_ring_doorbell(lobby);
   } else {
-    store_relaxed(&session->ring, NULL); /* it stays mapped, since other threads may be writing */
+    store_relaxed(&writer->ring, NULL); /* it stays mapped, since other threads may be writing */
   }
   errno = saved_errno;
   return is_open;
@@ -175,17 +181,18 @@ bool session_make_room(Ring *ring, uint64_t position) {
 
 /* Joins at once, because the child may be about to give up the right to. */
 static void after_fork_in_child(void) {
-  if (session->stage != STAGE_NEW && session->pid != getpid()) {
-    if (session->ring != NULL) {
-      shmdt(session->ring);
+  if (writer->stage != STAGE_NEW && writer->pid != getpid()) {
+    if (writer->ring != NULL) {
+      shmdt(writer->ring);
     }
-    *session = (Session){0};
+    *writer = (RingWriter){0};
   }
-  session_join();
+  ring_writer_join();
 }
 
 __attribute__((constructor)) static void start(void) {
-  session_join();
+  lifecycle_start(entry_serves_program(), NULL);
+  ring_writer_join();
   if (lobby != NULL) {
     pthread_atfork(NULL, NULL, after_fork_in_child);
   }

@@ -1,0 +1,62 @@
+#include "preload/lifecycle.h"
+
+#include "preload/channel.h"
+#include "stack/depot.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int __cxa_atexit(void (*function)(void *), void *argument, void *object);
+
+/* Written at the start and in the child of a fork, when there is one thread. */
+static pid_t process;
+static ExitHandler *exit_handler;
+
+EXPORT int dlclose(void *handle) {
+  channel_ask(TOPIC_UNLOADING, NULL, 0, -1);
+  int (*next)(void *) = dlsym(RTLD_NEXT, "dlclose");
+  int result = next(handle);
+  stack_depot_forget_code();
+  return result;
+}
+
+/* The child of a vfork has only borrowed this memory, and says nothing. */
+static void announce_exit(void *exit_function) {
+  if (getpid() == process) {
+    channel_ask(TOPIC_EXITING, NULL, 0, -1);
+    if (exit_handler != NULL) {
+      exit_handler((uintptr_t)exit_function);
+    }
+  }
+}
+
+static NOINLINE _Noreturn void exit_at_once(int status) {
+  announce_exit(exit_at_once);
+  for (;;) {
+    syscall(SYS_exit_group, status);
+  }
+}
+
+EXPORT __attribute__((alias("exit_at_once"), cold)) void _exit(int status);
+EXPORT __attribute__((alias("exit_at_once"), cold)) void _Exit(int status);
+
+static void note_process(void) {
+  process = getpid();
+}
+
+/* The exit handler is registered before the loader's, so it runs after every destructor. */
+bool lifecycle_start(bool serves_malloc, ExitHandler *at_exit) {
+  note_process();
+  pthread_atfork(NULL, NULL, note_process);
+  __cxa_atexit(announce_exit, dlsym(RTLD_NEXT, "exit"), NULL);
+  if (serves_malloc) {
+    exit_handler = at_exit;
+  } else {
+    channel_admit(BLIND_OWN_MALLOC);
+  }
+  channel_ask(TOPIC_LOADED, NULL, 0, -1);
+  return serves_malloc;
+}

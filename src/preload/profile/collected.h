@@ -1,0 +1,23 @@
+/* The profile of a collected heap. An object counts as live from the first collection that it
+ * survives, so garbage that waits for the next one is in no figure but the allocated bytes. */
+#pragma once
+
+#include "stack/sampler.h"
+
+#include <gc/gc.h>
+
+extern HIDDEN __thread Sampler collected_sampler;
+
+void *collected_sample(void *object, size_t size);
+
+/* Returns `object`, which is new, or NULL. */
+ALWAYS_INLINE void *collected_count(void *object, size_t size) {
+  return sampler_skips(&collected_sampler, size) ? object : collected_sample(object, size);
+}
+
+/* The program is about to free or resize it. */
+void collected_forget(void *object);
+
+/* The program's own function for the collector's events. */
+void collected_set_listener(GC_on_collection_event_proc listener);
+GC_on_collection_event_proc collected_listener(void);

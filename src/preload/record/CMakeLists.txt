@@ -1,1 +1,0 @@
-croft_inspector(record hooks.c session.c)

@@ -1,0 +1,245 @@
+#include "inspect/profile/holders.h"
+
+#include "inspect/profile/retention.h"
+#include "support/format.h"
+#include "support/memory.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A site shows at most this many holders, and beyond the first none with less than this share. */
+enum { MAX_HOLDERS = 3, MIN_SHARE_PERCENT = 5 };
+
+/* A longer path shows this many steps at each of its ends. */
+enum { END_STEPS = 3 };
+
+/* A sampled object. */
+typedef struct Held {
+  Site *site;
+  uint64_t bytes;
+  GraphNode node;
+  uint32_t depth;
+  const char *root;
+} Held;
+
+typedef struct Inquiry {
+  ProcessProfile *heap;
+  const Census *census;
+  Retention retention;
+  char **root_names; /* for each RootWord, made on first need */
+  Held *held, *by_node;
+  size_t held_count;
+} Inquiry;
+
+static char *describe_variable(const RootWord *root) {
+  Binary *binary = binary_named(NULL, root->object->path);
+  char *name = binary_variable_at(binary, root->place);
+  char *text = name != NULL
+                   ? must_format("the variable %s in %s", name, binary->name)
+                   : must_format("a variable at %s+0x%" PRIxPTR, binary->name, root->place);
+  free(name);
+  return text;
+}
+
+static char *describe_root(const RootWord *root, pid_t process) {
+  if (root->kind == ROOT_VARIABLE) {
+    return describe_variable(root);
+  }
+  if (root->kind == ROOT_ADDED) {
+    return must_format("the range at 0x%" PRIxPTR " that was given to GC_add_roots", root->place);
+  }
+  if (root->kind == ROOT_UNCOLLECTABLE) {
+    return must_copy("objects that were allocated as uncollectable");
+  }
+  pid_t thread = (pid_t)root->place;
+  char *name = thread_name(thread);
+  char *text = thread == process ? must_copy("the stack of the main thread")
+                                 : must_format("the stack of thread %d (%s)", thread, name);
+  free(name);
+  return text;
+}
+
+static const char *root_name(Inquiry *inquiry, const Retained *retained) {
+  if (retained == NULL || retained->depth == 0) {
+    return "something that only the collector sees: a finalizer, a mark procedure, or roots that "
+           "the program pushes itself";
+  }
+  char **name = &inquiry->root_names[retained->root];
+  if (*name == NULL) {
+    *name = describe_root(&inquiry->retention.roots[retained->root], inquiry->heap->process.pid);
+  }
+  return *name;
+}
+
+static int compare_site_id(const void *id, const void *site) {
+  uint64_t left = *(const uint64_t *)id, right = ((const Site *)site)->id;
+  return (left > right) - (left < right);
+}
+
+static void list_held(Inquiry *inquiry) {
+  for (size_t i = 0; i < inquiry->census->sample_count && inquiry->heap->site_count != 0; i++) {
+    const CensusSample *sample = &census_samples(inquiry->census)[i];
+    Site *site = bsearch(&sample->stack, inquiry->heap->sites, inquiry->heap->site_count,
+                         sizeof *site, compare_site_id);
+    GraphNode node = heap_graph_find(&inquiry->retention.graph, sample->address);
+    const Retained *retained = node == NO_GRAPH_NODE ? NULL : &inquiry->retention.nodes[node];
+    if (site != NULL) {
+      *APPEND(inquiry->held, inquiry->held_count) = (Held){
+          site, sample->bytes, node, retained ? retained->depth : 0, root_name(inquiry, retained)};
+    }
+  }
+}
+
+static int compare_nodes(const void *a, const void *b) {
+  GraphNode left = ((const Held *)a)->node, right = ((const Held *)b)->node;
+  return (left > right) - (left < right);
+}
+
+/* Each site's objects together, those of each root together, and the nearest to it first. */
+static int compare_held(const void *a, const void *b) {
+  const Held *left = a, *right = b;
+  int order = (left->site > right->site) - (left->site < right->site);
+  order = order != 0 ? order : strcmp(left->root, right->root);
+  return order != 0 ? order : (left->depth > right->depth) - (left->depth < right->depth);
+}
+
+/* Objects of one size that follow each other on a path, like those of a list. */
+typedef struct PathStep {
+  size_t size, count;
+  const Site *site; /* of one of them, if one was sampled */
+} PathStep;
+
+static char *describe_step(const PathStep *step) {
+  const char *from = step->site == NULL ? "" : " from ";
+  const char *site = step->site == NULL ? "" : stack_site_label(&step->site->stack);
+  Formatted size = format_bytes((double)step->size);
+  return step->count == 1
+             ? must_format("an object of %s%s%s", size.text, from, site)
+             : must_format("a chain of %s objects of %s%s%s",
+                           format_count((double)step->count).text, size.text, from, site);
+}
+
+static Words describe_path(const Inquiry *inquiry, const Held *held) {
+  const Retention *retention = &inquiry->retention;
+  PathStep *steps = NULL;
+  size_t count = 0;
+  for (GraphNode node = held->depth == 0 ? NO_GRAPH_NODE : retention->nodes[held->node].parent;
+       node != NO_GRAPH_NODE; node = retention->nodes[node].parent) {
+    size_t size = heap_graph_row(&retention->graph, node)->cell_size;
+    const Held *sampled = bsearch(&(Held){.node = node}, inquiry->by_node, inquiry->held_count,
+                                  sizeof *sampled, compare_nodes);
+    PathStep *step =
+        count != 0 && steps[count - 1].size == size ? &steps[count - 1] : APPEND(steps, count);
+    *step = (PathStep){size, step->count + 1, sampled != NULL ? sampled->site : step->site};
+  }
+  Words path = {0};
+  for (size_t i = count; i-- > 0;) {
+    char *text;
+    if (count > 2 * END_STEPS + 1 && i == count - END_STEPS - 1) {
+      text = must_format("... %s more steps", format_count((double)count - 2 * END_STEPS).text);
+      i = END_STEPS;
+    } else {
+      text = describe_step(&steps[i]);
+    }
+    words_add(&path, text);
+    free(text);
+  }
+  free(steps);
+  return path;
+}
+
+static void drop_holders(Site *site) {
+  for (size_t i = 0; i < site->holder_count; i++) {
+    free(site->holders[i].root);
+    words_free(&site->holders[i].path);
+  }
+  free(site->holders);
+  site->holders = NULL, site->holder_count = 0;
+}
+
+static int compare_bytes(const void *a, const void *b) {
+  uint64_t left = ((const Held *)a)->bytes, right = ((const Held *)b)->bytes;
+  return (left < right) - (left > right);
+}
+
+/* `held` are one site's objects. They are summed up in place, one for each root: the one at the
+ * median distance, since the nearest is often just the newest, still on a stack. */
+static void explain_site(const Inquiry *inquiry, Held *held, size_t count) {
+  Site *site = held->site;
+  uint64_t total = 0;
+  size_t roots = 0;
+  for (size_t first = 0, end; first < count; first = end) {
+    uint64_t bytes = 0;
+    for (end = first; end < count && strcmp(held[end].root, held[first].root) == 0; end++) {
+      bytes += held[end].bytes;
+    }
+    held[roots] = held[(first + end) / 2];
+    held[roots++].bytes = bytes;
+    total += bytes;
+  }
+  if (total <= site->held_bytes) {
+    return;
+  }
+  drop_holders(site);
+  site->held_bytes = total;
+  qsort(held, roots, sizeof *held, compare_bytes);
+  for (size_t i = 0; i < min_size(roots, MAX_HOLDERS); i++) {
+    double share = (double)held[i].bytes / (double)total;
+    if (i == 0 || 100 * share >= MIN_SHARE_PERCENT) {
+      *APPEND(site->holders, site->holder_count) =
+          (Holder){must_copy(held[i].root), describe_path(inquiry, &held[i]), share};
+    }
+  }
+}
+
+static void explain_sites(Inquiry *inquiry) {
+  size_t count = inquiry->held_count;
+  Held *held = inquiry->held;
+  inquiry->by_node = memcpy(must_allocate(count, sizeof *held), held, count * sizeof *held);
+  qsort(inquiry->by_node, count, sizeof *held, compare_nodes);
+  qsort(held, count, sizeof *held, compare_held);
+  for (size_t first = 0, end; first < count; first = end) {
+    for (end = first; end < count && held[end].site == held[first].site;) {
+      end++;
+    }
+    explain_site(inquiry, held + first, end - first);
+  }
+}
+
+static int inquire(const Tracee *tracee, void *context) {
+  Inquiry *inquiry = context;
+  if (!retention_trace(&inquiry->retention, tracee, inquiry->census)) {
+    return EBADMSG;
+  }
+  inquiry->root_names = must_allocate(inquiry->retention.root_count, sizeof(char *));
+  list_held(inquiry);
+  if (inquiry->held_count != 0) {
+    explain_sites(inquiry);
+  }
+  return 0;
+}
+
+static bool is_whole(const Census *census, size_t length) {
+  return length >= sizeof *census &&
+         (census->run_count | census->sample_count | census->root_count) <= UINT32_MAX &&
+         (const char *)(census_roots(census) + census->root_count) == (const char *)census + length;
+}
+
+int holders_find(ProcessProfile *heap, const Message *message) {
+  Inquiry inquiry = {.heap = heap, .census = message->bytes};
+  if (!is_whole(inquiry.census, message->length)) {
+    return EBADMSG;
+  }
+  Thread waiting = {.id = (pid_t)inquiry.census->thread, .stack = inquiry.census->stack};
+  int error = tracee_hold(message->sender.pid, &waiting, inquire, &inquiry);
+  for (size_t i = 0; inquiry.root_names != NULL && i < inquiry.retention.root_count; i++) {
+    free(inquiry.root_names[i]);
+  }
+  free(inquiry.root_names);
+  free(inquiry.held);
+  free(inquiry.by_node);
+  retention_free(&inquiry.retention);
+  return error;
+}
