@@ -95,8 +95,6 @@ TEST(the_way_that_text_was_saved_changes_nothing) {
   static const char *const ways[] = {"sed 's/$/\\r/'",
                                      "tr '\\n' '\\r'",
                                      "printf '\\357\\273\\277'; cat",
-                                     "iconv -t UTF-16",
-                                     "printf '\\376\\377'; iconv -t UTF-16BE",
                                      "echo; sed G",
                                      "sed 's/$/ \\t /; s/^/  /'",
                                      "sed 's/ /\\t/g'",
@@ -160,6 +158,10 @@ TEST(what_is_no_trace_is_refused) {
   assert_contains(read_text("Dear all,\n- add\n- face\n").error, "from line 1 to line 3");
   assert_contains(read_output("seq 100", NULL).error, "not a trace");
   assert_contains(read_output("cat /bin/sh", NULL).error, "not a trace");
+  EACH_SAMPLE(sample) {
+    assert_contains(read_output("iconv -t UTF-16", sample->file).error, "convert UTF-16");
+    assert_contains(read_output("iconv -t UTF-16BE", sample->file).error, "convert UTF-16");
+  }
   assert_contains(read_output("true", NULL).error, "empty");
   assert_contains(read_text("\xfd\x37zXZ...").error, "packed with xz");
 }
@@ -274,6 +276,59 @@ TEST(the_map_agrees_with_an_array) {
   }
 }
 
+TEST(logalloc_may_give_null_any_free_slot) {
+  Trace trace = read_text("1 1 malloc(32)=#1\n1 1 free(#1)\n1 1 free(#1)\n1 1 realloc(#1,64)=#2\n"
+                          "1 1 realloc(#1,8)=#3\n1 1 free(#2)\n");
+  assert_int_equal(trace.totals.unknown_frees, 0);
+  assert_int_equal(trace.totals.reallocations, 0);
+  assert_int_equal(trace.totals.frees, 2);
+  assert_int_equal(trace.totals.never_freed_bytes, 8);
+}
+
+TEST(csri_shrinks_a_block_by_freeing_its_tail) {
+  /* With words of eight bytes: 1000 shrinks to 104, grows to 200, and shrinks to 40. */
+  Trace trace = read_text("Malloc tracing starting\n+ 1000 1000 0x1008\n- 880 0x1080\n"
+                          "++ 200 200 0x1008\n- 144 0x1040\n");
+  assert_int_equal(trace.skipped_lines + trace.totals.unknown_frees, 0);
+  assert_int_equal(trace.totals.reallocations, 3);
+  assert_int_equal(trace.totals.never_freed_bytes, 40);
+  /* With words of four: 1000 shrinks to 100, after another call. */
+  trace = read_text("+ 1000 1000 0x1004\n+ 8 8 0x13f4\n- 892 0x1070\n- 8 0x13f4\n");
+  assert_int_equal(trace.totals.unknown_frees, 0);
+  assert_int_equal(trace.totals.never_freed_bytes, 100);
+}
+
+TEST(csri_aligns_a_block_by_freeing_both_ends) {
+  /* memalign(256, 64) returns 0x1100. */
+  const char *aligned = "+ 319 320 0x1088\n- 120 0x1150\n- 104 0x1088\n";
+  assert_int_equal(read_text(aligned).totals.never_freed_bytes, 64);
+  char text[200];
+  snprintf(text, sizeof text, "%s- 64 0x1100\n", aligned);
+  TraceTotals totals = read_text(text).totals;
+  assert_int_equal(totals.never_freed_blocks + totals.unknown_frees, 0);
+  /* memalign(16, 100) returns 0x1010, after a head that is too small to be freed. */
+  totals = read_text("+ 115 120 0x1008\n- 112 0x1010\n").totals;
+  assert_int_equal(totals.never_freed_blocks + totals.unknown_frees, 0);
+}
+
+TEST(a_malloc_lab_header_may_be_one_line) {
+  assert_int_equal(read_text("20000 1 2 1\na 0 8\nf 0\n").skipped_lines, 0);
+}
+
+TEST(a_recording_by_release_0_1_0_opens_whole) {
+  Trace trace = read_output("cat", "release-0.1.0.trace");
+  assert_string_equal(trace.error, "");
+  assert_false(trace.cut_off);
+  assert_int_equal(trace.process_count, 7);
+  assert_int_equal(trace.totals.threads, 13);
+  assert_int_equal(trace.totals.allocations, 300145);
+  assert_int_equal(trace.totals.reallocations, 150002);
+  assert_int_equal(trace.totals.cross_thread_frees, 150000);
+  assert_int_equal(trace.totals.failed_allocations, 4);
+  assert_int_equal(trace.totals.allocated_bytes, 23043660);
+  assert_int_equal(trace.totals.peak_live_bytes, 3365200);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(each_format_is_recognised_by_its_content),
@@ -289,6 +344,11 @@ int main(void) {
       cmocka_unit_test(the_first_version_of_the_format_stays_readable),
       cmocka_unit_test(every_beginning_of_a_recording_is_readable),
       cmocka_unit_test(the_map_agrees_with_an_array),
+      cmocka_unit_test(logalloc_may_give_null_any_free_slot),
+      cmocka_unit_test(csri_shrinks_a_block_by_freeing_its_tail),
+      cmocka_unit_test(csri_aligns_a_block_by_freeing_both_ends),
+      cmocka_unit_test(a_malloc_lab_header_may_be_one_line),
+      cmocka_unit_test(a_recording_by_release_0_1_0_opens_whole),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -30,7 +30,7 @@ typedef enum CallKind {
 /* Processes, threads and blocks go by whatever numbers the file gives them. */
 typedef struct Call {
   CallKind kind;
-  bool old_may_be_null; /* realloc: an `old_block` that is not live stands for NULL */
+  bool old_may_be_null; /* an `old_block` that is not live stands for NULL */
   uint8_t alignment_log;
   uint64_t process, thread;
   uint64_t block;     /* the one allocated */

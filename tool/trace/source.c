@@ -29,7 +29,6 @@ struct Layer {
   ZSTD_DStream *zstd;
   z_stream gzip;
   bool between_frames;
-  bool big_endian;
   uint64_t produced;
   uint8_t buffer[SOURCE_CAPACITY];
 };
@@ -106,21 +105,6 @@ static size_t read_gzip(Layer *layer, uint8_t *into, size_t room) {
   return count;
 }
 
-/* Only ASCII matters in a trace, so other characters need not be kept. */
-static size_t read_utf16(Layer *layer, uint8_t *into, size_t room) {
-  Source *below = layer->below;
-  size_t count = 0;
-  for (; count < room && source_fill(below, 2) >= 2; below->next += 2) {
-    uint8_t low = below->next[layer->big_endian];
-    uint8_t high = below->next[!layer->big_endian];
-    into[count++] = high == 0 && low < 0x80 ? low : '?';
-  }
-  if (count < room) {
-    end_with_input(layer, below->next == below->end);
-  }
-  return count;
-}
-
 static Layer *add_layer(Source *below, Producer *produce) {
   Layer *layer = must_resize(NULL, 1, sizeof *layer);
   memset(layer, 0, offsetof(Layer, buffer));
@@ -147,11 +131,6 @@ static Layer *unwrap(Source *source) {
   } else if (source_starts_with(source, "\x1f\x8b", 2)) {
     layer = add_layer(source, read_gzip);
     is_ready = inflateInit2(&layer->gzip, GZIP_WINDOW) == Z_OK;
-  } else if (source_starts_with(source, "\xff\xfe", 2) ||
-             source_starts_with(source, "\xfe\xff", 2)) {
-    layer = add_layer(source, read_utf16);
-    layer->big_endian = source->next[0] == 0xfe;
-    source->next += 2;
   }
   if (!is_ready) {
     fail(EXIT_FAILURE, "out of memory");

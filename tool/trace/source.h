@@ -1,4 +1,4 @@
-/* The bytes of a file, with gzip, zstd and UTF-16 undone as its content calls for. */
+/* The bytes of a file, with gzip and zstd undone as its content calls for. */
 #pragma once
 
 #include <stdbool.h>

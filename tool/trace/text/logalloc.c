@@ -5,14 +5,25 @@
 /* valloc aligns to a page, whose size the log does not state. */
 enum { USUAL_PAGE_LOG = 12 };
 
-/* An address, or #SLOT, which is kept apart from addresses and from NULL. */
+/* Keeps slots apart from addresses and from NULL. */
+#define SLOT_BIT ((uint64_t)1 << 63)
+
+/* An address, or #SLOT. */
 static bool scan_block(Line *line, uint64_t *block) {
   if (!scan_text(line, "#")) {
     return scan_pointer(line, block);
   }
   bool is_slot = scan_decimal(line, block);
-  *block |= (uint64_t)1 << 63;
+  *block |= SLOT_BIT;
   return is_slot;
+}
+
+/* Preprocessing drops calls on unknown blocks, and gives NULL whichever slot is free when it first
+ * appears. So a slot that holds no block is NULL. */
+static bool scan_old_block(Line *line, Call *call) {
+  bool is_valid = scan_block(line, &call->old_block);
+  call->old_may_be_null = call->old_block & SLOT_BIT;
+  return is_valid;
 }
 
 static bool scan_two(Line *line, uint64_t *first, uint64_t *second) {
@@ -27,7 +38,7 @@ static bool scan_request(Line *line, Call *call) {
     return scan_decimal(line, &call->size);
   }
   if (scan_text(line, "realloc(")) {
-    bool is_valid = scan_block(line, &call->old_block) && scan_text(line, ",");
+    bool is_valid = scan_old_block(line, call) && scan_text(line, ",");
     call->kind = call->old_block != 0 ? CALL_REALLOC : CALL_MALLOC;
     return is_valid && scan_decimal(line, &call->size);
   }
@@ -61,7 +72,7 @@ static Meaning parse(Line line, Memo *memo, Call *call) {
     return LINE_OTHER;
   }
   if (scan_text(&line, "free(")) {
-    if (!scan_block(&line, &call->old_block) || !scan_text(&line, ")") || !scan_end(&line)) {
+    if (!scan_old_block(&line, call) || !scan_text(&line, ")") || !scan_end(&line)) {
       return LINE_FOREIGN;
     }
     call->kind = CALL_FREE;

@@ -28,6 +28,8 @@ static Meaning parse(Line line, Memo *memo, Call *call) {
   /* The header's numbers differ between courses, and none is needed. */
   uint64_t number;
   if (!memo->has_calls && scan_decimal(&line, &number)) {
+    while (scan_decimal(&line, &number)) {
+    }
     return scan_end(&line) ? LINE_OTHER : LINE_FOREIGN;
   }
   Meaning meaning = parse_call(line, call);

@@ -7,9 +7,9 @@
  * space. */
 static const char *const wide_blanks[] = {"\xc2\xa0", "\xef\xbb\xbf", "\xe2\x80\x8b"};
 
-/* DOS ends a file with 0x1a, and a crash can leave zeros. */
+/* DOS ends a file with 0x1a. */
 static bool is_narrow_blank(char byte) {
-  return byte == ' ' || byte == '\t' || byte == '\f' || byte == '\x1a' || byte == '\0';
+  return byte == ' ' || byte == '\t' || byte == '\f' || byte == '\x1a';
 }
 
 /* The length of the blank at the front, or the back, of the line; or 0. */
@@ -37,7 +37,15 @@ static void skip_blanks(Line *line) {
   }
 }
 
+/* A crash can leave zeros between lines. Within one they are no blanks, or the digits of a number
+ * in UTF-16 would pass for several numbers. */
 Line line_trim(Line line) {
+  while (line.next != line.end && *line.next == '\0') {
+    line.next++;
+  }
+  while (line.next != line.end && line.end[-1] == '\0') {
+    line.end--;
+  }
   skip_blanks(&line);
   for (size_t length; (length = blank_length(line, true)) != 0;) {
     line.end -= length;

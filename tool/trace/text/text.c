@@ -83,6 +83,12 @@ static void skip_line(Reader *reader) {
   }
 }
 
+static void memo_free(Memo *memo) {
+  free(memo->kind_sizes);
+  map_clear(&memo->starts);
+  map_clear(&memo->ends);
+}
+
 /* How well the text at hand fits the dialect; 0 if it could be chance. */
 static uint64_t score(const Dialect *dialect, const Source *source) {
   uint64_t lines = 0, signatures = 0, calls = 0, allocations = 0;
@@ -99,7 +105,7 @@ static uint64_t score(const Dialect *dialect, const Source *source) {
       allocations += meaning == LINE_CALL && call.kind != CALL_FREE;
     }
   }
-  free(memo.kind_sizes);
+  memo_free(&memo);
   bool has_many_calls = calls >= CONVINCING_CALLS || calls * CONVINCING_CALLS >= lines;
   return signatures > 0 || (allocations > 0 && has_many_calls) ? signatures + calls : 0;
 }
@@ -143,7 +149,8 @@ static const Dialect *recognise(Reader *reader) {
   } else {
     snprintf(reader->trace->error, sizeof reader->trace->error,
              "this is not a trace: from line 1 to line %" PRIu64 " it is in none of the formats of "
-             "croft record, mtrace, heaptrack, the malloc lab, logalloc and CSRI malloc",
+             "croft record, mtrace, heaptrack, the malloc lab, logalloc and CSRI malloc, as UTF-8 "
+             "text (convert UTF-16 with iconv)",
              reader->line_number);
   }
   return NULL;
@@ -191,5 +198,5 @@ void text_read(Source *source, Ledger *ledger, Trace *trace) {
     }
   }
   trace->cut_off |= memo.is_resizing;
-  free(memo.kind_sizes);
+  memo_free(&memo);
 }
