@@ -1,1 +1,9 @@
-croft_layer(croft_alloc croft_pages)
+file(GLOB sources CONFIGURE_DEPENDS */*.c)
+
+# The second is for code that may be linked into a plug-in. The faster model of thread-local storage
+# would put all of the plug-in's own in the little static room that dlopen has.
+foreach(name croft_alloc croft_alloc_dynamic)
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC croft_pages croft_embedded)
+endforeach()
+target_compile_definitions(croft_alloc_dynamic PUBLIC CROFT_DYNAMIC_TLS)

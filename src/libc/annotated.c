@@ -2,6 +2,8 @@
    A block is followed by a red zone, which ends with the size that was asked for. */
 #include "libc/blocks.h"
 
+#include "alloc/process/foreign.h"
+
 #include <string.h>
 #include <valgrind/memcheck.h>
 
@@ -68,23 +70,23 @@ static bool retire(void *block, size_t usable, void *unused) {
   (void)unused;
   VALGRIND_FREELIKE_BLOCK(block, 0);
   /* A mapping's addresses go back to the kernel, and may be anybody's next. */
-  poison(block, usable, supply_range(block) != NULL);
+  poison(block, usable, range_of(block) != NULL);
   return true;
 }
 
-static Located locate_unwatched(const void *block, const char *call) {
-  Located located;
-  UNWATCHED(located = locate(block, call));
-  VALGRIND_MAKE_MEM_DEFINED(&located, sizeof located);
-  if (located.form == FORM_FOREIGN) {
+static Found lookup_unwatched(const void *block, const char *call) {
+  Found found;
+  UNWATCHED(found = lookup(block, call));
+  VALGRIND_MAKE_MEM_DEFINED(&found, sizeof found);
+  if (found.form == FORM_FOREIGN) {
     foreign_usable_size(block);
   }
-  return located;
+  return found;
 }
 
 ALWAYS_INLINE void give(void *block) {
   if (block != NULL) {
-    retire(block, located_usable_size(locate_unwatched(block, "free")), NULL);
+    retire(block, lookup_unwatched(block, "free").size, NULL);
     UNWATCHED(alloc_free(block));
   }
 }
@@ -94,20 +96,17 @@ void *croft_realloc(void *block, size_t size) {
   if (block == NULL) {
     return croft_malloc(size);
   }
-  Located located = locate_unwatched(block, "realloc");
-  void *moved =
-      take_watched(located_in_heap(located) ? (Heap *)located.arena : NULL, size, ALIGNMENT);
+  Found found = lookup_unwatched(block, "realloc");
+  void *moved = take_watched(found.arena->is_private ? (Heap *)found.arena : NULL, size, ALIGNMENT);
   if (moved != NULL) {
-    memcpy(moved, block, min_size(size, requested_size(block, located_usable_size(located))));
+    memcpy(moved, block, min_size(size, requested_size(block, found.size)));
     give(block);
   }
   return moved;
 }
 
 size_t croft_usable_size(const void *block) {
-  return block == NULL
-             ? 0
-             : requested_size(block, located_usable_size(locate_unwatched(block, "usable_size")));
+  return block == NULL ? 0 : requested_size(block, lookup_unwatched(block, "usable_size").size);
 }
 
 size_t croft_good_size(size_t size) {
@@ -142,7 +141,7 @@ bool croft_heap_walk(croft_heap *heap, croft_visitor *visit, void *context) {
 }
 
 void croft_verify(void) {
-  UNWATCHED(walk_verify_all());
+  UNWATCHED(verify_all());
 }
 
 size_t croft_trim(size_t keep) {

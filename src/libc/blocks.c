@@ -1,6 +1,8 @@
 /* The croft_ entry points that handle blocks, for ordinary builds. */
 #include "libc/blocks.h"
 
+#include "alloc/process/realloc.h"
+
 ALWAYS_INLINE void *take(Heap *heap, size_t size, size_t alignment, bool zeroed) {
   return take_plainly(heap, size, alignment, zeroed);
 }
@@ -32,7 +34,7 @@ bool croft_heap_walk(croft_heap *heap, croft_visitor *visit, void *context) {
 }
 
 void croft_verify(void) {
-  walk_verify_all();
+  verify_all();
 }
 
 size_t croft_trim(size_t keep) {

@@ -4,8 +4,9 @@
 
 #include "croft/croft.h"
 
-#include "alloc/alloc.h"
-#include "alloc/heap.h"
+#include "alloc/process/alloc.h"
+#include "alloc/process/heap.h"
+#include "alloc/process/verify.h"
 
 #include <errno.h>
 
@@ -16,10 +17,10 @@ ALWAYS_INLINE void give(void *block);
 /* What `take` is when nothing watches. Only the natural alignment can be zeroed. */
 ALWAYS_INLINE void *take_plainly(Heap *heap, size_t size, size_t alignment, bool zeroed) {
   if (heap != NULL) {
-    return heap_allocate(heap, size, alignment, zeroed);
+    return alloc_in_heap(heap, size, alignment, zeroed);
   }
   if (zeroed) {
-    return alloc_calloc(1, size);
+    return alloc_zeroed(size);
   }
   return alignment == ALIGNMENT ? alloc_malloc(size) : alloc_aligned(alignment, size);
 }

@@ -1,8 +1,10 @@
 /* glibc's calls for tuning and inspecting its malloc, answered in Croft's terms. */
 #include "libc/abi.h"
 
-#include "alloc/alloc.h"
-#include "alloc/stats.h"
+#include "alloc/arena/idle.h"
+#include "alloc/process/alloc.h"
+#include "alloc/process/stats.h"
+#include "alloc/thread/registry.h"
 #include "os/options.h"
 
 #include <errno.h>
@@ -12,6 +14,9 @@
 /* mallopt's parameters. */
 enum { TRIM_THRESHOLD = -1, MMAP_THRESHOLD = -3, MMAP_MAX = -4, ARENA_MAX = -8 };
 
+/* glibc's default. Below it, the number of mappings would be the limit. */
+enum { MMAP_THRESHOLD_MIN = 128 << 10 };
+
 int malloc_trim(size_t keep) {
   return alloc_trim(keep) != 0;
 }
@@ -19,12 +24,13 @@ int malloc_trim(size_t keep) {
 int mallopt(int parameter, int value) {
   if (parameter == TRIM_THRESHOLD) {
     store_relaxed(&options.retain, value < 0 ? (size_t)PTRDIFF_MAX : (size_t)value);
-  } else if (parameter == MMAP_THRESHOLD && value >= 0 && (size_t)value <= MAPPED_MIN) {
-    store_relaxed(&alloc_tuning.mapped_min, max_size((size_t)value, CACHED_MAX));
+    idle_reconsider();
+  } else if (parameter == MMAP_THRESHOLD && value >= 0 && (size_t)value <= MAPPING_FROM) {
+    store_relaxed(&alloc_mapping_from, max_size((size_t)value, MMAP_THRESHOLD_MIN));
   } else if (parameter == MMAP_MAX && value >= 0) {
-    store_relaxed(&alloc_tuning.mapped_min, value == 0 ? MEDIUM_MAX : MAPPED_MIN);
+    store_relaxed(&alloc_mapping_from, value == 0 ? MAPPING_ALWAYS_FROM : 0);
   } else if (parameter == ARENA_MAX && value > 0) {
-    store_relaxed(&alloc_tuning.arenas_max, (size_t)value);
+    store_relaxed(&registry_arenas_max, min_size((size_t)value, PAGE_HEAPS_MAX));
   } else {
     return 0;
   }

@@ -1,7 +1,8 @@
 /* malloc and its family, with the C library's rules for odd arguments. */
 #include "libc/abi.h"
 
-#include "alloc/alloc.h"
+#include "alloc/process/alloc.h"
+#include "alloc/process/realloc.h"
 #include "os/memory.h"
 
 #include <errno.h>
@@ -15,7 +16,8 @@ void free(void *block) {
 }
 
 void *calloc(size_t count, size_t size) {
-  return alloc_calloc(count, size);
+  size_t total = 0;
+  return alloc_zeroed(__builtin_mul_overflow(count, size, &total) ? SIZE_MAX : total);
 }
 
 void *realloc(void *block, size_t size) {

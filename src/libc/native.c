@@ -1,9 +1,11 @@
 /* The croft_ entry points that handle no blocks. */
 #include "croft/croft.h"
 
-#include "alloc/alloc.h"
-#include "alloc/heap.h"
-#include "alloc/stats.h"
+#include "alloc/arena/idle.h"
+#include "alloc/process/background.h"
+#include "alloc/process/heap.h"
+#include "alloc/process/start.h"
+#include "alloc/process/stats.h"
 #include "os/options.h"
 
 #include <string.h>
@@ -17,7 +19,11 @@ const char *croft_version(void) {
 }
 
 bool croft_set_option(const char *name, const char *value) {
-  return options_set(name, value);
+  bool is_valid = options_set(name, value);
+  idle_reconsider();
+  background_wake();
+  background_start();
+  return is_valid;
 }
 
 bool croft_get_option(const char *name, char *value, size_t capacity) {

@@ -2,7 +2,7 @@
 
    All are weak, so that a program can replace them even in a static link. As the standard asks,
    every form goes through the four basic ones, and so reaches the program's if it has its own. */
-#include "alloc/alloc.h"
+#include "alloc/process/alloc.h"
 #include "os/cxx.h"
 
 #define OPERATOR(name) __asm__(name) EXPORT __attribute__((weak))
@@ -47,9 +47,14 @@ static NOINLINE void *insist(size_t size, size_t alignment) {
   }
 }
 
-void *new_plain(size_t size) {
-  void *block = alloc_cached(size);
+static NOINLINE void *new_slowly(size_t size) {
+  void *block = alloc_slowly(size);
   return likely(block != NULL) ? block : insist(size, ALIGNMENT);
+}
+
+void *new_plain(size_t size) {
+  void *block = NULL;
+  return likely(alloc_cached(size, &block)) ? block : new_slowly(size);
 }
 
 void *new_aligned(size_t size, size_t alignment) {

@@ -1,7 +1,7 @@
 /* For libcroft-prefixed.a, which may be part of a plug-in that is unloaded before the threads that
    used it end. */
-#include "alloc/threads.h"
+#include "alloc/process/start.h"
 
 __attribute__((destructor(101))) static void unload(void) {
-  threads_stop_watching_exits();
+  alloc_stop();
 }

@@ -15,6 +15,13 @@
 /* On a variable's declaration, so that other files address it directly and not through the GOT. */
 #define HIDDEN __attribute__((visibility("hidden")))
 
+/* For a thread-local variable, in code that may be built for plug-ins. */
+#if defined(CROFT_DYNAMIC_TLS)
+#define THREAD_LOCAL _Thread_local __attribute__((tls_model("local-dynamic")))
+#else
+#define THREAD_LOCAL _Thread_local
+#endif
+
 /* For a plain field that one thread writes while others read it. */
 #define load_relaxed(place) __atomic_load_n(place, __ATOMIC_RELAXED)
 #define load_acquire(place) __atomic_load_n(place, __ATOMIC_ACQUIRE)

@@ -25,6 +25,12 @@ void futex_wake(uint32_t *word, int how_many) {
   errno = saved;
 }
 
+/* Yielding instead would starve a thread of lower priority. */
+void os_nap(void) {
+  uint32_t word = 0;
+  futex_wait(&word, 0, (uint64_t)20 * 1000);
+}
+
 static bool held_for_fork_by_caller(const Lock *lock) {
   return load_relaxed(&lock->forker) == (uintptr_t)pthread_self();
 }

@@ -18,6 +18,9 @@ void lock_wait(Lock *lock);
 void futex_wait(uint32_t *word, uint32_t expected, uint64_t nanoseconds);
 void futex_wake(uint32_t *word, int how_many);
 
+/* Sleeps for some microseconds, for a thread that polls. */
+void os_nap(void);
+
 /* For assertions and hints: the answer may be stale unless the caller is the holder. */
 static inline bool lock_is_held(const Lock *lock) {
   return load_relaxed(&lock->state) != LOCK_FREE;

@@ -48,13 +48,16 @@ static size_t mapping_size(size_t words) {
   return words * (sizeof(uint64_t) + 2 * sizeof(RunSummary));
 }
 
-bool run_set_reserve(RunSet *set, size_t end) {
+bool run_set_reserve_under(RunSet *set, size_t end, Lock *lock) {
   if (set->words == 0) {
+    lock_acquire(lock);
     set->words = RUN_SET_INLINE_WORDS;
     set->bits = set->inline_bits;
     set->tree = set->inline_tree;
+    lock_release(lock);
   }
   size_t old_words = set->words;
+  uint64_t *old_bits = set->bits;
   if (end <= old_words * 64) {
     return true;
   }
@@ -63,15 +66,20 @@ bool run_set_reserve(RunSet *set, size_t end) {
   if (bits == NULL) {
     return false;
   }
-  memcpy(bits, set->bits, old_words * sizeof *bits);
-  if (set->bits != set->inline_bits) {
-    os_unmap(set->bits, mapping_size(old_words));
-  }
+  lock_acquire(lock);
   set->words = words;
-  set->bits = bits;
+  set->bits = memcpy(bits, old_bits, old_words * sizeof *bits);
   set->tree = (RunSummary *)(bits + words);
   refresh(set, 0, old_words - 1);
+  lock_release(lock);
+  if (old_bits != set->inline_bits) {
+    os_unmap(old_bits, mapping_size(old_words));
+  }
   return true;
+}
+
+bool run_set_reserve(RunSet *set, size_t end) {
+  return run_set_reserve_under(set, end, &(Lock){0});
 }
 
 /* The bits of one word that lie inside `run`. */

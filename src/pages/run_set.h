@@ -2,7 +2,7 @@
    All zero bytes make an empty set with no capacity. */
 #pragma once
 
-#include "os/base.h"
+#include "os/lock.h"
 
 /* The pages from `first` up to, and without, `end`. */
 typedef struct Run {
@@ -31,6 +31,10 @@ typedef struct RunSet {
 
 /* Makes room for the pages below `end`. The calls below take only pages that have room. */
 bool run_set_reserve(RunSet *set, size_t end);
+
+/* The same for a set that `lock` guards, which is taken but not held over a system call. Only one
+   thread at a time may be making room. */
+bool run_set_reserve_under(RunSet *set, size_t end, Lock *lock);
 
 /* Both return how many pages changed. */
 size_t run_set_add(RunSet *set, Run run);

@@ -188,7 +188,7 @@ ISOLATED_TEST(mallinfo_follows_the_live_bytes) {
   for (size_t i = 0; i < COUNT_OF(blocks); i++) {
     blocks[i] = malloc(i % 2 ? 48 : 1000);
   }
-  void *mapped = malloc(64 * MIB);
+  void *mapped = calloc(64, MIB);
   Info during = mallinfo2();
   REQUIRE(during.uordblks - before.uordblks >= 500 * 1048);
   REQUIRE_AT_MOST(during.uordblks - before.uordblks, 500 * 1100);
@@ -223,7 +223,7 @@ TEST(malloc_trim_says_whether_memory_went_back) {
 TEST(the_reports_give_figures) {
   char text[1024] = "";
   FILE *stream = fmemopen(text, sizeof text, "w");
-  void *mapped = malloc(64 * MIB);
+  void *mapped = calloc(64, MIB);
   assert_int_equal(malloc_info(1, stream), -1);
   assert_int_equal(malloc_info(0, stream), 0);
   fclose(stream);

@@ -2,11 +2,10 @@
    every system call that Croft makes through the wrappers here. */
 #include "model.h"
 
-#include <sched.h>
 #include <sys/auxv.h>
 #include <sys/syscall.h>
 
-typedef enum Call { MMAP, MUNMAP, MREMAP, MPROTECT, MADVISE, MINCORE, OTHER, CALLS } Call;
+typedef enum Call { MMAP, MUNMAP, MREMAP, MPROTECT, MADVISE, OTHER, CALLS } Call;
 
 static struct {
   unsigned one_in[CALLS]; /* how often each call fails, or zero for never */
@@ -28,7 +27,7 @@ static bool fails(Call call, const void *address) {
                  (kernel.one_in[call] != 0 && random_below(&number, kernel.one_in[call]) == 0);
   if (failing) {
     __atomic_add_fetch(&kernel.failures[call], 1, __ATOMIC_RELAXED);
-    errno = call == MINCORE ? EAGAIN : ENOMEM;
+    errno = ENOMEM;
   }
   return failing;
 }
@@ -73,17 +72,9 @@ WRAP(int, madvise, void *address, size_t size, int advice) {
   return fails(MADVISE, address) ? -1 : __real_madvise(address, size, advice);
 }
 
-WRAP(int, mincore, void *address, size_t size, unsigned char *pages) {
-  return fails(MINCORE, address) ? -1 : __real_mincore(address, size, pages);
-}
-
 WRAP(long, syscall, long number, long a, long b, long c, long d) {
   bool is_wake = number == SYS_futex && b % 128 == 1; /* which the kernel never refuses */
   return !is_wake && fails(OTHER, NULL) ? -1 : __real_syscall(number, a, b, c, d);
-}
-
-WRAP(int, sched_getaffinity, pid_t process, size_t size, cpu_set_t *allowed) {
-  return fails(OTHER, NULL) ? -1 : __real_sched_getaffinity(process, size, allowed);
 }
 
 WRAP(int, getpagesize, void) {
@@ -134,9 +125,6 @@ static void run_with_a_failing_call(void) {
 TEST(any_call_may_fail_sometimes_or_always) {
   for (failing_call = 0; failing_call < CALLS; failing_call++) {
     for (failure_rate = 1; failure_rate <= 3; failure_rate += 2) {
-      if (failing_call == MINCORE && getpagesize() != 4096) {
-        continue; /* Only huge pages need it. */
-      }
       Ending ending = run_in_child(run_with_a_failing_call);
       if (ending.status != 0) {
         fail_msg("call %d, one in %u: %#x %s", failing_call, failure_rate, ending.status,

@@ -223,7 +223,7 @@ ISOLATED_TEST(a_thread_that_first_allocates_after_its_destructors_leaves_nothing
 }
 
 static void *take_and_free(void *block) {
-  free(*(void **)block = filled(777));
+  free(*(void **)block = filled(77));
   return NULL;
 }
 
@@ -233,7 +233,7 @@ ISOLATED_TEST(a_new_thread_inherits_an_ended_ones_cache) {
   run_thread(take_and_free, &first);
   size_t cached = stats().cached;
   run_thread(take_and_free, &second);
-  REQUIRE(first == second && cached >= 777);
+  REQUIRE(first == second && cached >= 77);
 }
 
 enum { SHARERS = 24, SHARED_BLOCKS = 50 };

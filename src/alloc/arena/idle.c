@@ -1,0 +1,208 @@
+#include "alloc/arena/idle.h"
+
+#include "os/options.h"
+#include "os/quota.h"
+
+enum {
+  /* Runs that go back between two visits to a page heap's lock. */
+  RELEASE_BATCH = 32,
+  /* The least that the limit is taken to leave, and so the growth after which it is read again. */
+  HEADROOM_MIN = 4 << 20,
+  /* Where there is no limit, it is looked for again only every eight seconds. */
+  UNLIMITED_TICKS = 8 * RETENTION_TICKS,
+};
+
+static struct {
+  Lock lock;
+  Allowance allowance; /* the lock; anyone may read `earned` and `returned` */
+  size_t ceiling;      /* anyone, atomically: `held` at which the limit is reached; zero if none */
+  size_t read_at;      /* anyone, atomically: `held` when that was read */
+  Tick ticks;          /* whoever lets time pass: since then */
+} state;
+
+size_t idle_bytes(void) {
+  size_t total = 0;
+  FOR_EACH_PAGE_HEAP(heap) {
+    total += load_relaxed(&heap->idle);
+  }
+  return total;
+}
+
+static size_t used_bytes(void) {
+  return excess_of(load_relaxed(&page_source.held), idle_bytes());
+}
+
+size_t idle_headroom(void) {
+  size_t ceiling = load_relaxed(&state.ceiling);
+  return ceiling != 0 ? max_size(excess_of(ceiling, used_bytes()), HEADROOM_MIN) : SIZE_MAX;
+}
+
+void idle_reconsider(void) {
+  FOR_EACH_PAGE_HEAP(heap) {
+    store_relaxed(&heap->quota, 0);
+  }
+  store_relaxed(&page_heap_is_over_quota, true);
+}
+
+/* `held` counts pages that were never touched, which the group does not; erring so is safe. */
+static void read_limit(void) {
+  size_t held = load_relaxed(&page_source.held);
+  store_relaxed(&state.read_at, held);
+  size_t headroom = quota_headroom(idle_bytes());
+  store_relaxed(&state.ceiling, headroom != SIZE_MAX ? held + headroom + 1 : 0);
+  if (headroom != SIZE_MAX) {
+    idle_reconsider();
+  }
+}
+
+/* A small process never reads the limit. A growing one does each time that it has doubled, or has
+   used an eighth of the room that was left. */
+static void watch_limit(void) {
+  size_t read_at = load_relaxed(&state.read_at);
+  size_t ceiling = load_relaxed(&state.ceiling);
+  size_t step = ceiling != 0 ? excess_of(ceiling, read_at) / 8 : read_at;
+  if (load_relaxed(&page_source.held) > read_at + max_size(step, HEADROOM_MIN)) {
+    read_limit();
+  }
+}
+
+static Allowance read_allowance(void) {
+  return (Allowance){load_relaxed(&state.allowance.earned),
+                     load_relaxed(&state.allowance.returned)};
+}
+
+static void write_allowance(Allowance allowance) {
+  store_relaxed(&state.allowance.earned, allowance.earned);
+  store_relaxed(&state.allowance.returned, allowance.returned);
+}
+
+static void update_allowance(void (*note)(Allowance *, size_t, bool), size_t bytes,
+                             bool one_block) {
+  lock_acquire(&state.lock);
+  Allowance allowance = read_allowance();
+  note(&allowance, bytes, one_block);
+  write_allowance(allowance);
+  lock_release(&state.lock);
+}
+
+static size_t allowed_bytes(void) {
+  size_t retain = load_relaxed(&options.retain);
+  size_t headroom = idle_headroom();
+  if (retain == OPTION_AUTO) {
+    return allowance_bytes(read_allowance(), used_bytes(), headroom);
+  }
+  /* With less, a page heap would give back the pages that it has only just grown by. */
+  return min_size(max_size(retain, HEADROOM_MIN / 8), headroom / 16);
+}
+
+/* Gives back about `bytes`, the largest extents first, and returns how many went. */
+static size_t release(PageHeap *heap, size_t bytes) {
+  size_t gone = 0;
+  for (size_t count = RELEASE_BATCH; count == RELEASE_BATCH && gone < bytes;) {
+    Run runs[RELEASE_BATCH];
+    page_heap_lock(heap);
+    for (count = 0; count < RELEASE_BATCH && gone < bytes && heap->idle != 0; count++) {
+      runs[count] = page_heap_take_idle(heap, 1, bytes - gone);
+      gone += run_length(runs[count]) * PAGE;
+    }
+    page_heap_unlock(heap);
+    source_release(&page_source, runs, count);
+  }
+  return gone;
+}
+
+static PageHeap *fullest(void) {
+  PageHeap *best = page_heaps;
+  FOR_EACH_PAGE_HEAP(heap) {
+    best = load_relaxed(&heap->idle) > load_relaxed(&best->idle) ? heap : best;
+  }
+  return best;
+}
+
+size_t idle_trim(size_t keep) {
+  size_t gone = 0;
+  size_t wanted = excess_of(idle_bytes(), keep);
+  for (size_t last = 1; gone < wanted && last != 0; gone += last) {
+    last = release(fullest(), wanted - gone);
+  }
+  return gone;
+}
+
+/* Quotas let a page heap fill and drain without looking at the others. Together they stay within
+   the allowance: one that needs more gets half of what is unclaimed, and if that is too little,
+   the others first lose what they are not using. */
+static void share_out(size_t allowed) {
+  size_t claimed = 0;
+  FOR_EACH_PAGE_HEAP(heap) {
+    claimed += max_size(load_relaxed(&heap->idle), load_relaxed(&heap->quota));
+  }
+  bool is_tight = claimed + allowed / 32 > allowed;
+  size_t spare = excess_of(allowed, is_tight ? idle_bytes() : claimed);
+  FOR_EACH_PAGE_HEAP(heap) {
+    size_t idle = load_relaxed(&heap->idle);
+    if (is_tight || idle > load_relaxed(&heap->quota)) {
+      size_t added = spare / (is_tight ? load_relaxed(&page_heap_count) : 2);
+      store_relaxed(&heap->quota, idle + added);
+      spare -= is_tight ? 0 : added;
+    }
+  }
+}
+
+bool idle_enforce(void) {
+  size_t allowed = allowed_bytes();
+  bool is_over = idle_bytes() > allowed;
+  if (is_over) {
+    size_t gone = idle_trim(min_size(allowed / 2, used_bytes() / 8));
+    update_allowance(allowance_note_return, gone, false);
+  }
+  share_out(allowed);
+  return is_over;
+}
+
+void idle_advance(Tick ticks) {
+  size_t retain = load_relaxed(&options.retain);
+  size_t high = 0;
+  FOR_EACH_PAGE_HEAP(heap) {
+    page_heap_lock(heap);
+    high += heap->retention.high;
+    size_t going = retention_advance(&heap->retention, heap->idle, ticks);
+    page_heap_unlock(heap);
+    release(heap, retain == OPTION_AUTO ? going : 0);
+  }
+  lock_acquire(&state.lock);
+  Allowance allowance = read_allowance();
+  allowance_advance(&allowance, high, ticks);
+  write_allowance(allowance);
+  state.ticks += ticks;
+  bool is_due = load_relaxed(&state.ceiling) != 0 || state.ticks >= UNLIMITED_TICKS;
+  state.ticks = is_due ? 0 : state.ticks;
+  lock_release(&state.lock);
+  if (is_due && load_relaxed(&state.read_at) != 0) {
+    read_limit();
+  }
+  idle_enforce();
+}
+
+void idle_note_growth(size_t bytes) {
+  if (read_allowance().returned != 0) {
+    update_allowance(allowance_note_demand, bytes, false);
+  }
+  watch_limit();
+}
+
+void idle_note_mapping(void) {
+  watch_limit();
+}
+
+void idle_note_unmapping(size_t bytes) {
+  update_allowance(allowance_note_return, bytes, true);
+}
+
+bool idle_expects_reuse(const PageHeap *heap, size_t size) {
+  size_t idle = load_relaxed(&heap->idle);
+  size_t returned = read_allowance().returned;
+  if (returned >= size / 4) {
+    update_allowance(allowance_note_demand, size, true);
+  }
+  return idle + returned >= size / 4 && size <= allowed_bytes();
+}

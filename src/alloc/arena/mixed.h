@@ -1,0 +1,43 @@
+/* Mixed slabs, where an arena packs its first blocks side by side whatever their size. A size
+   earns slabs of its own by use; until then it would leave most of one empty, and a small process
+   has dozens of such sizes. No thread cache takes these blocks. Call these with no lock held. */
+#pragma once
+
+#include "alloc/arena/arena.h"
+
+enum {
+  MIXED_GRANULE = 32,
+  MIXED_SLAB_PAGES = 16,
+  /* A smaller class fills its one-page slab soon, and is too common to serve slowly. */
+  MIXED_SIZE_MIN = 144,
+  /* Blocks that go here, in one class and in all. Their slower path costs an arena about a
+     millisecond in all, which is what the page faults for its slabs would. */
+  MIXED_BLOCKS_A_CLASS = 1024,
+  MIXED_BLOCKS = 16 * MIXED_BLOCKS_A_CLASS,
+};
+
+static inline bool mixed_serves(const Arena *arena, SizeClass size_class) {
+  return load_relaxed(&arena->mixed_blocks) < MIXED_BLOCKS && !arena->is_private &&
+         class_size(size_class) >= MIXED_SIZE_MIN && class_has_slabs(size_class) &&
+         load_relaxed(&arena->classes[size_class].mixed) < MIXED_BLOCKS_A_CLASS;
+}
+
+/* NULL if there is no room. */
+void *mixed_take(Arena *arena, SizeClass size_class);
+
+/* The bytes from this offset in a mixed slab to the end of its block; zero if it is in none. */
+size_t mixed_size(const Page *slab, uint32_t offset);
+
+/* Whether the offset is past the start of a block. The first takes no lock, and may say so wrongly
+   while the block before it is being taken or freed. */
+bool mixed_may_be_inside(const Page *slab, uint32_t offset);
+bool mixed_is_inside(const Page *slab, uint32_t offset);
+
+void mixed_give(void *block);
+
+/* Purges the pages that hold no block, and returns their bytes; but not if a block has been taken
+   lately, after `ticks` more have passed. */
+size_t mixed_purge(Arena *arena, Tick ticks);
+
+/* Whether that could find anything. */
+bool mixed_may_purge(Arena *arena);

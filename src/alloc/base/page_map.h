@@ -1,0 +1,141 @@
+/* The allocator's pages, and the two side tables that describe them. Nothing about a block is
+   stored in it or beside it, so a stray write cannot mislead the allocator. */
+#pragma once
+
+#include "alloc/base/size_class.h"
+#include "pages/source.h"
+
+extern HIDDEN Source page_source;
+
+enum { TABLE_ENTRIES = FIRST_OWNER_TABLE, TABLE_PAGES };
+
+/* What `free` reads: the low 32 bits of the address where a slab or extent starts, with its class
+   in the last eight. Every page of a slab has one, and so has the first page of an extent. The
+   rest are zero. */
+typedef uint32_t PageEntry;
+
+_Static_assert(CLASS_VALUES <= (int)EXTENT_UNIT, "a class fits below the bits of a start");
+
+/* Pages are numbered across the ranges of the address space; zero is none. A position is a byte's
+   place in the same order. */
+typedef uint32_t PageId;
+typedef size_t Position;
+
+typedef uint16_t ArenaId;
+
+/* The descriptor of the slab or extent that starts in a page. Since an extent in use is at least a
+   page long, no two start in one page, and no two free ones touch one page. */
+typedef struct Page {
+  PageId next, previous; /* in a list of slabs, of free extents, or of a private heap's extents */
+  ArenaId arena;         /* fixed while the slab or extent is in use */
+  uint8_t size_class;    /* the same */
+  uint8_t free_in; /* that page heap's lock: 1 + the page heap whose free extent starts or ends
+                      here, or zero. Other page heaps read it */
+  uint16_t count;  /* the arena's lock: a slab's free blocks; a mixed slab's live ones */
+  bool is_dormant; /* the arena's lock: the slab has had no free since it was searched for pages to
+                      purge */
+  bool is_purged;  /* the arena's lock: some were, and it has handed out no block since */
+  union {
+    uint64_t bits[SLAB_BLOCKS_MAX / 64]; /* the arena's lock: set for each free block of a slab */
+    struct {
+      Position free_start, free_end; /* the free extent's bounds, if `free_in` is set */
+      size_t size;                   /* of the extent in use that starts here */
+    };
+  };
+} Page;
+
+/* Prepares page_source for these tables. */
+void page_map_start(void);
+
+ALWAYS_INLINE SizeClass entry_class(PageEntry entry) {
+  return entry % EXTENT_UNIT;
+}
+
+/* How far `address` is past the start of the entry's slab or extent; huge if it lies before. */
+ALWAYS_INLINE uint32_t entry_offset(PageEntry entry, const void *address) {
+  return (uint32_t)(uintptr_t)address - (entry - (PageEntry)entry_class(entry));
+}
+
+ALWAYS_INLINE PageEntry *entry_in(const Range *range, const void *address) {
+  return (PageEntry *)range->table[TABLE_ENTRIES] + range_index(range, address);
+}
+
+ALWAYS_INLINE Page *page_in(const Range *range, const void *address) {
+  return (Page *)range->table[TABLE_PAGES] + range_index(range, address);
+}
+
+ALWAYS_INLINE PageId page_id_in(const Range *range, const void *address) {
+  return (PageId)(range->first_page + range_index(range, address));
+}
+
+/* NULL if the address is outside the allocator's ranges. */
+ALWAYS_INLINE const Range *range_of(const void *address) {
+  return space_find(&page_source.space, address);
+}
+
+/* The rest take only pages and addresses that exist. */
+ALWAYS_INLINE Page *page_at(size_t id) {
+  const Range *range = space_range_of_page(&page_source.space, id);
+  return (Page *)range->table[TABLE_PAGES] + (id - range->first_page);
+}
+
+ALWAYS_INLINE Page *page_of(const void *address) {
+  return page_in(range_of(address), address);
+}
+
+ALWAYS_INLINE PageEntry *entry_of(const void *address) {
+  return entry_in(range_of(address), address);
+}
+
+ALWAYS_INLINE char *page_address(size_t id) {
+  return space_address(&page_source.space, id);
+}
+
+ALWAYS_INLINE char *position_address(Position position) {
+  return page_address(position / PAGE) + position % PAGE;
+}
+
+ALWAYS_INLINE Position position_of(const void *address) {
+  return (Position)page_id_in(range_of(address), address) * PAGE + (uintptr_t)address % PAGE;
+}
+
+/* Writes the entries of `pages` pages from `start`. CLASS_NONE clears them. */
+static inline void page_map_set(const void *start, size_t pages, SizeClass size_class) {
+  PageEntry *entries = entry_of(start);
+  PageEntry entry = size_class != CLASS_NONE ? (PageEntry)((uintptr_t)start | size_class) : 0;
+  for (size_t i = 0; i < pages; i++) {
+    store_relaxed(&entries[i], entry);
+  }
+}
+
+/* Lists of pages are circular, and known by their first. */
+static inline void page_list_append(PageId *list, PageId id) {
+  Page *page = page_at(id);
+  if (*list == 0) {
+    *list = page->next = page->previous = id;
+    return;
+  }
+  Page *first = page_at(*list);
+  page->next = *list;
+  page->previous = first->previous;
+  page_at(first->previous)->next = id;
+  first->previous = id;
+}
+
+static inline void page_list_remove(PageId *list, PageId id) {
+  const Page *page = page_at(id);
+  if (page->next == id) {
+    ASSERT(*list == id);
+    *list = 0;
+    return;
+  }
+  page_at(page->previous)->next = page->next;
+  page_at(page->next)->previous = page->previous;
+  *list = *list == id ? page->next : *list;
+}
+
+/* The page after `id` in the list, or zero at its end. */
+static inline PageId page_list_next(PageId list, PageId id) {
+  PageId next = page_at(id)->next;
+  return next != list ? next : 0;
+}

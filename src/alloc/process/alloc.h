@@ -1,0 +1,132 @@
+/* The allocator, as the entry points see it: the fast paths, and everything behind them.
+   A failure returns NULL and sets errno to ENOMEM; nothing else changes errno. */
+#pragma once
+
+#include "alloc/base/request.h"
+#include "alloc/process/lookup.h"
+#include "alloc/thread/heap_cache.h"
+
+#include <string.h>
+
+/* A block gets a mapping of its own from this size, unless mallopt names another. The second is
+   the most that a page heap can list. */
+#define MAPPING_FROM (32 * MIB)
+#define MAPPING_ALWAYS_FROM GIB
+
+/* Anyone, atomically: mallopt's size in place of MAPPING_FROM, or zero. */
+extern HIDDEN size_t alloc_mapping_from;
+
+/* Sizes below this take the fast path. Another process sets it to zero to get attention. */
+extern HIDDEN size_t alloc_fast_limit;
+
+/* `heap` is NULL for the default heap. */
+void *alloc_slowly(size_t size);
+void *alloc_request(Heap *heap, Request request);
+
+void alloc_free_slowly(void *block);
+void alloc_free_overflowing(void *block, SizeClass size_class);
+void alloc_free_indirect(void *block, PageEntry entry);
+
+/* Whether the thread may serve this size without looking up from its work. */
+ALWAYS_INLINE bool alloc_counts_down(size_t size) {
+  return likely(size < load_folded(&alloc_fast_limit)) &&
+         likely((local.countdown -= (ptrdiff_t)size) > 0);
+}
+
+ALWAYS_INLINE bool alloc_cached(size_t size, void **block) {
+  return alloc_counts_down(size) && bin_pop(&local.cache->bins[class_of(size)], block);
+}
+
+ALWAYS_INLINE void *alloc_malloc(size_t size) {
+  void *block = NULL;
+  return likely(alloc_cached(size, &block)) ? block : alloc_slowly(size);
+}
+
+ALWAYS_INLINE void *alloc_zeroed(size_t size) {
+  void *block = NULL;
+  return likely(alloc_cached(size, &block)) ? memset(block, 0, size)
+                                            : alloc_request(NULL, (Request){size, 1, true, 0});
+}
+
+/* The size whose class gives blocks of this alignment, where one does. */
+ALWAYS_INLINE size_t alloc_aligned_size(size_t size, size_t alignment) {
+  return size > SLAB_MAX ? size : min_size(align_up(size + (size == 0), alignment), SLAB_MAX + 1);
+}
+
+/* `alignment` is a power of two. */
+ALWAYS_INLINE void *alloc_aligned(size_t alignment, size_t size) {
+  void *block = NULL;
+  size = alloc_aligned_size(size, alignment);
+  if (likely(alloc_cached(size, &block))) {
+    if (likely(((uintptr_t)block & (alignment - 1)) == 0)) {
+      return block;
+    }
+    if (!bin_push(&local.cache->bins[class_of(size)], block)) {
+      alloc_free_overflowing(block, class_of(size));
+    }
+  }
+  return alloc_request(NULL, (Request){size, alignment, false, 0});
+}
+
+ALWAYS_INLINE void *alloc_in_heap(Heap *heap, size_t size, size_t alignment, bool zeroed) {
+  void *block = NULL;
+  Cache *cache = heap_cache(heap);
+  size = alloc_aligned_size(size, alignment);
+  if (likely(alloc_counts_down(size) && cache != NULL &&
+             bin_pop(&cache->bins[class_of(size)], &block))) {
+    return zeroed ? memset(block, 0, size) : block;
+  }
+  return alloc_request(heap, (Request){size, alignment, zeroed, 0});
+}
+
+/* The fast paths know the main range only, which nearly every process stays within. */
+ALWAYS_INLINE bool alloc_read_entry(const void *block, PageEntry *entry) {
+  const Range *range = page_source.space.ranges;
+  size_t offset = (uintptr_t)block - load_folded(&range->base);
+  if (unlikely(offset >= load_folded(&range->size))) {
+    return false;
+  }
+  *entry = ((const PageEntry *)range->table[TABLE_ENTRIES])[offset / PAGE];
+  return true;
+}
+
+ALWAYS_INLINE bool alloc_starts_block(const void *block, PageEntry entry) {
+  return class_starts_block(entry_class(entry), entry_offset(entry, block));
+}
+
+ALWAYS_INLINE void alloc_free(void *block) {
+  PageEntry entry = 0;
+  if (unlikely(!alloc_read_entry(block, &entry))) {
+    if (block != NULL) {
+      alloc_free_slowly(block);
+    }
+  } else if (unlikely(!alloc_starts_block(block, entry))) {
+    alloc_free_indirect(block, entry);
+  } else if (unlikely(key_is_set(block))) {
+    alloc_free_slowly(block);
+  } else if (unlikely(!bin_push(&local.cache->bins[entry_class(entry)], block))) {
+    alloc_free_overflowing(block, entry_class(entry));
+  }
+}
+
+/* The usable size of a live block that the fast paths know, or else zero. */
+ALWAYS_INLINE size_t alloc_plain_size(const void *block) {
+  PageEntry entry = 0;
+  bool is_plain =
+      alloc_read_entry(block, &entry) && alloc_starts_block(block, entry) && !key_is_set(block);
+  return likely(is_plain) ? class_size(entry_class(entry)) : 0;
+}
+
+size_t alloc_usable_size(const void *block);
+
+/* The usable size that a request gets. */
+size_t alloc_good_size(size_t size);
+
+/* Whether a block of this size is to have a mapping. `from` is the size at which that is usual. */
+bool alloc_wants_mapping(const Arena *arena, size_t size, size_t from);
+
+/* Gives back all free memory but `keep` bytes. Returns how many bytes went. */
+size_t alloc_trim(size_t keep);
+
+/* Frees the blocks that threads could not free while a fork was overdue. */
+void alloc_free_deferred(void);

@@ -1,0 +1,130 @@
+#include "alloc/process/heap.h"
+
+#include "alloc/arena/extent.h"
+#include "alloc/arena/mapping.h"
+#include "alloc/arena/metadata.h"
+#include "alloc/arena/slab.h"
+#include "alloc/process/upkeep.h"
+#include "alloc/thread/registry.h"
+
+#include <errno.h>
+
+Heap *heap_create(void) {
+  registry_attach();
+  gate_enter();
+  Heap *heap = key_secret != 0 ? metadata_take(sizeof *heap) : NULL;
+  if (heap != NULL) {
+    *heap = (Heap){0};
+    for (size_t i = 0; i < HEAP_CACHES; i++) {
+      heap->caches[i] = (Cache *)&no_cache;
+    }
+    if (!arena_add_private(&heap->arena, registry_arena()->heap)) {
+      metadata_give(heap);
+      heap = NULL;
+    }
+  }
+  gate_leave();
+  if (heap == NULL) {
+    errno = ENOMEM;
+  }
+  return heap;
+}
+
+static void destroy_list(Arena *arena, PageId *list) {
+  for (PageId id; (id = *list) != 0;) {
+    SizeClass size_class = page_at(id)->size_class;
+    if (size_class == CLASS_UNCACHED) {
+      extent_give(&(void *){page_address(id)}, 1);
+    } else {
+      page_list_remove(list, id);
+      slab_dissolve(arena, id, class_info[size_class].pages);
+    }
+  }
+}
+
+void heap_destroy(Heap *heap) {
+  Arena *arena = &heap->arena;
+  gate_enter();
+  for (size_t i = 0; i < HEAP_CACHES; i++) {
+    if (heap->caches[i] != &no_cache) {
+      registry_destroy(heap->caches[i]);
+    }
+  }
+  while (arena->mappings != NULL) {
+    mapping_destroy(arena->mappings);
+  }
+  destroy_list(arena, &arena->full);
+  for (SizeClass size_class = 1; size_class < SLAB_CLASSES_END; size_class++) {
+    destroy_list(arena, &arena->classes[size_class].partial);
+  }
+  arena_remove_private(arena);
+  metadata_give(heap);
+  gate_leave();
+  upkeep_after_miss();
+}
+
+size_t heap_used(const Heap *heap) {
+  size_t cached = 0;
+  for (size_t i = 0; i < HEAP_CACHES; i++) {
+    const Cache *cache = load_acquire(&heap->caches[i]);
+    cached += cache != &no_cache ? cache_bytes(cache) : 0;
+  }
+  return excess_of(load_relaxed(&heap->arena.out), cached);
+}
+
+void heap_set_limit(Heap *heap, size_t limit) {
+  gate_enter();
+  arena_lock(&heap->arena);
+  store_relaxed(&heap->arena.limit, limit);
+  arena_unlock(&heap->arena);
+  heap_cache_drain(heap);
+  gate_leave();
+}
+
+/* A cache may still hold a block that was freed as it was drained, or all if it could not be. */
+static bool is_cached(const Heap *heap, SizeClass size_class, const void *block) {
+  bool found = false;
+  for (size_t i = 0; i < HEAP_CACHES && !found && key_is_set(block); i++) {
+    found = cache_holds(load_acquire(&heap->caches[i]), size_class, block);
+  }
+  return found;
+}
+
+static bool walk_list(const Heap *heap, PageId list, BlockVisitor *visit, void *context) {
+  bool going = true;
+  for (PageId id = list; going && id != 0; id = page_list_next(list, id)) {
+    const Page *page = page_at(id);
+    if (page->size_class == CLASS_UNCACHED) {
+      going = visit(page_address(id), page->size, context);
+      continue;
+    }
+    ClassInfo info = class_info[page->size_class];
+    for (size_t i = 0; going && i < info.blocks; i++) {
+      char *block = page_address(id) + i * info.size;
+      if (!slab_block_is_free(page, i) && !is_cached(heap, page->size_class, block)) {
+        going = visit(block, info.size, context);
+      }
+    }
+  }
+  return going;
+}
+
+bool heap_walk(Heap *heap, BlockVisitor *visit, void *context) {
+  Arena *arena = &heap->arena;
+  registry_attach();
+  gate_enter();
+  __atomic_add_fetch(&heap->walkers, 1, __ATOMIC_SEQ_CST);
+  heap_cache_drain(heap);
+  arena_lock(arena);
+  bool going = walk_list(heap, arena->full, visit, context);
+  for (SizeClass size_class = 1; going && size_class < SLAB_CLASSES_END; size_class++) {
+    going = walk_list(heap, arena->classes[size_class].partial, visit, context);
+  }
+  for (Mapping *mapping = arena->mappings; going && mapping != NULL; mapping = mapping->next) {
+    going = visit(mapping_block(mapping), mapping->size, context);
+  }
+  arena_unlock(arena);
+  __atomic_sub_fetch(&heap->walkers, 1, __ATOMIC_SEQ_CST);
+  gate_leave();
+  return going;
+}

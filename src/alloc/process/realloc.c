@@ -1,0 +1,118 @@
+#include "alloc/process/realloc.h"
+
+#include "alloc/arena/extent.h"
+#include "alloc/process/alloc.h"
+#include "alloc/process/foreign.h"
+#include "alloc/process/upkeep.h"
+#include "alloc/thread/registry.h"
+
+#include <errno.h>
+
+/* From here, a growing block is cheaper to remap than to copy. */
+#define GROWING_MAPPING_FROM (8 * MIB)
+
+/* A block that has to move gains at least an eighth, so that small steps copy a linear total. */
+static size_t successor_size(size_t usable, size_t size) {
+  return size > usable ? max_size(size, usable + usable / 8) : size;
+}
+
+/* A block stays as it is while the request uses most of it. */
+static bool still_suits(size_t usable, size_t size) {
+  return size <= usable && usable - size <= max_size(usable / 4, 2 * ALIGNMENT);
+}
+
+/* A buffer that is full and grows in modest steps will go on being filled. */
+static bool grows_densely(const void *block, size_t usable, size_t size) {
+  return size > usable && size / 4 <= usable && usable >= HUGE_PAGE &&
+         source_looks_dense(block, usable);
+}
+
+static void *resize_mapping(void *block, Found found, size_t size) {
+  size_t named = load_relaxed(&alloc_mapping_from);
+  if (size <= found.size && size < (named != 0 ? named : GROWING_MAPPING_FROM / 2)) {
+    return NULL;
+  }
+  size_t ample = successor_size(found.size, size);
+  bool dense = grows_densely(block, found.size, size);
+  void *moved = mapping_resize(found.mapping, ample, dense);
+  return moved == NULL && ample != size ? mapping_resize(found.mapping, size, dense) : moved;
+}
+
+/* The block itself if it could be resized, a new mapping for it to move to, or NULL. */
+static void *resize_extent(void *block, Found found, size_t size) {
+  if (size > found.size && size > CLASS_MAX &&
+      alloc_wants_mapping(found.arena, size, GROWING_MAPPING_FROM)) {
+    Request request = {successor_size(found.size, size), 1, false, 0};
+    return mapping_create(found.arena, request, grows_densely(block, found.size, size));
+  }
+  return size > SLAB_MAX && extent_resize(block, size) ? block : NULL;
+}
+
+static void *take_successor(Found found, size_t size) {
+  Heap *heap = found.arena->is_private ? (Heap *)found.arena : NULL;
+  size_t ample = successor_size(found.size, size);
+  int saved = errno;
+  void *block = heap == NULL ? alloc_malloc(ample)
+                             : alloc_request(heap, (Request){ample, 1, false, found.size});
+  if (block == NULL && ample != size) {
+    block = alloc_request(heap, (Request){size, 1, false, found.size});
+  }
+  errno = saved;
+  return block;
+}
+
+static NOINLINE void *resize(void *block, size_t size) {
+  Found found = lookup(block, "realloc");
+  if (unlikely(found.form == FORM_FOREIGN)) {
+    return foreign_realloc(block, size);
+  }
+  if (still_suits(found.size, size)) {
+    return block;
+  }
+  void *moved = NULL;
+  if ((found.form == FORM_EXTENT || found.form == FORM_MAPPING) && !found.arena->is_private &&
+      size <= PTRDIFF_MAX && gate_try_enter()) {
+    moved = (found.form == FORM_EXTENT ? resize_extent : resize_mapping)(block, found, size);
+    gate_leave();
+    upkeep_after_miss();
+    if (moved == block || (moved != NULL && found.form == FORM_MAPPING)) {
+      return moved;
+    }
+  }
+  moved = moved != NULL ? moved : take_successor(found, size);
+  if (likely(moved != NULL)) {
+    memcpy(moved, block, min_size(found.size, size));
+    alloc_free(block);
+    return moved;
+  }
+  if (size <= found.size) {
+    return block;
+  }
+  errno = ENOMEM;
+  return NULL;
+}
+
+void *alloc_realloc(void *block, size_t size) {
+  size_t usable = alloc_plain_size(block);
+  if (unlikely(usable == 0)) {
+    return block != NULL ? resize(block, size) : alloc_malloc(size);
+  }
+  if (still_suits(usable, size)) {
+    return block;
+  }
+  /* A block in a slab cannot change its size where it is. */
+  void *moved = NULL;
+  if (usable > SLAB_MAX || !alloc_cached(successor_size(usable, size), &moved)) {
+    return resize(block, size);
+  }
+  if (usable <= 2 * ALIGNMENT && size > usable) {
+    memcpy(moved, block, ALIGNMENT);
+    memcpy((char *)moved + usable - ALIGNMENT, (char *)block + usable - ALIGNMENT, ALIGNMENT);
+  } else {
+    memcpy(moved, block, min_size(usable, size));
+  }
+  if (unlikely(!bin_push(&local.cache->bins[class_of(usable)], block))) {
+    alloc_free_overflowing(block, class_of(usable));
+  }
+  return moved;
+}

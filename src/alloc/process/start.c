@@ -1,0 +1,57 @@
+#include "alloc/process/start.h"
+
+#include "alloc/policy/cache_room.h"
+#include "alloc/process/alloc.h"
+#include "alloc/process/background.h"
+#include "alloc/process/stats.h"
+#include "alloc/thread/registry.h"
+
+static void before_fork(void) {
+  if (!os_single_threaded()) {
+    registry_attach();
+    registry_close_gate(GATE_FORKING);
+  }
+}
+
+static void in_parent(void) {
+  if (local.closed_gate) {
+    gate_open();
+    alloc_free_deferred();
+  }
+}
+
+static void in_child(void) {
+  registry_forget_other_threads();
+  background_reset();
+  local.countdown = local_has_cache() ? INTERVAL_BYTES : 0;
+  if (local.closed_gate) {
+    gate_open();
+  }
+}
+
+void alloc_start(char **environment) {
+  static bool started;
+  if (started) {
+    return;
+  }
+  started = true;
+  options_load_from(environment);
+  os_prepare_barrier();
+  background_reset();
+  local.countdown = 0;
+  pthread_atfork(before_fork, in_parent, in_child);
+  if (options.stats) {
+    stats_keep_standard_error();
+  }
+}
+
+void alloc_stop(void) {
+  background_stop();
+  registry_stop_watching_exits();
+}
+
+__attribute__((destructor)) static void finish(void) {
+  if (load_relaxed(&options.stats)) {
+    stats_print_at_exit();
+  }
+}

@@ -1,0 +1,59 @@
+#include "alloc/process/upkeep.h"
+
+#include "alloc/arena/idle.h"
+#include "alloc/policy/cache_room.h"
+#include "alloc/process/reclaim.h"
+#include "alloc/thread/registry.h"
+
+/* A thread that is inside the gate already may hold an arena's lock, so it leaves this to others.
+ */
+static bool enter(void) {
+  return local.depth == 0 && gate_try_enter();
+}
+
+/* A forked child may be about to exec, so it gets its thread only after an interval, or once it has
+   free pages. glibc calls free under a lock that pthread_create needs, but only when there are
+   other threads. */
+static void start_background(bool in_free) {
+  if (unlikely(background_is_missing()) && local.depth == 0 && !local.closed_gate &&
+      (!in_free || (load_relaxed(&registry.attached) == 1 && idle_bytes() > MIB))) {
+    background_start();
+  }
+}
+
+void upkeep_enforce_allowance(void) {
+  if (enter()) {
+    if (__atomic_exchange_n(&page_heap_is_over_quota, false, __ATOMIC_RELAXED) && idle_enforce()) {
+      reclaim_after_collapse();
+    }
+    gate_leave();
+  }
+}
+
+static void look_at_clock(void) {
+  Tick now = tick_now();
+  if (likely(now == local.cache->visited) || !local_has_cache() || !enter()) {
+    return;
+  }
+  cache_age(local.cache, now);
+  /* Where there is a background thread, the program's own are spared the system calls. */
+  uint32_t background = load_relaxed(&background_state);
+  if (background != BACKGROUND_WORKING && background != BACKGROUND_ASLEEP) {
+    reclaim_expired(now, false);
+  }
+  gate_leave();
+}
+
+void upkeep_after_interval(void) {
+  local.countdown = local_has_cache() ? INTERVAL_BYTES : 0;
+  if (local_has_cache()) {
+    local.cache->share = share_after_interval(local.cache->share);
+    look_at_clock();
+    start_background(false);
+  }
+}
+
+void upkeep_after_frees(void) {
+  look_at_clock();
+  start_background(true);
+}

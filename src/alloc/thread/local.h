@@ -1,0 +1,24 @@
+/* The allocator's thread-local state. It is small, since dlopen has little room for such. */
+#pragma once
+
+#include "alloc/thread/cache.h"
+
+typedef struct Local {
+  Cache *cache; /* never NULL: no_cache until the thread's first slow path, and after its end */
+  /* Bytes to allocate before the next look at the clock. It is positive only with a real cache. */
+  ptrdiff_t countdown;
+  uint16_t depth; /* how many times the thread is inside the gate */
+  uint8_t misses; /* counts slow frees, for threads that do not allocate */
+  bool has_ended;
+  bool closed_gate;
+} Local;
+
+extern HIDDEN THREAD_LOCAL Local local;
+
+static inline bool local_has_cache(void) {
+  return local.cache != &no_cache;
+}
+
+static inline Tick tick_now(void) {
+  return (Tick)(os_coarse_now() / RETENTION_TICK_NS);
+}

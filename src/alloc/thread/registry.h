@@ -1,0 +1,83 @@
+/* All thread caches: how a thread gets one, and what becomes of it when the thread ends. */
+#pragma once
+
+#include "alloc/thread/gate.h"
+
+/* Anyone may read the figures. */
+typedef struct Registry {
+  Lock
+      lock; /* inside the gate, or with it closed. While it is held, a cache's lock is only tried */
+  size_t visits;
+  Cache *threads;  /* the threads' own caches, parked ones too */
+  Cache *heaps;    /* the caches that threads have for first-class heaps */
+  Cache *parked;   /* those of ended threads, which the next new threads inherit */
+  size_t attached; /* threads that have a cache */
+} Registry;
+
+extern HIDDEN Registry registry;
+
+/* Shared arenas are not made beyond this number. Anyone, atomically. */
+extern HIDDEN size_t registry_arenas_max;
+
+#define FOR_EACH_CACHE(cache)                                                                      \
+  for (Cache * (cache) = registry_next(NULL); (cache) != NULL; (cache) = registry_next(cache))
+
+static inline void registry_lock(void) {
+  lock_acquire(&registry.lock);
+  counter_add(&registry.visits, 1);
+}
+
+static inline void registry_unlock(void) {
+  lock_release(&registry.lock);
+}
+
+static inline Cache *registry_next(const Cache *cache) {
+  Cache *next = cache != NULL ? cache->next : registry.threads;
+  return next == NULL && (cache == NULL || cache->owner == NULL) ? registry.heaps : next;
+}
+
+/* Gives this thread a cache if it may have one. The first call starts the allocator, perhaps
+   before any constructor has run. */
+void registry_attach_slowly(void);
+
+static inline void registry_attach(void) {
+  if (unlikely(!local_has_cache())) {
+    registry_attach_slowly();
+  }
+}
+
+/* Closes the gate, and waits until no other thread is inside. */
+void registry_close_gate(GateState state);
+
+/* In the child of a fork. The other threads may have been halfway through a push or a pop, so the
+   blocks in their caches are lost. */
+void registry_forget_other_threads(void);
+
+/* For a library that is about to be unloaded. */
+void registry_stop_watching_exits(void);
+
+/* The rest are called inside the gate. */
+
+Arena *registry_move_to_other_arena(void);
+
+/* Where this thread allocates. It stays with an arena until it finds another thread there, and then
+   moves to its processor's, so a process has as many arenas as it has shown a need for. */
+static inline Arena *registry_arena(void) {
+  Arena *arena = local.cache->arena;
+  if (unlikely(arena == NULL || lock_is_held(&arena->lock) || lock_is_held(&arena->heap->lock))) {
+    return registry_move_to_other_arena();
+  }
+  return arena;
+}
+
+/* This thread's new cache for a private arena, or NULL. */
+Cache *registry_add_heap_cache(Arena *arena);
+
+/* Empties and frees a cache that no thread will use again. */
+void registry_destroy(Cache *cache);
+
+/* Destroys the caches of threads that have ended: all, or those that no new thread has wanted. */
+void registry_destroy_parked(bool all, Tick now);
+
+/* Whether any cache holds the block. One that another thread has locked is passed over. */
+bool registry_any_holds(SizeClass size_class, const void *block);
