@@ -117,7 +117,7 @@ ALWAYS_INLINE void *typed(size_t size, GC_descr descriptor, bool near) {
                      : NULL;
   void *object = NULL;
   char *end = NULL;
-  if (likely(bin != NULL && cache_bump(bin, &object))) {
+  if (likely(bin != NULL && cache_pop(bin, &object))) {
     end = (char *)object + bin->cell_size;
   } else {
     object = near ? allocate_held_near(size, kind) : allocate_slowly(size, kind);

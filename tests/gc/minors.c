@@ -69,13 +69,19 @@ GC_TEST(pointer_free_and_untouched_memory_is_never_armed, GENERATIONAL) {
   assert_false(is_armed((char *)GC_malloc(16 * MIB) + 15 * MIB));
 }
 
-GC_TEST(minors_are_used_while_they_pay_and_then_their_pages_are_disarmed, PLAIN) {
+GC_TEST(minors_are_used_once_asked_for_while_they_pay_and_then_their_pages_are_disarmed, PLAIN) {
   require_tracking();
   if (process_status("Seccomp:") != 0) {
     skip_because("a seccomp filter is in force");
   }
   setenv("GC_PRINT_STATS", "1", 1);
   void *ballast = make_ballast(24 * MIB);
+  for (int i = 0; i < 4; i++) {
+    collect_by_allocating();
+  }
+  assert_int_equal(count_in_errors(": minor, "), 0);
+  GC_set_time_limit(GC_TIME_UNLIMITED);
+  GC_enable_incremental();
   for (int i = 0; i < 40 && count_in_errors(": minor, ") < 3; i++) {
     collect_by_allocating();
   }
@@ -86,7 +92,9 @@ GC_TEST(minors_are_used_while_they_pay_and_then_their_pages_are_disarmed, PLAIN)
     for (void *volatile *link = ballast; link != NULL; link = *link) {
       link[1] = NULL;
     }
-    collect_by_allocating();
+    for (GC_word last = GC_get_gc_no(); GC_get_gc_no() == last;) {
+      assert_non_null(GC_malloc_atomic(1000));
+    }
     disarmed = !is_armed(ballast);
   }
   assert_true(disarmed);

@@ -7,9 +7,9 @@
 #include "gc/weak/finalizers.h"
 #include "os/options.h"
 
-/* Cells that a list holds: enough that the call costs little for each, and few enough that they
+/* What a list holds at least: enough that the call costs little for each, and few enough that they
    are still in the cache when they are used. */
-#define LIST_BYTES (4 * KIB)
+#define LIST_BYTES (3 * KIB)
 
 /* The second full collection reclaims what the first one's finalizers have let go. */
 enum { LAST_RESORTS = 2 };
@@ -33,8 +33,9 @@ static inline void *take_small(CellCache *cache, const Allocation *wanted) {
   if (wanted->list == NULL) {
     return cache_take(cache, wanted->kind, wanted->size_class, goes_singly(wanted->kind));
   }
-  size_t bytes = options.gc_stress != 0 ? LIST_BYTES / 16 : LIST_BYTES;
-  void *list = cache_take_list(cache, wanted->kind, wanted->size_class, bytes);
+  bool stressed = options.gc_stress != 0;
+  void *list = cache_take_list(cache, wanted->kind, wanted->size_class,
+                               stressed ? LIST_BYTES / 16 : LIST_BYTES, stressed);
   *wanted->list = list;
   return list;
 }

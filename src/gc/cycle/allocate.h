@@ -11,7 +11,7 @@ ALWAYS_INLINE void *allocate(size_t size, unsigned kind) {
   Mutator *self = mutator_active;
   void *cell;
   if (likely(size < TABLED_REQUESTS) && likely(self != NULL) &&
-      cache_bump(self->cache.bins[kind] + classes.of_request[size], &cell)) {
+      cache_pop(self->cache.bins[kind] + classes.of_request[size], &cell)) {
     return cell;
   }
   return allocate_slowly(size, kind);

@@ -6,13 +6,18 @@
 
 UNSCANNED Cycle cycle;
 
-/* A minor collection takes every old object for live, so it would show dead ones to the client's
-   mark procedures, which may have nothing left to read. Only gc_tracking=on accepts that. */
-bool cycle_allows_minors(void) {
-  if (settings.on_mark_stack_empty != NULL) {
-    return false;
+/* On real programs they gain nothing in the mean, so they wait to be asked for. And a minor
+   collection takes every old object for live, so it would show dead ones to the client's mark
+   procedures, which may have nothing left to read. Only gc_tracking=on accepts that. */
+const char *cycle_minors_obstacle(void) {
+  bool insisted = options.gc_tracking == CHOICE_ON;
+  if (!insisted && !settings.incremental) {
+    return "minor collections have not been asked for";
   }
-  return options.gc_tracking == CHOICE_ON || !cycle.policy.census.procedural;
+  if (settings.on_mark_stack_empty != NULL || (!insisted && cycle.policy.census.procedural)) {
+    return "the program takes part in marking";
+  }
+  return NULL;
 }
 
 Tuning cycle_tuning(void) {
@@ -22,7 +27,7 @@ Tuning cycle_tuning(void) {
                   .min_budget = settings.min_budget,
                   .min_heap = heap.promised,
                   .max_heap = settings.max_heap != 0 ? settings.max_heap : SIZE_MAX,
-                  .minors_between_fulls = cycle_allows_minors() ? minors : 0,
+                  .minors_between_fulls = cycle_minors_obstacle() == NULL ? minors : 0,
                   .minors_always = options.gc_tracking == CHOICE_ON,
                   .frugal = GC_dont_expand != 0,
                   .short_pauses = settings_pause_target() != 0 && remembered_obstacle() == NULL};

@@ -50,8 +50,8 @@ extern HIDDEN Cycle cycle;
 /* What the client has asked of the policy. */
 Tuning cycle_tuning(void);
 
-/* Whether minor collections are allowed, to judge by what the last sweep left. */
-bool cycle_allows_minors(void);
+/* NULL if minor collections are allowed, or else why they are not. */
+const char *cycle_minors_obstacle(void);
 
 /* Bytes since the last collection, less most of what the client has freed. */
 size_t cycle_net_allocated(void);

@@ -51,7 +51,7 @@ static void unmark_all(void) {
 static bool minor_is_next(Reason reason) {
   /* What a finalizer has released may be what a mark procedure reads, for a marked object. */
   bool released = finalizers_take_have_run() || cycle.policy.census.disclaimed;
-  if (reason != REASON_DUE || !cycle_allows_minors() ||
+  if (reason != REASON_DUE || cycle_minors_obstacle() != NULL ||
       (released && cycle.policy.census.procedural)) {
     return false;
   }

@@ -33,8 +33,8 @@ static void log_mode(void) {
     stats_mode("concurrent", remembered_source());
   } else if (cycle.policy.generational) {
     stats_mode("generational", remembered_source());
-  } else if (!cycle_allows_minors()) {
-    stats_mode("full collections", "the program takes part in marking");
+  } else if (cycle_minors_obstacle() != NULL) {
+    stats_mode("full collections", cycle_minors_obstacle());
   } else {
     stats_mode("full collections", cycle.policy.setbacks != 0
                                        ? "minor collections did not pay"

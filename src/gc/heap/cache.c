@@ -12,13 +12,19 @@ enum { MAX_BATCH_PAGES = 128 * KIB / PAGE };
 _Static_assert(sizeof(CellBin) == CACHE_LINE, "the fast path finds a bin with one shift");
 _Static_assert(MAX_KINDS <= 64, "CellCache.kinds_used has a bit for each kind");
 
-/* Free cells in a row. */
-typedef struct Hole {
+enum {
+  WINDOW_CELLS = 64,
+  /* Looking at more states than this would be in vain when one cell is wanted. */
+  NARROW_WINDOW = 8,
+};
+
+/* Free cells that a search has found. */
+typedef struct Window {
   char *start;
   uint8_t *states;
-  size_t count;
+  uint64_t vacant; /* a bit for each, from `start` on; zero if there were none */
   bool zero;
-} Hole;
+} Window;
 
 static inline CellBin *open_bin(CellCache *cache, unsigned kind, unsigned size_class) {
   CellBin *bin = &cache->bins[kind][size_class];
@@ -55,23 +61,19 @@ static void leave_block(CellBin *bin, Block *block) {
   } else {
     change_owner(block, OWNER_THREAD_AGAIN, OWNER_THREAD);
     bin->searched = 0;
+    bin->blank = bin->zero = false;
   }
 }
 
-/* Reads up to 64 states with no branch on any: holes are too irregular to predict. */
-static void open_window(CellBin *bin, const SizeClass *size_class, const uint8_t *states) {
-  size_t step = size_class->size / GRANULE;
-  size_t count = min_size(size_class->cells - bin->searched, 64);
-  const uint8_t *first = states + bin->searched * step;
+/* It has no branch on any state: holes are too irregular to predict. */
+static inline uint64_t find_vacant(const uint8_t *states, size_t step, size_t count) {
   uint64_t vacant = 0;
 #pragma GCC unroll 4
   for (size_t cell = count; cell-- != 0;) {
-    vacant = 2 * vacant + (load_relaxed(&first[cell * step]) == STATE_FREE);
+    vacant = 2 * vacant + (load_relaxed(&states[cell * step]) == STATE_FREE);
   }
   __atomic_thread_fence(__ATOMIC_ACQUIRE);
-  bin->vacant = vacant;
-  bin->window = bin->searched;
-  bin->searched += (uint16_t)count;
+  return vacant;
 }
 
 /* The next block's tables are seldom in the cache. */
@@ -85,30 +87,37 @@ static void prefetch_queue(const CellBin *bin) {
   }
 }
 
-ALWAYS_INLINE Hole search_block(CellBin *bin, const SizeClass *size_class, size_t most) {
-  PageRef home = heap_page(bin->block);
-  while (bin->vacant == 0) {
-    /* Only now: until the last hole has been published, another thread must not find it. */
-    if (bin->searched == size_class->cells) {
-      leave_block(bin, home.block);
-      return (Hole){0};
-    }
-    open_window(bin, size_class, home.states);
+/* Looks at the next cells of the block, of which there are some. */
+ALWAYS_INLINE Window next_window(CellBin *bin, const SizeClass *size_class, bool singly) {
+  size_t count = min_size(size_class->cells - bin->searched, singly ? NARROW_WINDOW : WINDOW_CELLS);
+  size_t offset = bin->searched * bin->cell_size;
+  uint8_t *states = heap_page(bin->block).states + offset / GRANULE;
+  uint64_t vacant = bin->blank ? UINT64_MAX >> (WINDOW_CELLS - count)
+                               : find_vacant(states, bin->cell_size / GRANULE, count);
+  if (singly && vacant != 0) {
+    count = lowest_bit(vacant) + 1;
+    vacant &= -vacant;
   }
-  unsigned first = lowest_bit(bin->vacant);
-  uint64_t taken = ~(bin->vacant >> first);
-  size_t count = min_size(taken != 0 ? lowest_bit(taken) : 64, most);
-  bin->vacant &= ~(uint64_t)1 << (first + count - 1);
-  char *window = home.start + bin->window * bin->cell_size;
-  if (bin->vacant != 0) {
-    __builtin_prefetch(window + lowest_bit(bin->vacant) * bin->cell_size, 1);
-  }
-  char *start = window + first * bin->cell_size;
-  return (Hole){start, home.states + (start - home.start) / GRANULE, count, false};
+  bin->searched += (uint16_t)count;
+  return (Window){bin->block + offset, states, vacant, bin->zero};
 }
 
-static Hole start_block(CellCache *cache, unsigned kind, unsigned number, size_t most) {
+static void enter_queued_block(CellBin *bin) {
+  PageRef home = heap_page_of_link(bin->queue);
+  store_relaxed(&home.block->young, true);
+  bin->queue = home.block->next;
+  bin->block = home.start;
+  bin->searched = 0;
+  bin->blank = bin->zero = false;
+  prefetch_queue(bin);
+}
+
+static bool start_block(CellCache *cache, unsigned kind, unsigned number) {
   const SizeClass *size_class = &classes.all[number];
+  if (cache->blank_pages < size_class->pages ||
+      load_relaxed(&heap.partial[kind][number].first) != 0) {
+    return false;
+  }
   CellBin *bin = &cache->bins[kind][number];
   PageRef home = heap_page(cache->blank.start);
   cache->blank.start += size_class->pages * PAGE;
@@ -117,111 +126,135 @@ static Hole start_block(CellCache *cache, unsigned kind, unsigned number, size_t
   for (size_t line = 0; line < PAGE_GRANULES; line += CACHE_LINE) {
     __builtin_prefetch(home.states + size_class->pages * PAGE_GRANULES + line, 1);
   }
-  size_t count = min_size(size_class->cells, most);
   bin->block = home.start;
-  bin->searched = (uint16_t)count;
-  bool zero =
+  bin->searched = 0;
+  bin->blank = true;
+  bin->zero =
       home.start >= cache->blank.stale_end || cache->blank.start <= cache->blank.stale_start;
-  return (Hole){home.start, home.states, count, zero};
+  return true;
 }
 
 /* Freed cells come first, and blank pages only when no block of the right sort has room. */
-ALWAYS_INLINE Hole find_hole(CellCache *cache, unsigned kind, unsigned number, size_t most) {
+ALWAYS_INLINE Window find_cells(CellCache *cache, unsigned kind, unsigned number, bool singly) {
   const SizeClass *size_class = &classes.all[number];
   CellBin *bin = &cache->bins[kind][number];
   if (bin->freed != NULL) {
     Cell cell = pop_freed(bin);
     store_relaxed(&cell.home.block->young, true);
-    return (Hole){cell.start, cell.state, 1, false};
+    return (Window){cell.start, cell.state, 1, false};
   }
-  while (bin->block != NULL || bin->queue != 0) {
-    if (bin->block == NULL) {
-      PageRef home = heap_page_of_link(bin->queue);
-      store_relaxed(&home.block->young, true);
-      bin->queue = home.block->next;
-      bin->block = home.start;
-      bin->searched = 0;
-      prefetch_queue(bin);
+  for (;;) {
+    if (bin->block != NULL && bin->searched == size_class->cells) {
+      /* Only now: until the last window has been published, another thread must not find it. */
+      leave_block(bin, heap_page(bin->block).block);
     }
-    Hole hole = search_block(bin, size_class, most);
-    if (hole.count != 0) {
-      return hole;
+    if (bin->block == NULL && bin->queue != 0) {
+      enter_queued_block(bin);
+    } else if (bin->block == NULL && !start_block(cache, kind, number)) {
+      return (Window){0};
+    }
+    Window window = next_window(bin, size_class, singly);
+    if (window.vacant != 0) {
+      return window;
     }
   }
-  if (cache->blank_pages < size_class->pages ||
-      load_relaxed(&heap.partial[kind][number].first) != 0) {
-    return (Hole){0};
-  }
-  return start_block(cache, kind, number, most);
 }
 
-static void clear(char *start, size_t bytes) {
-  if (bytes > 4 * GRANULE) {
+static inline void clear_cell(char *start, size_t bytes) {
+  if (bytes > 8 * GRANULE) {
     memset(start, 0, bytes);
     return;
   }
-  for (size_t offset = 0; offset < bytes; offset += GRANULE) {
+  size_t offset = 0;
+  do {
     memset(start + offset, 0, GRANULE);
     __asm__(""); /* or the loop becomes a call again */
+  } while ((offset += GRANULE) < bytes);
+}
+
+/* Whether the vacant cells are the first ones, with no gap. */
+static inline bool is_solid(Window window) {
+  return (window.vacant & (window.vacant + 1)) == 0;
+}
+
+static inline size_t solid_count(Window window) {
+  return highest_bit(window.vacant) + 1;
+}
+
+ALWAYS_INLINE void clear_window(Window window, size_t size) {
+  if (is_solid(window) && window.vacant != 1) {
+    memset(window.start, 0, solid_count(window) * size);
+    return;
+  }
+  for (uint64_t rest = window.vacant; rest != 0; rest &= rest - 1) {
+    clear_cell(window.start + lowest_bit(rest) * size, size);
   }
 }
 
 /* A marker that sees the states must see the cleared cells, and one that sees a pointer to a cell
-   must see its state. */
-static inline void publish(CellCache *cache, const CellBin *bin, Hole hole) {
-  ASSERT(load_relaxed(hole.states) == STATE_FREE || load_relaxed(hole.states) == STATE_WITHHELD);
+   must see its state. Returns how many bytes there were. */
+ALWAYS_INLINE size_t publish(CellCache *cache, const CellBin *bin, Window window) {
+  size_t size = bin->cell_size;
+  size_t count = 0;
+  uint8_t young = bin->young_state;
   __atomic_thread_fence(__ATOMIC_RELEASE);
-  if (hole.count == 1) {
-    store_relaxed(hole.states, bin->young_state);
+  if (is_solid(window) && window.vacant != 1) {
+    count = solid_count(window);
+    states_fill(window.states, count, size / GRANULE, young);
   } else {
-    states_fill(hole.states, hole.count, bin->cell_size / GRANULE, bin->young_state);
+    for (uint64_t rest = window.vacant; rest != 0; rest &= rest - 1, count++) {
+      uint8_t *state = window.states + lowest_bit(rest) * (size / GRANULE);
+      ASSERT(!state_is_allocated(load_relaxed(state)));
+      store_relaxed(state, young);
+      __builtin_prefetch(window.start + lowest_bit(rest) * size, 1);
+    }
   }
   __atomic_thread_fence(__ATOMIC_RELEASE);
-  cache->allocated += hole.count * bin->cell_size;
+  cache->allocated += count * size;
+  return count * size;
 }
 
 void *cache_take(CellCache *cache, unsigned kind, unsigned size_class, bool singly) {
   CellBin *bin = open_bin(cache, kind, size_class);
   void *cell = NULL;
-  if (cache_bump(bin, &cell)) {
+  if (cache_pop(bin, &cell)) {
     return cell;
   }
-  Hole hole = find_hole(cache, kind, size_class, singly ? 1 : SIZE_MAX);
-  if (hole.count == 0) {
+  Window window = find_cells(cache, kind, size_class, singly);
+  if (window.vacant == 0) {
     return NULL;
   }
-  size_t bytes = hole.count * bin->cell_size;
-  if (kinds.all[kind].cleared && !hole.zero) {
-    clear(hole.start, bytes);
+  if (kinds.all[kind].cleared && !window.zero) {
+    clear_window(window, bin->cell_size);
   }
-  publish(cache, bin, hole);
-  bin->cursor = hole.start + bin->cell_size;
-  bin->limit = hole.start + bytes;
-  return hole.start;
+  publish(cache, bin, window);
+  bin->window = window.start;
+  bin->ready = window.vacant & (window.vacant - 1);
+  bin->open = true;
+  return window.start + lowest_bit(window.vacant) * bin->cell_size;
 }
 
-void *cache_take_list(CellCache *cache, unsigned kind, unsigned size_class, size_t bytes) {
+void *cache_take_list(CellCache *cache, unsigned kind, unsigned size_class, size_t bytes,
+                      bool singly) {
   CellBin *bin = open_bin(cache, kind, size_class);
   size_t size = bin->cell_size;
-  size_t wanted = max_size(1, bytes * classes.all[size_class].reciprocal >> 32);
-  size_t enough = wanted / 2;
   void *first = NULL;
   void **link = &first;
-  while (wanted > enough) {
-    Hole hole = find_hole(cache, kind, size_class, wanted);
-    if (hole.count == 0) {
+  for (size_t taken = 0; taken < bytes;) {
+    Window window = find_cells(cache, kind, size_class, singly);
+    if (window.vacant == 0) {
       break;
     }
-    char *end = hole.start + hole.count * size;
-    if (!hole.zero) {
-      clear(hole.start, hole.count * size);
+    if (!window.zero) {
+      clear_window(window, size);
     }
-    for (char *cell = hole.start; cell != end; cell += size) {
+    for (uint64_t rest = window.vacant; rest != 0; rest &= rest - 1) {
+      char *cell = window.start + lowest_bit(rest) * size;
+      os_prefetch_for_write(cell + ALLOCATION_LOOKAHEAD);
       *link = cell;
       link = (void **)cell;
     }
-    publish(cache, bin, hole);
-    wanted -= hole.count;
+    taken += publish(cache, bin, window);
   }
   return first;
 }
@@ -306,18 +339,17 @@ void cache_report(CellCache *cache) {
 }
 
 static void empty_bin(CellBin *bin) {
-  /* See cache_bump for why the first cell stays, and why the cursor must not be written. */
-  if (bin->limit != NULL && bin->cursor + bin->cell_size < bin->limit) {
-    PageRef place = heap_page(bin->cursor);
-    char *spare = bin->cursor + bin->cell_size;
-    memset(place.states + (spare - place.start) / GRANULE, STATE_FREE,
-           (size_t)(bin->limit - spare) / GRANULE);
+  /* See cache_pop for why the first cell stays, and why `ready` must not be written. */
+  for (uint64_t spare = bin->open ? bin->ready & (bin->ready - 1) : 0; spare != 0;
+       spare &= spare - 1) {
+    char *cell = bin->window + lowest_bit(spare) * bin->cell_size;
+    store_relaxed(heap_page(cell).states + (uintptr_t)cell % PAGE / GRANULE, STATE_FREE);
   }
-  bin->limit = NULL;
+  bin->open = false;
   if (bin->block != NULL) {
     PageRef home = heap_page(bin->block);
     bin->block = NULL;
-    bin->vacant = 0;
+
     heap_list(home);
   }
   while (bin->queue != 0) {

@@ -1,26 +1,28 @@
 /* A thread's cache of free cells, which it draws on without the lock.
 
-   Every call here but cache_bump needs either the lock or, on the owning thread, world_defer. Each
+   Every call here but cache_pop needs either the lock or, on the owning thread, world_defer. Each
    pause empties every cache. */
 #pragma once
 
 #include "gc/heap/heap.h"
 
-/* The cells of one kind and size. Its cells from `cursor` to `limit` are cleared, and already
-   have the state of young objects. */
+/* The cells of one kind and size. A window is up to 64 cells in a row; those of them that are ready
+   have been cleared, and already have the state of young objects. A bitmap serves a fragmented
+   block as fast as an empty one. */
 typedef struct CellBin {
-  _Alignas(CACHE_LINE) char *cursor; /* the owner */
-  char *limit;                       /* the owner, or the leader of a pause */
+  _Alignas(CACHE_LINE) uint64_t ready; /* the owner: a bit for each cell from `window` on */
+  char *window;                        /* the owner */
   size_t cell_size;
   char *block;       /* where it is looking for free cells, or NULL */
   void **freed;      /* withheld cells, linked through their first words */
-  uint64_t vacant;   /* a bit for each free cell from number `window` on that it has not taken */
   uint32_t queue;    /* blocks to search next, as in BlockList */
-  uint16_t window;   /* in cells, like the next */
-  uint16_t searched; /* how much of `block` it has looked at */
+  uint16_t searched; /* how many cells of `block` it has looked at */
   uint16_t freed_count;
   uint16_t batch_pages; /* pages' worth to ask for next time */
   uint8_t young_state;
+  bool open;  /* the owner, or the leader of a pause: `ready` is to be believed */
+  bool blank; /* every cell of `block` after those searched is free */
+  bool zero;  /* and holds only zeros */
 } CellBin;
 
 typedef struct CellCache {
@@ -32,27 +34,37 @@ typedef struct CellCache {
   CellBin bins[MAX_KINDS][CLASS_COUNT];
 } CellCache;
 
-/* The fast path, which a pause can interrupt anywhere. The pause zeroes `limit` and frees the
-   cells after the one at `cursor`. So either this sees the zero, or it has already loaded the
-   cursor into a register, where the pause finds it and keeps that cell. */
-ALWAYS_INLINE bool cache_bump(CellBin *bin, void **result) {
-  char *cell = load_relaxed(&bin->cursor);
-  __asm__ volatile("" : "+r"(cell) : : "memory");
-  if (unlikely(cell >= bin->limit)) {
+/* How far beyond a new cell memory is prefetched: it is likely to be handed out soon. */
+enum { ALLOCATION_LOOKAHEAD = PAGE };
+
+/* The fast path, which a pause can interrupt anywhere. The pause clears `open` and frees the ready
+   cells but the first. So either this sees that, or it already has the first one's address in a
+   register, where the pause finds it and keeps that cell. */
+ALWAYS_INLINE bool cache_pop(CellBin *bin, void **result) {
+  uint64_t ready = load_relaxed(&bin->ready);
+  if (unlikely(ready == 0)) {
     return false;
   }
-  bin->cursor = cell + bin->cell_size;
+  char *cell = bin->window + lowest_bit(ready) * bin->cell_size;
+  __asm__ volatile("" : "+r"(cell) : : "memory");
+  if (unlikely(!bin->open)) {
+    return false;
+  }
+  bin->ready = ready & (ready - 1);
+  os_prefetch_for_write(cell + ALLOCATION_LOOKAHEAD);
   __asm__ volatile("" : "+r"(cell) : : "memory");
   *result = cell;
   return true;
 }
 
 /* One cell, or NULL if the cache needs refilling. Unless `singly`, it readies more for
-   cache_bump, which suits only kinds that do not mind a few spare cells looking allocated. */
+   cache_pop, which suits only kinds that do not mind a few spare cells looking allocated. */
 void *cache_take(CellCache *cache, unsigned kind, unsigned size_class, bool singly);
 
-/* Cleared cells, about `bytes` of them, linked through their first words; or NULL. */
-void *cache_take_list(CellCache *cache, unsigned kind, unsigned size_class, size_t bytes);
+/* Cleared cells, linked through their first words; or NULL. They come to about `bytes`, and unless
+   `singly`, to as much as a block more. */
+void *cache_take_list(CellCache *cache, unsigned kind, unsigned size_class, size_t bytes,
+                      bool singly);
 
 /* Keeps a small object that the client has freed. False if the bin has enough of them. */
 bool cache_keep(CellCache *cache, Cell cell);

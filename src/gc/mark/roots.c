@@ -136,9 +136,9 @@ void roots_scan_pushed(void) {
 }
 
 void roots_keep(const void *address) {
-  uintptr_t word = (uintptr_t)address;
-  scan_words(parallel_leader(), &word, 1, REACH_STACK);
-  parallel_relieve(parallel_leader());
+  Marker *leader = parallel_leader();
+  scan_address(leader, address);
+  parallel_relieve(leader);
 }
 
 static void visit_data(Span span, void *context) {

@@ -1,16 +1,17 @@
 #include "gc/mark/scan.h"
 
 #include "gc/heap/verify.h"
+#include "os/filter.h"
 #include "os/options.h"
 
 enum {
-  /* A batch ends at either of these. Halving them made marking a fifth slower. */
-  BATCH_OBJECTS = 128,
+  /* A batch ends at either of these. Smaller ones overlap fewer cache misses. */
+  BATCH_OBJECTS = 256,
   BATCH_CANDIDATES = 512,
   /* How many objects before its turn one is prefetched. */
-  LOOKAHEAD = 8,
+  LOOKAHEAD = 24,
   WORD = sizeof(uintptr_t),
-  GROUP_WORDS = 8,
+
 };
 
 _Static_assert(BATCH_CANDIDATES + SCAN_CHUNK_WORDS <= MARK_STACK_ROOM, "a batch must fit");
@@ -50,6 +51,12 @@ bool scan_is_checking(void) {
   return trace.checking;
 }
 
+/* Half of all small objects lie across two cache lines. */
+ALWAYS_INLINE void prefetch_ends(Work work) {
+  __builtin_prefetch(work.start);
+  __builtin_prefetch(work.start + work.what * GRANULE - 1);
+}
+
 ALWAYS_INLINE Work *mark(Work *top, char *start, uint8_t *place, unsigned state,
                          unsigned unmarked) {
   store_relaxed(place, (uint8_t)((state | COLOUR_MASK) ^ unmarked));
@@ -57,8 +64,9 @@ ALWAYS_INLINE Work *mark(Work *top, char *start, uint8_t *place, unsigned state,
   if (state <= COLOUR_MASK) {
     return top;
   }
-  __builtin_prefetch(start);
-  *top = (Work){start, state >> SHAPE_SHIFT};
+  Work work = {start, state >> SHAPE_SHIFT};
+  prefetch_ends(work);
+  *top = work;
   return top + 1;
 }
 
@@ -137,47 +145,24 @@ ALWAYS_INLINE Work *consider(HeapView view, Work *top, size_t offset, Reach reac
   return top;
 }
 
-/* Rules out a group of words at once by their upper halves, which spares long stretches of numbers
-   and zeros a branch for each. Lower halves can only cause a false alarm. */
-ALWAYS_INLINE bool may_point_into(HeapView view, const uintptr_t *words) {
-  typedef uint32_t Halves __attribute__((vector_size(16), aligned(WORD)));
-  typedef int32_t Signed __attribute__((vector_size(16)));
-  typedef uint64_t Words __attribute__((vector_size(16)));
-  const Halves *halves = (const Halves *)words;
-  /* Shifted by half the range, since only signed comparison takes one instruction. */
-  uint32_t low = (uint32_t)(view.base >> 32) ^ (uint32_t)INT32_MIN;
-  int32_t limit = INT32_MIN + (int32_t)(view.size >> 32) + 2;
-  Signed near = ((Signed)(halves[0] - low) < limit) | ((Signed)(halves[1] - low) < limit) |
-                ((Signed)(halves[2] - low) < limit) | ((Signed)(halves[3] - low) < limit);
-  return (((Words)near)[0] | ((Words)near)[1]) != 0;
-}
-
 /* The stack has room for them all. */
 ALWAYS_INLINE void scan_chunk(Marker *marker, const uintptr_t *words, size_t count, Reach reach) {
   HeapView view = trace.view;
   Work *top = marker->top;
-  size_t candidates[SCAN_CHUNK_WORDS];
-  size_t *next = candidates;
-  const uintptr_t *end = words + count;
+  size_t candidates[SCAN_CHUNK_WORDS + FILTER_SLACK];
+  size_t found = 0;
   if (unlikely(trace.general)) {
-    for (; words != end; words++) {
-      top = consider_generally(top, words, reach);
+    for (size_t i = 0; i < count; i++) {
+      top = consider_generally(top, words + i, reach);
     }
+  } else {
+    found = filter_words(words, count, view.base, view.size, candidates);
   }
-  for (; end - words >= GROUP_WORDS; words += GROUP_WORDS) {
-    __builtin_prefetch(words + 16 * GROUP_WORDS);
-    if (may_point_into(view, words)) {
-#pragma GCC unroll 8
-      for (size_t i = 0; i < GROUP_WORDS; i++) {
-        next = gather(view, next, words + i);
-      }
-    }
+  for (size_t i = 0; i < found; i++) {
+    __builtin_prefetch(view.states + candidates[i] / GRANULE);
   }
-  for (; words != end; words++) {
-    next = gather(view, next, words);
-  }
-  for (const size_t *offset = candidates; offset != next; offset++) {
-    top = consider(view, top, *offset, reach);
+  for (size_t i = 0; i < found; i++) {
+    top = consider(view, top, candidates[i], reach);
   }
   marker->top = top;
 }
@@ -196,14 +181,23 @@ void scan_words(Marker *marker, const uintptr_t *words, size_t count, Reach reac
   }
 }
 
-void scan_word(Marker *marker, const void *word) {
+ALWAYS_INLINE void scan_one(Marker *marker, const uintptr_t *word, Reach reach) {
   marker_ensure_room(marker);
-  size_t offset = load_relaxed((const uintptr_t *)word) - trace.view.base;
+  size_t offset = load_relaxed(word) - trace.view.base;
   if (unlikely(trace.general)) {
-    marker->top = consider_generally(marker->top, word, REACH_HEAP);
+    marker->top = consider_generally(marker->top, word, reach);
   } else if (offset < trace.view.size) {
-    marker->top = consider(trace.view, marker->top, offset, REACH_HEAP);
+    marker->top = consider(trace.view, marker->top, offset, reach);
   }
+}
+
+void scan_word(Marker *marker, const void *word) {
+  scan_one(marker, word, REACH_HEAP);
+}
+
+void scan_address(Marker *marker, const void *address) {
+  uintptr_t word = (uintptr_t)address;
+  scan_one(marker, &word, REACH_STACK);
 }
 
 /* Scans the objects on top of the stack that have plain shapes, and only then looks at what they
@@ -226,7 +220,7 @@ void scan_batch(Marker *marker) {
   do {
     Work work = *--top;
     if (top - marker->bottom >= LOOKAHEAD) {
-      __builtin_prefetch(top[-LOOKAHEAD].start);
+      prefetch_ends(top[-LOOKAHEAD]);
     }
     granules += work.what;
     const uintptr_t *words = (uintptr_t *)work.start;

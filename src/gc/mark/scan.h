@@ -28,5 +28,8 @@ void scan_words(Marker *marker, const uintptr_t *words, size_t count, Reach reac
 /* The same for one word, with REACH_HEAP. */
 void scan_word(Marker *marker, const void *word);
 
+/* Marks and pushes the object that holds `address`, if any does. */
+void scan_address(Marker *marker, const void *address);
+
 /* Pops and scans some objects. The one on top of the stack has a plain shape. */
 void scan_batch(Marker *marker);
