@@ -25,6 +25,7 @@ gc_suites(gc_test allocation.c debug.c fast_path.c finalizers.c generations.c he
   kinds.c locks.c lost_tracking.c minors.c pages.c roots.c sandbox.c shapes.c threads.c)
 target_sources(gc_test PRIVATE graph.c)
 
+croft_test(gc_page_pool SOURCES page_pool.c LIBRARIES croft_gc)
 croft_test(gc_policy SOURCES policy.c LIBRARIES croft_gc)
 
 # Two sizes of thread-local storage that would leave a fixed 256 KiB stack too little room.

@@ -17,8 +17,8 @@ static Policy after(CycleReport report) {
 }
 
 static bool is_due_after(const Policy *policy, size_t allocated, size_t finalizers) {
-  Demand demand = {policy->census.occupied + allocated, allocated, finalizers};
-  return policy_is_due(policy, 0, demand);
+  Consumption since = {policy->census.occupied + allocated, allocated, finalizers};
+  return policy_is_due(policy, 0, since);
 }
 
 TEST(a_large_heap_gets_two_thirds_of_its_scanned_bytes_as_room) {

@@ -45,14 +45,14 @@ void policy_start(Policy *policy) {
   policy->most = SIZE_MAX;
 }
 
-bool policy_is_due(const Policy *policy, size_t min_heap, Demand demand) {
-  if (demand.allocated >= policy->most) {
+bool policy_is_due(const Policy *policy, size_t min_heap, Consumption since) {
+  if (since.allocated >= policy->most) {
     return true;
   }
-  if (demand.finalizers >= MANY_FINALIZERS && demand.allocated >= policy->bare_budget) {
-    return demand.used >= min_heap;
+  if (since.finalizers >= MANY_FINALIZERS && since.allocated >= policy->bare_budget) {
+    return since.used >= min_heap;
   }
-  return demand.allocated >= policy->least && demand.used >= max_size(policy->ceiling, min_heap);
+  return since.allocated >= policy->least && since.used >= max_size(policy->ceiling, min_heap);
 }
 
 bool policy_wants_minors(const Policy *policy, const Tuning *tuning, size_t traced,

@@ -76,17 +76,17 @@ typedef struct Policy {
 void policy_start(Policy *policy);
 
 /* What the program has done since the last collection, with the request in hand. */
-typedef struct Demand {
+typedef struct Consumption {
   size_t used; /* the pages in use */
   size_t allocated;
   size_t finalizers; /* how many it has registered */
-} Demand;
+} Consumption;
 
 /* A finalizer stands for something scarcer than memory, such as a descriptor. After this many new
    ones, the heap gets no more room than libgc would give it. */
 enum { MANY_FINALIZERS = 256 };
 
-bool policy_is_due(const Policy *policy, size_t min_heap, Demand demand);
+bool policy_is_due(const Policy *policy, size_t min_heap, Consumption since);
 
 /* At the end of a full marking that scanned `traced` bytes: whether to prepare for minor ones. */
 bool policy_wants_minors(const Policy *policy, const Tuning *tuning, size_t traced,
