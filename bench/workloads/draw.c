@@ -74,7 +74,7 @@ Draw draw_from_seed(uint64_t seed) {
     wishes[i] = random_scale_free(&random, 1 << 16, 1 << 19) / step_cost(&draw.sites[i]);
     total += wishes[i];
   }
-  size_t left = DRAW_WEIGHT, cost = 0;
+  size_t left = DRAW_WEIGHT, cost = 1;
   for (size_t i = 0; i < draw.site_count; i++) {
     CallSite *site = &draw.sites[i];
     site->weight =

@@ -2,6 +2,7 @@
 
 #include "support/memory.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static size_t program_count(const RunStats *stats) {
@@ -77,7 +78,11 @@ char *proof_objection(const RunStats *stats, const Contender *contender) {
                        program->inode != 0 ? program->name : "the program");
   }
   if (contender->kind == CONTENDER_GLIBC && proof_foreign_allocator(stats) != NULL) {
-    return served_by_another(entry, &entry->allocator, "malloc");
+    char *reason = served_by_another(entry, &entry->allocator, "malloc");
+    bool replaceable = !same_file(&entry->allocator, &entry->program);
+    char *advice = must_format("%s%s", reason, replaceable ? " (try --with glibc=libc.so.6)" : "");
+    free(reason);
+    return advice;
   }
   if (contender->allocator != NULL) {
     FileId wanted = identify_file(contender->allocator);

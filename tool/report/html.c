@@ -127,20 +127,21 @@ static void put_verdict(FILE *out, const char *open, const ResultTable *table, c
 }
 
 static void put_grid(const Page *page, const Grid *grid) {
-  put_element(page->out, "<table><caption>", grid->caption, "</caption><thead><tr>");
-  for (size_t i = 0; i < grid->cells.count; i++) {
-    const char *cell = grid->cells.items[i];
-    if (i < grid->columns) {
-      put_element(page->out, "<th>", cell,
-                  i + 1 == grid->columns ? "</th></tr></thead>\n" : "</th>");
-    } else if (i % grid->columns == 0) {
-      put_name(page, cell);
-      fputs("</th>", page->out);
-    } else {
-      put_element(page->out, "<td>", cell, (i + 1) % grid->columns == 0 ? "</td></tr>\n" : "</td>");
-    }
+  FILE *out = page->out;
+  put_element(out, "<table><caption>", grid->caption, "</caption><thead><tr>");
+  for (size_t i = 0; i < grid->columns; i++) {
+    put_element(out, "<th>", grid->cells.items[i], "</th>");
   }
-  fputs("</table>\n", page->out);
+  fputs("</tr></thead>\n", out);
+  for (size_t first = grid->columns; first < grid->cells.count; first += grid->columns) {
+    put_name(page, grid->cells.items[first]);
+    fputs("</th>", out);
+    for (size_t i = 1; i < grid->columns; i++) {
+      put_element(out, "<td>", grid->cells.items[first + i], "</td>");
+    }
+    fputs("</tr>\n", out);
+  }
+  fputs("</table>\n", out);
 }
 
 static void put_group(const Page *page, const TableGroup *group) {
