@@ -45,7 +45,7 @@ install: compile
 package:
 	@scripts/need build tool package
 	@$(MAKE) whole
-	@cd $(BUILD) && cpack
+	@cd $(BUILD) && umask 022 && cpack
 
 platforms:
 	@BUILD=$(BUILD) JOBS=$(JOBS) scripts/platforms

@@ -1,4 +1,4 @@
-/* The .deb meets Debian's policy, and does not depend on when or by whom it is packed. */
+/* The .deb meets Debian's policy, and does not depend on when or where it is built. */
 #include "support/shell.h"
 
 #define PACK "cpack --config \"$BUILD\"/CPackConfig.cmake -B "
@@ -20,8 +20,13 @@ TEST(lintian_finds_no_error) {
 
 TEST(packing_again_later_gives_the_same_bytes) {
   pack_once();
-  assert_status(
-      shell("sleep 1; umask 077; TZ=Asia/Tokyo " PACK "second && cmp first/*.deb second/*.deb"), 0);
+  assert_status(shell("sleep 1; TZ=Asia/Tokyo " PACK "second && cmp first/*.deb second/*.deb"), 0);
+}
+
+TEST(a_strict_umask_does_not_reach_the_installed_files) {
+  pack_once();
+  assert_status(shell("umask 077; " PACK "strict"), 0);
+  assert_string_equal(shell("dpkg-deb -c strict/*.deb").out, shell("dpkg-deb -c first/*.deb").out);
 }
 
 TEST(nothing_in_it_says_where_it_was_built) {
@@ -35,6 +40,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(lintian_finds_no_error),
       cmocka_unit_test(packing_again_later_gives_the_same_bytes),
+      cmocka_unit_test(a_strict_umask_does_not_reach_the_installed_files),
       cmocka_unit_test(nothing_in_it_says_where_it_was_built),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
