@@ -14,3 +14,8 @@ croft_example(request_heap.c "refused after 1024 blocks; the walk saw 1024\n")
 if(CMAKE_CXX_COMPILER)
   croft_example(containers.cc "3 primes, 1000 names, 1000 squares\n")
 endif()
+
+# The patient of docs/growing.md. tests/live follows that page.
+add_executable(leaky_server leaky_server.c)
+target_link_libraries(leaky_server PRIVATE croft_strict)
+target_link_libraries(leaky_server PRIVATE Threads::Threads)

@@ -142,3 +142,23 @@ void samples_visit(SampleTable *table, void (*visit)(const Sample *, void *), vo
   }
   lock_release(&table->lock);
 }
+
+void samples_clear(SampleTable *table) {
+  lock_acquire(&table->lock);
+  for (size_t i = 0; i < SAMPLE_BUCKET_COUNT; i++) {
+    while (table->buckets[i] != NULL) {
+      unlink_sample(table, &table->buckets[i]);
+    }
+  }
+  StackLog *log = table->depot.log;
+  for (size_t at = sizeof *log, used = load_acquire(&log->used); at < used;) {
+    const LogEntry *entry = (const LogEntry *)((const char *)log + at);
+    if (entry->kind == ENTRY_STACK) {
+      *(Usage *)stack_depot_extra(&table->depot, (StackId)(at / sizeof(uint64_t))) = (Usage){0};
+    }
+    at += entry->size;
+  }
+  store_relaxed(&log->lost, 0);
+  table->peak_bytes = 0;
+  lock_release(&table->lock);
+}

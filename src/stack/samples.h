@@ -43,6 +43,9 @@ void samples_add(SampleTable *table, const void *block, size_t size, uint64_t we
 /* Returns the block's sample, whose `block` is zero if it had none. */
 Sample samples_remove(SampleTable *table, const void *block);
 
+/* Forgets every sample, and zeroes every stack's Usage. */
+void samples_clear(SampleTable *table);
+
 /* Undoes samples_remove, as after a realloc that failed. */
 void samples_restore(SampleTable *table, Sample sample);
 

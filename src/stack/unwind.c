@@ -39,7 +39,7 @@ static CachedRule cache[CACHE_SIZE];
 enum { PROBE_STEP = 4096, PROBE_REACH = 256 * PROBE_STEP };
 
 /* The part of its stack that this thread has found to be readable. */
-static __thread struct { uintptr_t start, end; } readable;
+static THREAD_LOCAL struct { uintptr_t start, end; } readable;
 
 /* Widens that part to take in a range, or moves it there if the range is on another stack. */
 static COLD bool extend_readable(uintptr_t from, uintptr_t to) {

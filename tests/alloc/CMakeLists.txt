@@ -33,7 +33,7 @@ endif()
 
 # The model again, with the allocator compiled in under a sanitizer.
 set(src ${PROJECT_SOURCE_DIR}/src)
-file(GLOB allocator ${src}/alloc/*/*.c ${src}/pages/*.c)
+file(GLOB allocator ${src}/alloc/*/*.c ${src}/pages/*.c ${src}/stack/*.c ${src}/os/code.c)
 foreach(name lock memory message options probe quota system)
   list(APPEND allocator ${src}/os/${name}.c)
 endforeach()

@@ -22,7 +22,7 @@ TEST(the_library_needs_only_libc_and_little_thread_storage) {
       shell("readelf -d $BUILD/lib/libcroft.so | grep NEEDED | grep -vE 'libc\\.so|ld-linux'");
   assert_string_equal(needed.out, "");
   assert_status(shell("test $(($(readelf -lW $BUILD/lib/libcroft.so | awk '$1 == \"TLS\" {print "
-                      "$6}'))) -le 32"),
+                      "$6}'))) -le 64"),
                 0);
 }
 

@@ -1,12 +1,11 @@
 #include "live/notes.h"
 
 #include "alloc/process/remote.h"
-#include "support/memory.h"
+#include "inspect/maps.h"
+#include "support/message.h"
 #include "support/text.h"
 
 #include <elf.h>
-#include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -95,46 +94,42 @@ static void search_file(const Target *target, Presence *presence, const LoadedFi
   }
 }
 
-/* Returns whether a file has the name of one of Croft's libraries. */
-static bool search_mappings(const Target *target, Presence *presence, FILE *maps) {
+/* Returns whether a file has the name of Croft's library. */
+static bool search_mappings(const Target *target, Presence *presence, const Maps *maps) {
   LoadedFile file = {0};
   bool named = false;
-  char *line = NULL;
-  for (size_t capacity = 0; getline(&line, &capacity, maps) > 0;) {
-    uint64_t start, end, offset, inode;
-    char access[5];
-    if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64, &start, &end, access,
-               &offset, &inode) != 5 ||
-        inode == 0) {
+  for (size_t i = 0; i < maps->count; i++) {
+    const Mapping *mapping = &maps->mappings[i];
+    if (mapping->inode == 0) {
       continue;
     }
     /* Some linkers map a file's first page again as a part of its next segment. */
-    if (inode != file.inode || (offset == 0 && file.data_end != 0 && access[1] != 'w')) {
+    if (mapping->inode != file.inode ||
+        (mapping->offset == 0 && file.data_end != 0 && !mapping->writable)) {
       search_file(target, presence, &file);
-      file = (LoadedFile){.inode = inode, .start = offset == 0 ? start : 0};
+      file =
+          (LoadedFile){.inode = mapping->inode, .start = mapping->offset == 0 ? mapping->start : 0};
     }
-    file.has_code |= access[2] == 'x';
-    if (access[1] == 'w') {
-      file.data_start = file.data_end == 0 ? start : file.data_start;
-      file.data_end = end;
+    file.has_code |= mapping->executable;
+    if (mapping->writable) {
+      file.data_start = file.data_end == 0 ? mapping->start : file.data_start;
+      file.data_end = mapping->end;
     }
-    named |= strstr(line, "/libcroft.so") != NULL || strstr(line, "/libcroft-prefixed.so") != NULL;
+    named |= mapping->path != NULL && strstr(mapping->path, "/libcroft.so") != NULL;
   }
   search_file(target, presence, &file);
-  free(line);
   return named;
 }
 
 Presence notes_find(const Target *target) {
-  char *path = target_path(target, "maps");
-  FILE *maps = fopen(path, "re");
-  if (maps == NULL) {
-    fail(EXIT_FAILURE, "cannot read %s: %s", path, strerror(errno));
+  Maps maps;
+  int error = maps_read(target_thread(target), &maps);
+  if (error != 0) {
+    fail(EXIT_FAILURE, "cannot read the mappings of %s: %s", target->label, strerror(error));
   }
   Presence presence = {0};
-  bool named = search_mappings(target, &presence, maps);
-  fclose(maps);
-  free(path);
+  bool named = search_mappings(target, &presence, &maps);
+  maps_free(&maps);
   if (presence.version == NULL && named) {
     fail(EXIT_FAILURE,
          "%s runs on an incompatible version of Croft, from before 0.2.0; restart it on this one",

@@ -1,8 +1,10 @@
 #include "live/snapshot.h"
 
+#include "inspect/maps.h"
 #include "live/pace.h"
 #include "support/memory.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -42,51 +44,48 @@ static bool is_same_file(const char *path, const char *other) {
          one.st_ino == two.st_ino;
 }
 
-/* What goes before the process's paths: nothing, unless it sees other files than the command. */
-static char *root_of(const Target *target) {
-  char *root = target_path(target, "root"), *mounts = target_path(target, "ns/mnt");
-  if (access(root, F_OK) != 0 ||
-      (is_same_file(root, "/") && is_same_file(mounts, "/proc/self/ns/mnt"))) {
-    root[0] = '\0';
+/* How the command reaches the files that a process has loaded. */
+typedef struct Files {
+  pid_t thread;
+  ProcPath root; /* what goes before its paths: nothing, unless it sees other files */
+  Maps maps;
+} Files;
+
+static Files files_of(const Target *target) {
+  Files files = {.thread = target_thread(target)};
+  ProcPath root = proc_path(files.thread, "root");
+  if (access(root.text, F_OK) == 0 &&
+      !(is_same_file(root.text, "/") &&
+        is_same_file(proc_path(files.thread, "ns/mnt").text, "/proc/self/ns/mnt"))) {
+    files.root = root;
   }
-  free(mounts);
-  return root;
+  maps_read(files.thread, &files.maps);
+  return files;
 }
 
 /* If an upgrade has replaced the file that is mapped at `address`, returns the kernel's name for
  * the old one. Without privileges only the program's own can be opened. Otherwise NULL. */
-static char *find_replaced(const Target *target, uintptr_t address) {
-  char *path = target_path(target, "maps"), *line = NULL, *found = NULL;
-  FILE *maps = fopen(path, "re");
-  for (size_t capacity = 0; maps != NULL && found == NULL && getline(&line, &capacity, maps) > 0;) {
-    uint64_t start, end, inode;
-    if (strstr(line, " (deleted)\n") != NULL &&
-        sscanf(line, "%" SCNx64 "-%" SCNx64 " %*s %*s %*s %" SCNu64, &start, &end, &inode) == 3 &&
-        address >= start && address < end) {
-      struct stat program;
-      found = target_path(target, "exe");
-      if (stat(found, &program) != 0 || program.st_ino != inode) {
-        free(found);
-        found = must_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, target->pid, start, end);
-      }
-    }
+static char *find_replaced(const Files *files, uintptr_t address) {
+  const Mapping *mapping = maps_find(&files->maps, address);
+  if (mapping == NULL || mapping->path == NULL || fnmatch("* (deleted)", mapping->path, 0) != 0) {
+    return NULL;
   }
-  if (maps != NULL) {
-    fclose(maps);
-  }
-  free(line);
-  free(path);
-  return found;
+  ProcPath executable = proc_path(files->thread, "exe");
+  struct stat program;
+  return stat(executable.text, &program) == 0 && program.st_ino == mapping->inode
+             ? must_copy(executable.text)
+             : must_format("/proc/%d/map_files/%" PRIxPTR "-%" PRIxPTR, files->thread,
+                           mapping->start, mapping->end);
 }
 
-/* The path under `root` from which an object's names should be read; the caller frees it. The
- * process could name a pipe or a device, which must not be opened. */
-static char *checked_path(const Target *target, const char *root, const ObjectEntry *object) {
-  char *path = find_replaced(target, object->start);
+/* The path from which an object's names should be read; the caller frees it. The process could name
+ * a pipe or a device, which must not be opened. */
+static char *checked_path(const Files *files, const ObjectEntry *object) {
+  char *path = find_replaced(files, object->start);
   if (path == NULL) {
     path = must_format("%.*s", (int)(object->entry.size - sizeof *object), object->path);
   }
-  char *whole = must_format("%s%s", root, path);
+  char *whole = must_format("%s%s", files->root.text, path);
   struct stat file;
   if (stat(whole, &file) == 0 && !S_ISREG(file.st_mode)) {
     path[0] = '\0';
@@ -106,7 +105,7 @@ static void copy_object(FILE *out, const ObjectEntry *object, const char *path) 
 }
 
 /* A copy of the log, with its paths checked. */
-static StackLog *checked_log(const Target *target, const char *root, const Snapshot *snapshot) {
+static StackLog *checked_log(const Target *target, const Files *files, const Snapshot *snapshot) {
   char *copy = NULL;
   size_t size = 0;
   FILE *out = open_memstream(&copy, &size);
@@ -121,7 +120,7 @@ static StackLog *checked_log(const Target *target, const char *root, const Snaps
       fail(EXIT_FAILURE, "the samples in %s are damaged", target->label);
     }
     if (entry->kind == ENTRY_OBJECT) {
-      char *path = checked_path(target, root, (const ObjectEntry *)entry);
+      char *path = checked_path(files, (const ObjectEntry *)entry);
       copy_object(out, (const ObjectEntry *)entry, path);
       free(path);
     } else {
@@ -140,10 +139,11 @@ void snapshot_add_to(Profile *profile, const Target *target, const Snapshot *sna
   if (snapshot->log == NULL) {
     return;
   }
-  char *root = root_of(target);
-  StackLog *log = checked_log(target, root, snapshot);
-  Process process = {.pid = target->pid};
+  Files files = files_of(target);
+  StackLog *log = checked_log(target, &files, snapshot);
+  Process process = {.pid = target->pid,
+                     .executable = realpath(proc_path(files.thread, "exe").text, NULL)};
   snprintf(process.program, sizeof process.program, "%s", target->name);
-  profile_add_process(profile, &process, log, log->used, root);
-  free(root);
+  profile_add_process(profile, &process, log, log->used, files.root.text);
+  maps_free(&files.maps);
 }

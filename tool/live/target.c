@@ -1,5 +1,6 @@
 #include "live/target.h"
 
+#include "inspect/maps.h"
 #include "live/refusal.h"
 #include "support/memory.h"
 #include "support/options.h"
@@ -66,10 +67,10 @@ static pid_t find_living_thread(const Target *target, Text *status) {
   return found;
 }
 
-char *target_path(const Target *target, const char *entry) {
+pid_t target_thread(const Target *target) {
   Text status;
   pid_t thread = find_living_thread(target, &status);
-  return must_format("/proc/%d/%s", thread == 0 ? target->pid : thread, entry);
+  return thread == 0 ? target->pid : thread;
 }
 
 /* The first of a process's real, effective and saved ids that is not `own`, or else `own`. */
@@ -125,16 +126,15 @@ pid_t target_parse_operand(int count, char **operands) {
 }
 
 Target target_open(pid_t pid) {
-  char *path = must_format("/proc/%d", pid);
-  Target target = {.pid = pid, .folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+  ProcPath path = proc_path(pid, "");
+  Target target = {.pid = pid, .folder = open(path.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
   if (target.folder < 0 && errno != ENOENT) {
-    fail(EXIT_FAILURE, "cannot open %s: %s; try sudo", path, strerror(errno));
+    fail(EXIT_FAILURE, "cannot open %s: %s; try sudo", path.text, strerror(errno));
   } else if (target.folder < 0 && kill(pid, 0) != 0 && errno == EPERM) {
     fail(EXIT_FAILURE, "process %d belongs to another user, and /proc hides it; try sudo", pid);
   } else if (target.folder < 0) {
     fail(EXIT_FAILURE, "there is no process %d", pid);
   }
-  free(path);
   Text text;
   read_text(&text, target.folder, "comm");
   text.text[strcspn(text.text, "\n")] = '\0';
@@ -143,14 +143,13 @@ Target target_open(pid_t pid) {
   if (find_living_thread(&target, &text) == 0) {
     fail(EXIT_FAILURE, "%s has no memory: it has ended, or is part of the kernel", target.label);
   }
-  path = target_path(&target, "mem");
-  target.memory = open(path, O_RDWR | O_CLOEXEC);
+  path = proc_path(target_thread(&target), "mem");
+  target.memory = open(path.text, O_RDWR | O_CLOEXEC);
   if (target.memory < 0 && (errno == EACCES || errno == EPERM)) {
     explain_refusal(&target);
   } else if (target.memory < 0) {
-    fail(EXIT_FAILURE, "cannot open %s: %s", path, strerror(errno));
+    fail(EXIT_FAILURE, "cannot open %s: %s", path.text, strerror(errno));
   }
-  free(path);
   return target;
 }
 

@@ -34,8 +34,8 @@ Target target_open(pid_t pid);
 bool target_read(const Target *target, uintptr_t address, void *bytes, size_t size);
 bool target_write(const Target *target, uintptr_t address, const void *bytes, size_t size);
 
-/* The path of one of the process's entries in /proc, such as "maps". The caller frees it. */
-char *target_path(const Target *target, const char *entry);
+/* The id under which /proc describes the process: its own, unless its first thread has ended. */
+pid_t target_thread(const Target *target);
 
 /* False once the process has ended. */
 bool target_residency(const Target *target, Residency *residency);

@@ -7,8 +7,10 @@
 #include "support/format.h"
 #include "support/message.h"
 
+#include <fnmatch.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define DEFAULT_SECONDS 10.0
@@ -20,10 +22,14 @@
  * their blocks, which would otherwise look like growth. */
 #define SETTLE_SECONDS 0.1
 
+/* How many frames of a stack may be the allocator's own. */
+enum { ALLOCATOR_FRAMES_MAX = 4 };
+
 typedef struct Watch {
   Target target;
   Copies allocators;
   uint64_t session;
+  size_t depth;
   bool from_start; /* the process samples all the time, and needs no request */
   Snapshot start[COPIES_MAX], middle[COPIES_MAX], end[COPIES_MAX];
 } Watch;
@@ -42,7 +48,7 @@ static bool begin_session(const Watch *watch, const WatchRequest *request) {
   for (size_t i = 0; alive && !watch->from_start && i < watch->allocators.count; i++) {
     uintptr_t allocator = watch->allocators.addresses[i];
     alive = REQUEST_SET(&watch->target, allocator, interval, request->interval) &&
-            REQUEST_SET(&watch->target, allocator, depth, request->depth) &&
+            REQUEST_SET(&watch->target, allocator, depth, request->depth + ALLOCATOR_FRAMES_MAX) &&
             REQUEST_SET(&watch->target, allocator, session, watch->session);
   }
   return alive;
@@ -103,10 +109,41 @@ static double sample(Watch *watch, double seconds) {
   return stop;
 }
 
+/* The functions of Croft's that can lie between a program and the sampler, where Croft is linked
+ * into the program. */
+static bool is_in_allocator(const Location *location) {
+  static const char *const patterns[] = {
+      "alloc_request",  "alloc_slowly", "alloc_realloc", "alloc_resize",  "croft_*alloc",
+      "[mcv]alloc",     "pvalloc",      "realloc",       "aligned_alloc", "memalign",
+      "posix_memalign", "[mr]allocx",   "operator new*"};
+  const char *function = location->frames[location->frame_count - 1].function;
+  bool found = location->binary != NULL && fnmatch("libcroft*", location->binary->name, 0) == 0;
+  for (size_t i = 0; !found && function != NULL && i < COUNT_OF(patterns); i++) {
+    found = fnmatch(patterns[i], function, 0) == 0;
+  }
+  return found;
+}
+
+static void cut_allocator_frames(ProcessProfile *process, size_t depth) {
+  for (size_t i = 0; i < process->site_count; i++) {
+    Stack *stack = &process->sites[i].stack;
+    size_t cut = 0;
+    while (cut < stack->depth && is_in_allocator(stack->locations[cut])) {
+      cut++;
+    }
+    stack->depth = min_size(stack->depth - cut, depth);
+    memmove(stack->locations, stack->locations + cut, stack->depth * sizeof *stack->locations);
+  }
+}
+
 static void make_profile(Profile *profile, const Watch *watch, const Snapshot *snapshots) {
   for (size_t i = 0; i < watch->allocators.count; i++) {
     snapshot_add_to(profile, &watch->target, &snapshots[i]);
     profile->interval = max_size(profile->interval, snapshots[i].reply.interval);
+  }
+  profile_catch_up(profile);
+  for (size_t i = 0; i < profile->process_count; i++) {
+    cut_allocator_frames(&profile->processes[i], watch->depth);
   }
   profile_finish(profile);
 }
@@ -138,6 +175,7 @@ static void print_caveats(const Watch *watch, const Profile *profile) {
 
 void watch_profile(Profile *profile, const WatchRequest *request) {
   static Watch watch;
+  watch.depth = request->depth;
   watch.target = target_open(request->pid);
   watch.allocators = notes_find_allocators(&watch.target);
   *profile = (Profile){.start = watch.session = request_number()};

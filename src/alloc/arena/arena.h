@@ -15,6 +15,7 @@ typedef struct SlabClass {
   PageId partial; /* slabs with free blocks, the one that has waited longest first */
   PageId dormant; /* the same, for those whose free pages have been purged */
   size_t out;     /* bytes in blocks that are live or in a thread cache; anyone may read it */
+  uint32_t count; /* anyone, atomically: its slabs, full ones too */
   uint16_t mixed; /* blocks that have been put in mixed slabs so far; anyone may read it */
   uint8_t warmth; /* ticks until its slabs count as unneeded */
 } SlabClass;

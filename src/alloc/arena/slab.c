@@ -34,9 +34,12 @@ static void count_out(Arena *arena, SizeClass size_class, size_t blocks) {
   counter_add(&arena->out, blocks * class_size(size_class));
 }
 
-static void count_slab(Arena *arena, size_t pages) {
+static void count_slab(Arena *arena, SizeClass size_class, size_t pages, int change) {
+  if (class_has_slabs(size_class)) {
+    __atomic_add_fetch(&arena->classes[size_class].count, (uint32_t)change, __ATOMIC_RELAXED);
+  }
   if (unlikely(arena == &metadata_arena)) {
-    __atomic_add_fetch(&arena->slab_bytes, pages * PAGE, __ATOMIC_RELAXED);
+    __atomic_add_fetch(&arena->slab_bytes, (size_t)change * pages * PAGE, __ATOMIC_RELAXED);
   }
 }
 
@@ -55,13 +58,13 @@ static PageId create(Arena *arena, SizeClass size_class) {
     size_t left = excess_of(info.blocks, word * 64);
     slab->bits[word] = left >= 64 ? UINT64_MAX : ((uint64_t)1 << left) - 1;
   }
-  count_slab(arena, info.pages);
+  count_slab(arena, size_class, info.pages, 1);
   page_map_set(start, info.pages, arena->is_private ? CLASS_INDIRECT : size_class);
   return (PageId)(position_of(start) / PAGE);
 }
 
 void slab_dissolve(Arena *arena, PageId id, size_t pages) {
-  count_slab(arena, -pages);
+  count_slab(arena, page_at(id)->size_class, pages, -1);
   page_map_set(page_address(id), pages, CLASS_NONE);
   page_heap_lock(arena->heap);
   page_heap_give(arena->heap, extent_of_run((Run){id, id + pages}));

@@ -44,6 +44,11 @@ typedef struct Page {
   };
 } Page;
 
+/* What the two tables take for this many bytes of pages. */
+static inline size_t page_map_bytes(size_t bytes) {
+  return bytes / PAGE * (sizeof(PageEntry) + sizeof(Page));
+}
+
 /* Prepares page_source for these tables. */
 void page_map_start(void);
 

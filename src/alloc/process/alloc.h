@@ -4,20 +4,11 @@
 
 #include "alloc/base/request.h"
 #include "alloc/process/lookup.h"
+#include "alloc/process/serve.h"
+#include "alloc/process/watch.h"
 #include "alloc/thread/heap_cache.h"
 
 #include <string.h>
-
-/* A block gets a mapping of its own from this size, unless mallopt names another. The second is
-   the most that a page heap can list. */
-#define MAPPING_FROM (32 * MIB)
-#define MAPPING_ALWAYS_FROM GIB
-
-/* Anyone, atomically: mallopt's size in place of MAPPING_FROM, or zero. */
-extern HIDDEN size_t alloc_mapping_from;
-
-/* Sizes below this take the fast path. Another process sets it to zero to get attention. */
-extern HIDDEN size_t alloc_fast_limit;
 
 /* `heap` is NULL for the default heap. */
 void *alloc_slowly(size_t size);
@@ -121,9 +112,6 @@ size_t alloc_usable_size(const void *block);
 
 /* The usable size that a request gets. */
 size_t alloc_good_size(size_t size);
-
-/* Whether a block of this size is to have a mapping. `from` is the size at which that is usual. */
-bool alloc_wants_mapping(const Arena *arena, size_t size, size_t from);
 
 /* Gives back all free memory but `keep` bytes. Returns how many bytes went. */
 size_t alloc_trim(size_t keep);

@@ -1,6 +1,7 @@
 #include "alloc/process/background.h"
 
 #include "alloc/process/reclaim.h"
+#include "alloc/process/watch.h"
 #include "alloc/thread/registry.h"
 
 #include <errno.h>
@@ -21,6 +22,7 @@ static bool change(uint32_t from, uint32_t to) {
 }
 
 static bool work(void) {
+  watch_attend();
   gate_enter();
   bool is_more = reclaim_expired(tick_now(), true);
   gate_leave();
@@ -45,6 +47,7 @@ static void *run(void *unused) {
     } else if (!change(BACKGROUND_WORKING, BACKGROUND_ASLEEP) || state == BACKGROUND_ASLEEP) {
       while (load_acquire(&background_state) == BACKGROUND_ASLEEP && is_wanted()) {
         futex_wait(&background_state, BACKGROUND_ASLEEP, SLEEP_NS);
+        watch_attend();
       }
     }
   }

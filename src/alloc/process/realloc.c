@@ -3,6 +3,7 @@
 #include "alloc/arena/extent.h"
 #include "alloc/process/alloc.h"
 #include "alloc/process/foreign.h"
+#include "alloc/process/sampling.h"
 #include "alloc/process/upkeep.h"
 #include "alloc/thread/registry.h"
 
@@ -50,6 +51,7 @@ static void *resize_extent(void *block, Found found, size_t size) {
 
 static void *take_successor(Found found, size_t size) {
   Heap *heap = found.arena->is_private ? (Heap *)found.arena : NULL;
+  heap = heap != load_relaxed(&watch.heap) ? heap : NULL;
   size_t ample = successor_size(found.size, size);
   int saved = errno;
   void *block = heap == NULL ? alloc_malloc(ample)
@@ -61,7 +63,7 @@ static void *take_successor(Found found, size_t size) {
   return block;
 }
 
-static NOINLINE void *resize(void *block, size_t size) {
+static NOINLINE void *alloc_resize(void *block, size_t size) {
   Found found = lookup(block, "realloc");
   if (unlikely(found.form == FORM_FOREIGN)) {
     return foreign_realloc(block, size);
@@ -71,8 +73,12 @@ static NOINLINE void *resize(void *block, size_t size) {
   }
   void *moved = NULL;
   if ((found.form == FORM_EXTENT || found.form == FORM_MAPPING) && !found.arena->is_private &&
-      size <= PTRDIFF_MAX && gate_try_enter()) {
+      size <= PTRDIFF_MAX && !sampling_forbids_resizing(size) && gate_try_enter()) {
+    Sample sample = sampling_remove(block);
     moved = (found.form == FORM_EXTENT ? resize_extent : resize_mapping)(block, found, size);
+    if (unlikely(sample.block != 0 || load_relaxed(&watch.is_on))) {
+      sampling_note_resize(sample, found.size, moved, size);
+    }
     gate_leave();
     upkeep_after_miss();
     if (moved == block || (moved != NULL && found.form == FORM_MAPPING)) {
@@ -95,7 +101,7 @@ static NOINLINE void *resize(void *block, size_t size) {
 void *alloc_realloc(void *block, size_t size) {
   size_t usable = alloc_plain_size(block);
   if (unlikely(usable == 0)) {
-    return block != NULL ? resize(block, size) : alloc_malloc(size);
+    return block != NULL ? alloc_resize(block, size) : alloc_malloc(size);
   }
   if (still_suits(usable, size)) {
     return block;
@@ -103,7 +109,7 @@ void *alloc_realloc(void *block, size_t size) {
   /* A block in a slab cannot change its size where it is. */
   void *moved = NULL;
   if (usable > SLAB_MAX || !alloc_cached(successor_size(usable, size), &moved)) {
-    return resize(block, size);
+    return alloc_resize(block, size);
   }
   if (usable <= 2 * ALIGNMENT && size > usable) {
     memcpy(moved, block, ALIGNMENT);

@@ -2,7 +2,7 @@
 
    The command reads and writes this memory from outside. To ask for something it writes its
    request, then `attention`, and then zero to the limit of malloc's fast path. That diverts the
-   next allocation to remote.c, which acts, and opens the fast path again once nothing is wanted. */
+   next allocation to the slow path, where remote.c acts and opens the fast path again. */
 #pragma once
 
 #include "os/published.h"
@@ -34,14 +34,23 @@ typedef struct RemoteReply {
   uint64_t trim;    /* the request that those answer; written after them */
   uint64_t session; /* the one whose samples are in the log */
   uint64_t interval;
-  uint64_t from_start; /* whether it samples all the time, by CROFT_OPTIONS=profile */
-  uint64_t failed;     /* whether it found no memory for samples */
-  uintptr_t log;       /* the StackLog, or zero */
+  uint64_t counted_bytes; /* allocated while it has been counting */
+  uint64_t from_start;    /* whether it samples all the time, by CROFT_OPTIONS=profile */
+  uint64_t failed;        /* whether it found no memory for samples */
+  uintptr_t log;          /* the StackLog, or zero */
 } RemoteReply;
+
+/* One of the allocator's own variables. The size catches a layout that changed unannounced. */
+typedef struct RemoteObject {
+  const void *address;
+  size_t size;
+} RemoteObject;
 
 typedef struct PublishedAllocator {
   PublishedHeader header;
   RemoteRequest request;
   RemoteReply reply;
   size_t *fast_limit;
+  RemoteObject arenas, metadata_arena, page_heaps, page_heap_count, page_source, mapping_totals,
+      registry, no_cache, class_info;
 } PublishedAllocator;

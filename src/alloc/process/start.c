@@ -4,6 +4,7 @@
 #include "alloc/process/alloc.h"
 #include "alloc/process/background.h"
 #include "alloc/process/stats.h"
+#include "alloc/process/watch.h"
 #include "alloc/thread/registry.h"
 
 static void before_fork(void) {
@@ -40,6 +41,9 @@ void alloc_start(char **environment) {
   background_reset();
   local.countdown = 0;
   pthread_atfork(before_fork, in_parent, in_child);
+  if (options.profile) {
+    watch_from_start();
+  }
   if (options.stats) {
     stats_keep_standard_error();
   }

@@ -6,6 +6,7 @@
 
 #include "alloc/arena/arena.h"
 #include "alloc/base/misuse.h"
+#include "stack/sampler.h"
 
 #include <pthread.h>
 
@@ -16,6 +17,13 @@ typedef struct Bin {
   uint16_t room;  /* the lock: at this height, the older half goes back */
 } Bin;
 
+/* A thread's part in counting and sampling, which process/sampling.c describes. */
+typedef struct Watched {
+  Sampler sampler;
+  ptrdiff_t span;     /* what the thread's countdown was set to */
+  ptrdiff_t withheld; /* and by how much that shortened it */
+} Watched;
+
 typedef struct Cache {
   Bin bins[CLASSES_END];
   uint32_t is_locked;            /* anyone, atomically */
@@ -24,6 +32,7 @@ typedef struct Cache {
   size_t share;                  /* owner only: the most bytes of room that one class may have */
   size_t room_bytes;             /* the lock: of all classes; anyone may read it */
   uint8_t missed[CLASSES_END];   /* owner only: `visited` at the class's last miss */
+  Watched watched;               /* owner only */
   const struct Cache *owner;     /* fixed, in a first-class heap's cache: its thread's own cache */
   struct Cache *next_drained;    /* the lock */
   struct Cache *next, *previous; /* the registry's lock, like the rest */

@@ -7,8 +7,9 @@ typedef struct Local {
   Cache *cache; /* never NULL: no_cache until the thread's first slow path, and after its end */
   /* Bytes to allocate before the next look at the clock. It is positive only with a real cache. */
   ptrdiff_t countdown;
-  uint16_t depth; /* how many times the thread is inside the gate */
-  uint8_t misses; /* counts slow frees, for threads that do not allocate */
+  uint32_t watch_epoch; /* the one in which the cache's `watched` was last set */
+  uint16_t depth;       /* how many times the thread is inside the gate */
+  uint8_t misses;       /* counts slow frees, for threads that do not allocate */
   bool has_ended;
   bool closed_gate;
 } Local;

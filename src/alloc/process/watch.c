@@ -1,0 +1,151 @@
+#include "alloc/process/watch.h"
+
+#include "alloc/arena/mapping.h"
+#include "alloc/process/reclaim.h"
+#include "alloc/thread/registry.h"
+
+/* A thread learns that it is watched on a slow path. So after each beat the fast path stays closed
+   for this many calls: all the time in a quiet process, and for a moment in a busy one. */
+enum { DIVERSIONS_A_BEAT = 4096 };
+
+/* Unless the command names an interval, it starts short enough to show a slow leak, and doubles
+   whenever a batch of samples has come faster than 2,000 a second. */
+enum { INTERVAL_LEAST = 256, INTERVAL_MOST = 256 << 10, BATCH_SAMPLES = 64 };
+#define BATCH_NANOSECONDS (BATCH_SAMPLES * UINT64_C(500000))
+
+enum { DEPTH_FROM_START = 64 };
+
+#define OBJECT(name) .name = {&(name), sizeof(name)}
+
+__attribute__((used)) PublishedAllocator alloc_published = {
+    .header = {CROFT_VERSION, ALLOCATOR_LAYOUT},
+    .fast_limit = &alloc_fast_limit,
+    OBJECT(arenas),
+    OBJECT(metadata_arena),
+    OBJECT(page_heaps),
+    OBJECT(page_heap_count),
+    OBJECT(page_source),
+    OBJECT(mapping_totals),
+    OBJECT(registry),
+    OBJECT(no_cache),
+    OBJECT(class_info),
+};
+
+PUBLISH(PUBLISHED_ALLOCATOR, alloc_published);
+
+Watch watch;
+size_t alloc_fast_limit = ALLOC_FAST_LIMIT;
+
+static RemoteRequest *const request = &alloc_published.request;
+static RemoteReply *const reply = &alloc_published.reply;
+
+typedef struct Lease {
+  uint64_t beat, end;
+} Lease;
+
+/* Inside the gate, and only tried. It guards the leases and the reply. */
+static Lock lock;
+static Lease counting, sampling;
+
+/* Anyone. A lost update costs a few more diversions or samples. */
+static uint64_t next_expiry = UINT64_MAX;
+static int32_t diversions_left;
+static uint64_t batch_start, batch_samples;
+
+static void next_epoch(void) {
+  __atomic_add_fetch(&watch.epoch, 1, __ATOMIC_RELAXED);
+}
+
+void watch_from_start(void) {
+  reply->from_start = true;
+  reply->interval = INTERVAL_MOST;
+  request->depth = DEPTH_FROM_START;
+  watch.is_on = watch.is_sampling = true;
+  next_epoch();
+}
+
+/* Returns when the lease ends, or UINT64_MAX if it has. */
+static uint64_t renew(Lease *lease, uint64_t beat, uint64_t now) {
+  if (beat != lease->beat) {
+    *lease = (Lease){beat, beat == 0 ? 0 : now + REMOTE_LEASE_NANOSECONDS};
+  }
+  return now < lease->end ? lease->end : UINT64_MAX;
+}
+
+static void begin_session(uint64_t session) {
+  uint64_t interval = load_relaxed(&request->interval);
+  if (load_acquire(&watch.samples) != NULL) {
+    samples_clear(watch.samples);
+  }
+  store_relaxed(&reply->failed, false);
+  store_relaxed(&reply->interval, interval == 0 ? INTERVAL_LEAST : min_size(interval, GIB));
+  store_release(&reply->session, session);
+  next_epoch();
+}
+
+static void obey(void) {
+  __atomic_exchange_n(&request->attention, 0, __ATOMIC_SEQ_CST);
+  uint64_t trim = load_acquire(&request->trim), now = os_coarse_now();
+  if (trim != reply->trim) {
+    store_relaxed(&reply->trimmed_bytes, reclaim_all(0));
+    store_release(&reply->trim, trim);
+  }
+  uint64_t counting_end = renew(&counting, load_acquire(&request->counting_beat), now);
+  uint64_t sampling_end = renew(&sampling, load_acquire(&request->sampling_beat), now);
+  uint64_t session = load_acquire(&request->session);
+  if (session != reply->session && !reply->from_start) {
+    begin_session(session);
+  }
+  bool is_sampling = reply->from_start || (sampling_end != UINT64_MAX && session != 0);
+  bool is_counting = counting_end != UINT64_MAX;
+  if (is_counting != watch.is_counting || is_sampling != watch.is_sampling) {
+    next_epoch();
+  }
+  store_relaxed(&watch.is_counting, is_counting);
+  store_release(&watch.is_sampling, is_sampling);
+  store_relaxed(&watch.is_on, is_counting || is_sampling);
+  uint64_t expiry = min_size(counting_end, sampling_end);
+  store_relaxed(&next_expiry, expiry);
+  store_relaxed(&diversions_left, expiry != UINT64_MAX ? DIVERSIONS_A_BEAT : 0);
+}
+
+/* A thread that is inside the gate already may hold an arena's lock, and leaves this to others. */
+void watch_attend(void) {
+  uint64_t expiry = load_relaxed(&next_expiry);
+  bool is_due =
+      load_relaxed(&request->attention) != 0 || (expiry != UINT64_MAX && os_coarse_now() >= expiry);
+  if (unlikely(is_due) && local.depth == 0 && gate_try_enter()) {
+    if (lock_try(&lock)) {
+      obey();
+      lock_release(&lock);
+    }
+    gate_leave();
+  }
+}
+
+/* The command asks for attention before it closes the path, so no request goes unseen. */
+void watch_note_diversion(void) {
+  int32_t left = load_relaxed(&diversions_left);
+  if (left > 0) {
+    store_relaxed(&diversions_left, left - 1);
+    return;
+  }
+  __atomic_store_n(&alloc_fast_limit, ALLOC_FAST_LIMIT, __ATOMIC_SEQ_CST);
+  if (__atomic_load_n(&request->attention, __ATOMIC_SEQ_CST) != 0) {
+    store_relaxed(&alloc_fast_limit, 0);
+  }
+}
+
+void watch_note_sample(void) {
+  uint64_t interval = load_relaxed(&reply->interval);
+  if (interval >= INTERVAL_MOST || load_relaxed(&request->interval) != 0 ||
+      __atomic_add_fetch(&batch_samples, 1, __ATOMIC_RELAXED) % BATCH_SAMPLES != 0) {
+    return;
+  }
+  uint64_t now = os_now();
+  if (now - __atomic_exchange_n(&batch_start, now, __ATOMIC_RELAXED) < BATCH_NANOSECONDS &&
+      __atomic_compare_exchange_n(&reply->interval, &interval, 2 * interval, false,
+                                  __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+    next_epoch();
+  }
+}

@@ -1,0 +1,39 @@
+/* The allocator's side of being watched: it obeys the requests of remote.h. */
+#pragma once
+
+#include "alloc/base/size_class.h"
+#include "alloc/process/remote.h"
+#include "stack/samples.h"
+
+typedef struct Watch {
+  bool is_counting; /* the lock in watch.c; anyone may read it */
+  bool is_sampling; /* the same */
+  bool is_on;       /* the same: either of those */
+  uint32_t epoch;   /* anyone, atomically: a new one makes each thread start its sampler afresh */
+  /* Both are set once, inside the gate, and the table last. */
+  struct croft_heap *heap; /* holds the sampled blocks that a thread cache could take */
+  SampleTable *samples;
+} Watch;
+
+extern HIDDEN Watch watch;
+extern HIDDEN PublishedAllocator alloc_published;
+
+/* Sizes below this take the fast path. Another process sets it to zero to get attention. */
+extern HIDDEN size_t alloc_fast_limit;
+enum { ALLOC_FAST_LIMIT = CLASS_MAX + 1 };
+
+static inline bool alloc_is_diverted(void) {
+  return load_relaxed(&alloc_fast_limit) != ALLOC_FAST_LIMIT;
+}
+
+/* For CROFT_OPTIONS=profile. */
+void watch_from_start(void);
+
+/* Acts on a new request, and ends whatever has outlived its lease. */
+void watch_attend(void);
+
+/* Counts one allocation that found the fast path closed, and opens that when it is time. */
+void watch_note_diversion(void);
+
+/* Counts a sample, and lengthens the interval if they come too fast. */
+void watch_note_sample(void);
