@@ -13,7 +13,7 @@
 enum { LOG_ALIGNMENT_MASK = 0x3f, FLAG_ZERO = 0x40, ARENA_SHIFT = 20 };
 
 /* What malloc gives anyway; and the most that a block's size is rounded to for its alignment. */
-enum { NATURAL_ALIGNMENT = 16, ROUNDING_MAX = 4096 };
+enum { NATURAL_ALIGNMENT = 16, ROUNDING_MAX = 8192 };
 
 static size_t alignment_of(int flags) {
   return max_size((size_t)1 << (flags & LOG_ALIGNMENT_MASK), NATURAL_ALIGNMENT);

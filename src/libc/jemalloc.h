@@ -47,7 +47,7 @@ bool jemalloc_arena_destroy(size_t arena);
 /* Croft's figures under jemalloc's definitions, in bytes. */
 typedef enum JemallocFigure {
   JEMALLOC_ALLOCATED, /* live blocks */
-  JEMALLOC_SMALL,     /* the part of those that is in size classes */
+  JEMALLOC_SMALL,     /* the part of those that is in slabs */
   JEMALLOC_LARGE,     /* and the rest */
   JEMALLOC_ACTIVE,    /* the pages that hold blocks */
   JEMALLOC_DIRTY,     /* free pages that are resident */
@@ -65,3 +65,11 @@ uint64_t jemalloc_epoch(void);
 
 /* From the latest reading. `arena` may be JEMALLOC_ALL_ARENAS. */
 size_t jemalloc_figure(size_t arena, JemallocFigure figure);
+
+/* jemalloc's bins are Croft's classes that have slabs, counted from zero. */
+typedef struct JemallocBin {
+  size_t blocks; /* live, or in a thread cache */
+  size_t slabs;
+} JemallocBin;
+
+JemallocBin jemalloc_bin(size_t arena, size_t bin);

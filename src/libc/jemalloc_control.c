@@ -4,6 +4,7 @@
    absence to mean that the allocator is not jemalloc, and keeps to malloc and free. */
 #include "libc/jemalloc.h"
 
+#include "alloc/thread/gate.h"
 #include "os/memory.h"
 
 #include <errno.h>
@@ -116,6 +117,29 @@ static int arena_pages(const Call *call) {
   return arena_figure(call, os_page_size());
 }
 
+enum { BINS = SLAB_CLASSES_END - 1 };
+enum { BIN_SIZE, BIN_SLAB_BLOCKS, BIN_SLAB_SIZE, BIN_BLOCKS, BIN_SLABS };
+
+static int bin_shape(const Call *call) {
+  if (call->numbers[0] >= BINS) {
+    return ENOENT;
+  }
+  ClassInfo info = class_info[call->numbers[0] + 1];
+  if (call->argument == BIN_SLAB_BLOCKS) {
+    return READ_ONLY(call, uint32_t, info.blocks);
+  }
+  return READ_ONLY(call, size_t, call->argument == BIN_SIZE ? info.size : info.pages * PAGE);
+}
+
+static int bin_use(const Call *call) {
+  size_t arena = arena_named(call);
+  if (!arena_exists(arena) || call->numbers[1] >= BINS) {
+    return ENOENT;
+  }
+  JemallocBin bin = jemalloc_bin(arena, call->numbers[1]);
+  return READ_ONLY(call, size_t, call->argument == BIN_BLOCKS ? bin.blocks : bin.slabs);
+}
+
 static int arena_count(const Call *call) {
   return READ_ONLY(call, unsigned, jemalloc_arena_count());
 }
@@ -158,7 +182,11 @@ static int flush_thread_cache(const Call *call) {
   if (reads(call) || writes(call)) {
     return EPERM;
   }
-  croft_trim(SIZE_MAX);
+  gate_enter();
+  if (local_has_cache() && local.depth == 1) {
+    cache_flush(local.cache);
+  }
+  gate_leave();
   return 0;
 }
 
@@ -193,10 +221,15 @@ static const struct Control {
     {"stats.arenas.#.pactive", arena_pages, JEMALLOC_ACTIVE},
     {"stats.arenas.#.pdirty", arena_pages, JEMALLOC_DIRTY},
     {"stats.arenas.#.pmuzzy", constant_size, 0}, /* no page is given back lazily */
+    {"stats.arenas.#.bins.#.curregs", bin_use, BIN_BLOCKS},
+    {"stats.arenas.#.bins.#.curslabs", bin_use, BIN_SLABS},
     {"arenas.narenas", arena_count, 0},
     {"arenas.page", page_size, 0},
-    {"arenas.quantum", constant_size, 16},
-    {"arenas.nbins", constant_unsigned, 0},
+    {"arenas.quantum", constant_size, ALIGNMENT},
+    {"arenas.nbins", constant_unsigned, BINS},
+    {"arenas.bin.#.size", bin_shape, BIN_SIZE},
+    {"arenas.bin.#.nregs", bin_shape, BIN_SLAB_BLOCKS},
+    {"arenas.bin.#.slab_size", bin_shape, BIN_SLAB_SIZE},
     {"arenas.create", arena_create, 0},
     {"arena.#.initialized", arena_initialized, 0},
     {"arena.#.decay", arena_act, DECAY},

@@ -1,31 +1,90 @@
 /* Croft's figures under jemalloc's names, and malloc_stats_print. */
 #include "libc/jemalloc.h"
 
+#include "alloc/arena/metadata.h"
+#include "alloc/thread/heap_cache.h"
+#include "alloc/thread/registry.h"
 #include "os/memory.h"
 #include "os/message.h"
 
 #include <string.h>
 #include <unistd.h>
 
-/* Anyone, a word at a time. Two readings that overlap are too close in time to differ much. */
-static size_t totals[JEMALLOC_FIGURE_COUNT];
+typedef struct Figures {
+  size_t bytes[JEMALLOC_FIGURE_COUNT];
+  JemallocBin bins[SLAB_CLASSES_END]; /* by class */
+} Figures;
+
+/* Of all arenas. Anyone, a word at a time: two readings that overlap are too close to differ much.
+ */
+static Figures latest;
 static uint64_t epoch;
 
-void jemalloc_refresh(void) {
+/* Blocks in mixed slabs count as if they had slabs of their own: Redis subtracts the blocks from
+   the room in the slabs. */
+static JemallocBin bin_of(const Arena *arena, SizeClass size_class) {
+  ClassInfo info = class_info[size_class];
+  size_t blocks = load_relaxed(&arena->classes[size_class].out) / info.size;
+  return (JemallocBin){blocks, max_size(load_relaxed(&arena->classes[size_class].count),
+                                        (blocks + info.blocks - 1) / info.blocks)};
+}
+
+static void add_bins(Figures *figures, const Arena *arena) {
+  for (SizeClass size_class = 1; size_class < SLAB_CLASSES_END; size_class++) {
+    JemallocBin bin = bin_of(arena, size_class);
+    figures->bins[size_class].blocks += bin.blocks;
+    figures->bins[size_class].slabs += bin.slabs;
+    figures->bytes[JEMALLOC_SMALL] += bin.blocks * class_size(size_class);
+  }
+}
+
+static void subtract_cache(Figures *figures, const Cache *cache) {
+  for (SizeClass size_class = 1; size_class < SLAB_CLASSES_END; size_class++) {
+    const Bin *bin = &cache->bins[size_class];
+    int32_t blocks = load_relaxed(&bin->top) - load_relaxed(&bin->floor);
+    size_t cached = blocks > 0 ? (size_t)blocks * class_size(size_class) : 0;
+    figures->bytes[JEMALLOC_SMALL] = excess_of(figures->bytes[JEMALLOC_SMALL], cached);
+  }
+}
+
+static void gather(Figures *figures) {
   croft_stats stats;
   croft_get_stats(&stats, sizeof stats);
-  size_t active = align_up(stats.held - stats.idle, os_page_size());
-  const size_t figures[JEMALLOC_FIGURE_COUNT] = {
-      [JEMALLOC_ALLOCATED] = stats.in_use,
-      [JEMALLOC_SMALL] = stats.in_use - stats.mapped,
-      [JEMALLOC_LARGE] = stats.mapped,
-      [JEMALLOC_ACTIVE] = active,
-      [JEMALLOC_DIRTY] = stats.idle,
-      [JEMALLOC_RESIDENT] = active + stats.idle,
-      [JEMALLOC_RETAINED] = stats.address_space - min_size(stats.held, stats.address_space),
-  };
+  size_t *bytes = figures->bytes;
+  gate_enter();
+  lock_acquire(&arenas_lock);
+  for (size_t id = 0; id < arenas_end(); id++) {
+    if (arenas[id] != NULL && id != METADATA_ARENA) {
+      add_bins(figures, arenas[id]);
+    }
+  }
+  lock_release(&arenas_lock);
+  registry_lock();
+  FOR_EACH_CACHE(cache) {
+    subtract_cache(figures, cache);
+  }
+  registry_unlock();
+  bytes[JEMALLOC_METADATA] =
+      metadata_bytes(&(size_t){0}) + page_map_bytes(stats.held - stats.mapped);
+  gate_leave();
+  bytes[JEMALLOC_ALLOCATED] = stats.in_use;
+  bytes[JEMALLOC_SMALL] = min_size(bytes[JEMALLOC_SMALL], stats.in_use);
+  bytes[JEMALLOC_LARGE] = stats.in_use - bytes[JEMALLOC_SMALL];
+  bytes[JEMALLOC_ACTIVE] = align_up(stats.held - stats.idle, os_page_size());
+  bytes[JEMALLOC_DIRTY] = stats.idle;
+  bytes[JEMALLOC_RESIDENT] = bytes[JEMALLOC_ACTIVE] + stats.idle + bytes[JEMALLOC_METADATA];
+  bytes[JEMALLOC_RETAINED] = excess_of(stats.address_space, stats.held);
+}
+
+void jemalloc_refresh(void) {
+  Figures figures = {0};
+  gather(&figures);
   for (size_t i = 0; i < JEMALLOC_FIGURE_COUNT; i++) {
-    store_relaxed(&totals[i], figures[i]);
+    store_relaxed(&latest.bytes[i], figures.bytes[i]);
+  }
+  for (SizeClass size_class = 1; size_class < SLAB_CLASSES_END; size_class++) {
+    store_relaxed(&latest.bins[size_class].blocks, figures.bins[size_class].blocks);
+    store_relaxed(&latest.bins[size_class].slabs, figures.bins[size_class].slabs);
   }
   __atomic_add_fetch(&epoch, 1, __ATOMIC_RELEASE);
 }
@@ -37,20 +96,26 @@ uint64_t jemalloc_epoch(void) {
   return load_acquire(&epoch);
 }
 
-/* Free pages and tables are common to all heaps, and are counted with arena 0. */
+/* A created arena is read as it is now. Free pages and tables belong to all heaps, and are counted
+   with arena 0. */
 static size_t created_figure(size_t arena, JemallocFigure figure) {
-  croft_heap *heap = jemalloc_arena_heap(arena);
-  size_t used = heap == NULL ? 0 : croft_heap_used(heap);
-  switch (figure) {
-  case JEMALLOC_ALLOCATED:
-  case JEMALLOC_SMALL:
-    return used;
-  case JEMALLOC_ACTIVE:
-  case JEMALLOC_RESIDENT:
-    return align_up(used, os_page_size());
-  default:
+  const Heap *heap = jemalloc_arena_heap(arena);
+  if (heap == NULL) {
     return 0;
   }
+  size_t used = croft_heap_used(heap), large = load_relaxed(&heap->arena.out), in_slabs = 0;
+  for (SizeClass size_class = 1; size_class < SLAB_CLASSES_END; size_class++) {
+    JemallocBin bin = bin_of(&heap->arena, size_class);
+    large = excess_of(large, bin.blocks * class_size(size_class));
+    in_slabs += bin.slabs * class_info[size_class].pages * PAGE;
+  }
+  size_t active = align_up(in_slabs + large, os_page_size());
+  const size_t bytes[JEMALLOC_FIGURE_COUNT] = {[JEMALLOC_ALLOCATED] = used,
+                                               [JEMALLOC_SMALL] = excess_of(used, large),
+                                               [JEMALLOC_LARGE] = large,
+                                               [JEMALLOC_ACTIVE] = active,
+                                               [JEMALLOC_RESIDENT] = active};
+  return bytes[figure];
 }
 
 size_t jemalloc_figure(size_t arena, JemallocFigure figure) {
@@ -58,11 +123,31 @@ size_t jemalloc_figure(size_t arena, JemallocFigure figure) {
     return created_figure(arena, figure);
   }
   jemalloc_epoch();
-  size_t bytes = load_relaxed(&totals[figure]);
+  size_t bytes = load_relaxed(&latest.bytes[figure]);
   for (size_t other = 1; arena == 0 && other < jemalloc_arena_count(); other++) {
-    bytes -= min_size(created_figure(other, figure), bytes);
+    bytes = excess_of(bytes, created_figure(other, figure));
   }
   return bytes;
+}
+
+static JemallocBin created_bin(size_t arena, SizeClass size_class) {
+  const Heap *heap = jemalloc_arena_heap(arena);
+  return heap != NULL ? bin_of(&heap->arena, size_class) : (JemallocBin){0, 0};
+}
+
+JemallocBin jemalloc_bin(size_t arena, size_t bin) {
+  SizeClass size_class = bin + 1;
+  if (arena != 0 && arena != JEMALLOC_ALL_ARENAS) {
+    return created_bin(arena, size_class);
+  }
+  jemalloc_epoch();
+  JemallocBin all = {load_relaxed(&latest.bins[size_class].blocks),
+                     load_relaxed(&latest.bins[size_class].slabs)};
+  for (size_t other = 1; arena == 0 && other < jemalloc_arena_count(); other++) {
+    JemallocBin part = created_bin(other, size_class);
+    all = (JemallocBin){excess_of(all.blocks, part.blocks), excess_of(all.slabs, part.slabs)};
+  }
+  return all;
 }
 
 static void write_to_standard_error(void *context, const char *text) {
