@@ -64,6 +64,9 @@ impl Toolchain {
         if cargo_variable("DEBUG") != "false" {
             flags.push("-g".to_owned());
         }
+        if env::var_os("CARGO_FEATURE_DYNAMIC_TLS").is_some() {
+            flags.push("-DCROFT_DYNAMIC_TLS".to_owned());
+        }
         flags.extend(setting("CFLAGS"));
         flags.push("-fno-lto".to_owned()); // objcopy needs machine code
         let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo did not set OUT_DIR"));

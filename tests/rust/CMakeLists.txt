@@ -1,0 +1,6 @@
+if(CMAKE_CROSSCOMPILING OR CROFT_TEST_STATIC OR NOT TARGET croft_tool)
+  return()
+endif()
+croft_test(rust_crate SOURCES crate_test.c LIBRARIES test_shell)
+target_compile_definitions(rust_crate PRIVATE VERSION="${PROJECT_VERSION}")
+add_dependencies(rust_crate croft_tool)
