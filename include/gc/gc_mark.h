@@ -168,13 +168,16 @@ struct GC_hblk_s;
 /* The size of those pages. */
 GC_API GC_ATTR_CONST size_t GC_get_hblk_size(void);
 typedef void (*GC_walk_hblk_fn)(struct GC_hblk_s *block, void *data);
-GC_API void GC_apply_to_all_blocks(GC_walk_hblk_fn visit, void *data);
 /* Visits runs of free pages. `size_group` grows by one with each doubling of the length. */
 typedef void (*GC_walk_free_blk_fn)(struct GC_hblk_s *run, int size_group, void *data);
 GC_API void GC_iterate_free_hblks(GC_walk_free_blk_fn visit, void *data);
 GC_API unsigned GC_count_set_marks_in_hblk(const void *address);
+/* libgc 8.2's private header, which a few clients include, has other types for these two. */
+#ifndef GC_PRIVATE_H
+GC_API void GC_apply_to_all_blocks(GC_walk_hblk_fn visit, void *data);
 /* The page after the last one in this range that a stray word points to, or null. */
 GC_API struct GC_hblk_s *GC_is_black_listed(struct GC_hblk_s *start, size_t size);
+#endif
 
 GC_END_DECLARATIONS
 

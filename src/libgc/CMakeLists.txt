@@ -37,8 +37,9 @@ function(croft_gc_companion name)
   set_target_properties(${name}_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
   add_library(${name} SHARED $<TARGET_OBJECTS:${name}_objects>)
-  target_link_libraries(${name} PUBLIC gc)
-  set_target_properties(${name} PROPERTIES SOVERSION 1 BUILD_RPATH_USE_ORIGIN ON
+  # Debian wants every shared library to name the C library.
+  target_link_libraries(${name} PUBLIC gc PRIVATE -Wl,--push-state,--no-as-needed,-lc,--pop-state)
+  set_target_properties(${name} PROPERTIES SOVERSION 1 BUILD_WITH_INSTALL_RPATH ON
     INSTALL_RPATH $ORIGIN LIBRARY_OUTPUT_DIRECTORY ${CROFT_PRIVATE_LIBDIR})
 
   add_library(${name}_static STATIC $<TARGET_OBJECTS:${name}_objects>)

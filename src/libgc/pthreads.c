@@ -3,6 +3,7 @@
 #include "gc/cycle/collect.h"
 #include "gc/heap/joinable.h"
 #include "gc/heap/mutator.h"
+#include "os/protection.h"
 
 #include <gc/gc_pthread_redirects.h>
 #include <gc/javaxfc.h>
@@ -114,6 +115,7 @@ int GC_pthread_sigmask(int how, const sigset_t *set, sigset_t *old) {
   if (set != NULL && how != SIG_UNBLOCK) {
     allowed = *set;
     sigdelset(&allowed, settings.suspend_signal);
+    protection_amend_mask(&allowed);
     set = &allowed;
   }
   return pthread_sigmask(how, set, old);

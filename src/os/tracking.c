@@ -1,6 +1,7 @@
 #include "os/tracking.h"
 
 #include "os/memory.h"
+#include "os/protection.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -41,6 +42,7 @@ enum {
   REGISTER_MODE_WP = 1 << 1,
   PROTECT_MODE_WP = 1 << 0,
   PROTECT_MODE_DONT_WAKE = 1 << 1,
+  SCAN_ARM_MATCHING = 1 << 0,
   SCAN_CHECK_WPASYNC = 1 << 1,
   CATEGORY_WRITTEN = 1 << 1,
   ADVICE_WIPE_ON_FORK = 18,
@@ -134,6 +136,9 @@ const char *tracking_open(Tracker *tracker, TrackingSource source, bool insist) 
 }
 
 const char *tracking_check(const Tracker *tracker) {
+  if (tracker->source == TRACKING_PROTECTION && !protection_is_intact()) {
+    return "the program has replaced the handler for SIGSEGV";
+  }
   if (tracker->source != TRACKING_KERNEL) {
     return NULL;
   }
@@ -172,13 +177,13 @@ bool tracking_cover(const Tracker *tracker, Span span) {
          request(&tracker->faults, REQUEST_REGISTER, &registration) == 0;
 }
 
-bool tracking_harvest(const Tracker *tracker, Span span, uint8_t *map) {
+static bool scan_written(const Tracker *tracker, Span span, uint8_t *map, uint64_t flags) {
   ScanRegion regions[128];
   uintptr_t start = (uintptr_t)span.start;
-  while (tracker->source == TRACKING_KERNEL && start < (uintptr_t)span.end) {
+  while (start < (uintptr_t)span.end) {
     /* Without the check, memory that is no longer tracked would look clean. */
     ScanRequest scan = {.size = sizeof scan,
-                        .flags = SCAN_CHECK_WPASYNC,
+                        .flags = SCAN_CHECK_WPASYNC | flags,
                         .start = start,
                         .end = (uintptr_t)span.end,
                         .regions = (uintptr_t)regions,
@@ -198,6 +203,33 @@ bool tracking_harvest(const Tracker *tracker, Span span, uint8_t *map) {
   return true;
 }
 
+bool tracking_harvest(const Tracker *tracker, Span span, uint8_t *map) {
+  if (tracker->source == TRACKING_PROTECTION) {
+    protection_settle();
+  }
+  return tracker->source != TRACKING_KERNEL || scan_written(tracker, span, map, 0);
+}
+
+bool tracking_rearm(const Tracker *tracker, Span span, uint8_t *map, uint8_t *before) {
+  ASSERT(tracker->source == TRACKING_KERNEL || tracker->source == TRACKING_PROTECTION);
+  if (tracker->source == TRACKING_KERNEL && !scan_written(tracker, span, map, SCAN_ARM_MATCHING)) {
+    return false;
+  }
+  size_t first = SIZE_MAX;
+  size_t end = 0;
+  for (size_t i = 0; i < span_size(span) / TRACKING_UNIT; i++) {
+    before[i] = load_relaxed(&map[i]);
+    if (before[i] != WATCH_CLEAN) {
+      store_relaxed(&map[i], WATCH_CLEAN);
+      first = min_size(first, i);
+      end = i + 1;
+    }
+  }
+  return tracker->source == TRACKING_KERNEL || end == 0 ||
+         protection_apply((Span){span.start + align_down(first * TRACKING_UNIT, os_page_size()),
+                                 span.start + align_up(end * TRACKING_UNIT, os_page_size())});
+}
+
 static bool protect(const Tracker *tracker, Span span, uint64_t mode) {
   uintptr_t start = align_down((uintptr_t)span.start, os_page_size());
   uintptr_t end = align_up((uintptr_t)span.end, os_page_size());
@@ -207,9 +239,11 @@ static bool protect(const Tracker *tracker, Span span, uint64_t mode) {
 }
 
 bool tracking_arm(const Tracker *tracker, Span span) {
+  ASSERT(tracker->source != TRACKING_PROTECTION);
   return protect(tracker, span, PROTECT_MODE_WP);
 }
 
-void tracking_disarm(const Tracker *tracker, Span span) {
-  protect(tracker, span, PROTECT_MODE_DONT_WAKE);
+bool tracking_disarm(const Tracker *tracker, Span span) {
+  return tracker->source == TRACKING_PROTECTION ? protection_lift(span)
+                                                : protect(tracker, span, PROTECT_MODE_DONT_WAKE);
 }

@@ -1,8 +1,9 @@
 /* Write tracking: which pages have been written since they were armed.
 
    The answer is kept in a map that the caller owns, a byte for each 4 KiB. Zero is always safe:
-   it means written, or never armed. The kernel can record writes by itself (Linux 6.7); the other
-   source is a program that reports its own. The owner serialises every call but tracking_report. */
+   it means written, or never armed. The kernel can record writes by itself (Linux 6.7), pages can
+   be protected (os/protection.h), or a program can report its own. The owner serialises every call
+   but tracking_report. */
 #pragma once
 
 #include "os/probe.h"
@@ -11,7 +12,12 @@ enum { TRACKING_UNIT = 4096 };
 
 enum { WATCH_WRITTEN, WATCH_CLEAN };
 
-typedef enum TrackingSource { TRACKING_NONE, TRACKING_KERNEL, TRACKING_MANUAL } TrackingSource;
+typedef enum TrackingSource {
+  TRACKING_NONE,
+  TRACKING_KERNEL,
+  TRACKING_PROTECTION,
+  TRACKING_MANUAL
+} TrackingSource;
 
 /* A descriptor, with what it takes to tell it from another that has been given its number. */
 typedef struct OwnDescriptor {
@@ -32,7 +38,7 @@ typedef struct Tracker {
    so under one it asks only if told to `insist`. */
 const char *tracking_open(Tracker *tracker, TrackingSource source, bool insist);
 
-/* Returns NULL, or why tracking is lost. Ask before each batch of the four calls below. */
+/* Returns NULL, or why tracking is lost. Ask before each batch of the five calls below. */
 const char *tracking_check(const Tracker *tracker);
 
 /* Memory must be covered before it is named in another call. */
@@ -43,13 +49,19 @@ bool tracking_cover(const Tracker *tracker, Span span);
 bool tracking_harvest(const Tracker *tracker, Span span, uint8_t *map);
 
 /* Forgets the writes so far to every kernel page that `span` touches, and watches for more. The
-   caller may then call those pages clean. */
+   caller may then call those pages clean. Not for protection, which may cover only what it must. */
 bool tracking_arm(const Tracker *tracker, Span span);
 
-/* Spares the next writes their faults. The map must already say written. */
-void tracking_disarm(const Tracker *tracker, Span span);
+/* Arms whole kernel pages while the program runs, and calls them clean. No write is lost: `before`
+   gets a copy of their bytes in which every page written until then says so. After a failure
+   nothing in the map can be trusted. Not for the manual source. */
+bool tracking_rearm(const Tracker *tracker, Span span, uint8_t *map, uint8_t *before);
 
-/* Closes only what is still the tracker's own. The kernel then disarms every page. */
+/* Spares the next writes their faults. The map must already say written. */
+bool tracking_disarm(const Tracker *tracker, Span span);
+
+/* Closes only what is still the tracker's own. The kernel then disarms every page, unless it is
+   protected. */
 void tracking_close(Tracker *tracker);
 
 /* The manual source: the program has written to the page with this byte. */

@@ -2,6 +2,7 @@
 
 #include "os/lock.h"
 #include "os/message.h"
+#include "os/protection.h"
 #include "os/segments.h"
 
 #include <errno.h>
@@ -50,6 +51,7 @@ static void obey(WorldThread *self, void *machine_context) {
     store_relaxed(&self->overdue, true);
     return;
   }
+  protection_amend_mask(&((ucontext_t *)machine_context)->uc_sigmask);
   self->mark = stack_mark_in_handler(machine_context);
   self->thread_pointer = segments_thread_pointer();
   store_release(&self->answered, stop);
@@ -107,6 +109,7 @@ void world_add_self(WorldThread *thread) {
   sigemptyset(&suspend);
   sigaddset(&suspend, world.signal);
   pthread_sigmask(SIG_UNBLOCK, &suspend, NULL);
+  protection_unblock();
 }
 
 void world_remove(WorldThread *thread) {

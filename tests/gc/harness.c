@@ -39,6 +39,13 @@ static const Setting settings[] = {
     {BARE_SLICED,
      "bare-sliced",
      {"CROFT_OPTIONS=gc_tracking=on", "GC_ENABLE_INCREMENTAL=1", "GC_MARKERS=1"}},
+    {PROTECTED,
+     "protected",
+     {"CROFT_OPTIONS=gc_tracking=protect,gc_check=1", "GC_PRINT_STATS=1", "GC_ENABLE_INCREMENTAL=1",
+      "GC_MARKERS=1"}},
+    {BARE_PROTECTED,
+     "bare-protected",
+     {"CROFT_OPTIONS=gc_tracking=protect", "GC_ENABLE_INCREMENTAL=1", "GC_MARKERS=2"}},
     {STRESS, "stress", {"CROFT_OPTIONS=gc_stress=40,gc_check=1"}},
 };
 

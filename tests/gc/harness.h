@@ -28,10 +28,13 @@ typedef enum Mode {
   BARE_GENERATIONAL = 1 << 8,
   BARE_CONCURRENT = 1 << 9,
   BARE_SLICED = 1 << 10,
+  /* Incremental by page protection: checked and on one processor, or bare and with a helper. */
+  PROTECTED = 1 << 11,
+  BARE_PROTECTED = 1 << 12,
   BARE = BARE_GENERATIONAL | BARE_CONCURRENT | BARE_SLICED,
   TRACKED = GENERATIONAL | CONCURRENT | SLICED,
   NEEDS_TRACKING = TRACKED | BARE, /* skipped where the kernel will not track writes */
-  USUAL = FULL | GENERATIONAL | CONCURRENT | BARE_CONCURRENT,
+  USUAL = FULL | GENERATIONAL | CONCURRENT | BARE_CONCURRENT | BARE_PROTECTED,
 } Mode;
 
 extern Mode mode;

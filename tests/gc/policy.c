@@ -64,12 +64,38 @@ TEST(finalizers_that_grow_old_bring_on_a_full_collection) {
 
 TEST(marking_is_owed_in_step_with_allocation_and_some_pause_is_the_last) {
   Policy policy = after(leaving(300 * MIB));
-  assert_int_equal(pacing_owed(&policy, 0, false), 0);
-  assert_true(pacing_owed(&policy, policy.room, false) >= 300 * MIB);
+  assert_int_equal(pacing_owed(&policy, 0), 0);
+  assert_true(pacing_owed(&policy, policy.room) >= 300 * MIB);
   assert_false(pacing_is_late(&policy, 0));
   assert_true(pacing_is_late(&policy, 2 * policy.room));
   assert_in_range(pacing_marking_time(2000000, 1), 1, 2000000);
   assert_int_equal(pacing_marking_time(2000000, 1000), 0);
+  assert_int_equal(pacing_time_left(1000, 100), 900);
+  assert_int_equal(pacing_time_left(1000, 3000), 1500);
+}
+
+TEST(a_cycle_starts_earlier_if_much_was_allocated_during_the_last) {
+  Tuning short_pauses = usual;
+  short_pauses.short_pauses = true;
+  Policy policy = after(leaving(300 * MIB));
+  CycleReport report = leaving(300 * MIB);
+  report.meanwhile = 60 * MIB;
+  policy_update(&policy, &short_pauses, &report);
+  assert_int_equal(policy.most, policy.room - 90 * MIB);
+  report.meanwhile = 900 * MIB;
+  policy_update(&policy, &short_pauses, &report);
+  assert_in_range(policy.most, policy.room / 10, policy.room / 4);
+}
+
+TEST(passes_go_on_while_they_are_long_and_getting_shorter) {
+  Pass pass = {.scanning = 9000};
+  for (uint64_t scanning = 8000; scanning > 5000; scanning -= 1000) {
+    assert_true(pacing_next_pass(&pass, 2000));
+    pass.scanning = scanning;
+  }
+  assert_false(pacing_next_pass(&pass, 40000));
+  pass.scanning = pass.before;
+  assert_false(pacing_next_pass(&pass, 2000));
 }
 
 int main(void) {
@@ -80,6 +106,8 @@ int main(void) {
       cmocka_unit_test(what_awaits_finalizers_earns_no_room),
       cmocka_unit_test(finalizers_that_grow_old_bring_on_a_full_collection),
       cmocka_unit_test(marking_is_owed_in_step_with_allocation_and_some_pause_is_the_last),
+      cmocka_unit_test(a_cycle_starts_earlier_if_much_was_allocated_during_the_last),
+      cmocka_unit_test(passes_go_on_while_they_are_long_and_getting_shorter),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

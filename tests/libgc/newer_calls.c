@@ -166,7 +166,6 @@ GC_TEST(a_free_page_that_a_stray_word_points_to_is_black_listed, FULL) {
 }
 
 GC_TEST(finish_and_disable_leaves_no_collection_half_done, CONCURRENT | SLICED) {
-  require_tracking();
   void *volatile kept = make_ballast(16 * MIB);
   collect();
   assert_int_equal(GC_get_actual_vdb() & GC_get_supported_vdbs(), GC_VDB_UFFDWP);
@@ -177,4 +176,63 @@ GC_TEST(finish_and_disable_leaves_no_collection_half_done, CONCURRENT | SLICED) 
   assert_int_equal(GC_get_gc_no(), before + 1);
   assert_true(GC_get_avg_stopped_mark_time_ns() > 0);
   GC_reachable_here(kept);
+}
+
+/* Ephemerons: each value lives while its key does, and is the next one's key. */
+static void *(*pairs)[2];
+
+static struct GC_ms_entry *mark_values(struct GC_ms_entry *top, struct GC_ms_entry *limit) {
+  for (size_t i = GROUP; i-- > 0;) {
+    if (GC_is_marked(pairs[i][0])) {
+      top = GC_MARK_AND_PUSH(pairs[i][1], top, limit, &pairs[i][1]);
+    }
+  }
+  return top;
+}
+
+GC_TEST(the_hook_for_an_empty_mark_stack_gives_ephemerons, USUAL) {
+  static void *volatile first_key;
+  void **values = calloc(GROUP, sizeof *values);
+  pairs = calloc(GROUP, sizeof *pairs);
+  GC_disable();
+  pairs[0][0] = first_key = GC_malloc(40);
+  Group *group = make_group(values, 40, 0);
+  for (size_t i = 0; i < GROUP; i++) {
+    pairs[i][0] = pairs[i][0] != NULL ? pairs[i][0] : values[i - 1];
+    pairs[i][1] = values[i];
+  }
+  GC_set_on_mark_stack_empty(mark_values);
+  GC_enable();
+  assert_true(is_kept(group));
+  pairs[0][0] = NULL;
+  assert_true(is_freed(group));
+}
+
+static void do_nothing(void *object, void *data) {
+  (void)object, (void)data;
+}
+
+GC_TEST(finalizers_can_be_run_a_few_at_a_time, FULL) {
+  GC_set_finalize_on_demand(1);
+  GC_set_interrupt_finalizers(5);
+  for (size_t i = 0; i < GROUP; i++) {
+    GC_register_finalizer(GC_malloc(40), do_nothing, NULL, NULL, NULL);
+  }
+  collect();
+  assert_int_equal(GC_invoke_finalizers(), 5);
+  assert_true(GC_should_invoke_finalizers());
+}
+
+static char *last_start;
+static size_t last_size;
+
+static void note_mapping(void *start, size_t size) {
+  last_start = start;
+  last_size = size;
+}
+
+GC_TEST(a_client_hears_of_new_address_space, FULL) {
+  GC_set_on_os_get_mem(note_mapping);
+  char *object = GC_malloc_atomic(100 * MIB);
+  assert_in_range(object + 99 * MIB, last_start, last_start + last_size);
 }

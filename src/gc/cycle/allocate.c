@@ -50,6 +50,7 @@ static void *take_large(const Allocation *wanted) {
 }
 
 static void *take_locked(CellCache *cache, const Allocation *wanted) {
+  heap.has_uncollectable |= kinds.all[wanted->kind].uncollectable;
   if (wanted->size_class >= CLASS_LARGE) {
     return take_large(wanted);
   }

@@ -1,6 +1,7 @@
 #include "gc/cycle/concurrent.h"
 
 #include "gc/cycle/fork.h"
+#include "gc/cycle/preclean.h"
 #include "gc/cycle/remembered.h"
 #include "gc/heap/cache.h"
 #include "gc/mark/parallel.h"
@@ -23,6 +24,8 @@ enum {
   /* Granules marked between looks at the clock, and the time between looks at a helper. */
   SLICE = 4096,
   WAIT_NS = 50 * 1000,
+  /* Marking could not keep up with less than this for each PACE_BYTES, however short the target. */
+  SHORTEST_HOLD_NS = 700 * 1000,
 };
 
 static UNSCANNED struct {
@@ -31,6 +34,11 @@ static UNSCANNED struct {
   Array freed;              /* of the addresses of objects freed in this collection */
   size_t repeated;          /* of those, how many no marker can touch any more */
   size_t freed_while_disabled;
+  /* Between pauses, the marker's alone. */
+  bool precleans;
+  bool arming; /* this pass is the collection's first, and comes before any scanning */
+  Pass pass;
+  uint64_t target;
 } concurrent;
 
 void concurrent_reset(void) {
@@ -49,26 +57,46 @@ uint64_t concurrent_deadline(const PauseRequest *request, uint64_t stopped) {
       cycle.restarted || pacing_is_late(&cycle.policy, allocated_in_cycle())) {
     return 0;
   }
-  bool at_once = request->reason == REASON_BEGIN || (options.gc_stress != 0 && GC_gc_no % 2 == 0);
+  /* Marking that cannot end in this pause is better all done beside the program. */
+  bool hopeless = cycle.traced[cycle.report.minor] / GRANULE > time * (helpers_count() + 1);
+  bool at_once =
+      hopeless || request->reason == REASON_BEGIN || (options.gc_stress != 0 && GC_gc_no % 2 == 0);
   return cycle.pauses == 1 && at_once ? stopped : stopped + time;
 }
 
 bool concurrent_prepare(void) {
   ASSERT(heap.phase == PHASE_PAUSED);
-  if (remembered_open() == NULL) {
-    remembered_plan();
-  }
+  concurrent.precleans = remembered_open() == NULL && remembered_go_concurrent();
+  concurrent.arming = cycle.pauses == 1;
+  concurrent.pass = (Pass){0};
+  concurrent.target = settings_pause_target();
+  preclean_begin();
   return remembered_obstacle() == NULL;
 }
 
-/* One step of marking. False if there was none to take. */
+/* One step of marking. False if it is time for a pause. A page that is scanned before it is armed
+   must be scanned twice, and one that waits after that may be written again. No page is armed
+   while another thread is scanning. */
 static bool mark_a_little(void) {
-  if (remembered_follow_plan()) {
+  Marker *marker = parallel_leader();
+  bool has_work = marker_has_work(marker) || parallel_unshare();
+  if (concurrent.precleans && (concurrent.arming || !has_work) && preclean_step()) {
     return true;
   }
-  bool any = marker_has_work(parallel_leader());
-  marker_work(parallel_leader(), SLICE);
-  return any;
+  concurrent.arming = false;
+  if (has_work) {
+    uint64_t start = os_now();
+    marker_work(marker, SLICE);
+    parallel_share();
+    concurrent.pass.scanning += os_now() - start;
+    return true;
+  }
+  concurrent.precleans =
+      concurrent.precleans && pacing_next_pass(&concurrent.pass, concurrent.target);
+  if (concurrent.precleans) {
+    preclean_begin();
+  }
+  return concurrent.precleans;
 }
 
 void concurrent_resume(void) {
@@ -93,7 +121,7 @@ bool concurrent_keep_pace(size_t bytes, bool eager) {
     return true;
   }
   bool helped = parallel_is_delegated(0);
-  size_t owed = pacing_owed(&cycle.policy, allocated, helped);
+  size_t owed = pacing_owed(&cycle.policy, allocated);
   size_t share =
       eager ? PACE_BYTES : min_size(allocated - min_size(allocated, concurrent.paced), PACE_BYTES);
   if (helped && share < LEAST_PACED) {
@@ -101,10 +129,10 @@ bool concurrent_keep_pace(size_t bytes, bool eager) {
   }
   concurrent.paced = allocated;
   uint64_t deadline =
-      os_now() + max_size(settings_pause_target() / 4, NS_PER_MS) * share / PACE_BYTES;
+      os_now() + max_size(settings_pause_target() / 4, SHORTEST_HOLD_NS) * share / PACE_BYTES;
   bool more = helped || mark_a_little();
   while (more && (eager || cycle_traced() < owed) && os_now() < deadline) {
-    more = helped ? parallel_is_delegated(WAIT_NS) : mark_a_little();
+    more = helped ? parallel_is_delegated(parallel_assist() ? 0 : WAIT_NS) : mark_a_little();
   }
   return !more;
 }
@@ -125,6 +153,7 @@ static void abandon(void) {
   fork_notice();
   parallel_recall();
   parallel_reset();
+  remembered_rest();
   concurrent_repeat_frees();
   cycle.abandoned = true;
   store_release(&heap.phase, PHASE_IDLE);

@@ -14,6 +14,10 @@ const char *cycle_minors_obstacle(void) {
   if (!insisted && !settings.incremental) {
     return "minor collections have not been asked for";
   }
+  /* Keeping the heap armed between cycles would only add stalls, unless that costs nothing. */
+  if (!insisted && settings_pause_target() != 0 && remembered_source() != TRACKING_MANUAL) {
+    return "short pauses come from concurrent cycles";
+  }
   if (settings.on_mark_stack_empty != NULL || (!insisted && cycle.policy.census.procedural)) {
     return "the program takes part in marking";
   }

@@ -9,9 +9,11 @@
 #include "gc/heap/verify.h"
 #include "gc/mark/parallel.h"
 #include "gc/mark/roots.h"
+#include "gc/policy/pacing.h"
 #include "gc/weak/finalizers.h"
 #include "gc/weak/links.h"
 #include "os/options.h"
+#include "os/protection.h"
 
 enum {
   /* Costs that fall on the program between pauses: the first write to an armed page, and a look at
@@ -111,6 +113,11 @@ static Progress mark(const PauseRequest *request, Rescan rescan, uint64_t stoppe
   finalizers_keep_data(&tracer, cycle.report.minor);
   links_push_roots(roots_keep);
   remembered_push(rescan);
+  if (limit.deadline > stopped) {
+    uint64_t now = os_now();
+    limit.deadline = now + pacing_time_left(limit.deadline - stopped, now - stopped);
+    parallel_begin(limit);
+  }
   if (!parallel_finish()) {
     if (limit.deadline == 0) {
       return MARKING_GIVEN_UP;
@@ -182,6 +189,8 @@ static void prepare_sweep(const PauseRequest *request, uint64_t stopped) {
   Tuning tuning = cycle_tuning();
   size_t traced = cycle_traced();
   report->allocated = cycle_net_allocated();
+  report->meanwhile = heap.allocated - cycle.allocated_before;
+  report->traced = traced;
   report->request = request->bytes;
   report->requested = request->reason == REASON_REQUESTED || request->reason == REASON_UNMAP;
   report->armed =
@@ -190,6 +199,8 @@ static void prepare_sweep(const PauseRequest *request, uint64_t stopped) {
   if (report->armed) {
     uint64_t target = report->requested ? 0 : settings_pause_target();
     remembered_arm_survivors(target != 0 ? max_size(stopped + target, os_now() + target / 8) : 0);
+  } else {
+    remembered_begin_rest();
   }
   store_relaxed(&cycle.traced[report->minor], traced);
   cycle.purge_all =
@@ -230,6 +241,7 @@ static Progress work_in_pause(const PauseRequest *request, uint64_t stopped) {
     prepare_sweep(request, stopped);
   } else if (progress == MARKING_GIVEN_UP) {
     unmark_all();
+    remembered_rest();
     concurrent_repeat_frees();
     cycle_distrust_marks();
   }
@@ -241,6 +253,7 @@ static Progress work_in_pause(const PauseRequest *request, uint64_t stopped) {
 }
 
 static Progress stop_and_work(const PauseRequest *request) {
+  protection_unblock();
   roots_accept_pushes(remembered_note_stack);
   if (heap.phase == PHASE_IDLE) {
     cycle.began = os_now();

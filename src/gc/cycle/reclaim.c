@@ -3,6 +3,7 @@
 #include "gc/cycle/remembered.h"
 #include "gc/cycle/stats.h"
 #include "gc/heap/sweep.h"
+#include "os/options.h"
 
 #define REMEASURE_NS (20 * NS_PER_MS)
 
@@ -20,19 +21,45 @@ enum {
 
 static struct {
   bool purging;
+  bool told; /* that there are no short pauses */
   size_t elsewhere;
   uint64_t measured;
 } reclaim;
 
+static const char *describe_source(void) {
+  static const char *const words[] = {[TRACKING_KERNEL] = "the kernel tracks writes",
+                                      [TRACKING_PROTECTION] = "pages are protected",
+                                      [TRACKING_MANUAL] = "the program reports its writes"};
+  return words[remembered_source()];
+}
+
+static const char *remedy(void) {
+  if (GC_find_leak) {
+    return "unset GC_FIND_LEAK to have them";
+  }
+  if (options.gc_tracking == CHOICE_OFF) {
+    return "take that out of CROFT_OPTIONS to have them";
+  }
+  if (options.gc_tracking == CHOICE_PROTECT || settings.protection_forbidden) {
+    return "set CROFT_OPTIONS=gc_tracking=on where userfaultfd is allowed";
+  }
+  return "set CROFT_OPTIONS=gc_tracking=protect to have them by page protection, or gc_tracking=on "
+         "where a seccomp filter allows userfaultfd";
+}
+
 static void log_mode(void) {
   /* The log must not promise short pauses that the kernel is yet to refuse. */
   const char *obstacle = settings_pause_target() != 0 ? remembered_open() : remembered_obstacle();
+  if (obstacle != NULL && settings_pause_target() != 0 && !reclaim.told) {
+    reclaim.told = true;
+    message("short pauses were asked for, but cannot be had (%s); %s", obstacle, remedy());
+  }
   if (obstacle != NULL) {
     stats_mode("full collections", obstacle);
   } else if (settings_pause_target() != 0) {
-    stats_mode("concurrent", remembered_source());
+    stats_mode("concurrent", describe_source());
   } else if (cycle.policy.generational) {
-    stats_mode("generational", remembered_source());
+    stats_mode("generational", describe_source());
   } else if (cycle_minors_obstacle() != NULL) {
     stats_mode("full collections", cycle_minors_obstacle());
   } else {
@@ -91,8 +118,14 @@ static void conclude(void) {
   settings_event(GC_EVENT_END);
 }
 
+/* Pages are disarmed before any is freed, since its next use may be for a system call to fill. */
 void reclaim_sweep(size_t bytes) {
   uint64_t start = os_now();
+  while (remembered_rest_a_little()) {
+    if (os_now() - start >= SWEEP_NS + bytes / 2) {
+      return;
+    }
+  }
   bool finished = sweep_some(SWEEP_STEP + bytes / GRANULE, &cycle.report.census);
   while (!finished && os_now() - start < SWEEP_NS) {
     finished = sweep_some(SWEEP_STEP, &cycle.report.census);

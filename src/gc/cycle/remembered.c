@@ -4,7 +4,7 @@
 #include "gc/mark/parallel.h"
 #include "os/memory.h"
 #include "os/options.h"
-#include "os/tracking.h"
+#include "os/protection.h"
 
 #include <string.h>
 
@@ -13,13 +13,15 @@ enum {
   WATCH_HELD = WATCH_CLEAN + 1,
   /* Arming this many clean pages again costs less than a second system call. */
   BRIDGE = 32,
-  /* Beside the program a call also interrupts the program's threads, and costs more than faults on
-     this many pages that need no watching. */
-  PLANNED_GAP = 16,
   /* Disarming fewer pages costs as much as their faults. */
   WORTH_DISARMING = 4,
   /* The most pages in one call, which then takes about 0.1 ms. */
   LONGEST_ARMING = 4096,
+  /* Each protected stretch takes two mappings. With the handler's, this many stay below the usual
+     limit and leave the program some. The last third are kept for long ones, and what is left
+     unprotected is scanned in the pauses. */
+  MOST_PROTECTED = 21000,
+  LONG_STRETCH = 16,
 };
 
 static struct {
@@ -27,8 +29,10 @@ static struct {
   const char *obstacle;       /* once set, for good */
   size_t covered[MAX_RANGES]; /* bytes of each range */
   bool armed;                 /* some page may be clean */
-  /* Between pauses, the marker's alone. */
-  Array plan; /* of Span */
+  bool resting;               /* pages from `rested` on may still be armed */
+  BlockWalk rested;
+  /* Between pauses, the marker's alone, as is `covered`. */
+  size_t stretches; /* that this pass has armed */
   bool failed;
 } remembered;
 
@@ -52,12 +56,22 @@ static void call_all_written(void) {
   remembered.armed = false;
 }
 
+static void disarm_all(void) {
+  for (size_t i = 0; i < heap.pages.space.count && remembered.covered[i] != 0; i++) {
+    tracking_disarm(&remembered.tracker, covered_span(i));
+  }
+  remembered.resting = false;
+}
+
 static void lose(const char *why) {
   remembered.obstacle = why;
-  remembered.failed = false;
-  remembered.plan.count = 0;
+  remembered.failed = remembered.resting = false;
+  if (remembered.tracker.source == TRACKING_PROTECTION) {
+    disarm_all();
+  }
   tracking_close(&remembered.tracker);
   call_all_written();
+  memset(remembered.covered, 0, sizeof remembered.covered);
 }
 
 bool remembered_is_intact(void) {
@@ -68,6 +82,18 @@ bool remembered_is_intact(void) {
   return remembered.tracker.source != TRACKING_NONE;
 }
 
+TrackingSource remembered_source(void) {
+  if (remembered.tracker.source != TRACKING_NONE) {
+    return remembered.tracker.source;
+  }
+  if (settings.manual_tracking && settings.incremental) {
+    return TRACKING_MANUAL;
+  }
+  return options.gc_tracking == CHOICE_PROTECT && !settings.protection_forbidden
+             ? TRACKING_PROTECTION
+             : TRACKING_KERNEL;
+}
+
 const char *remembered_obstacle(void) {
   if (options.gc_tracking == CHOICE_OFF) {
     return "gc_tracking is off";
@@ -75,21 +101,18 @@ const char *remembered_obstacle(void) {
   if (settings.incremental_forbidden && options.gc_tracking != CHOICE_ON) {
     return "GC_DISABLE_INCREMENTAL is set";
   }
+  if (remembered_source() == TRACKING_PROTECTION && settings_pause_target() == 0) {
+    return "page protection serves only short pauses";
+  }
   return GC_find_leak ? "leaks are being looked for" : remembered.obstacle;
 }
 
 const char *remembered_open(void) {
   if (remembered_obstacle() == NULL && remembered.tracker.source == TRACKING_NONE) {
-    bool manual = settings.manual_tracking && settings.incremental;
     remembered.obstacle =
-        tracking_open(&remembered.tracker, manual ? TRACKING_MANUAL : TRACKING_KERNEL,
-                      options.gc_tracking == CHOICE_ON);
+        tracking_open(&remembered.tracker, remembered_source(), options.gc_tracking == CHOICE_ON);
   }
   return remembered_obstacle();
-}
-
-const char *remembered_source(void) {
-  return is_manual() ? "the program reports its writes" : "the kernel tracks writes";
 }
 
 static size_t count_clean(const uint8_t *watch, size_t pages) {
@@ -108,7 +131,6 @@ static size_t count_clean(const uint8_t *watch, size_t pages) {
 size_t remembered_harvest(void) {
   ASSERT(heap.phase == PHASE_PAUSED);
   size_t faults = 0;
-  remembered.plan.count = 0;
   remembered_is_intact();
   for (size_t i = 0; remembered.armed && i < heap.pages.space.count; i++) {
     size_t pages = remembered.covered[i] / PAGE;
@@ -128,49 +150,95 @@ static bool is_written(PageRef home) {
   return written || (is_manual() && home.block->young);
 }
 
-static void push_written_pages(PageRef home, Span part) {
-  size_t end = (size_t)(part.end - home.start);
-  for (size_t page = (size_t)(part.start - home.start) / PAGE; page * PAGE < end; page++) {
+/* Only a large object that is scanned from end to end can be scanned in parts. A client's report
+   may name any address in the object. */
+static size_t divisible_length(PageRef home) {
+  size_t size = block_cell_size(home.block);
+  GC_word descriptor = kind_descriptor(&kinds.all[home.block->kind], size);
+  bool divisible =
+      block_is_large(home.block) && (descriptor & GC_DS_TAGS) == GC_DS_LENGTH && !is_manual();
+  return divisible ? min_size(descriptor, size) : 0;
+}
+
+void remembered_push_part(PageRef home, Span part) {
+  if (block_count(home, heap.colour) == 0) {
+    return;
+  }
+  size_t length = divisible_length(home);
+  size_t end = min_size(length, (size_t)(part.end - home.start));
+  size_t start = (size_t)(part.start - home.start);
+  if (length == 0) {
+    marker_push(parallel_leader(), (Work){home.start, WORK_BLOCK});
+  } else if (start < end) {
+    marker_push(parallel_leader(), (Work){part.start, WORK_WORDS + (end - start) / sizeof(void *)});
+  }
+}
+
+static void push_written(PageRef home) {
+  if (!block_is_large(home.block) || divisible_length(home) == 0) {
+    marker_push(parallel_leader(), (Work){home.start, WORK_BLOCK});
+    return;
+  }
+  for (size_t page = 0; page < home.block->pages; page++) {
     size_t first = page;
-    while (page * PAGE < end && home.watch[page] != WATCH_CLEAN) {
+    while (page < home.block->pages && home.watch[page] != WATCH_CLEAN) {
       page++;
     }
     if (page != first) {
-      size_t words = (min_size(page * PAGE, end) - first * PAGE) / sizeof(void *);
-      marker_push(parallel_leader(), (Work){home.start + first * PAGE, WORK_WORDS + words});
+      remembered_push_part(home, (Span){home.start + first * PAGE, home.start + page * PAGE});
     }
   }
 }
 
-/* For a block that has marked objects. `part` starts in it, and is all that need be looked at. */
-static void push_written(PageRef home, Span part) {
-  size_t size = block_cell_size(home.block);
-  GC_word descriptor = kind_descriptor(&kinds.all[home.block->kind], size);
-  /* A client's report may name any address in the object. */
-  if (block_is_large(home.block) && (descriptor & GC_DS_TAGS) == GC_DS_LENGTH && !is_manual()) {
-    char *end = home.start + min_size(descriptor, size);
-    push_written_pages(home, (Span){part.start, end < part.end ? end : part.end});
-  } else {
-    marker_push(parallel_leader(), (Work){home.start, WORK_BLOCK});
+static void rescan_block(PageRef home, Rescan rescan) {
+  const Kind *kind = &kinds.all[home.block->kind];
+  if (!kind->scanned) {
+    return;
   }
-}
-
-static void rescan_block(PageRef home, const Kind *kind, Rescan rescan) {
   bool unmarked = block_is_large(home.block)
                       ? !heap_is_marked(block_cell(home, 0))
                       : rescan == RESCAN_SURVIVORS && home.block->survivors == 0;
   if (!unmarked && (kind->procedural || is_written(home))) {
-    push_written(home, (Span){home.start, home.start + (size_t)home.block->pages * PAGE});
+    push_written(home);
   }
 }
 
+/* Passes over clean pages without looking at their blocks. No page of a procedural one is clean. */
+static void rescan_range(const Range *range, Rescan rescan) {
+  const uint8_t *watch = range->table[TABLE_WATCH];
+  const Block *blocks = range->table[TABLE_BLOCKS];
+  bool trusted = !is_manual();
+  for (size_t index = 0, end = range->size / PAGE; index < end;) {
+    if (trusted && index + 8 <= end && count_clean(watch + index, 8) == 8) {
+      index += 8;
+    } else if ((trusted && watch[index] == WATCH_CLEAN) || blocks[index].size_class == CLASS_NONE) {
+      index++;
+    } else {
+      index -= blocks[index].size_class == CLASS_TAIL ? blocks[index].pages : 0;
+      rescan_block(page_at(range, index), rescan);
+      index += blocks[index].pages;
+    }
+  }
+}
+
+static bool has_unconditional_roots(void) {
+  bool any = heap.has_uncollectable;
+  for (size_t kind = 0; kind < kinds.count; kind++) {
+    any |= kinds.all[kind].scan_if_dead;
+  }
+  return any;
+}
+
 void remembered_push(Rescan rescan) {
+  for (size_t i = 0; rescan != RESCAN_NONE && i < heap.pages.space.count; i++) {
+    rescan_range(&heap.pages.space.ranges[i], rescan);
+  }
+  if (!has_unconditional_roots()) {
+    return;
+  }
   PageRef home;
   for (BlockWalk walk = {0}; heap_walk(&walk, &home);) {
     const Kind *kind = &kinds.all[home.block->kind];
-    if (kind->scanned && rescan != RESCAN_NONE) {
-      rescan_block(home, kind, rescan);
-    }
     if (unlikely(kind->uncollectable) ? rescan == RESCAN_NONE || home.block->young
                                       : unlikely(kind->scan_if_dead)) {
       marker_push_unmarked(parallel_leader(), home, kind->uncollectable);
@@ -191,23 +259,21 @@ void remembered_note_stack(const uintptr_t *words, size_t count) {
   }
 }
 
-static bool cover_heap(void) {
-  for (size_t i = 0; i < heap.pages.space.count; i++) {
-    const Range *range = &heap.pages.space.ranges[i];
-    Span added = {covered_span(i).end, (char *)range->base + range->size};
-    if (added.start < added.end && !tracking_cover(&remembered.tracker, added)) {
-      return false;
-    }
-    remembered.covered[i] = range->size;
+static size_t cover(size_t number) {
+  const Range *range = &heap.pages.space.ranges[number];
+  size_t size = load_acquire(&range->size);
+  Span added = {covered_span(number).end, (char *)range->base + size};
+  if (added.start < added.end) {
+    remembered.failed |= !tracking_cover(&remembered.tracker, added);
+    remembered.covered[number] = size;
   }
-  return true;
+  return size;
 }
 
 /* Gathers neighbouring pages into one call. */
 typedef struct Arming {
   Span span;
   char *clean_end; /* the pages from span.end to here are clean already */
-  bool later;
   uint64_t deadline;
   bool late;
 } Arming;
@@ -216,19 +282,8 @@ static void set_watch(Span span, uint8_t value) {
   memset(heap_page(span.start).watch, value, (size_t)(span.end - span.start) / PAGE);
 }
 
-static bool is_watched(const Block *block) {
-  return kinds.all[block->kind].scanned && !kinds.all[block->kind].procedural;
-}
-
-/* Pages that the plan has no room for stay written. */
 static void flush(Arming *arming) {
-  if (arming->span.start == NULL) {
-    return;
-  }
-  Span *planned = arming->later ? array_push(&remembered.plan, sizeof *planned) : NULL;
-  if (planned != NULL) {
-    *planned = arming->span;
-  } else if (!arming->later) {
+  if (arming->span.start != NULL) {
     set_watch(arming->span, WATCH_CLEAN);
     remembered.failed |= !tracking_arm(&remembered.tracker, arming->span);
     arming->late = arming->deadline != 0 && os_now() >= arming->deadline;
@@ -236,19 +291,15 @@ static void flush(Arming *arming) {
 }
 
 static bool can_join(const Arming *arming, const char *page) {
-  if (page < arming->clean_end || page >= arming->span.start + LONGEST_ARMING * PAGE) {
-    return false;
-  }
-  return page - arming->span.end <= BRIDGE * PAGE &&
-         page - arming->clean_end <= (arming->later ? PLANNED_GAP * PAGE : 0);
+  return page == arming->clean_end && page < arming->span.start + LONGEST_ARMING * PAGE &&
+         page - arming->span.end <= BRIDGE * PAGE;
 }
 
 static void arm_block(Arming *arming, PageRef home) {
   for (size_t page = 0; page < home.block->pages; page++) {
     char *start = home.start + page * PAGE;
     if (home.watch[page] == WATCH_CLEAN) {
-      /* A plan would scan again all that it bridges. */
-      arming->clean_end += arming->clean_end == start && !arming->later ? PAGE : 0;
+      arming->clean_end += arming->clean_end == start ? PAGE : 0;
     } else if (home.watch[page] == WATCH_HELD) {
       home.watch[page] = WATCH_WRITTEN;
     } else {
@@ -272,10 +323,12 @@ static void arm(Arming arming, bool all) {
     return;
   }
   remembered.armed = true;
-  remembered.failed = !cover_heap();
+  for (size_t i = 0; i < heap.pages.space.count; i++) {
+    cover(i);
+  }
   PageRef home;
   for (BlockWalk walk = {0}; !remembered.failed && !arming.late && heap_walk(&walk, &home);) {
-    if (is_watched(home.block) && (all || !is_written(home) || will_lie_still(home))) {
+    if (remembered_watches(home.block) && (all || !is_written(home) || will_lie_still(home))) {
       arm_block(&arming, home);
     }
   }
@@ -289,45 +342,64 @@ void remembered_arm_survivors(uint64_t deadline) {
   arm((Arming){.deadline = deadline}, false);
 }
 
-/* A client's own reports cost no system calls, and would race with a later change to the table. */
-void remembered_plan(void) {
-  arm((Arming){.later = !is_manual()}, true);
-}
-
-/* No block is freed while marking goes on. One that is made meanwhile may be missed, and stays
-   written. */
-static void push_before_arming(Span span) {
-  const Range *range = space_find(&heap.pages.space, span.start);
-  set_watch(span, WATCH_WRITTEN);
-  for (char *at = span.start, *end; at < span.end; at = end) {
-    PageRef home = cell_in_range(range, at).home;
-    end = home.start != NULL ? home.start + (size_t)home.block->pages * PAGE : at + PAGE;
-    Span part = {at, end < span.end ? end : span.end};
-    if (home.start != NULL && is_watched(home.block)) {
-      if (block_count(home, heap.colour) != 0) {
-        push_written(home, part);
-      }
-      set_watch(part, WATCH_CLEAN);
-    }
+static WatchedRegion find_region(const void *address) {
+  const Range *range = space_find(&heap.pages.space, address);
+  if (range == NULL) {
+    return (WatchedRegion){0};
   }
+  char *base = (char *)range->base;
+  return (WatchedRegion){{base, base + load_acquire(&range->size)}, range->table[TABLE_WATCH]};
 }
 
-/* Arming forgets what the program has written since the pause. So it reaches no further than what
-   is pushed, and the marker must learn of the addresses that the heap has gained since. */
-bool remembered_follow_plan(void) {
-  if (remembered.plan.count == 0 || tracking_check(&remembered.tracker) != NULL) {
-    remembered.plan.count = 0;
+/* A client's own reports cost no system calls, and would race with a later change to the table. */
+bool remembered_go_concurrent(void) {
+  ASSERT(heap.phase == PHASE_PAUSED && !remembered.resting);
+  if (is_manual()) {
+    arm((Arming){0}, true);
     return false;
   }
-  Span span = ((Span *)remembered.plan.items)[--remembered.plan.count];
-  span.start = (char *)align_up((uintptr_t)span.start, os_page_size());
-  span.end = (char *)align_down((uintptr_t)span.end, os_page_size());
-  if (span.start < span.end) {
-    push_before_arming(span);
-    remembered.failed |= !tracking_arm(&remembered.tracker, span);
-    scan_refresh();
+  if (remembered.tracker.source == TRACKING_PROTECTION) {
+    protection_start(find_region, settings.executable);
   }
+  remembered.armed = true;
   return true;
+}
+
+void remembered_begin_pass(void) {
+  remembered.stretches = 0;
+  protection_narrow_steps();
+}
+
+bool remembered_can_rearm(void) {
+  return remembered.tracker.source != TRACKING_NONE && !remembered.failed &&
+         tracking_check(&remembered.tracker) == NULL;
+}
+
+size_t remembered_look(size_t range, size_t first, size_t end) {
+  end = min_size(end, cover(range) / PAGE);
+  char *base = covered_span(range).start;
+  if (remembered.tracker.source == TRACKING_KERNEL) {
+    Span span = {base + first * PAGE, base + end * PAGE};
+    remembered.failed |= !tracking_harvest(&remembered.tracker, span, watch_table(range) + first);
+  }
+  return end;
+}
+
+static bool has_mappings_for(size_t pages) {
+  size_t most = pages >= LONG_STRETCH ? MOST_PROTECTED : MOST_PROTECTED / 3 * 2;
+  bool enough = remembered.tracker.source != TRACKING_PROTECTION || remembered.stretches < most;
+  remembered.stretches += enough;
+  return enough;
+}
+
+bool remembered_rearm(Span span, uint8_t *before) {
+  uint8_t *watch = heap_page(span.start).watch;
+  size_t pages = (size_t)(span.end - span.start) / PAGE;
+  if (remembered.failed || !has_mappings_for(pages) || count_clean(watch, pages) == pages) {
+    return false;
+  }
+  remembered.failed = !tracking_rearm(&remembered.tracker, span, watch, before);
+  return !remembered.failed;
 }
 
 void remembered_disarm(char *start, size_t pages) {
@@ -343,18 +415,47 @@ void remembered_disarm(char *start, size_t pages) {
   }
 }
 
-void remembered_rest(void) {
-  if (!remembered.armed || !remembered_is_intact()) {
-    return;
-  }
-  call_all_written();
-  for (size_t i = 0; i < heap.pages.space.count && remembered.covered[i] != 0; i++) {
-    tracking_disarm(&remembered.tracker, covered_span(i));
+void remembered_begin_rest(void) {
+  if (remembered.armed && remembered_is_intact()) {
+    call_all_written();
+    remembered.resting = true;
+    remembered.rested = (BlockWalk){0};
   }
 }
 
+void remembered_rest(void) {
+  remembered_begin_rest();
+  if (remembered.resting && remembered_is_intact()) {
+    disarm_all();
+  }
+}
+
+bool remembered_rest_a_little(void) {
+  BlockWalk *at = &remembered.rested;
+  if (!remembered.resting || !remembered_is_intact()) {
+    return false;
+  }
+  Span rest = covered_span(at->range);
+  rest.start += at->index * PAGE;
+  size_t size = min_size((size_t)(rest.end - rest.start), HUGE_PAGE);
+  /* A whole range can be unprotected even if the process may have no more mappings. */
+  if (size != 0 && !tracking_disarm(&remembered.tracker, (Span){rest.start, rest.start + size})) {
+    disarm_all();
+    return false;
+  }
+  *at = size != 0 ? (BlockWalk){at->range, at->index + size / PAGE} : (BlockWalk){at->range + 1, 0};
+  return remembered.resting = at->range < heap.pages.space.count;
+}
+
+/* A child that wants short pauses, such as a server's worker, starts tracking afresh. */
 void remembered_after_fork(void) {
-  remembered_is_intact();
+  if (remembered.tracker.source == TRACKING_PROTECTION) {
+    protection_after_fork();
+    remembered_rest();
+  } else if (remembered.tracker.source == TRACKING_KERNEL && !remembered_is_intact() &&
+             settings_pause_target() != 0) {
+    remembered.obstacle = NULL;
+  }
 }
 
 void remembered_report(const void *address) {

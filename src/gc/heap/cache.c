@@ -112,16 +112,20 @@ static void enter_queued_block(CellBin *bin) {
   prefetch_queue(bin);
 }
 
+static inline BlankPages *blank_for(CellCache *cache, unsigned kind) {
+  return &cache->blanks[kinds.all[kind].scanned];
+}
+
 static bool start_block(CellCache *cache, unsigned kind, unsigned number) {
   const SizeClass *size_class = &classes.all[number];
-  if (cache->blank_pages < size_class->pages ||
-      load_relaxed(&heap.partial[kind][number].first) != 0) {
+  BlankPages *blank = blank_for(cache, kind);
+  if (blank->count < size_class->pages || load_relaxed(&heap.partial[kind][number].first) != 0) {
     return false;
   }
   CellBin *bin = &cache->bins[kind][number];
-  PageRef home = heap_page(cache->blank.start);
-  cache->blank.start += size_class->pages * PAGE;
-  cache->blank_pages -= size_class->pages;
+  PageRef home = heap_page(blank->extent.start);
+  blank->extent.start += size_class->pages * PAGE;
+  blank->count -= size_class->pages;
   block_format(home, size_class->pages, number, kind, heap.sweep);
   for (size_t line = 0; line < PAGE_GRANULES; line += CACHE_LINE) {
     __builtin_prefetch(home.states + size_class->pages * PAGE_GRANULES + line, 1);
@@ -130,7 +134,7 @@ static bool start_block(CellCache *cache, unsigned kind, unsigned number) {
   bin->searched = 0;
   bin->blank = true;
   bin->zero =
-      home.start >= cache->blank.stale_end || cache->blank.start <= cache->blank.stale_start;
+      home.start >= blank->extent.stale_end || blank->extent.start <= blank->extent.stale_start;
   return true;
 }
 
@@ -274,10 +278,10 @@ bool cache_keep(CellCache *cache, Cell cell) {
   return true;
 }
 
-static void give_back_blank(CellCache *cache) {
-  if (cache->blank_pages != 0) {
-    heap_give(cache->blank.start, cache->blank_pages);
-    cache->blank_pages = 0;
+static void give_back_blank(BlankPages *blank) {
+  if (blank->count != 0) {
+    heap_give(blank->extent.start, blank->count);
+    blank->count = 0;
   }
 }
 
@@ -293,13 +297,14 @@ bool cache_refill(CellCache *cache, unsigned kind, unsigned size_class) {
     bin->queue = heap_unlist(kind, size_class, bin->batch_pages * PAGE / 2);
     return true;
   }
-  size_t least = classes.all[size_class].pages;
-  give_back_blank(cache);
-  cache->blank_batch = grow_batch(cache->blank_batch);
+  size_t least = max_size(classes.all[size_class].pages, heap_least_run(kind));
+  BlankPages *blank = blank_for(cache, kind);
+  give_back_blank(blank);
+  blank->batch = grow_batch(blank->batch);
   size_t count = 0;
-  cache->blank = heap_take_some(least, max_size(least, cache->blank_batch), &count);
-  cache->blank_pages = cache->blank.start != NULL ? count : 0;
-  return cache->blank.start != NULL;
+  blank->extent = heap_take_some(least, max_size(least, blank->batch), &count);
+  blank->count = blank->extent.start != NULL ? count : 0;
+  return blank->extent.start != NULL;
 }
 
 /* A block that awaits its sweep is listed by that. */
@@ -370,7 +375,10 @@ void cache_empty(CellCache *cache) {
       }
     }
   }
-  give_back_blank(cache);
-  cache->blank_batch /= 4;
+  for (BlankPages *blank = cache->blanks; blank < cache->blanks + COUNT_OF(cache->blanks);
+       blank++) {
+    give_back_blank(blank);
+    blank->batch /= 4;
+  }
   cache_report(cache);
 }

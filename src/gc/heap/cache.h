@@ -25,10 +25,16 @@ typedef struct CellBin {
   bool zero;  /* and holds only zeros */
 } CellBin;
 
+/* Pages that are in no block yet. */
+typedef struct BlankPages {
+  Extent extent;
+  size_t count;
+  size_t batch; /* how many it asked for last */
+} BlankPages;
+
 typedef struct CellCache {
-  Extent blank; /* pages that are in no block yet */
-  size_t blank_pages;
-  size_t blank_batch;
+  /* By Kind.scanned. Apart, each sort lies in long runs, which write tracking arms in few calls. */
+  BlankPages blanks[2];
   size_t allocated, freed; /* bytes that the heap has not been told of */
   uint64_t kinds_used;     /* a bit for each */
   CellBin bins[MAX_KINDS][CLASS_COUNT];

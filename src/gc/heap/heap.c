@@ -57,10 +57,10 @@ static void note_new_space(void) {
       (void *)min_size((uintptr_t)GC_least_plausible_heap_addr, range->base - GRANULE);
   GC_greatest_plausible_heap_addr =
       (void *)max_size((uintptr_t)GC_greatest_plausible_heap_addr, range->base + range->size);
-  if (settings.executable) {
-    mprotect((void *)range->base, range->size, PROT_READ | PROT_WRITE | PROT_EXEC);
-  }
   size_t added = space_size(space) - heap.mapped;
+  if (settings.executable) { /* only the new pages, since others may be protected */
+    mprotect((char *)range->base + range->size - added, added, PROT_READ | PROT_WRITE | PROT_EXEC);
+  }
   store_relaxed(&heap.mapped, heap.mapped + added);
   if (settings.on_os_get_mem != NULL) {
     settings.on_os_get_mem((char *)range->base + range->size - added, added);
@@ -105,6 +105,11 @@ void heap_count(size_t allocated, size_t freed) {
   store_relaxed(&heap.allocated, heap.allocated + allocated);
   store_relaxed(&heap.freed, heap.freed + freed);
   store_relaxed(&gc_published.allocated_bytes, heap.allocated_before + heap.allocated);
+}
+
+size_t heap_least_run(unsigned kind) {
+  bool protecting = heap.phase == PHASE_MARKING && options.gc_tracking == CHOICE_PROTECT;
+  return protecting && !kinds.all[kind].scanned ? UNPROTECTED_GAP : 1;
 }
 
 Extent heap_take_some(size_t least, size_t most, size_t *count) {

@@ -23,9 +23,10 @@ typedef struct Heap {
   PagePool pages;
   /* These three change only in a pause, except that sweeping ends; anyone may read them. */
   Phase phase;
-  uint8_t colour; /* of marked cells */
-  uint8_t sweep;  /* counts sweeps */
-  uint8_t epoch;  /* counts full collections, and is never zero: see Block.blacklisted */
+  uint8_t colour;         /* of marked cells */
+  uint8_t sweep;          /* counts sweeps */
+  uint8_t epoch;          /* counts full collections, and is never zero: see Block.blacklisted */
+  bool has_uncollectable; /* or has ever had */
   /* Anyone may read the figures, which are in bytes. */
   size_t size;      /* what the client is told: pages in use or idle, or else `promised` */
   size_t promised;  /* what the client has asked the heap to grow to */
@@ -107,6 +108,13 @@ ALWAYS_INLINE bool heap_walk(BlockWalk *walk, PageRef *home) {
 
 /* Adds to the figures for what has been allocated and freed. */
 void heap_count(size_t allocated, size_t freed);
+
+/* Page protection covers any shorter gap between blocks that it protects, since each protected
+   stretch costs a system call and two mappings. No pointer-free object may be put in such a gap. */
+enum { UNPROTECTED_GAP = 16 };
+
+/* The shortest run of pages that new objects of this kind may be put in just now. */
+size_t heap_least_run(unsigned kind);
 
 /* From `least` to `most` pages in a row, preferring resident ones; sets `count`. */
 Extent heap_take_some(size_t least, size_t most, size_t *count);

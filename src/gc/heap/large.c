@@ -24,19 +24,27 @@ void *large_take(size_t size, size_t alignment, unsigned size_class, unsigned ki
   ASSERT(heap_is_locked() && size_class >= CLASS_LARGE && size <= LARGEST_OBJECT);
   size = align_up(max_size(size, 1), GRANULE);
   bool avoid_blacklisted = size >= LEAST_BLACKLISTED && size_class != CLASS_LARGE_NEAR;
-  Extent extent = heap_take_large(pages_for(size), alignment, avoid_blacklisted);
+  size_t taken = max_size(pages_for(size), heap_least_run(kind));
+  Extent extent = heap_take_large(taken, alignment, avoid_blacklisted);
   if (extent.start == NULL) {
     return NULL;
   }
   heap_count(pages_for(size) * PAGE, 0);
-  if (kinds.all[kind].cleared || clear) {
+  clear |= kinds.all[kind].cleared;
+  /* Until it is a block, a short pointer-free object would pass for a gap that can be protected. */
+  if (clear && (kinds.all[kind].scanned || pages_for(size) >= UNPROTECTED_GAP)) {
     heap_unlock();
     clear_stale(extent, extent.start + size);
     heap_lock();
+  } else if (clear) {
+    clear_stale(extent, extent.start + size);
   }
   PageRef home = heap_page(extent.start);
   block_format(home, pages_for(size), size_class, kind, heap.sweep);
   set_large_size(home, size, COLOUR_YOUNG);
+  if (taken > pages_for(size)) {
+    heap_give(extent.start + pages_for(size) * PAGE, taken - pages_for(size));
+  }
   return extent.start;
 }
 

@@ -38,6 +38,8 @@ static UNSCANNED struct {
   bool open;                   /* the leader: there may be work to steal */
   bool halting;                /* the leader: helpers must put their work down */
   bool (*task_step)(void);     /* the leader, before it gives a task */
+  Worker assistant;            /* under assist_lock: for the program's threads, between pauses */
+  Lock assist_lock;
   Lock calls_lock;
   Array calls;        /* under calls_lock: of ProcedureCall, from the helpers to the leader */
   bool calls_waiting; /* likewise; anyone may peek */
@@ -352,7 +354,7 @@ bool parallel_finish(void) {
 }
 
 size_t parallel_scanned(void) {
-  size_t scanned = 0;
+  size_t scanned = load_relaxed(&parallel.assistant.marker.scanned);
   for (size_t i = 0; i <= load_acquire(&parallel.prepared); i++) {
     scanned += load_relaxed(&parallel.workers[i].marker.scanned);
   }
@@ -363,6 +365,7 @@ void parallel_reset(void) {
   for (size_t i = 0; i <= load_acquire(&parallel.prepared); i++) {
     marker_reset(&parallel.workers[i].marker);
   }
+  marker_reset(&parallel.assistant.marker);
   array_trim(&parallel.calls, 0);
   marker_take_overflow();
 }
@@ -373,6 +376,35 @@ void parallel_delegate(bool (*step)(void)) {
     store_release(&parallel.task, TASK_GIVEN);
     helpers_wake();
   }
+}
+
+void parallel_share(void) {
+  if (helpers_count() != 0) {
+    offer_work(leader);
+  }
+}
+
+bool parallel_unshare(void) {
+  Marker *assistant = &parallel.assistant.marker;
+  lock_acquire(&parallel.assist_lock);
+  take_offer(leader, leader, true);
+  while (marker_depth(assistant) != 0) {
+    marker_push(&leader->marker, *--assistant->top);
+  }
+  lock_release(&parallel.assist_lock);
+  return marker_has_work(&leader->marker);
+}
+
+bool parallel_assist(void) {
+  ASSERT(heap_is_locked() && heap.phase == PHASE_MARKING);
+  Worker *self = &parallel.assistant;
+  if (!lock_try(&parallel.assist_lock)) {
+    return false;
+  }
+  bool any = marker_depth(&self->marker) != 0 || take_offer(self, leader, true);
+  marker_work(&self->marker, SLICE);
+  lock_release(&parallel.assist_lock);
+  return any;
 }
 
 bool parallel_is_delegated(uint64_t nanoseconds) {
@@ -389,4 +421,5 @@ void parallel_recall(void) {
     while (parallel_is_delegated(LONGEST_NAP_NS)) {
     }
   }
+  parallel_unshare();
 }

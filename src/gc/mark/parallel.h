@@ -56,6 +56,14 @@ void parallel_reset(void);
    until that returns false. */
 void parallel_delegate(bool (*step)(void));
 
+/* For that step, which needs no lock. The first lets the program's threads assist with some of the
+   leader's work. The second takes it all back, and returns whether the leader then has any. */
+void parallel_share(void);
+bool parallel_unshare(void);
+
+/* Scans a slice of the shared work. False if there was none. */
+bool parallel_assist(void);
+
 /* Whether it still has it, after waiting up to `nanoseconds` for it to finish. */
 bool parallel_is_delegated(uint64_t nanoseconds);
 

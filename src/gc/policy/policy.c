@@ -119,12 +119,17 @@ static void size_heap(Policy *policy, const Tuning *tuning, const CycleReport *r
 
 static void after_full(Policy *policy, const Tuning *tuning, const CycleReport *report) {
   size_heap(policy, tuning, report);
+  /* What is allocated during a cycle can go at its end. So an early start costs no more cycles
+     unless marking ends early too, whereas a late one holds the program back. */
+  size_t runway = report->meanwhile != 0 ? report->meanwhile / 2 * 3 : policy->room / 2;
+  policy->runway = clamp_size(runway, policy->room / 4, policy->room / 8 * 7);
   if (policy->minors != 0 && policy->credit > 0) {
     policy->setbacks = 0;
   }
   policy->rest -= policy->rest != 0;
   policy->generational = report->armed;
   policy->full_cost = report->cost;
+  policy->full_traced = report->traced;
   policy->full_finalizers = report->finalizers;
   size_t growth = live(&report->census) - min_size(live(&report->census), live(&policy->census));
   policy->churning =
@@ -168,7 +173,7 @@ static void plan_next(Policy *policy, const Tuning *tuning) {
   if (policy->minor) {
     policy->most = max_size(NURSERY, policy->census.occupied / NURSERY_DIVISOR);
   } else if (tuning->short_pauses) {
-    policy->most = max_size(room - min_size(room, policy->room / 3), SMALLEST_BUDGET);
+    policy->most = max_size(room - min_size(room, policy->runway), SMALLEST_BUDGET);
   }
 }
 

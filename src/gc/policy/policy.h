@@ -33,6 +33,8 @@ typedef struct Tuning {
 typedef struct CycleReport {
   Census census;
   size_t allocated; /* since the one before */
+  size_t meanwhile; /* of that, while it marked beside the program */
+  size_t traced;    /* with what it scanned more than once */
   size_t roots;
   size_t finalizable; /* of census.scanned, what lives on only for finalizers to see */
   size_t finalizers;  /* how many are still registered */
@@ -60,6 +62,8 @@ typedef struct Policy {
   size_t full_finalizers; /* how many it left registered */
   size_t wanted;          /* the ceiling that it called for */
   size_t room;            /* between what it left and the ceiling */
+  size_t runway;          /* of that, how much to leave for marking beside the program */
+  size_t full_traced;
   uint64_t full_cost;
   /* From the last collection. */
   Census census;

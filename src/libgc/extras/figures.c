@@ -18,19 +18,34 @@ unsigned long GC_get_avg_stopped_mark_time_ns(void) {
 }
 
 int GC_incremental_protection_needs(void) {
-  return GC_PROTECTS_NONE;
+  GC_init();
+  heap_lock();
+  bool protects = remembered_source() == TRACKING_PROTECTION;
+  heap_unlock();
+  return protects ? GC_PROTECTS_POINTER_HEAP : GC_PROTECTS_NONE;
 }
 
 unsigned GC_get_supported_vdbs(void) {
-  return GC_VDB_MANUAL | GC_VDB_DEFAULT | GC_VDB_UFFDWP;
+  return GC_VDB_MPROTECT | GC_VDB_MANUAL | GC_VDB_DEFAULT | GC_VDB_UFFDWP;
 }
 
 unsigned GC_get_actual_vdb(void) {
   if (!GC_is_incremental_mode()) {
     return GC_VDB_NONE;
   }
+  static const unsigned names[] = {[TRACKING_KERNEL] = GC_VDB_UFFDWP,
+                                   [TRACKING_PROTECTION] = GC_VDB_MPROTECT,
+                                   [TRACKING_MANUAL] = GC_VDB_MANUAL};
   heap_lock();
-  bool tracked = remembered_open() == NULL;
+  unsigned name = remembered_open() == NULL ? names[remembered_source()] : GC_VDB_DEFAULT;
   heap_unlock();
-  return !tracked ? GC_VDB_DEFAULT : settings.manual_tracking ? GC_VDB_MANUAL : GC_VDB_UFFDWP;
+  return name;
+}
+
+void GC_set_mprotect_vdb_allowed(int on) {
+  store_relaxed(&settings.protection_forbidden, on == 0);
+}
+
+int GC_get_mprotect_vdb_allowed(void) {
+  return !load_relaxed(&settings.protection_forbidden);
 }

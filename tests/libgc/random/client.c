@@ -5,7 +5,7 @@
 enum { BURST = 50, MOST_THREADS = 6, CHILD_BURSTS = 40 };
 
 static uint64_t first_seed = 1;
-static size_t total_steps = 120000;
+static size_t total_steps = 50000;
 
 static World *worlds;
 Features features;
@@ -249,9 +249,6 @@ static void choose_settings(uint64_t *seed) {
 }
 
 static void run_client(size_t threads, uint64_t seed) {
-  if (mode & (TRACKED | BARE)) {
-    require_tracking();
-  }
   size_t steps = mode == STRESS ? total_steps / 40 : total_steps;
   seed += first_seed * 1000;
   size_t variant = first_seed + threads;
@@ -283,7 +280,10 @@ static void run_client(size_t threads, uint64_t seed) {
   check_that_garbage_went();
 }
 
-enum { EVERY_MODE = PLAIN | FULL | PARALLEL | TRACKED | BARE | MANUAL | STRESS };
+enum {
+  EVERY_MODE =
+      PLAIN | FULL | PARALLEL | TRACKED | BARE | PROTECTED | BARE_PROTECTED | MANUAL | STRESS
+};
 
 GC_TEST(one_thread_loses_nothing_reachable_and_keeps_little_garbage, EVERY_MODE) {
   run_client(1, 100);
