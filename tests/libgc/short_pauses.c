@@ -201,8 +201,15 @@ GC_TEST(a_process_that_has_run_out_of_mappings_loses_nothing, PROTECTED) {
     skip_because("this system allows very many mappings");
   }
   write_to_graph(1000);
+  for (int steps = 0; steps < 1000 && GC_collect_a_little(); steps++) {
+    write_to_graph(1);
+  }
   munmap(filler, size);
-  exercise_graph(3);
+  exercise_graph(2);
+  size_t before = partial_collections();
+  begin_a_cycle();
+  exercise_graph(2);
+  assert_true(partial_collections() > before);
 }
 
 GC_TEST(a_client_can_forbid_protection, PROTECTED) {

@@ -114,6 +114,7 @@ static void conclude(void) {
   CycleType type = cycle.pauses > 1 ? CYCLE_CONCURRENT : report->minor ? CYCLE_MINOR : CYCLE_FULL;
   stats_cycle(type, os_now() - cycle.began, live, held - min_size(held, live));
   log_mode();
+  remembered_retry();
   settings_event(GC_EVENT_RECLAIM_END);
   settings_event(GC_EVENT_END);
 }

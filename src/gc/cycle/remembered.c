@@ -24,9 +24,12 @@ enum {
   LONG_STRETCH = 16,
 };
 
+static const char NO_MAPPINGS[] =
+    "the kernel refused to protect pages; vm.max_map_count may be too low";
+
 static struct {
   Tracker tracker;
-  const char *obstacle;       /* once set, for good */
+  const char *obstacle;       /* once set, for good; but see remembered_retry */
   size_t covered[MAX_RANGES]; /* bytes of each range */
   bool armed;                 /* some page may be clean */
   bool resting;               /* pages from `rested` on may still be armed */
@@ -76,8 +79,13 @@ static void lose(const char *why) {
 
 bool remembered_is_intact(void) {
   const char *why = tracking_check(&remembered.tracker);
-  if (why != NULL || remembered.failed) {
-    lose(why != NULL ? why : "tracking was lost when the kernel refused to arm the heap");
+  if (why == NULL && remembered.failed) {
+    why = remembered.tracker.source == TRACKING_PROTECTION
+              ? NO_MAPPINGS
+              : "tracking was lost when the kernel refused to arm the heap";
+  }
+  if (why != NULL) {
+    lose(why);
   }
   return remembered.tracker.source != TRACKING_NONE;
 }
@@ -113,6 +121,12 @@ const char *remembered_open(void) {
         tracking_open(&remembered.tracker, remembered_source(), options.gc_tracking == CHOICE_ON);
   }
   return remembered_obstacle();
+}
+
+void remembered_retry(void) {
+  if (remembered.obstacle == NO_MAPPINGS) {
+    remembered.obstacle = NULL;
+  }
 }
 
 static size_t count_clean(const uint8_t *watch, size_t pages) {

@@ -16,6 +16,9 @@ const char *remembered_open(void);
 /* The same answer from what is known so far, without asking the kernel. */
 const char *remembered_obstacle(void);
 
+/* Between collections: forgets an obstacle that may have passed. */
+void remembered_retry(void);
+
 /* Who is tracking writes, or would be. */
 TrackingSource remembered_source(void);
 
