@@ -4,6 +4,9 @@ if(NOT TARGET gc OR CROFT_TEST_STATIC)
 endif()
 
 set(random_client random/client.c random/hideouts.c random/hooks.c random/nodes.c)
+# qemu-user cannot start a thread in the child of a threaded process. Zero leaves the choice open.
+set_source_files_properties(random/client.c PROPERTIES
+  COMPILE_DEFINITIONS CHILD_MARKERS=$<BOOL:${CMAKE_CROSSCOMPILING}>)
 
 # libgc_test(NAME PATTERN SORTS SOURCE...): a program on the collector's harness, and a test of the
 # cases in it that match for each sort of mode, tracked or untracked.

@@ -138,6 +138,7 @@ static void fork_and_go_on(World *world, uint64_t seed) {
   if (child == 0) {
     nodes_confine(world);
     may_start_threads = false;
+    GC_set_markers_count(CHILD_MARKERS);
     for (size_t i = 0; i < CHILD_BURSTS; i++) {
       burst(world, &seed);
       if (i == CHILD_BURSTS / 2) {
