@@ -101,7 +101,7 @@ static inline Cell block_cell(PageRef home, size_t offset) {
 }
 
 /* The cell, allocated or not, that holds an address in `range`. Needs no lock. */
-static inline Cell cell_in_range(const Range *range, const void *address) {
+ALWAYS_INLINE Cell cell_in_range(const Range *range, const void *address) {
   size_t index = range_index(range, address);
   const Block *block = (Block *)range->table[TABLE_BLOCKS] + index;
   unsigned size_class = load_acquire(&block->size_class);

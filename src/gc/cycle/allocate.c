@@ -130,9 +130,24 @@ static inline Allocation allocation_of(size_t size, unsigned kind) {
       size, size_with_padding(size), GRANULE, kind, class_for(size_with_padding(size)), NULL};
 }
 
-void *allocate_slowly(size_t size, unsigned kind) {
+static NOINLINE void *allocate_afresh(size_t size, unsigned kind) {
   Allocation wanted = allocation_of(size, kind);
   return allocate_as(&wanted);
+}
+
+/* A client that frees what it allocates comes here every time, so that has a short way. */
+void *allocate_slowly(size_t size, unsigned kind) {
+  Mutator *self = mutator_active;
+  if (self == NULL || size >= TABLED_REQUESTS || options.gc_stress != 0) {
+    return allocate_afresh(size, kind);
+  }
+  CellBin *bin = &self->cache.bins[kind][classes.of_request[size]];
+  world_defer(&self->thread);
+  void *cell =
+      bin->freed != NULL ? cache_reuse_freed(&self->cache, bin, kinds.all[kind].cleared) : NULL;
+  __asm__ volatile("" : "+r"(cell));
+  world_allow(&self->thread);
+  return cell != NULL ? cell : allocate_afresh(size, kind);
 }
 
 void *allocate_held_near(size_t size, unsigned kind) {

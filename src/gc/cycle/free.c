@@ -27,20 +27,27 @@ static void free_locked(Cell cell) {
   }
 }
 
-static bool free_to_cache(Mutator *self, void *object) {
+/* Only the first granule of a cell has a state, so one that is allocated proves an object's start.
+ */
+ALWAYS_INLINE bool free_to_cache(Mutator *self, void *object) {
+  const Range *range = space_find(&heap.pages.space, object);
+  if (unlikely(range == NULL || (uintptr_t)object % GRANULE != 0)) {
+    return false;
+  }
+  uint8_t *state =
+      (uint8_t *)range->table[TABLE_STATES] + ((uintptr_t)object - range->base) / GRANULE;
+  Block *block = (Block *)range->table[TABLE_BLOCKS] + range_index(range, object);
   world_defer(&self->thread);
-  Cell cell = heap_object(object);
-  bool kept = cell.start == object && load_acquire(&heap.phase) == PHASE_IDLE &&
-              !block_is_large(cell.home.block) && cache_keep(&self->cache, cell);
+  bool kept = state_is_allocated(load_relaxed(state)) && load_acquire(&heap.phase) == PHASE_IDLE;
+  if (likely(kept)) {
+    block -= block->size_class == CLASS_TAIL ? block->pages : 0;
+    kept = !block_is_large(block) && cache_keep(&self->cache, object, state, block);
+  }
   world_allow(&self->thread);
   return kept;
 }
 
-void allocate_free(void *object) {
-  Mutator *self = mutator_active;
-  if (object == NULL || (self != NULL && !options.gc_check && free_to_cache(self, object))) {
-    return;
-  }
+static NOINLINE void free_to_heap(void *object) {
   heap_lock();
   Cell cell = heap_object(object);
   if (cell.start == object) {
@@ -49,6 +56,13 @@ void allocate_free(void *object) {
   heap_unlock();
   if (cell.start != object) {
     settings_warn("GC Warning: GC_free(%p): not an object, or freed already\n", (GC_word)object);
+  }
+}
+
+void allocate_free(void *object) {
+  Mutator *self = mutator_active;
+  if (object != NULL && (self == NULL || options.gc_check || !free_to_cache(self, object))) {
+    free_to_heap(object);
   }
 }
 

@@ -6,9 +6,6 @@
    thousands of small objects, and an idle thread holds little. */
 enum { MAX_BATCH_PAGES = 128 * KIB / PAGE };
 
-/* What a bin may withhold in freed cells, beyond one. */
-#define MAX_WITHHELD (32 * KIB)
-
 _Static_assert(sizeof(CellBin) == CACHE_LINE, "the fast path finds a bin with one shift");
 _Static_assert(MAX_KINDS <= 64, "CellCache.kinds_used has a bit for each kind");
 
@@ -36,18 +33,8 @@ static inline CellBin *open_bin(CellCache *cache, unsigned kind, unsigned size_c
   return bin;
 }
 
-/* A write to a freed object can break the list, so each link is checked before it is followed. */
-static Cell pop_freed(CellBin *bin) {
-  void **first = bin->freed;
-  const Range *range = space_find(&heap.pages.space, first);
-  Cell cell = range != NULL ? cell_in_range(range, first) : (Cell){0};
-  if (cell.start == NULL || cell.start != (char *)first || *cell.state != STATE_WITHHELD ||
-      block_cell_size(cell.home.block) != bin->cell_size) {
-    settings_abort("an object of %zu bytes was written to after GC_free", bin->cell_size);
-  }
-  bin->freed = *first;
-  bin->freed_count--;
-  return cell;
+void cache_open_bin(CellCache *cache, unsigned kind, unsigned size_class) {
+  open_bin(cache, kind, size_class);
 }
 
 static bool change_owner(Block *block, uint8_t from, uint8_t to) {
@@ -143,9 +130,8 @@ ALWAYS_INLINE Window find_cells(CellCache *cache, unsigned kind, unsigned number
   const SizeClass *size_class = &classes.all[number];
   CellBin *bin = &cache->bins[kind][number];
   if (bin->freed != NULL) {
-    Cell cell = pop_freed(bin);
-    store_relaxed(&cell.home.block->young, true);
-    return (Window){cell.start, cell.state, 1, false};
+    char *cell = bin->freed;
+    return (Window){cell, cache_unlink_freed(bin), 1, false};
   }
   for (;;) {
     if (bin->block != NULL && bin->searched == size_class->cells) {
@@ -164,18 +150,6 @@ ALWAYS_INLINE Window find_cells(CellCache *cache, unsigned kind, unsigned number
   }
 }
 
-static inline void clear_cell(char *start, size_t bytes) {
-  if (bytes > 8 * GRANULE) {
-    memset(start, 0, bytes);
-    return;
-  }
-  size_t offset = 0;
-  do {
-    memset(start + offset, 0, GRANULE);
-    __asm__(""); /* or the loop becomes a call again */
-  } while ((offset += GRANULE) < bytes);
-}
-
 /* Whether the vacant cells are the first ones, with no gap. */
 static inline bool is_solid(Window window) {
   return (window.vacant & (window.vacant + 1)) == 0;
@@ -191,7 +165,7 @@ ALWAYS_INLINE void clear_window(Window window, size_t size) {
     return;
   }
   for (uint64_t rest = window.vacant; rest != 0; rest &= rest - 1) {
-    clear_cell(window.start + lowest_bit(rest) * size, size);
+    cache_clear_cell(window.start + lowest_bit(rest) * size, size);
   }
 }
 
@@ -263,21 +237,6 @@ void *cache_take_list(CellCache *cache, unsigned kind, unsigned size_class, size
   return first;
 }
 
-bool cache_keep(CellCache *cache, Cell cell) {
-  Block *block = cell.home.block;
-  CellBin *bin = open_bin(cache, block->kind, block->size_class);
-  if (bin->freed_count * bin->cell_size > MAX_WITHHELD) {
-    return false;
-  }
-  store_relaxed(cell.state, STATE_WITHHELD);
-  store_relaxed(&block->young, true);
-  *(void **)cell.start = bin->freed;
-  bin->freed = (void **)cell.start;
-  bin->freed_count++;
-  cache->freed += bin->cell_size;
-  return true;
-}
-
 static void give_back_blank(BlankPages *blank) {
   if (blank->count != 0) {
     heap_give(blank->extent.start, blank->count);
@@ -333,7 +292,9 @@ void cache_release_cell(Cell cell) {
 
 void cache_release_freed(CellBin *bin) {
   while (bin->freed != NULL) {
-    cache_release_cell(pop_freed(bin));
+    char *cell = bin->freed;
+    cache_unlink_freed(bin);
+    cache_release_cell(cell_in_range(space_find(&heap.pages.space, cell), cell));
   }
 }
 
@@ -348,7 +309,7 @@ static void empty_bin(CellBin *bin) {
   for (uint64_t spare = bin->open ? bin->ready & (bin->ready - 1) : 0; spare != 0;
        spare &= spare - 1) {
     char *cell = bin->window + lowest_bit(spare) * bin->cell_size;
-    store_relaxed(heap_page(cell).states + (uintptr_t)cell % PAGE / GRANULE, STATE_FREE);
+    store_relaxed(heap_state(cell), STATE_FREE);
   }
   bin->open = false;
   if (bin->block != NULL) {

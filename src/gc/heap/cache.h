@@ -6,6 +6,8 @@
 
 #include "gc/heap/heap.h"
 
+#include <string.h>
+
 /* The cells of one kind and size. A window is up to 64 cells in a row; those of them that are ready
    have been cleared, and already have the state of young objects. A bitmap serves a fragmented
    block as fast as an empty one. */
@@ -14,7 +16,7 @@ typedef struct CellBin {
   char *window;                        /* the owner */
   size_t cell_size;
   char *block;       /* where it is looking for free cells, or NULL */
-  void **freed;      /* withheld cells, linked through their first words */
+  char *freed;       /* withheld cells, linked through their first words by hidden pointers */
   uint32_t queue;    /* blocks to search next, as in BlockList */
   uint16_t searched; /* how many cells of `block` it has looked at */
   uint16_t freed_count;
@@ -63,6 +65,65 @@ ALWAYS_INLINE bool cache_pop(CellBin *bin, void **result) {
   return true;
 }
 
+/* Takes the newest withheld cell off its list, of which there is one, and returns its state. A
+   write to a freed object can break the list, so each link is checked before it is followed. */
+ALWAYS_INLINE uint8_t *cache_unlink_freed(CellBin *bin) {
+  uint8_t *state = heap_state(bin->freed);
+  if (unlikely(state == NULL || *state != STATE_WITHHELD)) {
+    settings_abort("an object of %zu bytes was written to after GC_free", bin->cell_size);
+  }
+  bin->freed = GC_REVEAL_POINTER(*(GC_hidden_pointer *)bin->freed);
+  bin->freed_count--;
+  return state;
+}
+
+ALWAYS_INLINE void cache_clear_cell(char *start, size_t bytes) {
+  if (bytes > 8 * GRANULE) {
+    memset(start, 0, bytes);
+    return;
+  }
+  size_t offset = 0;
+  do {
+    memset(start + offset, 0, GRANULE);
+    __asm__(""); /* or the loop becomes a call again */
+  } while ((offset += GRANULE) < bytes);
+}
+
+/* Hands that cell out again. No marking is under way, since each pause empties the list. */
+ALWAYS_INLINE void *cache_reuse_freed(CellCache *cache, CellBin *bin, bool clear) {
+  char *cell = bin->freed;
+  store_relaxed(cache_unlink_freed(bin), bin->young_state);
+  cache->allocated += bin->cell_size;
+  if (clear) {
+    cache_clear_cell(cell, bin->cell_size);
+  }
+  return cell;
+}
+
+/* What a bin may withhold in freed cells, beyond one. */
+#define MAX_WITHHELD (32 * KIB)
+
+void cache_open_bin(CellCache *cache, unsigned kind, unsigned size_class);
+
+/* Keeps a small object that the client has freed. False if the bin has enough of them. */
+ALWAYS_INLINE bool cache_keep(CellCache *cache, char *object, uint8_t *state, Block *block) {
+  CellBin *bin = &cache->bins[block->kind][block->size_class];
+  if (bin->freed == NULL &&
+      unlikely(bin->cell_size == 0 || (cache->kinds_used >> block->kind & 1) == 0)) {
+    cache_open_bin(cache, block->kind, block->size_class);
+  }
+  if (unlikely(bin->freed_count * bin->cell_size > MAX_WITHHELD)) {
+    return false;
+  }
+  store_relaxed(state, STATE_WITHHELD);
+  store_relaxed(&block->young, true);
+  *(GC_hidden_pointer *)object = GC_HIDE_POINTER(bin->freed);
+  bin->freed = object;
+  bin->freed_count++;
+  cache->freed += bin->cell_size;
+  return true;
+}
+
 /* One cell, or NULL if the cache needs refilling. Unless `singly`, it readies more for
    cache_pop, which suits only kinds that do not mind a few spare cells looking allocated. */
 void *cache_take(CellCache *cache, unsigned kind, unsigned size_class, bool singly);
@@ -71,9 +132,6 @@ void *cache_take(CellCache *cache, unsigned kind, unsigned size_class, bool sing
    `singly`, to as much as a block more. */
 void *cache_take_list(CellCache *cache, unsigned kind, unsigned size_class, size_t bytes,
                       bool singly);
-
-/* Keeps a small object that the client has freed. False if the bin has enough of them. */
-bool cache_keep(CellCache *cache, Cell cell);
 
 /* The rest need the lock. */
 

@@ -44,7 +44,7 @@ extern HIDDEN Heap heap;
 
 void heap_start(void);
 
-/* These six need no lock. */
+/* These seven need no lock. */
 
 static inline size_t heap_used(void) {
   return load_relaxed(&heap.pages.used) * PAGE;
@@ -60,8 +60,17 @@ static inline PageRef heap_page_of_link(uint32_t link) {
   return page_at(range, link - 1 - range->first_page);
 }
 
+/* The state of the granule that starts at `address`, or NULL if none of the heap's does. */
+ALWAYS_INLINE uint8_t *heap_state(const void *address) {
+  const Range *range = space_find(&heap.pages.space, address);
+  if (unlikely(range == NULL || (uintptr_t)address % GRANULE != 0)) {
+    return NULL;
+  }
+  return (uint8_t *)range->table[TABLE_STATES] + ((uintptr_t)address - range->base) / GRANULE;
+}
+
 /* The allocated cell that holds `address`, if there is one. */
-static inline Cell heap_object(const void *address) {
+ALWAYS_INLINE Cell heap_object(const void *address) {
   const Range *range = space_find(&heap.pages.space, address);
   Cell cell = range != NULL ? cell_in_range(range, address) : (Cell){0};
   return cell.start != NULL && state_is_allocated(load_relaxed(cell.state)) ? cell : (Cell){0};
@@ -73,6 +82,10 @@ static inline bool heap_is_marked(Cell cell) {
 
 /* Whether `address` is in the heap, and not in a marked object. */
 static inline bool heap_is_dead(const void *address) {
+  const uint8_t *state = heap_state(address);
+  if (state != NULL && state_is_allocated(load_relaxed(state))) {
+    return (load_relaxed(state) & COLOUR_MASK) != heap.colour;
+  }
   Cell cell = heap_object(address);
   return cell.start != NULL ? !heap_is_marked(cell)
                             : space_find(&heap.pages.space, address) != NULL;

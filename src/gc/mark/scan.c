@@ -10,6 +10,9 @@ enum {
   BATCH_CANDIDATES = 512,
   /* How many objects before its turn one is prefetched. */
   LOOKAHEAD = 24,
+  /* With fewer objects in hand than that, the ones this many cells to either side are prefetched.
+   */
+  NEIGHBOUR_DISTANCE = 8,
   WORD = sizeof(uintptr_t),
 
 };
@@ -200,6 +203,18 @@ void scan_address(Marker *marker, const void *address) {
   scan_one(marker, &word, REACH_STACK);
 }
 
+/* A list offers the marker one object at a time, so there are no misses to overlap. But its nodes
+   were mostly allocated in order, in one direction or the other. */
+static inline void prefetch_neighbours(const Marker *marker) {
+  for (const Work *work = marker->bottom; work != marker->top; work++) {
+    size_t distance = NEIGHBOUR_DISTANCE * GRANULE * work->what;
+    for (size_t line = 0; line <= CACHE_LINE; line += CACHE_LINE) {
+      __builtin_prefetch((char *)((uintptr_t)work->start + distance + line));
+      __builtin_prefetch((char *)((uintptr_t)work->start - distance - line));
+    }
+  }
+}
+
 /* Scans the objects on top of the stack that have plain shapes, and only then looks at what they
    point to. So the misses on objects overlap, and so do those on states. */
 void scan_batch(Marker *marker) {
@@ -210,6 +225,9 @@ void scan_batch(Marker *marker) {
     scan_words(marker, (uintptr_t *)work.start, work.what * (GRANULE / WORD), REACH_HEAP);
     marker_count_scanned(marker, work.what);
     return;
+  }
+  if (marker_depth(marker) < LOOKAHEAD) {
+    prefetch_neighbours(marker);
   }
   HeapView view = trace.view;
   size_t candidates[BATCH_CANDIDATES + SHAPE_DESCRIBED * GRANULE / WORD];

@@ -31,8 +31,7 @@ enum {
   /* An old finalizer waits for that, so with any it comes sooner, and at once after many more. */
   FINALIZING_FULL_INTERVAL = 2,
   PROMOTED_FINALIZERS = MANY_FINALIZERS / 4,
-  /* Roots are mostly not pointers, and are scanned about this many times as fast as objects. */
-  ROOTS_SPEEDUP = 4,
+
   /* Minor collections cannot pay if this share of allocation replaces old objects. */
   CHURN_DIVISOR = 6,
   /* Minor collections rest for at most 2 to this power of full ones. */
@@ -77,10 +76,10 @@ static size_t budget_for_work(const Tuning *tuning, size_t work) {
 
 /* libgc's formula, so that its divisor means the same here. What lives on only for finalizers is
    garbage, and earns nothing. */
-static size_t bare_budget(const Tuning *tuning, const CycleReport *report, size_t roots) {
+static size_t bare_budget(const Tuning *tuning, const CycleReport *report) {
   const Census *census = &report->census;
   size_t scanned = census->scanned - min_size(census->scanned, report->finalizable);
-  return budget_for_work(tuning, 2 * scanned + census->plain / 4 + roots);
+  return budget_for_work(tuning, 2 * scanned + census->plain / 4 + report->roots);
 }
 
 /* A small heap in a larger process is given room in proportion to the process: collecting it more
@@ -94,17 +93,20 @@ static size_t least_budget(const Tuning *tuning, const CycleReport *report) {
 
 static void size_heap(Policy *policy, const Tuning *tuning, const CycleReport *report) {
   size_t occupied = report->census.occupied;
-  policy->bare_budget = bare_budget(tuning, report, report->roots / ROOTS_SPEEDUP);
-  size_t budget =
-      max_size(bare_budget(tuning, report, report->roots), least_budget(tuning, report));
+  policy->bare_budget = bare_budget(tuning, report);
+  size_t budget = max_size(policy->bare_budget, least_budget(tuning, report));
   /* Gaps too small to use, and what awaits finalizers, come out of the budget up to a point. */
   policy->budget =
       budget - min_size(occupied - live(&report->census) + report->finalizable, budget / 4);
   size_t wanted = max_size(SMALLEST_CEILING, occupied + report->request + policy->budget);
   size_t age = clamp_size((policy->since_full + report->allocated) / MIB, 1, HISTORY_DECAY / 4);
   size_t history = policy->ceiling - policy->ceiling / HISTORY_DECAY * age;
-  /* A client that asks for collections expects its memory back by the second. */
-  history = min_size(history, report->requested ? policy->wanted : HISTORY_FACTOR * wanted);
+  history = min_size(history, HISTORY_FACTOR * wanted);
+  /* A client that asks for collections, with little in between, expects its memory back by the
+   * second. */
+  if (report->requested && report->allocated < policy->budget / 4) {
+    history = min_size(history, policy->wanted);
+  }
   policy->wanted = wanted;
   size_t ceiling = max_size(wanted, history);
   if (report->huge && policy->budget >= HUGE_PAGE) {

@@ -58,7 +58,7 @@ typedef struct Policy {
   size_t resident; /* memory to keep from the system */
   /* From the last full collection. */
   size_t budget;          /* allocation that pays for it */
-  size_t bare_budget;     /* the least that would, for when finalizers are waiting */
+  size_t bare_budget;     /* the same by libgc's formula alone */
   size_t full_finalizers; /* how many it left registered */
   size_t wanted;          /* the ceiling that it called for */
   size_t room;            /* between what it left and the ceiling */
