@@ -137,7 +137,7 @@ bool channel_ask(Topic topic, const struct iovec *parts, size_t count, int descr
   return converse(topic, parts, count, descriptor, true);
 }
 
-void channel_admit(Blindness blindness) {
+void channel_report_blindness(Blindness blindness) {
   channel_ask(TOPIC_BLIND, &(struct iovec){&blindness, sizeof blindness}, 1, -1);
 }
 

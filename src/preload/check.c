@@ -33,6 +33,9 @@ enum { QUARANTINE_CELLS = 1 << 16, QUARANTINE_BYTES = 16 << 20 };
 /* A smaller block always moves in realloc, which exposes pointers to its old place. */
 enum { MIN_RESIZED_IN_PLACE = 4096 };
 
+/* Reading this much purged memory takes some milliseconds. */
+#define MAX_READ_WHOLE (32 * MIB)
+
 enum { LEVEL_SWEEP_OFTEN = 2, LEVEL_SWEEP_ALWAYS = 3 };
 
 /* At level 2, each call pays for sweeping this many cells, or bytes of filling. */
@@ -41,19 +44,19 @@ enum { SWEPT_CELLS_PER_CALL = 8, SWEPT_BYTES_PER_CALL = 2048 };
 /* Under its shard's lock. */
 typedef struct Quarantine {
   size_t oldest, count, bytes;
-  Cell cells[QUARANTINE_CELLS];
+  HeapCell cells[QUARANTINE_CELLS];
 } Quarantine;
 
 /* What the program is doing, and where. */
-typedef struct Call {
+typedef struct Operation {
   Action action;
   StackId stack;
-} Call;
+} Operation;
 
 static Quarantine quarantines[SHARD_COUNT];
 static int64_t calls_until_sweep; /* anyone, atomically */
 
-static COLD void report(MisuseKind kind, uintptr_t address, Cell cell, Call call) {
+static COLD void report(MisuseKind kind, uintptr_t address, HeapCell cell, Operation call) {
   Misuse misuse = {.kind = (uint8_t)kind,
                    .action = (uint8_t)call.action,
                    .address = address,
@@ -97,21 +100,18 @@ static uintptr_t first_change(uintptr_t start, size_t size, uint8_t expected) {
   return 0;
 }
 
-/* The same in purged pages, where only one that has come back can have changed. */
+/* The same in purged pages. Reading one costs a page fault, so in a vast block only the parts that
+ * the kernel says have come back are read. */
 static uintptr_t first_change_since_purge(uintptr_t from, uintptr_t to) {
-  size_t page = os_page_size();
-  unsigned char resident[256];
-  for (; from < to; from += sizeof resident * page) {
-    size_t size = min_size(to - from, sizeof resident * page);
-    bool known = os_residency((void *)from, size, resident);
-    for (size_t i = 0; i < size / page; i++) {
-      uintptr_t change = !known || (resident[i] & 1) ? first_change(from + i * page, page, 0) : 0;
-      if (change != 0) {
-        return change;
-      }
-    }
+  if (to - from <= MAX_READ_WHOLE) {
+    return first_change(from, to - from, 0);
   }
-  return 0;
+  uintptr_t change = 0;
+  for (size_t size; change == 0 && from < to; from += size) {
+    size = min_size(to - from, RESIDENCY_PAGES * os_page_size());
+    change = os_resident_pages((void *)from, size) == 0 ? 0 : first_change(from, size, 0);
+  }
+  return change;
 }
 
 /* Returns whether it purged the block's whole pages. It fills the rest. */
@@ -126,7 +126,7 @@ static bool fill_freed(uintptr_t block, size_t size) {
   return purged;
 }
 
-static uintptr_t first_change_since_free(const Record *record, uintptr_t block) {
+static uintptr_t first_change_since_free(const BlockRecord *record, uintptr_t block) {
   if (!record->is_purged) {
     return first_change(block, record->size, FREED_BYTE);
   }
@@ -137,11 +137,11 @@ static uintptr_t first_change_since_free(const Record *record, uintptr_t block) 
   return change != 0 ? change : first_change(to, end - to, FREED_BYTE);
 }
 
-static size_t rear_guard(Cell cell, uintptr_t end) {
+static size_t rear_guard(HeapCell cell, uintptr_t end) {
   return min_size(cell_start(cell) + cell.slab->cell_size - end, MAX_REAR_GUARD);
 }
 
-static void write_guards(Cell cell, uintptr_t block) {
+static void write_guards(HeapCell cell, uintptr_t block) {
   uintptr_t end = block + cell.record->size;
   memset((void *)(block - FRONT_GUARD), GUARD_BYTE, FRONT_GUARD);
   memset((void *)end, GUARD_BYTE, rear_guard(cell, end));
@@ -149,9 +149,9 @@ static void write_guards(Cell cell, uintptr_t block) {
 
 /* A long overflow also damages the cells after it. The report should name the block it came from.
  */
-static COLD void report_damage(MisuseKind kind, uintptr_t address, Cell cell, Call call) {
+static COLD void report_damage(MisuseKind kind, uintptr_t address, HeapCell cell, Operation call) {
   while (cell.record != cell.slab->records) {
-    Cell before = {cell.slab, cell.record - 1};
+    HeapCell before = {cell.slab, cell.record - 1};
     uintptr_t end = cell_block(before, FRONT_GUARD) + before.record->size;
     const uint8_t *guard = (const uint8_t *)end;
     if (guard[0] == GUARD_BYTE || guard[rear_guard(before, end) - 1] == GUARD_BYTE) {
@@ -163,7 +163,7 @@ static COLD void report_damage(MisuseKind kind, uintptr_t address, Cell cell, Ca
 }
 
 /* Under the shard's lock. Returns false after reporting damage. */
-static bool verify(Cell cell, Call call) {
+static bool verify(HeapCell cell, Operation call) {
   if (cell.record->state == CELL_UNUSED) {
     return true;
   }
@@ -184,11 +184,11 @@ static bool verify(Cell cell, Call call) {
 }
 
 /* Under the shard's lock. Adds to `calls` how many it takes to pay for the work. */
-static bool sweep_shard(const Shard *shard, Call call, size_t *calls) {
+static bool sweep_shard(const Shard *shard, Operation call, size_t *calls) {
   size_t cells = 0, bytes = 0;
   for (Slab *slab = shard->slabs; slab != NULL; slab = slab->next) {
     for (uint32_t i = 0; i < slab->used; i++) {
-      if (!verify((Cell){slab, &slab->records[i]}, call)) {
+      if (!verify((HeapCell){slab, &slab->records[i]}, call)) {
         return false;
       }
       bytes += slab->records[i].state == CELL_FREED ? slab->records[i].size : 0;
@@ -199,7 +199,7 @@ static bool sweep_shard(const Shard *shard, Call call, size_t *calls) {
   return true;
 }
 
-static NOINLINE void sweep(Call call, size_t level) {
+static NOINLINE void sweep(Operation call, size_t level) {
   size_t calls = 0;
   for (Shard *shard = heap.shards; shard < heap.shards + SHARD_COUNT; shard++) {
     lock_acquire(&shard->lock);
@@ -211,8 +211,8 @@ static NOINLINE void sweep(Call call, size_t level) {
   store_relaxed(&calls_until_sweep, level >= LEVEL_SWEEP_ALWAYS ? 0 : (int64_t)calls);
 }
 
-static Call begin(Action action) {
-  Call call = {action, capture_stack(&heap_stacks)};
+static Operation begin(Action action) {
+  Operation call = {action, capture_stack(&heap_stacks)};
   size_t level = channel_settings()->parameter;
   if (level >= LEVEL_SWEEP_OFTEN &&
       __atomic_sub_fetch(&calls_until_sweep, 1, __ATOMIC_RELAXED) < 0) {
@@ -221,10 +221,10 @@ static Call begin(Action action) {
   return call;
 }
 
-static void *allocate(size_t size, size_t alignment, Routine routine, Call call) {
+static void *allocate(size_t size, size_t alignment, Routine routine, Operation call) {
   Shard *shard = heap_shard();
   lock_acquire(&shard->lock);
-  Cell cell = {NULL, NULL};
+  HeapCell cell = {NULL, NULL};
   if (likely(size < MAX_CELL_SIZE && alignment < MAX_CELL_SIZE)) {
     cell = heap_take(shard, FRONT_GUARD + alignment - CELL_ALIGNMENT + size + MIN_REAR_GUARD);
   }
@@ -237,11 +237,11 @@ static void *allocate(size_t size, size_t alignment, Routine routine, Call call)
     stop(shard);
   }
   bool is_fresh = cell.record->state == CELL_UNUSED;
-  *cell.record = (Record){.size = size,
-                          .allocated = call.stack,
-                          .state = CELL_LIVE,
-                          .routine = (uint8_t)routine,
-                          .alignment = (uint8_t)lowest_bit(alignment)};
+  *cell.record = (BlockRecord){.size = size,
+                               .allocated = call.stack,
+                               .state = CELL_LIVE,
+                               .routine = (uint8_t)routine,
+                               .alignment = (uint8_t)lowest_bit(alignment)};
   uintptr_t block = cell_block(cell, FRONT_GUARD);
   write_guards(cell, block);
   lock_release(&shard->lock);
@@ -264,14 +264,14 @@ void *hook_allocate_aligned(size_t size, size_t alignment, Routine routine) {
 }
 
 /* The cell of a block that `call` may free, with its shard locked. */
-static Cell lock_block(uintptr_t block, Family family, Call call) {
-  Cell cell = heap_find(block);
+static HeapCell lock_block(uintptr_t block, Family family, Operation call) {
+  HeapCell cell = heap_find(block);
   if (unlikely(cell.slab == NULL)) {
     report(MISUSE_INVALID_FREE, block, cell, call);
     stop(NULL);
   }
   lock_acquire(&cell.slab->shard->lock);
-  const Record *record = cell.record;
+  const BlockRecord *record = cell.record;
   if (unlikely(record->state == CELL_UNUSED || cell_block(cell, FRONT_GUARD) != block)) {
     report(MISUSE_INVALID_FREE, block, cell, call);
   } else if (unlikely(record->state == CELL_FREED)) {
@@ -285,13 +285,13 @@ static Cell lock_block(uintptr_t block, Family family, Call call) {
 }
 
 /* A purged cell takes up address space only, so it counts for no more than the smallest such. */
-static size_t quarantined_bytes(Cell cell) {
+static size_t quarantined_bytes(HeapCell cell) {
   return min_size(cell.slab->cell_size, BIG_CELL_SIZE);
 }
 
-static void quarantine_add(Quarantine *quarantine, Cell cell) {
+static void quarantine_add(Quarantine *quarantine, HeapCell cell) {
   while (quarantine->count == QUARANTINE_CELLS || quarantine->bytes > QUARANTINE_BYTES) {
-    Cell oldest = quarantine->cells[quarantine->oldest];
+    HeapCell oldest = quarantine->cells[quarantine->oldest];
     quarantine->oldest = (quarantine->oldest + 1) % QUARANTINE_CELLS;
     quarantine->count--;
     quarantine->bytes -= quarantined_bytes(oldest);
@@ -301,8 +301,8 @@ static void quarantine_add(Quarantine *quarantine, Cell cell) {
   quarantine->bytes += quarantined_bytes(cell);
 }
 
-static void release(void *block, Family family, Call call) {
-  Cell cell = lock_block((uintptr_t)block, family, call);
+static void release(void *block, Family family, Operation call) {
+  HeapCell cell = lock_block((uintptr_t)block, family, call);
   Shard *shard = cell.slab->shard;
   cell.record->is_purged = fill_freed((uintptr_t)block, cell.record->size);
   cell.record->freed = call.stack;
@@ -316,8 +316,8 @@ void hook_release(void *block, Family family) {
 }
 
 void *hook_resize(void *block, size_t size) {
-  Call call = begin(ACTION_REALLOC);
-  Cell cell = lock_block((uintptr_t)block, FAMILY_MALLOC, call);
+  Operation call = begin(ACTION_REALLOC);
+  HeapCell cell = lock_block((uintptr_t)block, FAMILY_MALLOC, call);
   size_t old_size = cell.record->size;
   size_t room = cell_start(cell) + cell.slab->cell_size - MIN_REAR_GUARD - (uintptr_t)block;
   bool in_place = size >= MIN_RESIZED_IN_PLACE && size <= room && size >= room / 2;
@@ -336,7 +336,7 @@ void *hook_resize(void *block, size_t size) {
 }
 
 size_t hook_usable_size(void *block) {
-  Cell cell = heap_find((uintptr_t)block);
+  HeapCell cell = heap_find((uintptr_t)block);
   return cell.slab != NULL && cell.record->state == CELL_LIVE ? cell.record->size : 0;
 }
 
@@ -355,11 +355,11 @@ static bool lock_at_exit(Lock *lock) {
 /* The process goes on to flush its output; the command sees to a failing exit status. */
 static void at_exit(uintptr_t exit_function) {
   (void)exit_function;
-  heap_admit_rival();
+  heap_report_bypass();
   size_t calls = 0;
   for (Shard *shard = heap.shards; shard < heap.shards + SHARD_COUNT; shard++) {
     if (lock_at_exit(&shard->lock)) {
-      sweep_shard(shard, (Call){ACTION_EXIT, 0}, &calls);
+      sweep_shard(shard, (Operation){ACTION_EXIT, 0}, &calls);
       lock_release(&shard->lock);
     }
   }

@@ -24,7 +24,7 @@ typedef struct BumpRange {
   bool is_dense;
 } BumpRange;
 
-Heap heap;
+InspectedHeap heap;
 StackDepot heap_stacks;
 
 /* All under the heap's lock; the tables are read without it. */
@@ -108,7 +108,7 @@ static COLD Slab *add_slab(Shard *shard, uint32_t size_class) {
   uint32_t count = (uint32_t)(size / cell_size);
   lock_acquire(&heap.lock);
   uintptr_t start = carve(cell_size <= DENSE_CELL_SIZE ? &small_cells : &large_cells, size);
-  size_t slab_size = align_up(sizeof(Slab) + count * sizeof(Record), CACHE_LINE);
+  size_t slab_size = align_up(sizeof(Slab) + count * sizeof(BlockRecord), CACHE_LINE);
   Slab *slab = start == 0 ? NULL : (Slab *)carve(&records, slab_size);
   if (slab != NULL) {
     *slab = (Slab){.next = shard->slabs,
@@ -131,13 +131,13 @@ static bool has_room(const Slab *slab) {
   return slab->first_free != 0 || slab->used < slab->cell_count;
 }
 
-Cell heap_take(Shard *shard, size_t size) {
+HeapCell heap_take(Shard *shard, size_t size) {
   uint32_t size_class = class_of(size);
   Slab *slab = shard->with_room[size_class];
   if (unlikely(slab == NULL) && (slab = add_slab(shard, size_class)) == NULL) {
-    return (Cell){NULL, NULL};
+    return (HeapCell){NULL, NULL};
   }
-  Record *record;
+  BlockRecord *record;
   if (slab->first_free != 0) {
     record = &slab->records[slab->first_free - 1];
     slab->first_free = record->next_free;
@@ -147,10 +147,10 @@ Cell heap_take(Shard *shard, size_t size) {
   if (!has_room(slab)) {
     shard->with_room[size_class] = slab->next_with_room;
   }
-  return (Cell){slab, record};
+  return (HeapCell){slab, record};
 }
 
-void heap_give(Cell cell) {
+void heap_give(HeapCell cell) {
   Slab *slab = cell.slab;
   if (!has_room(slab)) {
     slab->next_with_room = slab->shard->with_room[slab->size_class];
@@ -160,20 +160,20 @@ void heap_give(Cell cell) {
   slab->first_free = (uint32_t)(cell.record - slab->records) + 1;
 }
 
-Cell heap_find(uintptr_t address) {
+HeapCell heap_find(uintptr_t address) {
   size_t granule = address >> GRANULE_BITS;
   Slab **leaf = address >> ADDRESS_BITS ? NULL : load_acquire(&leaves[granule >> LEAF_BITS]);
   Slab *slab = leaf == NULL ? NULL : load_acquire(&leaf[granule % (1 << LEAF_BITS)]);
   if (slab == NULL || address - slab->start >= slab->cell_count * slab->cell_size) {
-    return (Cell){NULL, NULL};
+    return (HeapCell){NULL, NULL};
   }
   /* Slabs of several cells are small, and dividing 32 bits is quicker. */
   uint32_t index =
       slab->cell_count == 1 ? 0 : (uint32_t)(address - slab->start) / (uint32_t)slab->cell_size;
-  return (Cell){slab, &slab->records[index]};
+  return (HeapCell){slab, &slab->records[index]};
 }
 
-void heap_purge(Cell cell) {
+void heap_purge(HeapCell cell) {
   if (!os_purge((void *)cell.slab->start, cell.slab->cell_size)) {
     memset((void *)cell.slab->start, 0, cell.slab->cell_size);
   }
@@ -194,11 +194,11 @@ bool heap_serves_malloc(void) {
   return served;
 }
 
-void heap_admit_rival(void) {
+void heap_report_bypass(void) {
   if (libc_figures != NULL) {
     LibcFigures figures = libc_figures();
     if (figures.arena + figures.hblkhd != 0) {
-      channel_admit(BLIND_DIRECT_LIBC);
+      channel_report_blindness(BLIND_DIRECT_LIBC);
     }
   }
 }

@@ -13,7 +13,7 @@
 typedef enum CellState { CELL_UNUSED, CELL_LIVE, CELL_FREED } CellState;
 
 /* About the block that a cell holds, or held last. Written under its shard's lock. */
-typedef struct Record {
+typedef struct BlockRecord {
   uint64_t size;
   StackId allocated;
   union {
@@ -24,7 +24,7 @@ typedef struct Record {
   uint8_t state, routine; /* a CellState, stored last; a Routine */
   uint8_t alignment;      /* its logarithm */
   bool is_purged;         /* checking: the freed block's whole pages were given back, not filled */
-} Record;
+} BlockRecord;
 
 /* A row of cells of one size. */
 typedef struct Slab {
@@ -34,9 +34,9 @@ typedef struct Slab {
   size_t cell_size;
   uint32_t cell_count, size_class;
   uint32_t used;               /* under the shard's lock: cells from here on have never been */
-  uint32_t first_free;         /* under the shard's lock: as a Record's next_free */
+  uint32_t first_free;         /* under the shard's lock: as a BlockRecord's next_free */
   struct Slab *next_with_room; /* under the shard's lock */
-  Record records[];
+  BlockRecord records[];
 } Slab;
 
 /* A mapping of the heap's, for slabs or their cells. Nothing in it is a root. */
@@ -54,16 +54,16 @@ typedef struct Shard {
   Slab *with_room[SIZE_CLASS_COUNT];
 } Shard;
 
-typedef struct Heap {
+typedef struct InspectedHeap {
   Shard shards[SHARD_COUNT];
   Lock lock;       /* taken inside a shard's */
   Region *regions; /* under the lock */
-} Heap;
+} InspectedHeap;
 
-typedef struct Cell {
+typedef struct HeapCell {
   Slab *slab; /* NULL if there is no such cell */
-  Record *record;
-} Cell;
+  BlockRecord *record;
+} HeapCell;
 
 /* Larger requests fail, and sums of two smaller ones cannot overflow. */
 #define MAX_CELL_SIZE ((size_t)1 << 46)
@@ -71,16 +71,16 @@ typedef struct Cell {
 #define BIG_CELL_SIZE MIB
 enum { CELL_ALIGNMENT = 16 };
 
-static inline uintptr_t cell_start(Cell cell) {
+static inline uintptr_t cell_start(HeapCell cell) {
   return cell.slab->start + (size_t)(cell.record - cell.slab->records) * cell.slab->cell_size;
 }
 
 /* Where the block starts, in a cell that keeps at least `front` bytes before it. */
-static inline uintptr_t cell_block(Cell cell, size_t front) {
+static inline uintptr_t cell_block(HeapCell cell, size_t front) {
   return align_up(cell_start(cell) + front, (size_t)1 << cell.record->alignment);
 }
 
-extern HIDDEN Heap heap;
+extern HIDDEN InspectedHeap heap;
 /* The stacks that the records name. */
 extern HIDDEN StackDepot heap_stacks;
 
@@ -89,22 +89,22 @@ Shard *heap_shard(void);
 
 /* Under the shard's lock: a cell of at least `size` bytes, with its old record. One that was never
  * used is zero. */
-Cell heap_take(Shard *shard, size_t size);
+HeapCell heap_take(Shard *shard, size_t size);
 /* Under the lock of the slab's shard. */
-void heap_give(Cell cell);
+void heap_give(HeapCell cell);
 
 /* The cell that holds `address`. */
-Cell heap_find(uintptr_t address);
+HeapCell heap_find(uintptr_t address);
 
 /* Zeroes a big cell. */
-void heap_purge(Cell cell);
+void heap_purge(HeapCell cell);
 
 /* Whether the program's malloc leads here. One in its executable comes before any library's. */
 bool heap_serves_malloc(void);
 
 /* Tells the command if the C library's own allocator has been in use, which takes a call around
  * this heap: by the name __libc_malloc, or from a library opened with RTLD_DEEPBIND. */
-void heap_admit_rival(void);
+void heap_report_bypass(void);
 
 void heap_before_fork(void);
 void heap_after_fork(void);

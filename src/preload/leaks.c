@@ -64,12 +64,12 @@ static void *allocate(size_t size, size_t alignment, Routine routine) {
   StackId stack = capture_stack(&heap_stacks);
   Shard *shard = heap_shard();
   lock_acquire(&shard->lock);
-  Cell cell = heap_take(shard, size + 1 + alignment - CELL_ALIGNMENT);
+  HeapCell cell = heap_take(shard, size + 1 + alignment - CELL_ALIGNMENT);
   lock_release(&shard->lock);
   if (unlikely(cell.slab == NULL)) {
     return out_of_memory();
   }
-  Record *record = cell.record;
+  BlockRecord *record = cell.record;
   record->size = size;
   record->allocated = stack;
   record->generation = generation;
@@ -97,8 +97,8 @@ void *hook_allocate_aligned(size_t size, size_t alignment, Routine routine) {
 }
 
 /* No cell means that the block came from a library that bound itself to another allocator. */
-static Cell find_live(void *block) {
-  Cell cell = heap_find((uintptr_t)block);
+static HeapCell find_live(void *block) {
+  HeapCell cell = heap_find((uintptr_t)block);
   if (cell.slab != NULL &&
       unlikely(cell.record->state != CELL_LIVE || cell_block(cell, 0) != (uintptr_t)block)) {
     fatal("%p is not a block in use; `croft run --check` can say more", block);
@@ -108,7 +108,7 @@ static Cell find_live(void *block) {
 
 void hook_release(void *block, Family family) {
   (void)family;
-  Cell cell = find_live(block);
+  HeapCell cell = find_live(block);
   if (unlikely(cell.slab == NULL)) {
     next_allocator.free(block);
     return;
@@ -124,7 +124,7 @@ void hook_release(void *block, Family family) {
 }
 
 void *hook_resize(void *block, size_t size) {
-  Cell cell = find_live(block);
+  HeapCell cell = find_live(block);
   if (unlikely(cell.slab == NULL)) {
     return next_allocator.realloc(block, size);
   }
@@ -151,7 +151,7 @@ void *hook_resize(void *block, size_t size) {
 }
 
 size_t hook_usable_size(void *block) {
-  Cell cell = find_live(block);
+  HeapCell cell = find_live(block);
   return cell.slab == NULL ? next_allocator.usable_size(block) : cell.record->size;
 }
 
@@ -165,7 +165,7 @@ static LeakRequest new_request(void) {
 
 /* Frames below the call of `function` are no roots: their gaps show what dead frames left there. */
 static void ask_for_search(uintptr_t function) {
-  heap_admit_rival();
+  heap_report_bypass();
   LeakRequest request = new_request();
   Registers caller;
   if (unwind_to_caller_of(function, &caller)) {

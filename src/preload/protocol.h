@@ -29,7 +29,7 @@ typedef enum Topic {
   TOPIC_SEARCH,     /* a LeakRequest */
   TOPIC_MISUSE,     /* a Misuse, then the stack log */
   TOPIC_PROFILE,    /* a ProfiledHeap, and a descriptor whose file is the stack log */
-  TOPIC_CENSUS,     /* a Census, with the collector's world stopped */
+  TOPIC_CENSUS,     /* a HeapCensus, with the collector's world stopped */
 } Topic;
 
 typedef struct Execution {
@@ -59,7 +59,8 @@ typedef struct Greeting {
 typedef struct LeakRequest {
   uint64_t identity;     /* a random number, which an exec or a reused process id would not have */
   uintptr_t identity_at; /* where the process keeps it */
-  uintptr_t heap, log; /* the addresses of the process's Heap, and of its pointer to the StackLog */
+  uintptr_t heap,
+      log; /* the addresses of the process's InspectedHeap, and of its pointer to the StackLog */
   uint32_t generation; /* blocks of any other were inherited through fork */
   int32_t thread;      /* the one that is ending the process, or zero */
   uintptr_t stack;     /* its stack pointer and registers as it called exit */
@@ -67,12 +68,12 @@ typedef struct LeakRequest {
 } LeakRequest;
 
 /* The objects that a collection has marked. Three arrays follow, in the order of their counts. */
-typedef struct Census {
+typedef struct HeapCensus {
   uint64_t run_count, sample_count, root_count;
   uintptr_t collector, inspector; /* an address in each library; their variables are no roots */
   uintptr_t stack;                /* of the sender, above the inspector's own frames */
   int64_t thread;
-} Census;
+} HeapCensus;
 
 /* Marked objects of one size and kind, side by side. */
 typedef struct CensusRun {

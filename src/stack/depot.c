@@ -14,15 +14,15 @@
 
 /* A stack is known by its hash alone, which saves reading its frames on every allocation. Among a
  * million stacks, the chance that any two share 64 bits is 3 in 100 million. */
-typedef struct Slot {
+typedef struct StackSlot {
   uint64_t hash; /* stored last; zero while the slot is free */
   StackId id;
-} Slot;
+} StackSlot;
 
 /* Open addressing, at most half full. An outgrown table stays mapped for threads still in it. */
 struct StackTable {
   size_t mask, count;
-  Slot slots[];
+  StackSlot slots[];
 };
 
 enum { FIRST_TABLE_SIZE = 1 << 12 };
@@ -130,9 +130,9 @@ static void log_objects(StackDepot *depot, const uintptr_t *frames, size_t depth
 }
 
 /* The slot that holds `hash`, or else one that was free. */
-ALWAYS_INLINE Slot *probe(StackTable *table, uint64_t hash) {
+ALWAYS_INLINE StackSlot *probe(StackTable *table, uint64_t hash) {
   for (size_t i = hash >> 32;; i++) {
-    Slot *slot = &table->slots[i & table->mask];
+    StackSlot *slot = &table->slots[i & table->mask];
     uint64_t found = load_relaxed(&slot->hash);
     if (likely(found == hash) || found == 0) {
       return slot;
@@ -146,7 +146,7 @@ static bool make_table_room(StackDepot *depot) {
     return true;
   }
   size_t size = old == NULL ? FIRST_TABLE_SIZE : 2 * (old->mask + 1);
-  StackTable *table = os_map(sizeof(StackTable) + size * sizeof(Slot));
+  StackTable *table = os_map(sizeof(StackTable) + size * sizeof(StackSlot));
   if (table == NULL) {
     return false;
   }
@@ -169,7 +169,7 @@ static StackId insert(StackDepot *depot, const uintptr_t *frames, size_t depth, 
     depot->log->lost++;
     return 0;
   }
-  Slot *slot = probe(depot->table, hash);
+  StackSlot *slot = probe(depot->table, hash);
   if (slot->hash == 0) {
     stack->entry.depth = (uint16_t)depth;
     memcpy(stack->frames, frames, depth * sizeof(uintptr_t));
@@ -207,7 +207,7 @@ StackId stack_depot_put(StackDepot *depot, const uintptr_t *frames, size_t depth
   uint64_t hash = hash_frames(frames, depth);
   StackTable *table = load_acquire(&depot->table);
   if (likely(table != NULL)) {
-    Slot *slot = probe(table, hash);
+    StackSlot *slot = probe(table, hash);
     if (likely(load_acquire(&slot->hash) == hash)) {
       return slot->id;
     }

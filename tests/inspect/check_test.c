@@ -112,6 +112,8 @@ TEST(a_write_into_a_freed_sparse_buffer_is_caught) {
   Outcome outcome = shell("croft run --check inspect_sparse written_after_free");
   assert_status(outcome, 1);
   assert_contains(outcome.err, "was written to at offset 50000.");
+  outcome = shell("croft run --check inspect_sparse vast_written_after_free");
+  assert_contains(outcome.err, "was written to at offset 900000000.");
 }
 
 int main(void) {

@@ -78,6 +78,18 @@ TEST(the_client_keeps_its_events_and_gets_no_finalizer_at_exit) {
   assert_lacks(profile("", "undisturbed").out, "finalized");
 }
 
+TEST(busy_threads_and_a_fork_do_no_harm) {
+  assert_about(bytes_in(profile("", "busy"), "make_cached"), CLIENT_BYTES);
+}
+
+TEST(a_collector_that_only_a_plugin_uses_is_found) {
+  Outcome outcome = shell("OTHER=\"$BUILD/tests/libinspect_collected_plugin.so\" croft profile "
+                          "inspect_evasive runs_plugin");
+  assert_status(outcome, 0);
+  assert_contains(about(outcome, "make_cached"),
+                  "the variable cache in libinspect_collected_plugin.so");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(garbage_counts_as_allocated_but_not_as_live),
@@ -86,6 +98,8 @@ int main(void) {
       cmocka_unit_test(added_roots_and_uncollectable_objects_are_named),
       cmocka_unit_test(an_object_that_is_freed_by_hand_is_not_taken_for_its_successor),
       cmocka_unit_test(the_client_keeps_its_events_and_gets_no_finalizer_at_exit),
+      cmocka_unit_test(busy_threads_and_a_fork_do_no_harm),
+      cmocka_unit_test(a_collector_that_only_a_plugin_uses_is_found),
   };
   client = "inspect_collected";
   int failures = cmocka_run_group_tests_name("on Croft", tests, NULL, NULL);

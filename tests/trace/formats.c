@@ -292,6 +292,10 @@ TEST(csri_shrinks_a_block_by_freeing_its_tail) {
   assert_int_equal(trace.skipped_lines + trace.totals.unknown_frees, 0);
   assert_int_equal(trace.totals.reallocations, 3);
   assert_int_equal(trace.totals.never_freed_bytes, 40);
+  /* With a third tag: 1000 shrinks to 104, and then to 40. */
+  trace = read_text("+ 1000 1000 0x1010\n- 872 0x1090\n- 40 0x1050\n");
+  assert_int_equal(trace.totals.unknown_frees, 0);
+  assert_int_equal(trace.totals.never_freed_bytes, 40 + 8);
   /* With words of four: 1000 shrinks to 100, after another call. */
   trace = read_text("+ 1000 1000 0x1004\n+ 8 8 0x13f4\n- 892 0x1070\n- 8 0x13f4\n");
   assert_int_equal(trace.totals.unknown_frees, 0);
@@ -308,6 +312,8 @@ TEST(csri_aligns_a_block_by_freeing_both_ends) {
   assert_int_equal(totals.never_freed_blocks + totals.unknown_frees, 0);
   /* memalign(16, 100) returns 0x1010, after a head that is too small to be freed. */
   totals = read_text("+ 115 120 0x1008\n- 112 0x1010\n").totals;
+  assert_int_equal(totals.never_freed_blocks + totals.unknown_frees, 0);
+  totals = read_text("+ 115 120 0x1008\n++ 200 200 0x1010\n- 200 0x1010\n").totals;
   assert_int_equal(totals.never_freed_blocks + totals.unknown_frees, 0);
 }
 

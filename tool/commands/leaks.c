@@ -46,7 +46,7 @@ typedef struct Watched {
   LeakReport report; /* the latest */
 } Watched;
 
-typedef struct Hunt {
+typedef struct LeakRun {
   Session session;
   Words suppressions;
   const char *json_path;
@@ -55,22 +55,22 @@ typedef struct Hunt {
   Watched *processes;
   size_t process_count;
   bool is_unwritten; /* the JSON; the user has been told */
-} Hunt;
+} LeakRun;
 
-static void search(Hunt *hunt, Watched *watched, bool at_exit) {
+static void search(LeakRun *run, Watched *watched, bool at_exit) {
   const Process *process = &watched->report.process;
   Findings findings;
-  int error = search_process(process->pid, &watched->request, &hunt->suppressions, &findings);
+  int error = search_process(process->pid, &watched->request, &run->suppressions, &findings);
   if (error == 0) {
     watched->report.at_exit = at_exit;
     leak_report_fill(&watched->report, &findings);
     watched->searched = true;
     watched->printed = false;
   } else if (error != ESRCH) {
-    blind_spots_add(&hunt->session.blind_spots, "cannot search %s (pid %d): %s", process->program,
+    blind_spots_add(&run->session.blind_spots, "cannot search %s (pid %d): %s", process->program,
                     process->pid, tracee_explain(error));
-  } else if (!watched->is_executing && !watched->searched && process->pid != hunt->session.child) {
-    blind_spots_add(&hunt->session.blind_spots,
+  } else if (!watched->is_executing && !watched->searched && process->pid != run->session.child) {
+    blind_spots_add(&run->session.blind_spots,
                     "a process of %s ended without being searched; was it killed by a signal?",
                     process->program);
   }
@@ -78,18 +78,18 @@ static void search(Hunt *hunt, Watched *watched, bool at_exit) {
   watched->state = at_exit || error == ESRCH ? ENDED : RUNNING;
 }
 
-static Watched *find_latest(const Hunt *hunt, pid_t pid) {
-  for (size_t i = hunt->process_count; i-- > 0;) {
-    if (hunt->processes[i].report.process.pid == pid) {
-      return &hunt->processes[i];
+static Watched *find_latest(const LeakRun *run, pid_t pid) {
+  for (size_t i = run->process_count; i-- > 0;) {
+    if (run->processes[i].report.process.pid == pid) {
+      return &run->processes[i];
     }
   }
   return NULL;
 }
 
 static void on_message(void *context, const Message *message) {
-  Hunt *hunt = context;
-  Watched *watched = find_latest(hunt, message->sender.pid);
+  LeakRun *run = context;
+  Watched *watched = find_latest(run, message->sender.pid);
   if (message->topic == TOPIC_EXECUTING && message->length == sizeof(Execution) &&
       watched != NULL) {
     watched->is_executing = ((const Execution *)message->bytes)->replaces_sender;
@@ -103,67 +103,67 @@ static void on_message(void *context, const Message *message) {
     if (watched != NULL) {
       watched->state = ENDED; /* by an exec */
     }
-    watched = APPEND(hunt->processes, hunt->process_count);
+    watched = APPEND(run->processes, run->process_count);
   }
   watched->request = *request;
   watched->report.process = message->sender;
   if (message->topic == TOPIC_SEARCH) {
-    search(hunt, watched, true);
-  } else if (hunt->session.signal != 0 && hunt->process_count == 1) {
-    complain("for a report, run: kill -%s %d", sigabbrev_np(hunt->session.signal), getpid());
+    search(run, watched, true);
+  } else if (run->session.signal != 0 && run->process_count == 1) {
+    complain("for a report, run: kill -%s %d", sigabbrev_np(run->session.signal), getpid());
   }
 }
 
-static bool write_json(const Hunt *hunt, const Totals *totals) {
+static bool write_json(const LeakRun *run, const LeakTotals *totals) {
   json_t *root = json_pack("{s:i}", "version", JSON_VERSION), *processes = json_array();
   totals_to_json(root, totals);
-  for (size_t i = 0; i < hunt->process_count; i++) {
-    if (hunt->processes[i].searched) {
-      json_array_append_new(processes, leak_report_to_json(&hunt->processes[i].report));
+  for (size_t i = 0; i < run->process_count; i++) {
+    if (run->processes[i].searched) {
+      json_array_append_new(processes, leak_report_to_json(&run->processes[i].report));
     }
   }
   json_object_set_new(root, "processes", processes);
   json_t *unseen = json_array();
-  for (size_t i = 0; i < hunt->session.blind_spots.found.count; i++) {
-    json_array_append_new(unseen, json_string(hunt->session.blind_spots.found.items[i]));
+  for (size_t i = 0; i < run->session.blind_spots.found.count; i++) {
+    json_array_append_new(unseen, json_string(run->session.blind_spots.found.items[i]));
   }
   json_object_set_new(root, "unseen", unseen);
-  FILE *file = output_open(hunt->json_path);
+  FILE *file = output_open(run->json_path);
   if (file != NULL) {
     json_dumpf(root, file, JSON_INDENT(2));
     fputc('\n', file);
   }
   json_decref(root);
-  return file != NULL && output_close(file, hunt->json_path);
+  return file != NULL && output_close(file, run->json_path);
 }
 
 /* Searches the processes that are still running, and shows what has not been shown. */
-static Totals report(Hunt *hunt) {
-  Totals totals = {0};
+static LeakTotals report(LeakRun *run) {
+  LeakTotals totals = {0};
   size_t searched = 0;
-  for (size_t i = 0; i < hunt->process_count; i++) {
-    Watched *watched = &hunt->processes[i];
+  for (size_t i = 0; i < run->process_count; i++) {
+    Watched *watched = &run->processes[i];
     if (watched->state == RUNNING) {
-      search(hunt, watched, false);
+      search(run, watched, false);
     }
     if (!watched->printed) {
-      leak_report_print(stderr, &watched->report, hunt->top);
+      leak_report_print(stderr, &watched->report, run->top);
       watched->printed = true;
     }
     totals_add(&totals, &watched->report.totals);
     searched += watched->searched;
   }
-  if (hunt->json_path != NULL && !write_json(hunt, &totals)) {
-    hunt->is_unwritten = true;
+  if (run->json_path != NULL && !write_json(run, &totals)) {
+    run->is_unwritten = true;
   }
   if (searched != 0) {
-    totals_print(&totals, searched, hunt->session.blind_spots.found.count == 0);
+    totals_print(&totals, searched, run->session.blind_spots.found.count == 0);
   }
   return totals;
 }
 
-static void on_signal(void *hunt) {
-  report(hunt);
+static void on_signal(void *run) {
+  report(run);
 }
 
 static int parse_signal(const char *text) {
@@ -181,7 +181,7 @@ static int parse_signal(const char *text) {
               text);
 }
 
-static void read_options(Hunt *hunt, int argc, char **argv) {
+static void read_options(LeakRun *run, int argc, char **argv) {
   enum { SIGNAL = 256, SUPPRESSIONS, JSON, TOP, DEPTH, EXIT_CODE, PARTIAL };
   static const struct option options[] = {{"signal", required_argument, NULL, SIGNAL},
                                           {"suppressions", required_argument, NULL, SUPPRESSIONS},
@@ -195,25 +195,25 @@ static void read_options(Hunt *hunt, int argc, char **argv) {
   for (int option; (option = next_option(argc, argv, "+h", options)) != -1;) {
     switch (option) {
     case SIGNAL:
-      hunt->session.signal = parse_signal(optarg);
+      run->session.signal = parse_signal(optarg);
       break;
     case SUPPRESSIONS:
-      suppressions_read(&hunt->suppressions, optarg);
+      suppressions_read(&run->suppressions, optarg);
       break;
     case JSON:
-      output_check(hunt->json_path = optarg);
+      output_check(run->json_path = optarg);
       break;
     case TOP:
-      hunt->top = option_count("--top", optarg, 0, UINT32_MAX);
+      run->top = option_count("--top", optarg, 0, UINT32_MAX);
       break;
     case DEPTH:
-      hunt->session.depth = option_count("--depth", optarg, 1, MAX_STACK_DEPTH);
+      run->session.depth = option_count("--depth", optarg, 1, MAX_STACK_DEPTH);
       break;
     case EXIT_CODE:
-      hunt->exit_code = (int)option_count("--exit-code", optarg, 0, UINT8_MAX);
+      run->exit_code = (int)option_count("--exit-code", optarg, 0, UINT8_MAX);
       break;
     case PARTIAL:
-      hunt->session.blind_spots.are_accepted = true;
+      run->session.blind_spots.are_accepted = true;
       break;
     default:
       fputs(help, stdout);
@@ -226,16 +226,16 @@ static void read_options(Hunt *hunt, int argc, char **argv) {
 }
 
 /* Silence must not pass for a clean result. */
-static void check_searched_at_exit(Hunt *hunt, const char *name, int status) {
-  const Watched *program = find_latest(hunt, hunt->session.child);
+static void check_searched_at_exit(LeakRun *run, const char *name, int status) {
+  const Watched *program = find_latest(run, run->session.child);
   if (program != NULL && program->report.at_exit) {
     return;
   }
   char *ending = child_describe_status(status);
-  BlindSpots *spots = &hunt->session.blind_spots;
+  BlindSpots *spots = &run->session.blind_spots;
   if (WIFSIGNALED(status)) {
     blind_spots_add(spots, "'%s' %s, so it was not searched at exit%s", name, ending,
-                    hunt->session.signal != 0 ? "" : "; --signal searches a program while it runs");
+                    run->session.signal != 0 ? "" : "; --signal searches a program while it runs");
   } else if (spots->found.count == 0) {
     blind_spots_add(spots, "'%s' %s without being searched", name, ending);
   }
@@ -243,25 +243,25 @@ static void check_searched_at_exit(Hunt *hunt, const char *name, int status) {
 }
 
 static int leaks_main(int argc, char **argv) {
-  static Hunt hunt = {.session = {.library = "croft/libcroft-leaks.so",
-                                  .depth = DEFAULT_DEPTH,
-                                  .context = &hunt,
-                                  .on_message = on_message,
-                                  .on_signal = on_signal},
-                      .top = DEFAULT_TOP,
-                      .exit_code = DEFAULT_EXIT_CODE};
-  read_options(&hunt, argc, argv);
+  static LeakRun run = {.session = {.library = "croft/libcroft-leaks.so",
+                                    .depth = DEFAULT_DEPTH,
+                                    .context = &run,
+                                    .on_message = on_message,
+                                    .on_signal = on_signal},
+                        .top = DEFAULT_TOP,
+                        .exit_code = DEFAULT_EXIT_CODE};
+  read_options(&run, argc, argv);
   char *path = must_find_program(argv[optind]);
   Words environment = environment_inherit();
-  int status = session_run(&hunt.session, path, argv + optind, &environment);
+  int status = session_run(&run.session, path, argv + optind, &environment);
   words_free(&environment);
   free(path);
-  check_searched_at_exit(&hunt, argv[optind], status);
-  Totals totals = report(&hunt);
+  check_searched_at_exit(&run, argv[optind], status);
+  LeakTotals totals = report(&run);
   if (status == 0 && totals.direct.blocks + totals.indirect.blocks != 0) {
-    status = W_EXITCODE(hunt.exit_code, 0);
+    status = W_EXITCODE(run.exit_code, 0);
   }
-  session_exit(&hunt.session, status, !hunt.is_unwritten);
+  session_exit(&run.session, status, !run.is_unwritten);
 }
 
 const Command leaks_command = {"leaks", "Find the memory that a program has lost", 50, leaks_main};

@@ -44,18 +44,18 @@ enum { DEFAULT_INTERVAL = 256 << 10, DEFAULT_TOP = 10, PROFILE_DEPTH = 64 };
 
 typedef enum Format { FORMAT_PPROF, FORMAT_FOLDED, FORMAT_HTML, FORMAT_COUNT } Format;
 
-typedef struct Request {
+typedef struct ProfileOptions {
   const char *paths[FORMAT_COUNT], *base_path;
   Measure measure;
   bool is_partial;
   WatchRequest sampling; /* its `pid` is zero for a program that is to be started */
-} Request;
+} ProfileOptions;
 
 static double parse_seconds(const char *text) {
   return strcmp(text, "0") == 0 ? 0 : option_duration("--seconds", text);
 }
 
-static void check_request(Request *request, bool has_program) {
+static void check_request(ProfileOptions *request, bool has_program) {
   bool is_running = request->sampling.pid != 0;
   if (is_running && has_program) {
     usage_error("give either --pid or a program to run, but not both");
@@ -71,7 +71,7 @@ static void check_request(Request *request, bool has_program) {
   }
 }
 
-static Request read_options(int argc, char **argv) {
+static ProfileOptions read_options(int argc, char **argv) {
   enum { FOLDED = 256, HTML, BASE, MEASURE, PID, SECONDS, INTERVAL, TOP, DEPTH, PARTIAL };
   static const struct option options[] = {{"output", required_argument, NULL, 'o'},
                                           {"folded", required_argument, NULL, FOLDED},
@@ -88,8 +88,9 @@ static Request read_options(int argc, char **argv) {
                                           {0}};
   static const char *const measures[MEASURE_COUNT + 1] = {
       [MEASURE_ALLOCATED] = "allocated", [MEASURE_AT_END] = "end", [MEASURE_AT_PEAK] = "peak"};
-  Request request = {.measure = MEASURE_COUNT,
-                     .sampling = {.seconds = -1, .depth = PROFILE_DEPTH, .top = DEFAULT_TOP}};
+  ProfileOptions request = {
+      .measure = MEASURE_COUNT,
+      .sampling = {.seconds = -1, .depth = PROFILE_DEPTH, .top = DEFAULT_TOP}};
   for (int option; (option = next_option(argc, argv, "+ho:", options)) != -1;) {
     switch (option) {
     case 'o':
@@ -135,7 +136,7 @@ static Request read_options(int argc, char **argv) {
 }
 
 /* The pprof file is never a comparison, so that it can be the next base. */
-static bool write_files(const Request *request, const Profile *profile, const Profile *shown,
+static bool write_files(const ProfileOptions *request, const Profile *profile, const Profile *shown,
                         const BlindSpots *spots) {
   bool written = true;
   for (Format format = 0; format < FORMAT_COUNT; format++) {
@@ -174,7 +175,7 @@ static void explain_sampling(const Profile *profile, const BlindSpots *spots, co
 }
 
 static int profile_main(int argc, char **argv) {
-  Request request = read_options(argc, argv);
+  ProfileOptions request = read_options(argc, argv);
   const WatchRequest *sampling = &request.sampling;
   static BaseProfile base;
   if (request.base_path != NULL) {

@@ -30,13 +30,13 @@ static const char help[] =
     "\n"
     "Settings go in the variable CROFT_OPTIONS, such as CROFT_OPTIONS=limit=2G,huge=off.\n";
 
-typedef struct Request {
+typedef struct RunOptions {
   Takeover takeover;
   bool stats, check, partial;
   const char *check_level; /* may be NULL */
-} Request;
+} RunOptions;
 
-static void choose_takeover(Request *request, Takeover takeover) {
+static void choose_takeover(RunOptions *request, Takeover takeover) {
   if (request->takeover != TAKEOVER_BOTH && request->takeover != takeover) {
     usage_error("%s cannot be combined with%s", takeover_options(request->takeover) + 1,
                 takeover_options(takeover));
@@ -44,7 +44,7 @@ static void choose_takeover(Request *request, Takeover takeover) {
   request->takeover = takeover;
 }
 
-static Request read_options(int argc, char **argv) {
+static RunOptions read_options(int argc, char **argv) {
   static const struct option options[] = {{"only", required_argument, NULL, 'o'},
                                           {"stats", no_argument, NULL, 's'},
                                           {"collect", optional_argument, NULL, 'c'},
@@ -52,7 +52,7 @@ static Request read_options(int argc, char **argv) {
                                           {"partial", no_argument, NULL, 'p'},
                                           {"help", no_argument, NULL, 'h'},
                                           {0}};
-  Request request = {0};
+  RunOptions request = {0};
   for (int option; (option = next_option(argc, argv, "+h", options)) != -1;) {
     if (option == 'o') {
       int part = option_choice("--only", optarg, (const char *[]){"malloc", "gc", NULL});
@@ -85,7 +85,7 @@ static Request read_options(int argc, char **argv) {
 }
 
 static int run_main(int argc, char **argv) {
-  Request request = read_options(argc, argv);
+  RunOptions request = read_options(argc, argv);
   if (optind == argc) {
     usage_error("no program to run");
   }

@@ -51,7 +51,10 @@ static void judge_file(BlindSpots *spots, const ExaminedFile *file) {
     if (file->use.contains >> known & 1) {
       blind_spots_add(spots, "%s has %s linked in, so the blocks from it cannot be seen%s", name,
                       allocator_name(known),
-                      known == KNOWN_GO ? "" : "; link it with the shared library instead");
+                      known == KNOWN_GO ? ""
+                      : known == KNOWN_CROFT
+                          ? "; link it with the shared library, or use croft profile --pid"
+                          : "; link it with the shared library instead");
     } else if (file->use.calls >> known & 1 && known != KNOWN_COLLECTOR) {
       blind_spots_add(spots, "%s calls %s by its own names, so those blocks cannot be seen", name,
                       allocator_name(known));

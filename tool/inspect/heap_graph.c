@@ -10,12 +10,12 @@
 /* No address space is larger, and sums of smaller numbers cannot overflow. */
 #define ADDRESS_LIMIT ((uintptr_t)1 << 57)
 
-typedef struct Reading {
+typedef struct GraphReader {
   HeapGraph *graph;
   const CellRow *row; /* the first that does not end below the word at hand */
   size_t started;     /* nodes before this have their first_edge */
   size_t edge_count, edge_capacity;
-} Reading;
+} GraphReader;
 
 static uintptr_t row_end(const CellRow *row) {
   return row->start + row->count * row->cell_size;
@@ -75,28 +75,28 @@ const CellRow *heap_graph_row(const HeapGraph *graph, GraphNode node) {
   return row;
 }
 
-static void start_nodes_through(Reading *reading, size_t node) {
-  while (reading->started <= node) {
-    reading->graph->first_edge[reading->started++] = reading->edge_count;
+static void start_nodes_through(GraphReader *reader, size_t node) {
+  while (reader->started <= node) {
+    reader->graph->first_edge[reader->started++] = reader->edge_count;
   }
 }
 
-static void add_edge(Reading *reading, GraphNode from, GraphNode to) {
-  HeapGraph *graph = reading->graph;
-  start_nodes_through(reading, from);
-  if (reading->edge_count == reading->edge_capacity) {
-    reading->edge_capacity = 2 * reading->edge_capacity + 1024;
-    graph->edges = must_resize(graph->edges, reading->edge_capacity, sizeof to);
+static void add_edge(GraphReader *reader, GraphNode from, GraphNode to) {
+  HeapGraph *graph = reader->graph;
+  start_nodes_through(reader, from);
+  if (reader->edge_count == reader->edge_capacity) {
+    reader->edge_capacity = 2 * reader->edge_capacity + 1024;
+    graph->edges = must_resize(graph->edges, reader->edge_capacity, sizeof to);
   }
-  graph->edges[reading->edge_count++] = to;
+  graph->edges[reader->edge_count++] = to;
 }
 
-static void read_pointer(Reading *reading, uintptr_t place, uintptr_t value) {
-  HeapGraph *graph = reading->graph;
-  while (row_end(reading->row) <= place) {
-    reading->row++;
+static void read_pointer(GraphReader *reader, uintptr_t place, uintptr_t value) {
+  HeapGraph *graph = reader->graph;
+  while (row_end(reader->row) <= place) {
+    reader->row++;
   }
-  const CellRow *row = reading->row;
+  const CellRow *row = reader->row;
   if (place < row->start || !row->has_pointers) {
     return;
   }
@@ -104,16 +104,16 @@ static void read_pointer(Reading *reading, uintptr_t place, uintptr_t value) {
   if (graph->contains == NULL || graph->contains(row, index, place)) {
     GraphNode target = heap_graph_find(graph, value);
     if (target != NO_GRAPH_NODE) {
-      add_edge(reading, row->first + (GraphNode)index, target);
+      add_edge(reader, row->first + (GraphNode)index, target);
     }
   }
 }
 
 static void read_words(void *context, uintptr_t address, const uintptr_t *words, size_t count) {
-  Reading *reading = context;
+  GraphReader *reader = context;
   for (size_t i = 0; i < count; i++) {
-    if (is_within_rows(reading->graph, words[i])) {
-      read_pointer(reading, address + i * sizeof *words, words[i]);
+    if (is_within_rows(reader->graph, words[i])) {
+      read_pointer(reader, address + i * sizeof *words, words[i]);
     }
   }
 }
@@ -124,18 +124,18 @@ bool heap_graph_read(HeapGraph *graph, const Tracee *tracee) {
     return false;
   }
   graph->first_edge = must_allocate((size_t)graph->node_count + 1, sizeof *graph->first_edge);
-  Reading reading = {.graph = graph, .row = graph->rows};
+  GraphReader reader = {.graph = graph, .row = graph->rows};
   AddressRange span = {0, 0};
   for (size_t i = 0; i < graph->row_count; i++) {
     const CellRow *row = &graph->rows[i];
     if (row->has_pointers && row->start - span.end > MAX_GAP) {
-      tracee_visit(tracee, span.start, span.end, read_words, &reading);
+      tracee_visit(tracee, span.start, span.end, read_words, &reader);
       span.start = row->start;
     }
     span.end = row->has_pointers ? row_end(row) : span.end;
   }
-  tracee_visit(tracee, span.start, span.end, read_words, &reading);
-  start_nodes_through(&reading, graph->node_count);
+  tracee_visit(tracee, span.start, span.end, read_words, &reader);
+  start_nodes_through(&reader, graph->node_count);
   return true;
 }
 

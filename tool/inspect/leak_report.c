@@ -39,7 +39,7 @@ static void merge_and_sort(LeakReport *report) {
 
 void leak_report_fill(LeakReport *report, Findings *findings) {
   leak_report_clear(report);
-  Totals *totals = &report->totals;
+  LeakTotals *totals = &report->totals;
   totals->reachable = findings->reachable;
   totals->suppressed = findings->suppressed;
   for (size_t i = 0; i < findings->loss_count; i++) {
@@ -112,14 +112,14 @@ json_t *leak_report_to_json(const LeakReport *report) {
   return object;
 }
 
-void totals_add(Totals *sum, const Totals *part) {
+void totals_add(LeakTotals *sum, const LeakTotals *part) {
   tally_add(&sum->direct, part->direct);
   tally_add(&sum->indirect, part->indirect);
   tally_add(&sum->suppressed, part->suppressed);
   tally_add(&sum->reachable, part->reachable);
 }
 
-void totals_print(const Totals *totals, size_t process_count, bool is_complete) {
+void totals_print(const LeakTotals *totals, size_t process_count, bool is_complete) {
   fputs("croft: ", stderr);
   if (totals->direct.blocks + totals->indirect.blocks == 0) {
     fputs(is_complete ? "no leaks" : "nothing lost among the blocks that were seen", stderr);
@@ -136,7 +136,7 @@ void totals_print(const Totals *totals, size_t process_count, bool is_complete) 
   fprintf(stderr, "; %s still reachable\n", format_tally(totals->reachable).text);
 }
 
-void totals_to_json(json_t *object, const Totals *totals) {
+void totals_to_json(json_t *object, const LeakTotals *totals) {
   json_object_set_new(object, "direct", tally_to_json(totals->direct));
   json_object_set_new(object, "indirect", tally_to_json(totals->indirect));
   json_object_set_new(object, "suppressed", tally_to_json(totals->suppressed));

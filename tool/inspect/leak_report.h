@@ -11,14 +11,14 @@ typedef struct Leak {
   Stack stack;
 } Leak;
 
-typedef struct Totals {
+typedef struct LeakTotals {
   Tally direct, indirect, suppressed, reachable;
-} Totals;
+} LeakTotals;
 
 typedef struct LeakReport {
   Process process;
   bool at_exit;
-  Totals totals;
+  LeakTotals totals;
   Leak *leaks; /* largest first */
   size_t leak_count;
 } LeakReport;
@@ -30,7 +30,7 @@ void leak_report_clear(LeakReport *report);
 void leak_report_print(FILE *out, const LeakReport *report, size_t limit);
 json_t *leak_report_to_json(const LeakReport *report);
 
-void totals_add(Totals *sum, const Totals *part);
-void totals_print(const Totals *totals, size_t process_count, bool is_complete);
+void totals_add(LeakTotals *sum, const LeakTotals *part);
+void totals_print(const LeakTotals *totals, size_t process_count, bool is_complete);
 /* Adds their members to `object`. */
-void totals_to_json(json_t *object, const Totals *totals);
+void totals_to_json(json_t *object, const LeakTotals *totals);

@@ -17,11 +17,13 @@ bool name_is_mangled(const char *symbol) {
   return starts_with(symbol, "_Z") || starts_with(symbol, "_R");
 }
 
-/* A dot may start a suffix, or be part of a name in Rust's older scheme, which looks like C++'s. */
+/* A dot may start a suffix. It may also be part of a name: in Rust's older scheme, which looks like
+ * C++'s, and in the function that runs a C++ file's constructors. */
 char *name_demangle(const char *symbol) {
   char *name = must_copy(symbol), *demangled;
   name[strcspn(name, "@")] = '\0';
-  while ((demangled = rust_demangle(name, DMGL_NO_OPTS)) == NULL && strchr(name, '.') != NULL) {
+  while ((demangled = rust_demangle(name, DMGL_NO_OPTS)) == NULL && strchr(name, '.') != NULL &&
+         !starts_with(name, "_GLOBAL__")) {
     *strrchr(name, '.') = '\0';
   }
   demangled = demangled != NULL ? demangled : cplus_demangle_v3(name, DMGL_PARAMS);

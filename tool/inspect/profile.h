@@ -10,18 +10,18 @@
 typedef enum Measure { MEASURE_ALLOCATED, MEASURE_AT_END, MEASURE_AT_PEAK, MEASURE_COUNT } Measure;
 
 /* A root that keeps objects of a collected heap alive. */
-typedef struct Holder {
+typedef struct SiteHolder {
   char *root;   /* such as "the variable cache in server" */
   Words path;   /* the objects between it and a typical one of the site's */
   double share; /* of the site's live bytes */
-} Holder;
+} SiteHolder;
 
 typedef struct Site {
   StackId id;
   Stack stack;
   Amount amounts[MEASURE_COUNT];
   Amount base[MEASURE_COUNT]; /* in a comparison: the earlier profile's */
-  Holder *holders;            /* largest first */
+  SiteHolder *holders;        /* largest first */
   size_t holder_count;
   uint64_t held_bytes; /* that were live when the holders were found */
 } Site;

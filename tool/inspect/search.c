@@ -34,14 +34,14 @@ typedef struct Search {
   StackNotes *notes; /* by StackId */
 } Search;
 
-static const Record *record_of(const CellRow *row, size_t index) {
+static const BlockRecord *record_of(const CellRow *row, size_t index) {
   return &((const Slab *)row->detail)->records[index];
 }
 
 /* Empty and at zero if the cell holds no block. A record that makes no sense has been overwritten.
  */
 static AddressRange block_in(const CellRow *row, size_t index) {
-  const Record *record = record_of(row, index);
+  const BlockRecord *record = record_of(row, index);
   if (record->state != CELL_LIVE || record->alignment >= 64 || record->size >= row->cell_size ||
       record->routine >= ROUTINE_COUNT) {
     return (AddressRange){0, 0};
@@ -58,7 +58,7 @@ static bool block_contains(const CellRow *row, size_t index, uintptr_t address) 
 }
 
 /* C++ keeps an array's length before it, so the pointer to an empty array is its block's end. */
-static bool is_empty_array(const Tracee *tracee, const Record *record, uintptr_t end) {
+static bool is_empty_array(const Tracee *tracee, const BlockRecord *record, uintptr_t end) {
   size_t length;
   return (record->size == sizeof length || record->size == (size_t)1 << record->alignment) &&
          remote_read(tracee->id, end - sizeof length, &length, sizeof length) && length == 0;
@@ -78,7 +78,7 @@ static bool copy_slab(Search *search, pid_t id, const Slab *address, const Slab 
   if (head->used == 0) {
     return true;
   }
-  size_t size = sizeof(Slab) + head->used * sizeof(Record);
+  size_t size = sizeof(Slab) + head->used * sizeof(BlockRecord);
   Slab *copy = must_resize(NULL, size, 1);
   *APPEND(search->graph.rows, search->graph.row_count) = (CellRow){.start = head->start,
                                                                    .cell_size = head->cell_size,
@@ -94,7 +94,7 @@ static int compare_ranges(const void *a, const void *b) {
 }
 
 static bool copy_records(Search *search, pid_t id) {
-  Heap head;
+  InspectedHeap head;
   if (!remote_read(id, search->request->heap, &head, sizeof head)) {
     return false;
   }
@@ -152,11 +152,12 @@ static void reach_from_roots(void *context, uintptr_t address, const uintptr_t *
 }
 
 /* Leaves out the blocks that came through a fork, for which the parent answers. */
-static void for_own_blocks(Search *search, void (*action)(Search *, GraphNode, const Record *)) {
+static void for_own_blocks(Search *search,
+                           void (*action)(Search *, GraphNode, const BlockRecord *)) {
   for (size_t i = 0; i < search->graph.row_count; i++) {
     const CellRow *row = &search->graph.rows[i];
     for (uint32_t index = 0; index < row->count; index++) {
-      const Record *record = record_of(row, index);
+      const BlockRecord *record = record_of(row, index);
       if (block_in(row, index).start != 0 && record->generation == search->request->generation) {
         action(search, row->first + index, record);
       }
@@ -164,12 +165,12 @@ static void for_own_blocks(Search *search, void (*action)(Search *, GraphNode, c
   }
 }
 
-static StackId stack_of(const Search *search, const Record *record) {
+static StackId stack_of(const Search *search, const BlockRecord *record) {
   bool is_in_log = record->allocated < search->findings->log.capacity / sizeof(uint64_t);
   return is_in_log ? record->allocated : 0;
 }
 
-static void suppress_if_known(Search *search, GraphNode node, const Record *record) {
+static void suppress_if_known(Search *search, GraphNode node, const BlockRecord *record) {
   if (search->fates[node] != FATE_UNSEEN) {
     return;
   }
@@ -188,7 +189,7 @@ static void suppress_if_known(Search *search, GraphNode node, const Record *reco
   }
 }
 
-static void trace_if_lost(Search *search, GraphNode node, const Record *record) {
+static void trace_if_lost(Search *search, GraphNode node, const BlockRecord *record) {
   (void)record;
   if (search->fates[node] == FATE_UNSEEN) {
     reach(search, node, FATE_DIRECT);
@@ -206,7 +207,7 @@ static Tally *tally_of_loss(Search *search, StackId stack, bool direct) {
   return &findings->losses[*number - 1].tally;
 }
 
-static void count_block(Search *search, GraphNode node, const Record *record) {
+static void count_block(Search *search, GraphNode node, const BlockRecord *record) {
   Fate fate = search->fates[node];
   Tally *tally = fate == FATE_REACHABLE ? &search->findings->reachable
                  : fate == FATE_SUPPRESSED

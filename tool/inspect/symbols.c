@@ -16,17 +16,17 @@
 #include <string.h>
 
 /* The addresses of a symbol, a compilation unit or a function. */
-typedef struct Range {
+typedef struct IndexEntry {
   uint64_t start, end;
   union {
     const char *name;
     struct Unit *unit;
     Dwarf_Off function;
   };
-} Range;
+} IndexEntry;
 
 typedef struct Index {
-  Range *ranges;
+  IndexEntry *ranges;
   size_t count;
 } Index;
 
@@ -50,18 +50,18 @@ typedef struct File {
 } File;
 
 static int compare_ranges(const void *a, const void *b) {
-  uint64_t left = ((const Range *)a)->start, right = ((const Range *)b)->start;
+  uint64_t left = ((const IndexEntry *)a)->start, right = ((const IndexEntry *)b)->start;
   return (left > right) - (left < right);
 }
 
 static void index_sort(Index *index) {
   if (index->count != 0) {
-    qsort(index->ranges, index->count, sizeof(Range), compare_ranges);
+    qsort(index->ranges, index->count, sizeof(IndexEntry), compare_ranges);
   }
 }
 
 /* Of ranges that start together, the last. */
-static const Range *index_find(const Index *index, uint64_t address) {
+static const IndexEntry *index_find(const Index *index, uint64_t address) {
   size_t low = 0, high = index->count;
   while (low < high) {
     size_t middle = low + (high - low) / 2;
@@ -75,7 +75,7 @@ static const Range *index_find(const Index *index, uint64_t address) {
 }
 
 /* Code that the linker dropped is said to start at zero. */
-static void index_add_die(Index *index, Dwarf_Die *die, Range range) {
+static void index_add_die(Index *index, Dwarf_Die *die, IndexEntry range) {
   Dwarf_Addr base;
   for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &range.start, &range.end)) > 0;) {
     if (range.start != 0 && range.start < range.end) {
@@ -97,7 +97,7 @@ static void index_symbols(File *file, Dwfl_Module *module) {
     if (type == STT_FUNC || type == STT_OBJECT) {
       Index *index = type == STT_FUNC ? &file->symbols : &file->variables;
       *APPEND(index->ranges, index->count) =
-          (Range){address, address + symbol.st_size, .name = name};
+          (IndexEntry){address, address + symbol.st_size, .name = name};
     }
   }
   index_sort(&file->symbols);
@@ -125,7 +125,7 @@ static void index_units(File *file) {
     Unit *unit = must_allocate(1, sizeof *unit);
     unit->die = die;
     size_t before = file->units.count;
-    index_add_die(&file->units, &die, (Range){.unit = unit});
+    index_add_die(&file->units, &die, (IndexEntry){.unit = unit});
     if (file->units.count == before) {
       free(unit);
     }
@@ -178,11 +178,11 @@ DataSegment binary_data_segment(Binary *binary) {
 char *binary_variable_at(Binary *binary, uint64_t offset) {
   binary_open(binary);
   const File *file = (const File *)binary;
-  const Range *variable = index_find(&file->variables, file->first_address + offset);
+  const IndexEntry *variable = index_find(&file->variables, file->first_address + offset);
   return variable == NULL ? NULL : name_demangle(variable->name);
 }
 
-static const Range *find_unit(File *file, uint64_t address) {
+static const IndexEntry *find_unit(File *file, uint64_t address) {
   if (file->unread != NULL) {
     file->dwarf = dwfl_module_getdwarf(file->unread, &file->dwarf_bias);
     file->unread = NULL;
@@ -196,7 +196,7 @@ static const Range *find_unit(File *file, uint64_t address) {
 /* Among aliases the public name is usually the one with the fewest underscores, and the shortest.
  */
 static const char *symbol_at(const File *file, uint64_t address) {
-  const Range *last = index_find(&file->symbols, address);
+  const IndexEntry *last = index_find(&file->symbols, address);
   const char *best = NULL;
   size_t best_cost = SIZE_MAX;
   for (size_t i = last == NULL ? 0 : (size_t)(last - file->symbols.ranges) + 1;
@@ -242,7 +242,7 @@ static Dwarf_Word number_of(Dwarf_Die *die, unsigned name) {
 }
 
 static int index_function(Dwarf_Die *die, void *index) {
-  index_add_die(index, die, (Range){.function = dwarf_dieoffset(die)});
+  index_add_die(index, die, (IndexEntry){.function = dwarf_dieoffset(die)});
   return DWARF_CB_OK;
 }
 
@@ -265,7 +265,7 @@ static void add_source(Location *location, const File *file, Unit *unit, uint64_
     dwarf_getfuncs(&unit->die, index_function, &unit->functions, 0);
     index_sort(&unit->functions);
   }
-  const Range *function = index_find(&unit->functions, address);
+  const IndexEntry *function = index_find(&unit->functions, address);
   Frame *frame = location->frames;
   Dwarf_Die scope;
   Dwarf_Files *files;
@@ -295,7 +295,7 @@ static void describe(Location *location, File *file) {
   location->frames[0].function = symbol == NULL ? NULL : name_demangle(symbol);
   /* Every stack passes through there, and the C library's sources take 60 ms to decompress. */
   location->is_start_up = symbol != NULL && strncmp(symbol, "__libc_start_", 13) == 0;
-  const Range *unit = location->is_start_up ? NULL : find_unit(file, location->address);
+  const IndexEntry *unit = location->is_start_up ? NULL : find_unit(file, location->address);
   if (unit != NULL) {
     add_source(location, file, unit->unit, location->address - file->dwarf_bias);
   }

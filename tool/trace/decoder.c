@@ -114,11 +114,11 @@ static bool take_record(Decoder *decoder, uint8_t tag, Call *call) {
   }
 }
 
-bool decoder_recognises(Source *source) {
+bool decoder_recognises(ByteSource *source) {
   return source_starts_with(source, FORMAT_MAGIC, FORMAT_MAGIC_LENGTH);
 }
 
-static void look_ahead(Decoder *decoder, Source *source) {
+static void look_ahead(Decoder *decoder, ByteSource *source) {
   if (source->end - source->next < FORMAT_MAX_RECORD) {
     source_fill(source, FORMAT_MAX_RECORD);
   }
@@ -127,7 +127,7 @@ static void look_ahead(Decoder *decoder, Source *source) {
 }
 
 /* Returns NULL, or what is wrong with the record at which it leaves the source. */
-static const char *read_records(Decoder *decoder, Source *source, Ledger *ledger) {
+static const char *read_records(Decoder *decoder, ByteSource *source, Ledger *ledger) {
   for (;;) {
     source->next = decoder->next;
     look_ahead(decoder, source);
@@ -150,7 +150,7 @@ static const char *read_records(Decoder *decoder, Source *source, Ledger *ledger
   }
 }
 
-void decoder_read(Source *source, Ledger *ledger, Trace *trace) {
+void decoder_read(ByteSource *source, Ledger *ledger, Trace *trace) {
   Decoder decoder = {0};
   trace->format = "croft";
   source->next += FORMAT_MAGIC_LENGTH;

@@ -4,7 +4,7 @@
 #include "trace/ledger.h"
 #include "trace/source.h"
 
-bool decoder_recognises(Source *source);
+bool decoder_recognises(ByteSource *source);
 
 /* Enters every call in the ledger, or stops with `trace->error` set. */
-void decoder_read(Source *source, Ledger *ledger, Trace *trace);
+void decoder_read(ByteSource *source, Ledger *ledger, Trace *trace);

@@ -7,29 +7,29 @@
 
 /* Slots, threads and processes are stored in maps and links as their index plus one. */
 
-typedef struct Slot {
+typedef struct BlockSlot {
   uint64_t size;
   uint64_t birth; /* the count of allocations, this one included */
   uint32_t thread;
   uint32_t link; /* live: the next older block of the same name; vacant: the next vacant slot */
-} Slot;
+} BlockSlot;
 
 /* The working state behind the TraceProcess of the same index. */
-typedef struct Heap {
+typedef struct ProcessHeap {
   Map blocks, threads;
   uint64_t live_bytes;
-} Heap;
+} ProcessHeap;
 
 struct Ledger {
   TraceRequest request;
   Trace *trace;
   bool names_are_shared;
-  Slot *slots;
+  BlockSlot *slots;
   size_t slot_count;
   uint32_t vacant;
   uint64_t live_bytes, live_blocks;
   Map running; /* the processes that have not exited */
-  Heap *heaps;
+  ProcessHeap *heaps;
   size_t heap_count;
   /* Who made the last call, and by what names: most calls come from the same thread again. */
   bool has_caller;
@@ -70,7 +70,7 @@ static uint32_t take_slot(Ledger *ledger) {
 
 /* Takes a block off the books, and yields the event of that. It keeps its slot for now. */
 static Event retire(Ledger *ledger, EventKind kind, uint32_t index) {
-  const Slot *slot = &ledger->slots[index];
+  const BlockSlot *slot = &ledger->slots[index];
   ledger->live_blocks--;
   ledger->live_bytes -= slot->size;
   ledger->heaps[ledger->process].live_bytes -= slot->size;
@@ -97,7 +97,7 @@ static uint32_t claim(Ledger *ledger, const Call *call) {
     totals->unknown_frees += !call->old_may_be_null;
     return 0;
   }
-  const Slot *slot = &ledger->slots[found - 1];
+  const BlockSlot *slot = &ledger->slots[found - 1];
   if (slot->link != 0) {
     map_put(blocks, call->old_block, slot->link);
   }
@@ -145,14 +145,15 @@ static const char *allocate(Ledger *ledger, const Call *call) {
     namesake = 0;
   }
   count_allocation(ledger, call->size);
-  ledger->slots[event.slot] = (Slot){call->size, totals->allocations, ledger->thread, namesake};
+  ledger->slots[event.slot] =
+      (BlockSlot){call->size, totals->allocations, ledger->thread, namesake};
   emit(ledger, &event);
   return NULL;
 }
 
 static void end_process(Ledger *ledger, uint32_t process) {
   TraceTotals *totals = &ledger->trace->totals;
-  Heap *heap = &ledger->heaps[process];
+  ProcessHeap *heap = &ledger->heaps[process];
   ledger->has_caller = false;
   ledger->process = process;
   totals->never_freed_bytes +=

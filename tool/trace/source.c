@@ -22,9 +22,9 @@ typedef struct Layer Layer;
 typedef size_t Producer(Layer *layer, uint8_t *into, size_t room);
 
 struct Layer {
-  Source source;
+  ByteSource source;
   Producer *produce;
-  Source *below; /* NULL for the file itself */
+  ByteSource *below; /* NULL for the file itself */
   FILE *file;
   ZSTD_DStream *zstd;
   z_stream gzip;
@@ -43,8 +43,8 @@ static size_t read_file(Layer *layer, uint8_t *into, size_t room) {
 }
 
 static void end_with_input(Layer *layer, bool is_whole) {
-  layer->source = (Source){layer->source.next, layer->source.end, .ended = true,
-                           .cut_off = layer->below->cut_off || !is_whole};
+  layer->source = (ByteSource){layer->source.next, layer->source.end, .ended = true,
+                               .cut_off = layer->below->cut_off || !is_whole};
   memcpy(layer->source.error, layer->below->error, sizeof layer->source.error);
 }
 
@@ -57,7 +57,7 @@ static void end_as_corrupt(Layer *layer, const char *method, const char *reason)
 
 /* Tape archivers and crashed file systems leave zeros after the last frame. */
 static size_t compressed_input(Layer *layer) {
-  Source *below = layer->below;
+  ByteSource *below = layer->below;
   while (source_fill(below, 1) > 0 && layer->between_frames && *below->next == 0) {
     below->next++;
   }
@@ -105,7 +105,7 @@ static size_t read_gzip(Layer *layer, uint8_t *into, size_t room) {
   return count;
 }
 
-static Layer *add_layer(Source *below, Producer *produce) {
+static Layer *add_layer(ByteSource *below, Producer *produce) {
   Layer *layer = must_resize(NULL, 1, sizeof *layer);
   memset(layer, 0, offsetof(Layer, buffer));
   layer->source.next = layer->source.end = layer->buffer;
@@ -114,14 +114,14 @@ static Layer *add_layer(Source *below, Producer *produce) {
   return layer;
 }
 
-static bool starts_with_zstd(Source *source) {
+static bool starts_with_zstd(ByteSource *source) {
   /* pzstd starts with a frame that is to be skipped. */
   return source_starts_with(source, "\x28\xb5\x2f\xfd", 4) ||
          source_starts_with(source, "\x50\x2a\x4d\x18", 4);
 }
 
 /* NULL if the content is plain. */
-static Layer *unwrap(Source *source) {
+static Layer *unwrap(ByteSource *source) {
   Layer *layer = NULL;
   bool is_ready = true;
   if (starts_with_zstd(source)) {
@@ -138,7 +138,7 @@ static Layer *unwrap(Source *source) {
   return layer;
 }
 
-Source *source_open(FILE *file) {
+ByteSource *source_open(FILE *file) {
   Layer *top = add_layer(NULL, read_file);
   top->file = file;
   for (int depth = 1; depth < MAX_LAYERS; depth++) {
@@ -151,7 +151,7 @@ Source *source_open(FILE *file) {
   return &top->source;
 }
 
-void source_close(Source *source) {
+void source_close(ByteSource *source) {
   while (source != NULL) {
     Layer *layer = (Layer *)source;
     source = layer->below;
@@ -163,7 +163,7 @@ void source_close(Source *source) {
   }
 }
 
-size_t source_fill(Source *source, size_t wanted) {
+size_t source_fill(ByteSource *source, size_t wanted) {
   Layer *layer = (Layer *)source;
   size_t count = (size_t)(source->end - source->next);
   if (count >= wanted || source->ended) {
@@ -181,10 +181,10 @@ size_t source_fill(Source *source, size_t wanted) {
   return count;
 }
 
-uint64_t source_offset(const Source *source) {
+uint64_t source_offset(const ByteSource *source) {
   return ((const Layer *)source)->produced - (uint64_t)(source->end - source->next);
 }
 
-bool source_starts_with(Source *source, const char *magic, size_t length) {
+bool source_starts_with(ByteSource *source, const char *magic, size_t length) {
   return source_fill(source, length) >= length && memcmp(source->next, magic, length) == 0;
 }

@@ -9,21 +9,21 @@
 /* The most that one `source_fill` may ask for. */
 enum { SOURCE_CAPACITY = 2 << 20 };
 
-typedef struct Source {
+typedef struct ByteSource {
   const uint8_t *next, *end; /* the bytes at hand; the reader moves `next` */
   bool ended;                /* no more will come after those */
   bool cut_off;              /* ...although the compressed stream was not finished */
   char error[160];           /* ...because of this, unless it is empty */
-} Source;
+} ByteSource;
 
-Source *source_open(FILE *file);
+ByteSource *source_open(FILE *file);
 /* Leaves the file open. */
-void source_close(Source *source);
+void source_close(ByteSource *source);
 
 /* Has `wanted` bytes at hand, unless the source ends first. Returns how many it has. */
-size_t source_fill(Source *source, size_t wanted);
+size_t source_fill(ByteSource *source, size_t wanted);
 
 /* How many bytes came before `next`. */
-uint64_t source_offset(const Source *source);
+uint64_t source_offset(const ByteSource *source);
 
-bool source_starts_with(Source *source, const char *magic, size_t length);
+bool source_starts_with(ByteSource *source, const char *magic, size_t length);

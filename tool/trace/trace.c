@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 /* The program that would unpack the source, if it is packed in a way that is not read here. */
-static const char *foreign_packer(Source *source) {
+static const char *foreign_packer(ByteSource *source) {
   static const struct {
     const char *magic, *program;
     size_t length;
@@ -26,7 +26,7 @@ static const char *foreign_packer(Source *source) {
 
 bool trace_read(FILE *file, const TraceRequest *request, Trace *trace) {
   *trace = (Trace){0};
-  Source *source = source_open(file);
+  ByteSource *source = source_open(file);
   Ledger *ledger = ledger_open(request, trace);
   const char *packer = foreign_packer(source);
   if (packer != NULL) {

@@ -19,8 +19,8 @@ extern HIDDEN unsigned collect_kind;
 /* A client of libgc keeps malloc's blocks in pointer-free objects, where no search finds them. So
    once one is loaded, the collector serves no more blocks and keeps those that it has. The call
    looks again, at the start or in a pause; anyone may read its last answer. */
-bool collect_has_company(void);
-extern HIDDEN bool collect_in_company;
+bool collect_find_libgc_client(void);
+extern HIDDEN bool collect_has_libgc_client;
 
 /* Makes all of the process's memory a root, but for the collector's own. */
 void collect_watch_mappings(void);

@@ -20,7 +20,7 @@ bool collect_start(void) {
     return collecting;
   }
   decided = true;
-  if (collect_has_company()) {
+  if (collect_find_libgc_client()) {
     return false;
   }
   const char *form = getenv("CROFT_COLLECT");
@@ -45,7 +45,7 @@ __attribute__((constructor)) static void start(void) {
 }
 
 ALWAYS_INLINE bool enter(void) {
-  if (unlikely(!collecting || load_relaxed(&collect_in_company) || mutator_active == NULL ||
+  if (unlikely(!collecting || load_relaxed(&collect_has_libgc_client) || mutator_active == NULL ||
                collect_inside || heap_lock_depth != 0)) {
     return false;
   }

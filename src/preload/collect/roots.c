@@ -36,7 +36,7 @@ static void keep_blocks(bool of_every_kind) {
 
 static void push_mappings(void) {
   static bool complained;
-  if (collect_has_company()) {
+  if (collect_find_libgc_client()) {
     keep_blocks(false);
   }
   if (!mappings_list(push_mapping, NULL)) {

@@ -74,13 +74,13 @@ void census_take(SampleTable *table, uintptr_t stack) {
   collector.GC_enumerate_reachable_objects_inner(list_object, &runs);
   samples_visit(table, list_sample, &samples);
   list_roots(&ranges);
-  Census census = {.run_count = runs.count,
-                   .sample_count = samples.count,
-                   .root_count = ranges.count,
-                   .collector = (uintptr_t)collector.GC_base,
-                   .inspector = (uintptr_t)census_take,
-                   .stack = stack,
-                   .thread = syscall(SYS_gettid)};
+  HeapCensus census = {.run_count = runs.count,
+                       .sample_count = samples.count,
+                       .root_count = ranges.count,
+                       .collector = (uintptr_t)collector.GC_base,
+                       .inspector = (uintptr_t)census_take,
+                       .stack = stack,
+                       .thread = syscall(SYS_gettid)};
   struct iovec parts[] = {{&census, sizeof census},
                           {runs.items, runs.count * sizeof(CensusRun)},
                           {samples.items, samples.count * sizeof(CensusSample)},

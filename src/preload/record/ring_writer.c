@@ -23,7 +23,7 @@ static RingWriter first_writer;
 RingWriter *writer = &first_writer;
 
 /* Written once, by the thread that first joins. A child inherits both. */
-static Lobby *lobby;
+static RingPool *pool;
 static bool fork_wipes_writer;
 
 /* Not through libc, where this is a cancellation point. */
@@ -33,17 +33,17 @@ static void nap(void) {
 
 /* False if the command has finished or died. */
 static bool alert_command(void) {
-  int result = pthread_mutex_trylock(&lobby->presence);
+  int result = pthread_mutex_trylock(&pool->presence);
   if (result != EBUSY) {
-    store_relaxed(&lobby->is_closed, true);
+    store_relaxed(&pool->is_closed, true);
     if (result == 0 || result == EOWNERDEAD) {
-      pthread_mutex_unlock(&lobby->presence);
+      pthread_mutex_unlock(&pool->presence);
     }
   }
-  if (load_relaxed(&lobby->is_closed)) {
+  if (load_relaxed(&pool->is_closed)) {
     return false;
   }
-  lobby_ring_doorbell(lobby);
+  pool_wake_command(pool);
   return true;
 }
 
@@ -62,22 +62,22 @@ static void *attach(int id, uint64_t token) {
 
 /* Whoever finds an offer claimed moves the queue on, so a process may die at any point of this. */
 static Ring *claim_ring(pid_t pid) {
-  while (!load_relaxed(&lobby->is_closed)) {
-    uint32_t turn = load_acquire(&lobby->taken);
-    if (turn == load_acquire(&lobby->offered)) {
-      if (load_relaxed(&lobby->is_out_of_rings) || !alert_command()) {
+  while (!load_relaxed(&pool->is_closed)) {
+    uint32_t turn = load_acquire(&pool->taken);
+    if (turn == load_acquire(&pool->offered)) {
+      if (load_relaxed(&pool->is_out_of_rings) || !alert_command()) {
         break;
       }
       nap();
       continue;
     }
-    Ring *ring = attach(load_acquire(&lobby->offers[turn % LOBBY_OFFERS]), lobby->token);
-    if (load_acquire(&lobby->taken) == turn) {
+    Ring *ring = attach(load_acquire(&pool->offers[turn % POOL_OFFERS]), pool->token);
+    if (load_acquire(&pool->taken) == turn) {
       if (ring == NULL) {
         break;
       }
       bool is_won = __sync_bool_compare_and_swap(&ring->pid, 0, (uint32_t)pid);
-      __sync_bool_compare_and_swap(&lobby->taken, turn, turn + 1);
+      __sync_bool_compare_and_swap(&pool->taken, turn, turn + 1);
       if (is_won) {
         return ring;
       }
@@ -86,7 +86,7 @@ static Ring *claim_ring(pid_t pid) {
       shmdt(ring);
     }
   }
-  __atomic_fetch_add(&lobby->unrecorded, 1, __ATOMIC_RELAXED);
+  __atomic_fetch_add(&pool->unrecorded, 1, __ATOMIC_RELAXED);
   return NULL;
 }
 
@@ -117,8 +117,8 @@ static RingWriter *move_writer(void) {
   return writer;
 }
 
-static Lobby *find_lobby(void) {
-  char *text = getauxval(AT_SECURE) ? NULL : getenv(LOBBY_VARIABLE);
+static RingPool *find_pool(void) {
+  char *text = getauxval(AT_SECURE) ? NULL : getenv(POOL_VARIABLE);
   if (text == NULL) {
     return NULL;
   }
@@ -128,15 +128,15 @@ static Lobby *find_lobby(void) {
 
 Ring *ring_writer_join(void) {
   RingWriter *mine = load_acquire(&writer);
-  if (load_acquire(&mine->stage) == STAGE_SETTLED || (lobby == NULL && environ == NULL)) {
+  if (load_acquire(&mine->stage) == STAGE_SETTLED || (pool == NULL && environ == NULL)) {
     return load_acquire(&mine->ring);
   }
   int saved_errno = errno;
   if (__sync_bool_compare_and_swap(&mine->stage, STAGE_NEW, STAGE_JOINING)) {
-    if (lobby == NULL && (lobby = find_lobby()) != NULL) {
+    if (pool == NULL && (pool = find_pool()) != NULL) {
       mine = move_writer();
     }
-    if (lobby != NULL) {
+    if (pool != NULL) {
       take_ring(mine);
     }
     store_release(&mine->stage, STAGE_SETTLED);
@@ -163,7 +163,7 @@ static bool wait_for_room(Ring *ring, uint64_t position) {
               &(struct timespec){.tv_nsec = PATIENCE_NANOSECONDS});
     }
   }
-  return !load_relaxed(&lobby->is_closed);
+  return !load_relaxed(&pool->is_closed);
 }
 
 bool ring_writer_make_room(Ring *ring, uint64_t position) {
@@ -171,7 +171,7 @@ bool ring_writer_make_room(Ring *ring, uint64_t position) {
   bool is_open = wait_for_room(ring, position);
   if (is_open) {
     store_release(&writer->limit, min_size(end_of_room(ring), position + RING_BATCH));
-    lobby_ring_doorbell(lobby);
+    pool_wake_command(pool);
   } else {
     store_relaxed(&writer->ring, NULL); /* it stays mapped, since other threads may be writing */
   }
@@ -193,7 +193,7 @@ static void after_fork_in_child(void) {
 __attribute__((constructor)) static void start(void) {
   lifecycle_start(entry_serves_program(), NULL);
   ring_writer_join();
-  if (lobby != NULL) {
+  if (pool != NULL) {
     pthread_atfork(NULL, NULL, after_fork_in_child);
   }
 }

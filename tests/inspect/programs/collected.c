@@ -5,6 +5,8 @@
 #include <gc/gc.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 enum { OBJECT = 1000, COUNT = 8000 };
 
@@ -113,5 +115,35 @@ static void undisturbed(void) {
   }
 }
 
-SCENARIOS(SCENARIO(variables), SCENARIO(in_thread), SCENARIO(registered), SCENARIO(pinned),
-          SCENARIO(freed), SCENARIO(undisturbed))
+static void *churn(void *unused) {
+  void **table = GC_MALLOC(100 * sizeof *table);
+  for (int i = 0; i < 20000; i++) {
+    void **slot = &table[i % 100];
+    *slot = i % 3 == 0 ? GC_REALLOC(*slot, 3000) : (GC_FREE(*slot), make_local());
+    make_garbage();
+  }
+  return unused;
+}
+
+static void busy(void) {
+  GC_set_handle_fork(1);
+  GC_INIT();
+  pthread_t threads[3];
+  for (int i = 0; i < 3; i++) {
+    REQUIRE(pthread_create(&threads[i], NULL, churn, NULL) == 0);
+  }
+  int status;
+  if (fork() == 0) {
+    variables();
+    exit(0);
+  }
+  while (wait(&status) < 0) {
+  }
+  REQUIRE(status == 0);
+  for (int i = 0; i < 3; i++) {
+    pthread_join(threads[i], NULL);
+  }
+}
+
+SCENARIOS(SCENARIO(busy), SCENARIO(variables), SCENARIO(in_thread), SCENARIO(registered),
+          SCENARIO(pinned), SCENARIO(freed), SCENARIO(undisturbed))

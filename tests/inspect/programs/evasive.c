@@ -59,6 +59,12 @@ static void opens_and_closes(void) {
   dlclose(library);
 }
 
+/* Leaves the library, and all that it needs, out of the global scope. */
+static void runs_plugin(void) {
+  int (*plugin_main)(int, char **) = dlsym(dlopen(other()[0], RTLD_NOW | RTLD_LOCAL), "main");
+  REQUIRE(plugin_main(2, (char *[]){"plugin", "variables", NULL}) == 0);
+}
+
 static void around_malloc(void) {
   *(volatile char *)__libc_malloc(100) = 1;
 }
@@ -72,4 +78,4 @@ static void child_killed(void) {
 
 SCENARIOS(SCENARIO(by_spawn), SCENARIO(by_vfork), SCENARIO(by_descriptor), SCENARIO(by_system),
           SCENARIO(arguments_arrive), SCENARIO(forgets_preload), SCENARIO(opens_and_closes),
-          SCENARIO(around_malloc), SCENARIO(child_killed))
+          SCENARIO(around_malloc), SCENARIO(child_killed), SCENARIO(runs_plugin))

@@ -10,5 +10,5 @@ impl<T: From<String>> Shelf<T> {
 }
 
 fn main() {
-    std::mem::forget(Shelf::<String>::load(50_000));
+    std::mem::forget(Shelf::<String>::load(50_000).0);
 }

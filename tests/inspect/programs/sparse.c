@@ -56,4 +56,11 @@ static void written_after_free(void) {
   buffer[50000] = 1;
 }
 
-SCENARIOS(SCENARIO(reused), SCENARIO(grown), SCENARIO(huge), SCENARIO(written_after_free))
+static void vast_written_after_free(void) {
+  char *volatile buffer = malloc(1 << 30);
+  free(buffer);
+  buffer[900000000] = 1;
+}
+
+SCENARIOS(SCENARIO(vast_written_after_free), SCENARIO(reused), SCENARIO(grown), SCENARIO(huge),
+          SCENARIO(written_after_free))

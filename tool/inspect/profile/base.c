@@ -49,19 +49,20 @@ BaseProfile base_read(const char *path, Measure measure) {
 
 typedef enum Side { SIDE_NOW = 1, SIDE_BASE = 2, SIDE_BOTH = 3 } Side;
 
-typedef struct Candidate {
+typedef struct KeyedSite {
   Site site;
   Side sides;
   char *key;
   uint64_t weight; /* of equal stacks, the heaviest gives its lines to all */
-} Candidate;
+} KeyedSite;
 
-typedef struct Candidates {
-  Candidate *all;
+typedef struct SiteList {
+  KeyedSite *all;
   size_t count;
-} Candidates;
+} SiteList;
 
-/* Folded stacks have ':' in place of ';'. */
+/* Folded stacks have ':' in place of ';'. Generated code has only an address, which never recurs.
+ */
 static char *key_of(const Stack *stack, bool with_lines) {
   char *key;
   size_t size;
@@ -70,7 +71,9 @@ static char *key_of(const Stack *stack, bool with_lines) {
     const Location *location = stack->locations[i];
     for (size_t j = 0; j < location->frame_count; j++) {
       const Frame *frame = &location->frames[j];
-      fprintf(out, "%s\t%d\n", frame_label(location, frame), with_lines ? frame->line : 0);
+      const char *label = frame_label(location, frame);
+      fprintf(out, "%s\t%d\n", strncmp(label, "0x", 2) == 0 ? "" : label,
+              with_lines ? frame->line : 0);
     }
   }
   if (out == NULL || fclose(out) != 0) {
@@ -82,37 +85,36 @@ static char *key_of(const Stack *stack, bool with_lines) {
   return key;
 }
 
-static void add_candidates(Candidates *list, const ProcessProfile *heap, Side side,
-                           Measure measure) {
+static void add_sites(SiteList *list, const ProcessProfile *heap, Side side, Measure measure) {
   for (size_t i = 0; i < heap->site_count; i++) {
     const Site *site = &heap->sites[i];
-    Candidate *candidate = APPEND(list->all, list->count);
-    *candidate = (Candidate){*site, side, key_of(&site->stack, true), site->amounts[measure].bytes};
+    KeyedSite *keyed = APPEND(list->all, list->count);
+    *keyed = (KeyedSite){*site, side, key_of(&site->stack, true), site->amounts[measure].bytes};
     if (side == SIDE_BASE) {
-      candidate->site = (Site){.stack = site->stack};
-      amounts_add(candidate->site.base, site->amounts);
+      keyed->site = (Site){.stack = site->stack};
+      amounts_add(keyed->site.base, site->amounts);
     }
   }
 }
 
-static int compare_candidates(const void *a, const void *b) {
-  const Candidate *left = a, *right = b;
+static int compare_sites(const void *a, const void *b) {
+  const KeyedSite *left = a, *right = b;
   int order = strcmp(left->key, right->key);
   order = order != 0 ? order : (int)left->sides - (int)right->sides;
   return order != 0 ? order : (left->weight < right->weight) - (left->weight > right->weight);
 }
 
-static void absorb(Candidate *into, Candidate *other) {
+static void absorb(KeyedSite *into, KeyedSite *other) {
   amounts_add(into->site.amounts, other->site.amounts);
   amounts_add(into->site.base, other->site.base);
   into->sides |= other->sides;
   free(other->key);
 }
 
-/* Joins candidates whose keys are equal; with `across_only`, only where both sides are among them.
+/* Joins sites whose keys are equal; with `across_only`, only where both sides are among them.
  */
-static void join_equal(Candidates *list, bool across_only) {
-  qsort(list->all, list->count, sizeof *list->all, compare_candidates);
+static void join_equal(SiteList *list, bool across_only) {
+  qsort(list->all, list->count, sizeof *list->all, compare_sites);
   size_t kept = 0;
   for (size_t first = 0, end; first < list->count; first = end) {
     Side sides = 0;
@@ -132,24 +134,24 @@ static void join_equal(Candidates *list, bool across_only) {
   list->count = kept;
 }
 
-static void add_site(ProcessProfile *result, const Candidate *candidate) {
-  *APPEND(result->sites, result->site_count) = candidate->site;
-  amounts_add(result->totals, candidate->site.amounts);
-  amounts_add(result->base_totals, candidate->site.base);
-  free(candidate->key);
+static void add_site(ProcessProfile *result, const KeyedSite *keyed) {
+  *APPEND(result->sites, result->site_count) = keyed->site;
+  amounts_add(result->totals, keyed->site.amounts);
+  amounts_add(result->base_totals, keyed->site.base);
+  free(keyed->key);
 }
 
-static void match_sites(ProcessProfile *result, Candidates *list) {
+static void match_sites(ProcessProfile *result, SiteList *list) {
   join_equal(list, false);
   size_t left = 0;
   for (size_t i = 0; i < list->count; i++) {
-    Candidate candidate = list->all[i];
-    if (candidate.sides == SIDE_BOTH) {
-      add_site(result, &candidate);
+    KeyedSite keyed = list->all[i];
+    if (keyed.sides == SIDE_BOTH) {
+      add_site(result, &keyed);
     } else {
-      free(candidate.key);
-      candidate.key = key_of(&candidate.site.stack, false);
-      list->all[left++] = candidate;
+      free(keyed.key);
+      keyed.key = key_of(&keyed.site.stack, false);
+      list->all[left++] = keyed;
     }
   }
   list->count = left;
@@ -162,11 +164,11 @@ static void match_sites(ProcessProfile *result, Candidates *list) {
 Profile base_compare(const BaseProfile *base, const Profile *profile, Measure measure) {
   Profile result = {.interval = profile->interval, .base_name = base->name};
   for (ProfiledHeap heap = 0; heap < PROFILED_HEAP_COUNT; heap++) {
-    Candidates list = {0};
-    add_candidates(&list, &base->heaps[heap], SIDE_BASE, measure);
+    SiteList list = {0};
+    add_sites(&list, &base->heaps[heap], SIDE_BASE, measure);
     for (size_t i = 0; i < profile->process_count; i++) {
       if (profile->processes[i].heap == heap) {
-        add_candidates(&list, &profile->processes[i], SIDE_NOW, measure);
+        add_sites(&list, &profile->processes[i], SIDE_NOW, measure);
       }
     }
     if (list.count != 0) {

@@ -1,6 +1,6 @@
 #include "inspect/profile/holders.h"
 
-#include "inspect/profile/retention.h"
+#include "inspect/profile/root_paths.h"
 #include "support/format.h"
 #include "support/memory.h"
 
@@ -26,8 +26,8 @@ typedef struct Held {
 
 typedef struct Inquiry {
   ProcessProfile *heap;
-  const Census *census;
-  Retention retention;
+  const HeapCensus *census;
+  RootPaths root_paths;
   char **root_names; /* for each RootWord, made on first need */
   Held *held, *by_node;
   size_t held_count;
@@ -61,14 +61,14 @@ static char *describe_root(const RootWord *root, pid_t process) {
   return text;
 }
 
-static const char *root_name(Inquiry *inquiry, const Retained *retained) {
-  if (retained == NULL || retained->depth == 0) {
+static const char *root_name(Inquiry *inquiry, const PathLink *link) {
+  if (link == NULL || link->depth == 0) {
     return "something that only the collector sees: a finalizer, a mark procedure, or roots that "
            "the program pushes itself";
   }
-  char **name = &inquiry->root_names[retained->root];
+  char **name = &inquiry->root_names[link->root];
   if (*name == NULL) {
-    *name = describe_root(&inquiry->retention.roots[retained->root], inquiry->heap->process.pid);
+    *name = describe_root(&inquiry->root_paths.roots[link->root], inquiry->heap->process.pid);
   }
   return *name;
 }
@@ -83,11 +83,11 @@ static void list_held(Inquiry *inquiry) {
     const CensusSample *sample = &census_samples(inquiry->census)[i];
     Site *site = bsearch(&sample->stack, inquiry->heap->sites, inquiry->heap->site_count,
                          sizeof *site, compare_site_id);
-    GraphNode node = heap_graph_find(&inquiry->retention.graph, sample->address);
-    const Retained *retained = node == NO_GRAPH_NODE ? NULL : &inquiry->retention.nodes[node];
+    GraphNode node = heap_graph_find(&inquiry->root_paths.graph, sample->address);
+    const PathLink *link = node == NO_GRAPH_NODE ? NULL : &inquiry->root_paths.nodes[node];
     if (site != NULL) {
-      *APPEND(inquiry->held, inquiry->held_count) = (Held){
-          site, sample->bytes, node, retained ? retained->depth : 0, root_name(inquiry, retained)};
+      *APPEND(inquiry->held, inquiry->held_count) =
+          (Held){site, sample->bytes, node, link ? link->depth : 0, root_name(inquiry, link)};
     }
   }
 }
@@ -122,12 +122,12 @@ static char *describe_step(const PathStep *step) {
 }
 
 static Words describe_path(const Inquiry *inquiry, const Held *held) {
-  const Retention *retention = &inquiry->retention;
+  const RootPaths *root_paths = &inquiry->root_paths;
   PathStep *steps = NULL;
   size_t count = 0;
-  for (GraphNode node = held->depth == 0 ? NO_GRAPH_NODE : retention->nodes[held->node].parent;
-       node != NO_GRAPH_NODE; node = retention->nodes[node].parent) {
-    size_t size = heap_graph_row(&retention->graph, node)->cell_size;
+  for (GraphNode node = held->depth == 0 ? NO_GRAPH_NODE : root_paths->nodes[held->node].parent;
+       node != NO_GRAPH_NODE; node = root_paths->nodes[node].parent) {
+    size_t size = heap_graph_row(&root_paths->graph, node)->cell_size;
     const Held *sampled = bsearch(&(Held){.node = node}, inquiry->by_node, inquiry->held_count,
                                   sizeof *sampled, compare_nodes);
     PathStep *step =
@@ -189,7 +189,7 @@ static void explain_site(const Inquiry *inquiry, Held *held, size_t count) {
     double share = (double)held[i].bytes / (double)total;
     if (i == 0 || 100 * share >= MIN_SHARE_PERCENT) {
       *APPEND(site->holders, site->holder_count) =
-          (Holder){must_copy(held[i].root), describe_path(inquiry, &held[i]), share};
+          (SiteHolder){must_copy(held[i].root), describe_path(inquiry, &held[i]), share};
     }
   }
 }
@@ -210,10 +210,10 @@ static void explain_sites(Inquiry *inquiry) {
 
 static int inquire(const Tracee *tracee, void *context) {
   Inquiry *inquiry = context;
-  if (!retention_trace(&inquiry->retention, tracee, inquiry->census)) {
+  if (!root_paths_trace(&inquiry->root_paths, tracee, inquiry->census)) {
     return EBADMSG;
   }
-  inquiry->root_names = must_allocate(inquiry->retention.root_count, sizeof(char *));
+  inquiry->root_names = must_allocate(inquiry->root_paths.root_count, sizeof(char *));
   list_held(inquiry);
   if (inquiry->held_count != 0) {
     explain_sites(inquiry);
@@ -221,7 +221,7 @@ static int inquire(const Tracee *tracee, void *context) {
   return 0;
 }
 
-static bool is_whole(const Census *census, size_t length) {
+static bool is_whole(const HeapCensus *census, size_t length) {
   return length >= sizeof *census &&
          (census->run_count | census->sample_count | census->root_count) <= UINT32_MAX &&
          (const char *)(census_roots(census) + census->root_count) == (const char *)census + length;
@@ -234,12 +234,12 @@ int holders_find(ProcessProfile *heap, const Message *message) {
   }
   Thread waiting = {.id = (pid_t)inquiry.census->thread, .stack = inquiry.census->stack};
   int error = tracee_hold(message->sender.pid, &waiting, inquire, &inquiry);
-  for (size_t i = 0; inquiry.root_names != NULL && i < inquiry.retention.root_count; i++) {
+  for (size_t i = 0; inquiry.root_names != NULL && i < inquiry.root_paths.root_count; i++) {
     free(inquiry.root_names[i]);
   }
   free(inquiry.root_names);
   free(inquiry.held);
   free(inquiry.by_node);
-  retention_free(&inquiry.retention);
+  root_paths_free(&inquiry.root_paths);
   return error;
 }

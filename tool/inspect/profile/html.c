@@ -65,7 +65,7 @@ static json_t *site_to_json(FrameTable *table, const Site *site, size_t heap) {
     json_array_append_new(base, json_integer((json_int_t)site->base[measure].bytes));
   }
   json_t *holders = json_array();
-  for (const Holder *holder = site->holders; holder < site->holders + site->holder_count;
+  for (const SiteHolder *holder = site->holders; holder < site->holders + site->holder_count;
        holder++) {
     json_array_append_new(holders, json_pack("{s:s, s:o, s:f}", "root", holder->root, "path",
                                              words_to_json(&holder->path), "share", holder->share));

@@ -12,35 +12,35 @@
 #include <sys/stat.h>
 #include <time.h>
 
-typedef struct Launch {
+typedef struct ProfileRun {
   Profile *profile;
   BlindSpots *blind_spots;
-} Launch;
+} ProfileRun;
 
-static void add_shared_log(Launch *launch, const Message *message, ProfiledHeap heap) {
+static void add_shared_log(ProfileRun *run, const Message *message, ProfiledHeap heap) {
   Process process = message->sender;
   struct stat file;
   void *log = fstat(message->descriptor, &file) != 0
                   ? MAP_FAILED
                   : mmap(NULL, (size_t)file.st_size, PROT_READ, MAP_SHARED, message->descriptor, 0);
   if (log == MAP_FAILED) {
-    blind_spots_add(launch->blind_spots, "cannot read the profile of %s: %s", process.program,
+    blind_spots_add(run->blind_spots, "cannot read the profile of %s: %s", process.program,
                     strerror(errno));
     return;
   }
   process.executable = realpath(proc_path(process.pid, "exe").text, NULL);
-  profile_add_process(launch->profile, &process, log, (size_t)file.st_size, "")->heap = heap;
+  profile_add_process(run->profile, &process, log, (size_t)file.st_size, "")->heap = heap;
 }
 
-static void read_census(Launch *launch, const Message *message) {
-  Profile *profile = launch->profile;
+static void read_census(ProfileRun *run, const Message *message) {
+  Profile *profile = run->profile;
   profile_catch_up(profile);
   for (size_t i = profile->process_count; i-- > 0;) {
     ProcessProfile *heap = &profile->processes[i];
     if (heap->process.pid == message->sender.pid && heap->heap == HEAP_COLLECTED) {
       int error = holders_find(heap, message);
       if (error != 0 && error != ESRCH) {
-        blind_spots_add(launch->blind_spots, "cannot find what holds the objects of %s: %s",
+        blind_spots_add(run->blind_spots, "cannot find what holds the objects of %s: %s",
                         heap->process.program, tracee_explain(error));
       }
       return;
@@ -48,18 +48,18 @@ static void read_census(Launch *launch, const Message *message) {
   }
 }
 
-static void on_message(void *launch, const Message *message) {
+static void on_message(void *run, const Message *message) {
   const ProfiledHeap *heap = message->bytes;
   if (message->topic == TOPIC_PROFILE && message->length == sizeof *heap &&
       *heap < PROFILED_HEAP_COUNT) {
-    add_shared_log(launch, message, *heap);
+    add_shared_log(run, message, *heap);
   } else if (message->topic == TOPIC_CENSUS) {
-    read_census(launch, message);
+    read_census(run, message);
   }
 }
 
-static void on_idle(void *launch) {
-  profile_catch_up(((Launch *)launch)->profile);
+static void on_idle(void *run) {
+  profile_catch_up(((ProfileRun *)run)->profile);
 }
 
 static uint64_t nanoseconds(clockid_t clock) {
@@ -74,9 +74,9 @@ int profile_launch(Profile *profile, Session *session, char **argv) {
   /* A minor collection would leave old garbage marked, to be counted as live. */
   environment_add_croft_option(&environment, "gc_tracking=off");
   *profile = (Profile){.interval = session->parameter, .start = nanoseconds(CLOCK_REALTIME)};
-  Launch launch = {profile, &session->blind_spots};
+  ProfileRun run = {profile, &session->blind_spots};
   session->library = "croft/libcroft-profile.so";
-  session->context = &launch;
+  session->context = &run;
   session->on_message = on_message;
   session->on_idle = on_idle;
   session->blind_spots.sees_collector = true;

@@ -45,7 +45,7 @@ static int compare_weights(const void *a, const void *b, void *measure) {
 }
 
 static void print_holders(FILE *out, const Site *site) {
-  for (const Holder *holder = site->holders; holder < site->holders + site->holder_count;
+  for (const SiteHolder *holder = site->holders; holder < site->holders + site->holder_count;
        holder++) {
     fprintf(out, "  %.0f%% of it is held by %s%s\n", 100 * holder->share, holder->root,
             holder->path.count == 0 ? "" : ", through");

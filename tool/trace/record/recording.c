@@ -17,11 +17,11 @@ enum {
 };
 
 struct Recording {
-  Lobby *lobby;
+  RingPool *pool;
   uint64_t token;
-  uint32_t doorbell; /* as it was before the last drain */
-  /* Offers from `adopted` to `offered` are still open. The lobby's copies are not trusted. */
-  RingReader offers[LOBBY_OFFERS];
+  uint32_t wakeups; /* as it was before the last drain */
+  /* Offers from `adopted` to `offered` are still open. The pool's copies are not trusted. */
+  RingReader offers[POOL_OFFERS];
   uint32_t adopted, offered;
   RingReader *
       readers; /* in the order in which they were claimed, so a program ends before what it execs */
@@ -49,10 +49,10 @@ static void *make_segment(size_t size, uint64_t token, int *id) {
 }
 
 static void make_offers(Recording *recording) {
-  Lobby *lobby = recording->lobby;
+  RingPool *pool = recording->pool;
   bool is_out_of_rings = false;
-  while (recording->offered - recording->adopted < LOBBY_OFFERS) {
-    uint32_t place = recording->offered % LOBBY_OFFERS;
+  while (recording->offered - recording->adopted < POOL_OFFERS) {
+    uint32_t place = recording->offered % POOL_OFFERS;
     RingReader reader = {.process = (uint64_t)recording->offered + 1};
     reader.ring = make_segment(sizeof *reader.ring, recording->token, &reader.segment);
     is_out_of_rings = reader.ring == NULL;
@@ -60,20 +60,20 @@ static void make_offers(Recording *recording) {
       break;
     }
     recording->offers[place] = reader;
-    __atomic_store_n(&lobby->offers[place], reader.segment, __ATOMIC_RELEASE);
-    __atomic_store_n(&lobby->offered, ++recording->offered, __ATOMIC_RELEASE);
+    __atomic_store_n(&pool->offers[place], reader.segment, __ATOMIC_RELEASE);
+    __atomic_store_n(&pool->offered, ++recording->offered, __ATOMIC_RELEASE);
   }
-  __atomic_store_n(&lobby->is_out_of_rings, is_out_of_rings, __ATOMIC_RELAXED);
+  __atomic_store_n(&pool->is_out_of_rings, is_out_of_rings, __ATOMIC_RELAXED);
 }
 
 static void adopt_claimed_offers(Recording *recording) {
   for (; recording->adopted != recording->offered; recording->adopted++) {
-    const RingReader *offer = &recording->offers[recording->adopted % LOBBY_OFFERS];
+    const RingReader *offer = &recording->offers[recording->adopted % POOL_OFFERS];
     if (__atomic_load_n(&offer->ring->pid, __ATOMIC_ACQUIRE) == 0) {
       break;
     }
     /* The queue must be past an offer before its place is used again. */
-    __sync_bool_compare_and_swap(&recording->lobby->taken, recording->adopted,
+    __sync_bool_compare_and_swap(&recording->pool->taken, recording->adopted,
                                  recording->adopted + 1);
     *APPEND(recording->readers, recording->reader_count) = *offer;
     recording->totals.was_joined = true;
@@ -84,11 +84,11 @@ Recording *recording_open(Words *environment) {
   Recording *recording = must_allocate(1, sizeof *recording);
   recording->token = (uint64_t)time(NULL) << 32 | (uint64_t)getpid();
   int id;
-  recording->lobby = make_segment(sizeof *recording->lobby, recording->token, &id);
-  if (recording->lobby != NULL) {
+  recording->pool = make_segment(sizeof *recording->pool, recording->token, &id);
+  if (recording->pool != NULL) {
     make_offers(recording);
   }
-  if (recording->lobby == NULL || recording->offered == 0) {
+  if (recording->pool == NULL || recording->offered == 0) {
     fail(EXIT_FAILURE, "cannot get the System V shared memory that recording needs: %s",
          strerror(errno));
   }
@@ -96,12 +96,12 @@ Recording *recording_open(Words *environment) {
   pthread_mutexattr_init(&attributes);
   pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
   pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
-  pthread_mutex_init(&recording->lobby->presence, &attributes);
+  pthread_mutex_init(&recording->pool->presence, &attributes);
   pthread_mutexattr_destroy(&attributes);
-  pthread_mutex_lock(&recording->lobby->presence);
+  pthread_mutex_lock(&recording->pool->presence);
 
   char *address = must_format("%d:%" PRIu64, id, recording->token);
-  environment_set(environment, LOBBY_VARIABLE, address);
+  environment_set(environment, POOL_VARIABLE, address);
   free(address);
   return recording;
 }
@@ -131,11 +131,11 @@ static void drain_readers(Recording *recording, Encoder *encoder, bool is_closin
 }
 
 void recording_serve(Recording *recording, Encoder *encoder) {
-  uint32_t *doorbell = &recording->lobby->doorbell;
-  syscall(SYS_futex, doorbell, FUTEX_WAIT, recording->doorbell,
+  uint32_t *wakeups = &recording->pool->wakeups;
+  syscall(SYS_futex, wakeups, FUTEX_WAIT, recording->wakeups,
           &(struct timespec){.tv_nsec =
                                  recording->has_leftovers ? RETRY_NANOSECONDS : IDLE_NANOSECONDS});
-  recording->doorbell = __atomic_load_n(doorbell, __ATOMIC_ACQUIRE);
+  recording->wakeups = __atomic_load_n(wakeups, __ATOMIC_ACQUIRE);
   adopt_claimed_offers(recording);
   make_offers(recording);
   drain_readers(recording, encoder, false);
@@ -147,24 +147,24 @@ void recording_serve(Recording *recording, Encoder *encoder) {
 }
 
 void recording_wake(Recording *recording) {
-  lobby_ring_doorbell(recording->lobby);
+  pool_wake_command(recording->pool);
 }
 
 void recording_stop(Recording *recording) {
-  __atomic_store_n(&recording->lobby->is_closed, true, __ATOMIC_RELAXED);
+  __atomic_store_n(&recording->pool->is_closed, true, __ATOMIC_RELAXED);
 }
 
 RecordingTotals recording_close(Recording *recording, Encoder *encoder) {
-  Lobby *lobby = recording->lobby;
-  recording->totals.unrecorded = __atomic_load_n(&lobby->unrecorded, __ATOMIC_RELAXED);
+  RingPool *pool = recording->pool;
+  recording->totals.unrecorded = __atomic_load_n(&pool->unrecorded, __ATOMIC_RELAXED);
   recording_stop(recording);
   adopt_claimed_offers(recording);
   drain_readers(recording, encoder, true);
   for (uint32_t turn = recording->adopted; turn != recording->offered; turn++) {
-    shmdt(recording->offers[turn % LOBBY_OFFERS].ring);
+    shmdt(recording->offers[turn % POOL_OFFERS].ring);
   }
-  pthread_mutex_unlock(&lobby->presence);
-  shmdt(lobby);
+  pthread_mutex_unlock(&pool->presence);
+  shmdt(pool);
   RecordingTotals totals = recording->totals;
   free(recording->readers);
   free(recording);

@@ -25,10 +25,10 @@ enum {
 typedef uint32_t Cue;
 enum { CUE_LOWERED, CUE_AWAITED, CUE_RAISED };
 
-typedef struct Seat {
+typedef struct Worker {
   alignas(CACHE_LINE) Cue cue;
   Part part; /* written before the cue is raised */
-} Seat;
+} Worker;
 
 /* Between acts, all of this belongs to the thread that ended the last one. */
 static struct {
@@ -39,7 +39,7 @@ static struct {
   Part *parts;
   Step *steps;
   Cue *step_cues;
-  Seat *seats;
+  Worker *workers;
   uint64_t act_started, nanoseconds;
   size_t peak_growth;
   alignas(CACHE_LINE) uint32_t unfinished; /* any thread, atomically: parts of this act */
@@ -85,13 +85,13 @@ static _Noreturn void finish(void) {
 
 static void *run_thread(void *argument);
 
-static void start_thread(Seat *seat) {
+static void start_thread(Worker *worker) {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
   pthread_attr_setstacksize(&attributes, STACK_SIZE);
   pthread_t thread;
-  int error = pthread_create(&thread, &attributes, run_thread, seat);
+  int error = pthread_create(&thread, &attributes, run_thread, worker);
   if (error != 0) {
     fail(EXIT_FAILURE, "cannot start a thread: %s", strerror(error));
   }
@@ -110,12 +110,12 @@ static void begin_act(void) {
   play.act_started = nanoseconds();
   /* Once the last part is cued, the act may end and another be loaded. */
   for (uint32_t i = 0; i < part_count; i++) {
-    Seat *seat = &play.seats[play.parts[i].seat];
-    seat->part = play.parts[i];
-    if (seat->part.starts_thread) {
-      start_thread(seat);
+    Worker *worker = &play.workers[play.parts[i].worker];
+    worker->part = play.parts[i];
+    if (worker->part.starts_thread) {
+      start_thread(worker);
     }
-    cue_raise(&seat->cue);
+    cue_raise(&worker->cue);
   }
 }
 
@@ -140,11 +140,11 @@ static void perform_part(Part part) {
 }
 
 static void *run_thread(void *argument) {
-  Seat *seat = argument;
+  Worker *worker = argument;
   Part part;
   do {
-    cue_await(&seat->cue);
-    part = seat->part;
+    cue_await(&worker->cue);
+    part = worker->part;
     perform_part(part);
     if (__atomic_sub_fetch(&play.unfinished, 1, __ATOMIC_ACQ_REL) == 0) {
       end_act();
@@ -164,11 +164,11 @@ int main(int argc, char **argv) {
   }
   load(&play.header, sizeof play.header);
   heap_open(argv[2], play.header.slot_count);
-  play.seats = scratch(play.header.seat_count, sizeof *play.seats);
-  play.parts = scratch(play.header.seat_count, sizeof *play.parts);
+  play.workers = scratch(play.header.worker_count, sizeof *play.workers);
+  play.parts = scratch(play.header.worker_count, sizeof *play.parts);
   play.steps = scratch(ACT_MAX_STEPS, sizeof *play.steps);
   play.step_cues = scratch(ACT_MAX_STEPS, sizeof *play.step_cues);
   begin_act();
-  run_thread(&play.seats[0]); /* its part never ends the thread: the process ends in finish */
+  run_thread(&play.workers[0]); /* its part never ends the thread: the process ends in finish */
   return EXIT_FAILURE;
 }

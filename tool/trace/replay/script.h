@@ -11,7 +11,7 @@ enum {
   /* Long enough that waking the threads for an act costs little, yet its steps stay in the cache.
    */
   ACT_MAX_STEPS = 1 << 14,
-  SCRIPT_MAX_SEATS = 4096,
+  SCRIPT_MAX_WORKERS = 4096,
   /* The player writes to a block once in this many bytes, which makes it resident. */
   TOUCH_STRIDE = 4096,
 };
@@ -21,7 +21,7 @@ typedef struct ScriptHeader {
   uint64_t act_count;
   uint32_t slot_count;
   uint32_t
-      seat_count; /* a thread has a seat from its first call to its last; 0 is the main one's */
+      worker_count; /* a thread has a worker from its first call to its last; 0 is the main one's */
 } ScriptHeader;
 
 /* Its parts follow, and then its steps, part by part. */
@@ -31,7 +31,7 @@ typedef struct Act {
 } Act;
 
 typedef struct Part {
-  uint32_t seat;
+  uint32_t worker;
   uint32_t first_step, step_count;
   uint16_t starts_thread, ends_thread;
 } Part;

@@ -20,18 +20,18 @@ enum {
 /* Links and references here are an index plus one, so that 0 is none. */
 
 /* A live block, by its slot in the trace. */
-typedef struct Block {
+typedef struct LiveBlock {
   uint32_t slot;      /* in the script */
   uint64_t last_step; /* counting through the whole trace */
-} Block;
+} LiveBlock;
 
-typedef struct Seat {
+typedef struct WorkerPlan {
   uint32_t part; /* in the current act */
   /* Slots that it emptied in this act. Another thread would have to wait before it could use them.
    */
   uint32_t vacant;
   int64_t growth, peak_growth; /* of live bytes, by its steps in this act */
-} Seat;
+} WorkerPlan;
 
 struct Writer {
   FILE *file;
@@ -42,19 +42,19 @@ struct Writer {
   uint64_t most_live_bytes; /* however the steps of this act interleave */
   bool has_peaked;
 
-  Block *blocks;
+  LiveBlock *blocks;
   size_t block_count;
   uint32_t *slot_links; /* of a vacant slot, the next */
   size_t slot_count;
   uint32_t vacant;
 
-  uint32_t *seat_of_thread;
-  Seat seats[SCRIPT_MAX_SEATS];
-  uint32_t free_seats[SCRIPT_MAX_SEATS];
-  uint32_t free_seat_count, ended_threads;
+  uint32_t *worker_of_thread;
+  WorkerPlan workers[SCRIPT_MAX_WORKERS];
+  uint32_t free_workers[SCRIPT_MAX_WORKERS];
+  uint32_t free_worker_count, ended_threads;
 
   Act act;
-  Part parts[SCRIPT_MAX_SEATS];
+  Part parts[SCRIPT_MAX_WORKERS];
   Step steps[ACT_MAX_STEPS], sorted[ACT_MAX_STEPS];
   uint32_t part_of_step[ACT_MAX_STEPS], place_of_step[ACT_MAX_STEPS];
 };
@@ -93,7 +93,7 @@ Writer *writer_open(FILE *file, Survey *survey, uint64_t peak_live_bytes) {
   writer->survey = survey;
   writer->header.peak_live_bytes = peak_live_bytes;
   writer->next_measuring = survey->steps / MEASURINGS;
-  writer->seat_of_thread = must_allocate(survey->thread_count, sizeof *writer->seat_of_thread);
+  writer->worker_of_thread = must_allocate(survey->thread_count, sizeof *writer->worker_of_thread);
   put(writer, &writer->header, 1, sizeof writer->header);
   return writer;
 }
@@ -105,8 +105,8 @@ static void move_slot(Writer *writer, uint32_t *from, uint32_t *to) {
   *to = slot + 1;
 }
 
-static uint32_t take_slot(Writer *writer, Seat *seat) {
-  uint32_t *list = seat->vacant != 0 ? &seat->vacant : &writer->vacant;
+static uint32_t take_slot(Writer *writer, WorkerPlan *worker) {
+  uint32_t *list = worker->vacant != 0 ? &worker->vacant : &writer->vacant;
   if (*list == 0) {
     APPEND(writer->slot_links, writer->slot_count);
     return (uint32_t)writer->slot_count - 1;
@@ -149,13 +149,13 @@ static void end_act(Writer *writer) {
   put(writer, writer->sorted, act->step_count, sizeof(Step));
 
   for (const Part *part = writer->parts; part < writer->parts + act->part_count; part++) {
-    Seat *seat = &writer->seats[part->seat];
-    while (seat->vacant != 0) {
-      move_slot(writer, &seat->vacant, &writer->vacant);
+    WorkerPlan *worker = &writer->workers[part->worker];
+    while (worker->vacant != 0) {
+      move_slot(writer, &worker->vacant, &writer->vacant);
     }
-    *seat = (Seat){0};
+    *worker = (WorkerPlan){0};
     if (part->ends_thread) {
-      writer->free_seats[writer->free_seat_count++] = part->seat;
+      writer->free_workers[writer->free_worker_count++] = part->worker;
     }
   }
   writer->header.act_count++;
@@ -164,18 +164,18 @@ static void end_act(Writer *writer) {
   *act = (Act){0};
 }
 
-static uint32_t take_seat(Writer *writer) {
+static uint32_t take_worker(Writer *writer) {
   /* A thread that started after another ended must not run beside it. */
   if (writer->ended_threads != 0) {
     end_act(writer);
   }
-  if (writer->free_seat_count != 0) {
-    return writer->free_seats[--writer->free_seat_count];
+  if (writer->free_worker_count != 0) {
+    return writer->free_workers[--writer->free_worker_count];
   }
-  if (writer->header.seat_count == SCRIPT_MAX_SEATS) {
+  if (writer->header.worker_count == SCRIPT_MAX_WORKERS) {
     fail(EXIT_USAGE, "the trace has more threads at once than the limit of 4,096 for a replay");
   }
-  return writer->header.seat_count++;
+  return writer->header.worker_count++;
 }
 
 static Part *find_part(Writer *writer, uint32_t thread) {
@@ -183,17 +183,18 @@ static Part *find_part(Writer *writer, uint32_t thread) {
   if (thread >= survey->thread_count || survey->steps_of_thread[thread] == 0) {
     fail(EXIT_FAILURE, "the trace changed while it was being read");
   }
-  bool is_new = writer->seat_of_thread[thread] == 0;
+  bool is_new = writer->worker_of_thread[thread] == 0;
   if (is_new) {
-    writer->seat_of_thread[thread] = take_seat(writer) + 1;
+    writer->worker_of_thread[thread] = take_worker(writer) + 1;
   }
-  uint32_t number = writer->seat_of_thread[thread] - 1;
-  Seat *seat = &writer->seats[number];
-  if (seat->part == 0) {
-    seat->part = ++writer->act.part_count;
-    writer->parts[seat->part - 1] = (Part){.seat = number, .starts_thread = is_new && number != 0};
+  uint32_t number = writer->worker_of_thread[thread] - 1;
+  WorkerPlan *worker = &writer->workers[number];
+  if (worker->part == 0) {
+    worker->part = ++writer->act.part_count;
+    writer->parts[worker->part - 1] =
+        (Part){.worker = number, .starts_thread = is_new && number != 0};
   }
-  Part *part = &writer->parts[seat->part - 1];
+  Part *part = &writer->parts[worker->part - 1];
   part->ends_thread = --survey->steps_of_thread[thread] == 0 && number != 0;
   writer->ended_threads += part->ends_thread;
   return part;
@@ -206,17 +207,17 @@ static void add_step(Writer *writer, Part *part, const Event *event) {
   while (event->slot >= writer->block_count) {
     APPEND(writer->blocks, writer->block_count);
   }
-  Block *block = &writer->blocks[event->slot];
-  Seat *seat = &writer->seats[part->seat];
+  LiveBlock *block = &writer->blocks[event->slot];
+  WorkerPlan *worker = &writer->workers[part->worker];
   uint32_t index = writer->act.step_count++;
   Step step = {.size = event->size & (2 * TRACE_MAX_SIZE - 1),
                .kind = kinds[event->kind] & 7,
                .detail = event->kind == EVENT_ALIGNED ? event->alignment_log
                                                       : (uint32_t)(event->old_size / TOUCH_STRIDE)};
-  writer->part_of_step[index] = seat->part - 1;
+  writer->part_of_step[index] = worker->part - 1;
   part->step_count++;
   if (step.kind < STEP_REALLOC) {
-    block->slot = take_slot(writer, seat);
+    block->slot = take_slot(writer, worker);
   } else if (block->last_step >= writer->steps_before_act) {
     uint16_t earlier = (uint16_t)(block->last_step - writer->steps_before_act);
     if (writer->part_of_step[earlier] != writer->part_of_step[index]) {
@@ -225,8 +226,8 @@ static void add_step(Writer *writer, Part *part, const Event *event) {
     }
   }
   if (step.kind == STEP_FREE) {
-    writer->slot_links[block->slot] = seat->vacant;
-    seat->vacant = block->slot + 1;
+    writer->slot_links[block->slot] = worker->vacant;
+    worker->vacant = block->slot + 1;
   }
   block->last_step = writer->steps_before_act + index;
   step.slot = block->slot;
@@ -247,12 +248,12 @@ void writer_add(void *context, const Event *event) {
   Part *part = find_part(writer, event->thread);
   add_step(writer, part, event);
 
-  Seat *seat = &writer->seats[part->seat];
+  WorkerPlan *worker = &writer->workers[part->worker];
   writer->live_bytes += event->size - event->old_size;
-  seat->growth += (int64_t)event->size - (int64_t)event->old_size;
-  if (seat->growth > seat->peak_growth) {
-    writer->most_live_bytes += (uint64_t)(seat->growth - seat->peak_growth);
-    seat->peak_growth = seat->growth;
+  worker->growth += (int64_t)event->size - (int64_t)event->old_size;
+  if (worker->growth > worker->peak_growth) {
+    writer->most_live_bytes += (uint64_t)(worker->growth - worker->peak_growth);
+    worker->peak_growth = worker->growth;
   }
   if (!writer->has_peaked && writer->live_bytes == writer->header.peak_live_bytes) {
     writer->has_peaked = true;
@@ -274,6 +275,6 @@ void writer_close(Writer *writer) {
   check_written(fflush(writer->file) == 0);
   free(writer->blocks);
   free(writer->slot_links);
-  free(writer->seat_of_thread);
+  free(writer->worker_of_thread);
   free(writer);
 }

@@ -28,54 +28,74 @@ static bool scan_usable(Line *line, Usable *usable) {
          !__builtin_add_overflow(usable->start, size, &usable->end);
 }
 
-static void forget(Memo *memo, uint64_t start) {
-  map_take(&memo->starts, map_take(&memo->ends, start));
+static void forget(ParseState *state, uint64_t start) {
+  map_take(&state->starts, map_take(&state->ends, start));
 }
 
-static void remember(Memo *memo, Usable block) {
-  forget(memo, block.start);
-  map_put(&memo->ends, block.start, block.end);
-  map_put(&memo->starts, block.end, block.start);
-  memo->newest = block.start;
-  memo->bits_seen |= block.start | block.end;
+static void remember(ParseState *state, Usable block) {
+  forget(state, block.start);
+  map_put(&state->ends, block.start, block.end);
+  map_put(&state->starts, block.end, block.start);
+  state->newest = block.start;
+  state->bits_seen |= block.start | block.end;
 }
 
-static Call trim(Memo *memo, uint64_t old_start, Usable rest) {
-  forget(memo, old_start);
-  remember(memo, rest);
+static uint64_t word_size(const ParseState *state) {
+  return state->bits_seen % 8 == 0 ? 8 : 4;
+}
+
+/* The live block that the program knows by `address`, or zero. memalign drops a head in silence if
+ * it is too small to be freed, so the block may be on record a few words earlier. */
+static uint64_t find_block(const ParseState *state, uint64_t address) {
+  for (uint64_t words = 0; words < MIN_FREE_WORDS; words++) {
+    if (map_get(&state->ends, address - words * word_size(state)) != 0) {
+      return address - words * word_size(state);
+    }
+  }
+  return 0;
+}
+
+/* The live block that ends there, or zero. A debugging build has a third tag, so a block that has
+ * been trimmed may be on record as a word longer than it is. */
+static uint64_t find_block_by_end(const ParseState *state, uint64_t end) {
+  uint64_t start = map_get(&state->starts, end);
+  return start != 0 ? start : map_get(&state->starts, end + word_size(state));
+}
+
+static Call trim(ParseState *state, uint64_t old_start, Usable rest) {
+  forget(state, old_start);
+  remember(state, rest);
   return (Call){.kind = CALL_REALLOC,
                 .old_block = old_start,
                 .block = rest.start,
                 .size = rest.end - rest.start};
 }
 
-static Call interpret_free(Memo *memo, Usable freed) {
-  uint64_t word = memo->bits_seen % 8 == 0 ? 8 : 4, tags = TAG_WORDS * word;
-  uint64_t end = map_get(&memo->ends, freed.start);
-  if (freed.start == memo->newest && end > freed.end && end - freed.end > tags) {
-    return trim(memo, freed.start, (Usable){freed.end + tags, end});
+static Call interpret_free(ParseState *state, Usable freed) {
+  uint64_t tags = TAG_WORDS * word_size(state), start = find_block(state, freed.start);
+  uint64_t end = map_get(&state->ends, start);
+  if (freed.start == state->newest && end > freed.end && end - freed.end > tags) {
+    return trim(state, start, (Usable){freed.end + tags, end});
   }
-  uint64_t start = end == 0 ? map_get(&memo->starts, freed.end) : 0;
-  start = start != 0 && start < freed.start ? start : freed.start;
-  /* memalign drops a smaller head in silence, and the program then frees what follows it. */
-  if (freed.start - start >= MIN_FREE_WORDS * word) {
-    return trim(memo, start, (Usable){start, freed.start - tags});
+  uint64_t holder = start == 0 ? find_block_by_end(state, freed.end) : 0;
+  if (holder != 0 && holder < freed.start && freed.start - holder > tags) {
+    return trim(state, holder, (Usable){holder, freed.start - tags});
   }
-  forget(memo, start);
-  memo->newest = 0;
+  forget(state, start);
+  state->newest = 0;
   return (Call){.kind = CALL_FREE, .old_block = start};
 }
 
-static Meaning parse_call(Line line, Memo *memo, Call *call) {
+static Meaning parse_call(Line line, ParseState *state, Call *call) {
   Usable usable, neighbour;
   if (scan_word(&line, "-")) {
     if (!scan_usable(&line, &usable) || !scan_end(&line)) {
       return LINE_FOREIGN;
     }
-    if (memo->follows_sbrk) {
+    if (state->follows_sbrk) {
       return LINE_OTHER; /* the allocator adds new space to its heap by freeing it */
     }
-    *call = interpret_free(memo, usable);
+    *call = interpret_free(state, usable);
     return LINE_CALL;
   }
   bool grows = scan_word(&line, "++");
@@ -92,12 +112,14 @@ static Meaning parse_call(Line line, Memo *memo, Call *call) {
     return LINE_FOREIGN;
   }
   call->kind = grows ? CALL_REALLOC : CALL_MALLOC;
-  call->old_block = call->block = usable.start;
-  remember(memo, usable);
+  call->block = usable.start;
+  call->old_block = grows ? find_block(state, usable.start) : 0;
+  forget(state, call->old_block);
+  remember(state, usable);
   return LINE_CALL;
 }
 
-static Meaning parse(Line line, Memo *memo, Call *call) {
+static Meaning parse(Line line, ParseState *state, Call *call) {
   skip_place(&line);
   uint64_t number;
   Meaning meaning = LINE_FOREIGN;
@@ -111,9 +133,9 @@ static Meaning parse(Line line, Memo *memo, Call *call) {
   } else if (scan_word(&line, "no-op")) {
     meaning = LINE_OTHER;
   } else {
-    meaning = parse_call(line, memo, call);
+    meaning = parse_call(line, state, call);
   }
-  memo->follows_sbrk = meaning == LINE_FOREIGN ? memo->follows_sbrk : is_sbrk;
+  state->follows_sbrk = meaning == LINE_FOREIGN ? state->follows_sbrk : is_sbrk;
   return meaning;
 }
 

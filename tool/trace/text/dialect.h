@@ -16,7 +16,7 @@ typedef enum Meaning {
 } Meaning;
 
 /* What earlier lines said. It starts as {0}, and its owner frees what it points to. */
-typedef struct Memo {
+typedef struct ParseState {
   const char *problem;
   bool is_resizing; /* mtrace: `resized` is waiting for its second line */
   uint64_t resized;
@@ -27,14 +27,14 @@ typedef struct Memo {
   uint64_t bits_seen;   /* in any address or usable size, which tell the size of a word */
   uint64_t *kind_sizes; /* heaptrack */
   size_t kind_count;
-} Memo;
+} ParseState;
 
 typedef struct Dialect {
   const char *name;
   const char *caveat; /* may be NULL */
   bool shares_names;  /* see ledger_share_names */
   /* The line is trimmed and not empty, and `call` is zeroed. */
-  Meaning (*parse)(Line line, Memo *memo, Call *call);
+  Meaning (*parse)(Line line, ParseState *state, Call *call);
 } Dialect;
 
 extern const Dialect mtrace_dialect, heaptrack_raw_dialect, heaptrack_dialect, malloc_lab_dialect,

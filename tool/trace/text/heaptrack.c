@@ -36,8 +36,8 @@ static Meaning parse_other(Line line) {
   return is_other ? LINE_OTHER : LINE_FOREIGN;
 }
 
-static Meaning parse_raw(Line line, Memo *memo, Call *call) {
-  (void)memo;
+static Meaning parse_raw(Line line, ParseState *state, Call *call) {
+  (void)state;
   uint64_t numbers[3];
   if (is_record(line, "+", 3, numbers)) {
     *call = (Call){.kind = CALL_MALLOC, .size = numbers[0], .block = numbers[2]};
@@ -50,14 +50,14 @@ static Meaning parse_raw(Line line, Memo *memo, Call *call) {
   return parse_other(line);
 }
 
-static Meaning parse_interpreted(Line line, Memo *memo, Call *call) {
+static Meaning parse_interpreted(Line line, ParseState *state, Call *call) {
   uint64_t numbers[2];
   if (is_record(line, "+", 1, numbers)) {
-    if (numbers[0] >= memo->kind_count) {
-      memo->problem = "an allocation of a kind that no 'a' line has defined";
+    if (numbers[0] >= state->kind_count) {
+      state->problem = "an allocation of a kind that no 'a' line has defined";
       return LINE_CORRUPT;
     }
-    *call = (Call){.kind = CALL_MALLOC, .size = memo->kind_sizes[numbers[0]], .block = numbers[0]};
+    *call = (Call){.kind = CALL_MALLOC, .size = state->kind_sizes[numbers[0]], .block = numbers[0]};
     return LINE_CALL;
   }
   if (is_record(line, "-", 1, numbers)) {
@@ -65,11 +65,11 @@ static Meaning parse_interpreted(Line line, Memo *memo, Call *call) {
     return LINE_CALL;
   }
   if (is_record(line, "a", 2, numbers)) {
-    if (memo->kind_count == MAX_KINDS) {
-      memo->problem = "more kinds of allocation than the limit of 16,777,216";
+    if (state->kind_count == MAX_KINDS) {
+      state->problem = "more kinds of allocation than the limit of 16,777,216";
       return LINE_CORRUPT;
     }
-    *APPEND(memo->kind_sizes, memo->kind_count) = numbers[0];
+    *APPEND(state->kind_sizes, state->kind_count) = numbers[0];
     return LINE_OTHER;
   }
   return *line.next == 'a' ? LINE_FOREIGN : parse_other(line);

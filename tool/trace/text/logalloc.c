@@ -62,8 +62,8 @@ static bool scan_request(Line *line, Call *call) {
   return is_valid;
 }
 
-static Meaning parse(Line line, Memo *memo, Call *call) {
-  (void)memo;
+static Meaning parse(Line line, ParseState *state, Call *call) {
+  (void)state;
   if (!scan_decimal(&line, &call->process)) {
     return LINE_FOREIGN;
   }

@@ -24,16 +24,16 @@ static Meaning parse_call(Line line, Call *call) {
   return is_null ? LINE_OTHER : LINE_CALL;
 }
 
-static Meaning parse(Line line, Memo *memo, Call *call) {
+static Meaning parse(Line line, ParseState *state, Call *call) {
   /* The header's numbers differ between courses, and none is needed. */
   uint64_t number;
-  if (!memo->has_calls && scan_decimal(&line, &number)) {
+  if (!state->has_calls && scan_decimal(&line, &number)) {
     while (scan_decimal(&line, &number)) {
     }
     return scan_end(&line) ? LINE_OTHER : LINE_FOREIGN;
   }
   Meaning meaning = parse_call(line, call);
-  memo->has_calls |= meaning == LINE_CALL;
+  state->has_calls |= meaning == LINE_CALL;
   return meaning;
 }
 

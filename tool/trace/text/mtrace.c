@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* `line` starts at the sign that says which call it is. */
-static Meaning parse_call(Line line, Memo *memo, Call *call) {
+static Meaning parse_call(Line line, ParseState *state, Call *call) {
   char sign = *line.next++;
   uint64_t address;
   bool has_size = sign == '+' || sign == '>' || sign == '!';
@@ -23,14 +23,14 @@ static Meaning parse_call(Line line, Memo *memo, Call *call) {
     call->old_block = address;
     return address != 0 ? LINE_CALL : LINE_OTHER;
   case '<':
-    memo->is_resizing = true;
-    memo->resized = address;
+    state->is_resizing = true;
+    state->resized = address;
     return LINE_OTHER;
   case '>':
     call->kind = CALL_REALLOC;
-    call->old_block = memo->is_resizing ? memo->resized : 0;
+    call->old_block = state->is_resizing ? state->resized : 0;
     call->block = address;
-    memo->is_resizing = false;
+    state->is_resizing = false;
     return LINE_CALL;
   case '!':
     call->kind = CALL_FAILED;
@@ -44,7 +44,7 @@ static bool is_sign(char byte) {
   return byte == '+' || byte == '-' || byte == '<' || byte == '>' || byte == '!';
 }
 
-static Meaning parse(Line line, Memo *memo, Call *call) {
+static Meaning parse(Line line, ParseState *state, Call *call) {
   Line rest = line;
   if (scan_word(&rest, "=")) {
     bool is_mark = (scan_word(&rest, "start") || scan_word(&rest, "end")) && scan_end(&rest);
@@ -59,7 +59,7 @@ static Meaning parse(Line line, Memo *memo, Call *call) {
       line.next--;
     }
   }
-  return parse_call(line, memo, call);
+  return parse_call(line, state, call);
 }
 
 const Dialect mtrace_dialect = {.name = "mtrace", .parse = parse};

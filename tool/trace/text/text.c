@@ -23,7 +23,7 @@ static const Dialect *const dialects[] = {&mtrace_dialect,    &malloc_lab_dialec
                                           &heaptrack_dialect, &heaptrack_raw_dialect};
 
 typedef struct Reader {
-  Source *source;
+  ByteSource *source;
   Trace *trace;
   uint64_t line_number; /* of the last line taken */
   bool is_unfinished;   /* that line has no ending */
@@ -45,7 +45,7 @@ static bool split_line(Line *text, bool ends_file, Line *line) {
   return true;
 }
 
-static Line text_at_hand(const Source *source) {
+static Line text_at_hand(const ByteSource *source) {
   return (Line){(const char *)source->next, (const char *)source->end};
 }
 
@@ -57,7 +57,7 @@ static bool refuse(Reader *reader, const char *problem) {
 
 /* False at the end of the file, and on an error. */
 static bool take_line(Reader *reader, Line *line) {
-  Source *source = reader->source;
+  ByteSource *source = reader->source;
   Line text = text_at_hand(source);
   bool is_split = split_line(&text, source->ended, line);
   if (!is_split) {
@@ -83,34 +83,34 @@ static void skip_line(Reader *reader) {
   }
 }
 
-static void memo_free(Memo *memo) {
-  free(memo->kind_sizes);
-  map_clear(&memo->starts);
-  map_clear(&memo->ends);
+static void state_free(ParseState *state) {
+  free(state->kind_sizes);
+  map_clear(&state->starts);
+  map_clear(&state->ends);
 }
 
 /* How well the text at hand fits the dialect; 0 if it could be chance. */
-static uint64_t score(const Dialect *dialect, const Source *source) {
+static uint64_t score(const Dialect *dialect, const ByteSource *source) {
   uint64_t lines = 0, signatures = 0, calls = 0, allocations = 0;
-  Memo memo = {0};
+  ParseState state = {0};
   Line text = text_at_hand(source);
   for (Line line; split_line(&text, source->ended, &line);) {
     line = line_trim(line);
     if (line.next != line.end) {
       Call call = {0};
-      Meaning meaning = dialect->parse(line, &memo, &call);
+      Meaning meaning = dialect->parse(line, &state, &call);
       lines++;
       signatures += meaning == LINE_SIGNATURE;
       calls += meaning == LINE_CALL;
       allocations += meaning == LINE_CALL && call.kind != CALL_FREE;
     }
   }
-  memo_free(&memo);
+  state_free(&state);
   bool has_many_calls = calls >= CONVINCING_CALLS || calls * CONVINCING_CALLS >= lines;
   return signatures > 0 || (allocations > 0 && has_many_calls) ? signatures + calls : 0;
 }
 
-static const Dialect *best_dialect(const Source *source) {
+static const Dialect *best_dialect(const ByteSource *source) {
   const Dialect *best = NULL;
   uint64_t best_score = 0;
   for (size_t i = 0; i < COUNT_OF(dialects); i++) {
@@ -126,7 +126,7 @@ static const Dialect *best_dialect(const Source *source) {
 /* Skips text until some of it fits a dialect. Each sample overlaps half of the one before, so that
  * a trace is not missed, or its first lines lost, by starting near the end of one. */
 static const Dialect *recognise(Reader *reader) {
-  Source *source = reader->source;
+  ByteSource *source = reader->source;
   while (source_fill(source, SAMPLE_SIZE) > 0 && source_offset(source) < MAX_PREAMBLE) {
     const Dialect *dialect = best_dialect(source);
     if (dialect != NULL) {
@@ -156,13 +156,13 @@ static const Dialect *recognise(Reader *reader) {
   return NULL;
 }
 
-static bool enter_line(Reader *reader, const Dialect *dialect, Memo *memo, Ledger *ledger,
+static bool enter_line(Reader *reader, const Dialect *dialect, ParseState *state, Ledger *ledger,
                        Line line) {
   /* What remains of a line may look whole, so one that is known to be cut is not believed. */
   bool is_cut = reader->is_unfinished && reader->source->cut_off;
   Call call = {0};
   const char *problem = NULL;
-  switch (is_cut ? LINE_FOREIGN : dialect->parse(line, memo, &call)) {
+  switch (is_cut ? LINE_FOREIGN : dialect->parse(line, state, &call)) {
   case LINE_FOREIGN:
     skip_line(reader);
     reader->trace->cut_off |= reader->is_unfinished;
@@ -171,7 +171,7 @@ static bool enter_line(Reader *reader, const Dialect *dialect, Memo *memo, Ledge
     problem = ledger_enter(ledger, &call);
     break;
   case LINE_CORRUPT:
-    problem = memo->problem;
+    problem = state->problem;
     break;
   case LINE_OTHER:
   case LINE_SIGNATURE:
@@ -180,7 +180,7 @@ static bool enter_line(Reader *reader, const Dialect *dialect, Memo *memo, Ledge
   return problem == NULL || refuse(reader, problem);
 }
 
-void text_read(Source *source, Ledger *ledger, Trace *trace) {
+void text_read(ByteSource *source, Ledger *ledger, Trace *trace) {
   Reader reader = {.source = source, .trace = trace};
   const Dialect *dialect = recognise(&reader);
   if (dialect == NULL) {
@@ -191,12 +191,12 @@ void text_read(Source *source, Ledger *ledger, Trace *trace) {
   if (dialect->shares_names) {
     ledger_share_names(ledger);
   }
-  Memo memo = {0};
+  ParseState state = {0};
   for (Line line; take_line(&reader, &line);) {
-    if (line.next != line.end && !enter_line(&reader, dialect, &memo, ledger, line)) {
+    if (line.next != line.end && !enter_line(&reader, dialect, &state, ledger, line)) {
       break;
     }
   }
-  trace->cut_off |= memo.is_resizing;
-  memo_free(&memo);
+  trace->cut_off |= state.is_resizing;
+  state_free(&state);
 }

@@ -5,4 +5,4 @@
 #include "trace/source.h"
 
 /* Enters every call in the ledger, or stops with `trace->error` set. */
-void text_read(Source *source, Ledger *ledger, Trace *trace);
+void text_read(ByteSource *source, Ledger *ledger, Trace *trace);

@@ -4,7 +4,7 @@
 #include <link.h>
 #include <string.h>
 
-bool collect_in_company;
+bool collect_has_libgc_client;
 
 static int needs_libgc(struct dl_phdr_info *module, size_t size, void *unused) {
   (void)size, (void)unused;
@@ -29,9 +29,9 @@ static int needs_libgc(struct dl_phdr_info *module, size_t size, void *unused) {
   return false;
 }
 
-bool collect_has_company(void) {
-  if (!collect_in_company && dl_iterate_phdr(needs_libgc, NULL)) {
-    store_relaxed(&collect_in_company, true);
+bool collect_find_libgc_client(void) {
+  if (!collect_has_libgc_client && dl_iterate_phdr(needs_libgc, NULL)) {
+    store_relaxed(&collect_has_libgc_client, true);
   }
-  return collect_in_company;
+  return collect_has_libgc_client;
 }

@@ -13,32 +13,32 @@ typedef struct RootWord {
   uintptr_t place;       /* a variable's offset from there; a range's start; or a thread's id */
 } RootWord;
 
-typedef struct Retained {
+typedef struct PathLink {
   GraphNode parent; /* or NO_GRAPH_NODE, if a root points to it */
   uint32_t depth;   /* one for such an object, and zero if no root leads to it */
   uint32_t root;    /* an index into `roots` */
-} Retained;
+} PathLink;
 
 /* Starts as zero. Valid while the process is held. */
-typedef struct Retention {
+typedef struct RootPaths {
   HeapGraph graph;
-  Retained *nodes;
+  PathLink *nodes;
   RootWord *roots;
   size_t root_count;
-} Retention;
+} RootPaths;
 
 /* False if the census makes no sense. Its arrays must follow it. */
-bool retention_trace(Retention *retention, const Tracee *tracee, const Census *census);
-void retention_free(Retention *retention);
+bool root_paths_trace(RootPaths *root_paths, const Tracee *tracee, const HeapCensus *census);
+void root_paths_free(RootPaths *root_paths);
 
-static inline const CensusRun *census_runs(const Census *census) {
+static inline const CensusRun *census_runs(const HeapCensus *census) {
   return (const CensusRun *)(census + 1);
 }
 
-static inline const CensusSample *census_samples(const Census *census) {
+static inline const CensusSample *census_samples(const HeapCensus *census) {
   return (const CensusSample *)(census_runs(census) + census->run_count);
 }
 
-static inline const CensusRoot *census_roots(const Census *census) {
+static inline const CensusRoot *census_roots(const HeapCensus *census) {
   return (const CensusRoot *)(census_samples(census) + census->sample_count);
 }

@@ -1,6 +1,6 @@
 /* A breadth-first search among the marked objects. It takes every word for a pointer, as the
  * collector does in most objects; it knows nothing of mark procedures or of hidden pointers. */
-#include "inspect/profile/retention.h"
+#include "inspect/profile/root_paths.h"
 
 #include "inspect/symbols.h"
 #include "support/memory.h"
@@ -10,7 +10,7 @@
 #include <string.h>
 
 typedef struct Tracing {
-  Retention *retention;
+  RootPaths *root_paths;
   const Tracee *tracee;
   GraphNode *queue; /* room for every node */
   size_t head, tail;
@@ -18,10 +18,10 @@ typedef struct Tracing {
 } Tracing;
 
 static void reach_from_root(Tracing *tracing, GraphNode node, RootWord root) {
-  Retention *retention = tracing->retention;
-  if (node != NO_GRAPH_NODE && retention->nodes[node].depth == 0) {
-    retention->nodes[node] = (Retained){NO_GRAPH_NODE, 1, (uint32_t)retention->root_count};
-    *APPEND(retention->roots, retention->root_count) = root;
+  RootPaths *root_paths = tracing->root_paths;
+  if (node != NO_GRAPH_NODE && root_paths->nodes[node].depth == 0) {
+    root_paths->nodes[node] = (PathLink){NO_GRAPH_NODE, 1, (uint32_t)root_paths->root_count};
+    *APPEND(root_paths->roots, root_paths->root_count) = root;
     tracing->queue[tracing->tail++] = node;
   }
 }
@@ -34,7 +34,7 @@ static void read_root_words(void *context, uintptr_t address, const uintptr_t *w
     if (root.kind == ROOT_VARIABLE) {
       root.place = address + i * sizeof *words - root.object->start;
     }
-    reach_from_root(tracing, heap_graph_find(&tracing->retention->graph, words[i]), root);
+    reach_from_root(tracing, heap_graph_find(&tracing->root_paths->graph, words[i]), root);
   }
 }
 
@@ -44,14 +44,14 @@ static void read_root(Tracing *tracing, RootWord root, uintptr_t start, uintptr_
 }
 
 static void spread(Tracing *tracing) {
-  const HeapGraph *graph = &tracing->retention->graph;
-  Retained *nodes = tracing->retention->nodes;
+  const HeapGraph *graph = &tracing->root_paths->graph;
+  PathLink *nodes = tracing->root_paths->nodes;
   while (tracing->head != tracing->tail) {
     GraphNode node = tracing->queue[tracing->head++];
     for (size_t edge = graph->first_edge[node]; edge < graph->first_edge[node + 1]; edge++) {
       GraphNode target = graph->edges[edge];
       if (nodes[target].depth == 0) {
-        nodes[target] = (Retained){node, nodes[node].depth + 1, nodes[node].root};
+        nodes[target] = (PathLink){node, nodes[node].depth + 1, nodes[node].root};
         tracing->queue[tracing->tail++] = target;
       }
     }
@@ -64,7 +64,7 @@ static bool is_file_of(const Maps *maps, const Mapping *mapping, uintptr_t addre
 }
 
 /* A loaded object has a mapping at offset zero, and a later one that is executable. */
-static void read_variables(Tracing *tracing, const Census *census) {
+static void read_variables(Tracing *tracing, const HeapCensus *census) {
   const Maps *maps = &tracing->tracee->maps;
   const Mapping *first = NULL;
   for (const Mapping *mapping = maps->mappings; mapping < maps->mappings + maps->count; mapping++) {
@@ -103,7 +103,7 @@ static void read_threads(Tracing *tracing) {
 }
 
 static void read_uncollectable(Tracing *tracing) {
-  const HeapGraph *graph = &tracing->retention->graph;
+  const HeapGraph *graph = &tracing->root_paths->graph;
   for (const CellRow *row = graph->rows; row < graph->rows + graph->row_count; row++) {
     for (uint32_t i = 0; ((const CensusRun *)row->detail)->is_uncollectable && i < row->count;
          i++) {
@@ -112,8 +112,8 @@ static void read_uncollectable(Tracing *tracing) {
   }
 }
 
-bool retention_trace(Retention *retention, const Tracee *tracee, const Census *census) {
-  HeapGraph *graph = &retention->graph;
+bool root_paths_trace(RootPaths *root_paths, const Tracee *tracee, const HeapCensus *census) {
+  HeapGraph *graph = &root_paths->graph;
   for (size_t i = 0; i < census->run_count; i++) {
     const CensusRun *run = &census_runs(census)[i];
     *APPEND(graph->rows, graph->row_count) = (CellRow){.start = run->start,
@@ -125,8 +125,8 @@ bool retention_trace(Retention *retention, const Tracee *tracee, const Census *c
   if (!heap_graph_read(graph, tracee)) {
     return false;
   }
-  retention->nodes = must_allocate(graph->node_count, sizeof(Retained));
-  Tracing tracing = {.retention = retention,
+  root_paths->nodes = must_allocate(graph->node_count, sizeof(PathLink));
+  Tracing tracing = {.root_paths = root_paths,
                      .tracee = tracee,
                      .queue = must_allocate(graph->node_count, sizeof(GraphNode))};
   read_variables(&tracing, census);
@@ -144,8 +144,8 @@ bool retention_trace(Retention *retention, const Tracee *tracee, const Census *c
   return true;
 }
 
-void retention_free(Retention *retention) {
-  heap_graph_free(&retention->graph);
-  free(retention->nodes);
-  free(retention->roots);
+void root_paths_free(RootPaths *root_paths) {
+  heap_graph_free(&root_paths->graph);
+  free(root_paths->nodes);
+  free(root_paths->roots);
 }
