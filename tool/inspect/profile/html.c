@@ -8,10 +8,10 @@
 
 /* Defines a string that holds a file of this folder. */
 #define EMBED(name, file)                                                                          \
-  __asm__(".pushsection .rodata\n" #name ": .incbin \"" PAGE_FOLDER "/" file "\"\n.byte 0\n"       \
-          ".popsection");                                                                          \
-  extern HIDDEN const char name[]
+  __asm__(".pushsection .rodata\n" #name ": .incbin \"" PAGE_FOLDER "/" file                       \
+          "\"\n.byte 0\n.popsection")
 
+extern HIDDEN const char profile_page_html[], profile_page_script[];
 EMBED(profile_page_html, "page.html");
 EMBED(profile_page_script, "page.js");
 
