@@ -9,9 +9,9 @@
 enum { DIVERSIONS_A_BEAT = 4096 };
 
 /* Unless the command names an interval, it starts short enough to show a slow leak, and doubles
-   whenever a batch of samples has come faster than 2,000 a second. */
+   whenever a batch of samples has come faster than 1,000 a second. */
 enum { INTERVAL_LEAST = 256, INTERVAL_MOST = 256 << 10, BATCH_SAMPLES = 64 };
-#define BATCH_NANOSECONDS (BATCH_SAMPLES * UINT64_C(500000))
+#define BATCH_NANOSECONDS (BATCH_SAMPLES * UINT64_C(1000000))
 
 enum { DEPTH_FROM_START = 64 };
 
