@@ -158,6 +158,10 @@ static void print_growth(const Watch *watch, const Profile *end, double stop, si
   growth_print(stderr, &growth, watch->target.label, top);
 }
 
+static bool lacks_stacks(const ProcessProfile *process) {
+  return process->site_count == 1 && process->sites[0].stack.depth == 0;
+}
+
 static void print_caveats(const Watch *watch, const Profile *profile) {
   if (watch->end[0].reply.failed) {
     fail(EXIT_FAILURE, "%s could not get memory for samples", watch->target.label);
@@ -167,6 +171,9 @@ static void print_caveats(const Watch *watch, const Profile *profile) {
   } else if (profile->interval > 1) {
     complain("these are estimates, from a sample for every %s allocated",
              format_bytes((double)profile->interval).text);
+  }
+  if (profile->process_count != 0 && lacks_stacks(&profile->processes[0])) {
+    complain("no stack could be walked; link a static program with -Wl,--eh-frame-hdr");
   }
   if (!watch->from_start) {
     complain("older blocks, and their freeing, are seen only with CROFT_OPTIONS=profile");
