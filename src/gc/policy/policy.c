@@ -31,7 +31,6 @@ enum {
   /* An old finalizer waits for that, so with any it comes sooner, and at once after many more. */
   FINALIZING_FULL_INTERVAL = 2,
   PROMOTED_FINALIZERS = MANY_FINALIZERS / 4,
-
   /* Minor collections cannot pay if this share of allocation replaces old objects. */
   CHURN_DIVISOR = 6,
   /* Minor collections rest for at most 2 to this power of full ones. */
@@ -102,8 +101,7 @@ static void size_heap(Policy *policy, const Tuning *tuning, const CycleReport *r
   size_t age = clamp_size((policy->since_full + report->allocated) / MIB, 1, HISTORY_DECAY / 4);
   size_t history = policy->ceiling - policy->ceiling / HISTORY_DECAY * age;
   history = min_size(history, HISTORY_FACTOR * wanted);
-  /* A client that asks for collections, with little in between, expects its memory back by the
-   * second. */
+  /* A client that asks for two collections in a row expects its memory back by the second. */
   if (report->requested && report->allocated < policy->budget / 4) {
     history = min_size(history, policy->wanted);
   }
