@@ -103,7 +103,7 @@ void profile_print(FILE *out, const Profile *profile, Measure measure, size_t to
       sites[j] = &process->sites[j];
     }
     qsort_r(sites, process->site_count, sizeof(const Site *), compare_weights, &measure);
-    for (size_t j = 0; j < min_size(process->site_count, top) && weight_of(sites[j], measure);
+    for (size_t j = 0; j < min_size(process->site_count, top) && weight_of(sites[j], measure) > 0;
          j++) {
       print_site(out, profile, process, sites[j], measure);
     }
