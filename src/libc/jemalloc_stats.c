@@ -41,7 +41,7 @@ static void add_bins(Figures *figures, const Arena *arena) {
 static void subtract_cache(Figures *figures, const Cache *cache) {
   for (SizeClass size_class = 1; size_class < SLAB_CLASSES_END; size_class++) {
     const Bin *bin = &cache->bins[size_class];
-    int32_t blocks = load_relaxed(&bin->top) - load_relaxed(&bin->floor);
+    int32_t blocks = load_relaxed(&bin->count) - load_relaxed(&bin->floor);
     size_t cached = blocks > 0 ? (size_t)blocks * class_size(size_class) : 0;
     figures->bytes[JEMALLOC_SMALL] = excess_of(figures->bytes[JEMALLOC_SMALL], cached);
   }

@@ -29,14 +29,25 @@
 #define store_release(place, value) __atomic_store_n(place, value, __ATOMIC_RELEASE)
 
 /* For a counter that one thread at a time changes while others read it. */
-#define counter_add(place, change) store_relaxed(place, *(place) + (change))
+#define counter_add(place, change) store_relaxed(place, (__typeof__(*(place)))(*(place) + (change)))
 
-/* A relaxed load that the compiler may fold into another instruction, for fast paths. It suits an
+/* Relaxed accesses that the compiler may fold into other instructions, for fast paths. They suit an
    aligned word whose every recent value would do. */
 #if defined(__SANITIZE_THREAD__) || defined(CROFT_THREAD_SANITIZER)
 #define load_folded(place) load_relaxed(place)
+#define store_folded(place, value) store_relaxed(place, value)
 #else
 #define load_folded(place) (*(place))
+#define store_folded(place, value) (*(place) = (value))
+#endif
+
+/* A release store that the compiler also keeps ahead of what follows, and can fold. */
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__) && !defined(CROFT_THREAD_SANITIZER)
+#define store_ordered(place, value)                                                                \
+  __asm__ volatile("movq %1, %0" : "=m"(*(place)) : "er"(value) : "memory")
+#else
+#define store_ordered(place, value)                                                                \
+  (store_release(place, value), __atomic_signal_fence(__ATOMIC_SEQ_CST))
 #endif
 
 /* For a function that reads other threads' private fields, knowing that they may be stale. */

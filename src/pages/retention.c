@@ -43,7 +43,8 @@ void allowance_note_demand(Allowance *allowance, size_t bytes, bool one_block) {
   size_t again = min_size(bytes, allowance->returned);
   size_t quick = min_size(again, excess_of(ALLOWANCE_QUICK - ALLOWANCE_FLOOR, allowance->earned));
   allowance->returned -= again;
-  allowance->earned += quick + (again - quick) / (one_block ? 4 : 32);
+  allowance->earned = one_block ? max_size(allowance->earned, bytes + bytes / 2)
+                                : allowance->earned + quick + (again - quick) / 32;
 }
 
 void allowance_advance(Allowance *allowance, size_t high, Tick ticks) {

@@ -12,6 +12,10 @@ enum { RETENTION_TICKS = 4 };
 
 typedef uint32_t Tick;
 
+static inline Tick tick_at(uint64_t nanoseconds) {
+  return (Tick)(nanoseconds / RETENTION_TICK_NS);
+}
+
 /* For a holder that knows only when its memory was last needed. */
 static inline bool retention_has_expired(Tick needed, Tick now) {
   return (int32_t)(now - needed) > RETENTION_TICKS;
@@ -44,7 +48,7 @@ size_t allowance_bytes(Allowance allowance, size_t used, size_t headroom);
 /* `bytes` went back because they exceeded the allowance, or were one block with its own mapping. */
 void allowance_note_return(Allowance *allowance, size_t bytes, bool one_block);
 
-/* `bytes` are wanted from the system, for one block or for many. */
+/* `bytes` are wanted from the system for many blocks, or for one that follows another like it. */
 void allowance_note_demand(Allowance *allowance, size_t bytes, bool one_block);
 
 /* Lets `ticks` pass, in which at most `high` bytes were free. */

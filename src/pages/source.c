@@ -11,6 +11,7 @@ enum {
   /* Each gap splits a mapping, of which a process may have only so many. So free chunks are
      unmapped only when this many lie in a row, unless address space is limited. */
   GAP_CHUNKS = 16,
+  ADVICE_MAX = 256,
 };
 
 typedef enum ChunkState {
@@ -78,7 +79,7 @@ void source_refund(Source *source, size_t bytes) {
   __atomic_sub_fetch(&source->held, bytes, __ATOMIC_RELAXED);
 }
 
-/* Growing. Huge pages are forbidden everywhere, so that the kernel fills in nothing by itself. */
+/* Growing. Huge pages are forbidden until they are asked for, whatever the system's setting. */
 
 static void note_mapped(Source *source, Run run) {
   os_advise_huge(space_address(&source->space, run.first), run_length(run) * PAGE, false);
@@ -167,13 +168,38 @@ static size_t huge_pages_for(Source *source, Density density, size_t chunks) {
   return density == DENSITY_FULL ? chunks : spend_credit(source, chunks);
 }
 
-/* The advice is withdrawn at once: the huge pages stay, and the mapping is whole again. */
-static void fault_huge_pages(char *start, size_t count) {
-  os_advise_huge(start, count * HUGE_PAGE, true);
-  for (size_t i = 0; i < count; i++) {
-    *(volatile char *)(start + i * HUGE_PAGE) = 0;
+/* The kernel refills purged pages where huge ones are asked for, and each stretch of advice splits
+   a mapping. So the advice stands only until pages next go back, or there is much of it. The huge
+   pages themselves stay. */
+static void withdraw_advice(Source *source) {
+  if (load_relaxed(&source->advice_count) == 0) {
+    return;
   }
-  os_advise_huge(start, count * HUGE_PAGE, false);
+  lock(source);
+  Run advised = source->advised;
+  source->advised = (Run){0};
+  store_relaxed(&source->advice_count, 0);
+  lock_release(&source->lock);
+  while (advised.first < advised.end) {
+    const Range *range = space_range_of_page(&source->space, advised.first);
+    Run part = {max_size(advised.first, range->first_page),
+                min_size(advised.end, range_end_page(range))};
+    os_advise_huge(range_address(range, part.first), run_length(part) * PAGE, false);
+    advised.first = part.end;
+  }
+}
+
+static void ask_for_huge_pages(Source *source, Run run) {
+  if (load_relaxed(&source->advice_count) >= ADVICE_MAX) {
+    withdraw_advice(source);
+  }
+  os_advise_huge(space_address(&source->space, run.first), run_length(run) * PAGE, true);
+  lock(source);
+  source->advised.first =
+      source->advice_count != 0 ? min_size(source->advised.first, run.first) : run.first;
+  source->advised.end = max_size(source->advised.end, run.end);
+  counter_add(&source->advice_count, 1);
+  lock_release(&source->lock);
 }
 
 /* Taking. */
@@ -240,7 +266,7 @@ static Run grant(Source *source, Demand demand, Run run, size_t claim_end) {
   }
   add_free(source, (Run){run.end, claim_end});
   if (huge != 0) {
-    fault_huge_pages(space_address(&source->space, entered), huge);
+    ask_for_huge_pages(source, (Run){entered, entered + huge * CHUNK_PAGES});
   } else if (demand.density == DENSITY_UNKNOWN) {
     note_trial(source, run);
   }
@@ -321,11 +347,15 @@ static void free_and_retire(Source *source, Run run, bool must_unmap) {
 }
 
 void source_release(Source *source, const Run *runs, size_t count) {
+  if (count == 0) {
+    return;
+  }
+  withdraw_advice(source);
   bool purged = true;
   for (size_t i = 0; i < count; i++) {
     purged &= os_purge(space_address(&source->space, runs[i].first), run_length(runs[i]) * PAGE);
   }
-  purged = purged && count != 0 && os_purge_works(space_address(&source->space, 0));
+  purged = purged && os_purge_works(space_address(&source->space, 0));
   for (size_t i = 0; i < count; i++) {
     if (!purged) {
       set_chunks(source, runs[i], CHUNK_STALE);

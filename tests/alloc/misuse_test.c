@@ -127,6 +127,29 @@ TEST(a_live_block_that_looks_free_is_freed_without_complaint) {
   croft_verify();
 }
 
+TEST(a_free_block_does_not_show_its_link) {
+  void *first = filled(48);
+  block = filled(48);
+  free(first);
+  free(block);
+  assert_ptr_not_equal(*(void **)block, first);
+}
+
+static void redirect_a_link(void) {
+  static _Alignas(16) char target[64];
+  free(filled(size));
+  free(block);
+  *(void **)block = target;
+  for (int i = 0; i < 3; i++) {
+    REQUIRE(malloc(size) != target);
+  }
+}
+
+TEST(an_overwritten_link_aborts_instead_of_being_followed) {
+  block = filled(size = 48);
+  assert_aborts(redirect_a_link, "heap corrupted", NULL);
+}
+
 static void scribble_and_go_on(void) {
   char *blocks[200];
   for (size_t i = 0; i < COUNT_OF(blocks); i++) {
@@ -134,6 +157,9 @@ static void scribble_and_go_on(void) {
   }
   for (size_t i = 0; i < COUNT_OF(blocks); i += 2) {
     free(blocks[i]);
+  }
+  croft_trim(SIZE_MAX);
+  for (size_t i = 0; i < COUNT_OF(blocks); i += 2) {
     memset(blocks[i], 'x', size);
   }
   croft_verify();
@@ -147,7 +173,7 @@ static void scribble_and_go_on(void) {
   croft_verify();
 }
 
-TEST(writing_over_free_blocks_cannot_mislead_the_allocator) {
+TEST(writing_over_blocks_that_left_the_cache_cannot_mislead_the_allocator) {
   for (size_t i = 0; sizes[i] < MIB; i++) {
     size = sizes[i];
     assert_int_equal(run_in_child(scribble_and_go_on).status, 0);
@@ -156,7 +182,7 @@ TEST(writing_over_free_blocks_cannot_mislead_the_allocator) {
 
 static void free_twice_with_the_key_wiped(void) {
   free(block);
-  memset(block, 0, 16);
+  memset(block + 8, 0, 8);
   free(block);
   croft_trim(0);
 }
@@ -203,7 +229,9 @@ int main(void) {
       cmocka_unit_test(a_pointer_into_a_block_aborts),
       cmocka_unit_test(the_unused_tail_of_a_slab_is_no_block),
       cmocka_unit_test(a_live_block_that_looks_free_is_freed_without_complaint),
-      cmocka_unit_test(writing_over_free_blocks_cannot_mislead_the_allocator),
+      cmocka_unit_test(a_free_block_does_not_show_its_link),
+      cmocka_unit_test(an_overwritten_link_aborts_instead_of_being_followed),
+      cmocka_unit_test(writing_over_blocks_that_left_the_cache_cannot_mislead_the_allocator),
       cmocka_unit_test(a_double_free_that_hides_its_key_is_caught_when_the_block_goes_back),
       cmocka_unit_test(a_double_free_is_caught_after_the_blocks_page_was_purged),
   };

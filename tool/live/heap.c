@@ -78,7 +78,7 @@ static bool add_cache_list(Survey *survey, const Cache *first) {
       return false;
     }
     for (SizeClass size_class = 1; size_class < CLASSES_END; size_class++) {
-      int64_t blocks = (int64_t)cache.bins[size_class].top - cache.bins[size_class].floor;
+      int64_t blocks = (int64_t)cache.bins[size_class].count - cache.bins[size_class].floor;
       survey->cached[size_class] +=
           blocks > 0 ? (uint64_t)blocks * survey->classes[size_class].size : 0;
     }

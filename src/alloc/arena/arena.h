@@ -8,7 +8,6 @@
 enum {
   ARENAS_MAX = 1 << 16,
   METADATA_ARENA = PAGE_HEAPS_MAX, /* the ids below it are shared arenas */
-  MIXED_SLABS_MAX = 64,
 };
 
 typedef struct SlabClass {
@@ -16,7 +15,6 @@ typedef struct SlabClass {
   PageId dormant; /* the same, for those whose free pages have been purged */
   size_t out;     /* bytes in blocks that are live or in a thread cache; anyone may read it */
   uint32_t count; /* anyone, atomically: its slabs, full ones too */
-  uint16_t mixed; /* blocks that have been put in mixed slabs so far; anyone may read it */
   uint8_t warmth; /* ticks until its slabs count as unneeded */
 } SlabClass;
 
@@ -35,12 +33,6 @@ typedef struct Arena {
   size_t limit;             /* on `out`, or zero */
   size_t slab_bytes;        /* anyone, atomically: in its slabs, for the metadata arena alone */
   SlabClass classes[SLAB_CLASSES_END];
-  /* A shared arena starts with mixed slabs. */
-  uint32_t mixed_blocks; /* put there so far; anyone may read it */
-  uint16_t mixed_count;
-  uint8_t mixed_warmth;
-  PageId mixed[MIXED_SLABS_MAX];
-  uint16_t mixed_room[MIXED_SLABS_MAX]; /* no free stretch in that slab has more granules */
 } Arena;
 
 /* By id; NULL for one that is not in use. Anyone may read it with load_acquire. */

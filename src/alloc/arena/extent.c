@@ -19,7 +19,7 @@ static void describe(void *block, const Arena *arena, size_t size) {
    are rounded to no class, since no cache takes them. */
 static void *take_private(Arena *arena, Request request) {
   request.size = align_up(max_size(request.size, PAGE), EXTENT_UNIT);
-  request.alignment = max_size(request.alignment, PAGE);
+  request.alignment_shift = max_size(request.alignment_shift, PAGE_SHIFT) % 64;
   if (!arena_charge(arena, request.size, request.replaces)) {
     return NULL;
   }

@@ -72,7 +72,7 @@ static Run take_fresh_for(Extent largest, Demand demand, bool *zeroed) {
    needs for calloc, since nothing would remember that the rest is zero; nor while another thread is
    fetching, since a crowd would then each fetch a huge page. */
 static NOINLINE Run grow(PageHeap *heap, Request request, SizeClass size_class, bool *zeroed) {
-  size_t size = request.size + excess_of(request.alignment, PAGE);
+  size_t size = request.size + excess_of(request_alignment(request), PAGE);
   Extent largest = page_heap_largest(heap);
   Demand demand = {NO_PAGE, pages_for(size), request.zeroed ? 0 : pages_for(GROWTH_STEP),
                    size_class == CLASS_NONE ? DENSITY_FULL : DENSITY_UNKNOWN};
@@ -90,7 +90,7 @@ static NOINLINE Run grow(PageHeap *heap, Request request, SizeClass size_class, 
 char *growth_take(PageHeap *heap, Request request, SizeClass size_class) {
   Position clean = SIZE_MAX; /* from here on the block is known to be zero */
   page_heap_lock(heap);
-  Position start = page_heap_take(heap, request.size, request.alignment);
+  Position start = page_heap_take(heap, request.size, request_alignment(request));
   while (unlikely(start == 0)) {
     bool zeroed = false;
     Extent added = extent_of_run(grow(heap, request, size_class, &zeroed));
@@ -101,7 +101,7 @@ char *growth_take(PageHeap *heap, Request request, SizeClass size_class) {
     Extent free = page_heap_give(heap, added);
     bool skips = request.zeroed && added.end - added.start >= request.size &&
                  added.start - free.start >= PAGE;
-    start = align_up(skips ? added.start : free.start, request.alignment);
+    start = align_up(skips ? added.start : free.start, request_alignment(request));
     start = page_heap_take_at(heap, free, start, request.size);
     clean = zeroed && start + request.size <= added.end ? added.start : SIZE_MAX;
   }

@@ -199,10 +199,12 @@ void idle_note_unmapping(size_t bytes) {
 }
 
 bool idle_expects_reuse(const PageHeap *heap, size_t size) {
-  size_t idle = load_relaxed(&heap->idle);
-  size_t returned = read_allowance().returned;
-  if (returned >= size / 4) {
+  Allowance allowance = read_allowance();
+  if (load_relaxed(&heap->idle) + allowance.returned < size / 4) {
+    return false;
+  }
+  if (allowance.returned != 0 || allowance.earned < size) {
     update_allowance(allowance_note_demand, size, true);
   }
-  return idle + returned >= size / 4 && size <= allowed_bytes();
+  return size <= allowed_bytes();
 }

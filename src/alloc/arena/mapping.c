@@ -166,7 +166,7 @@ void *mapping_create(Arena *arena, Request request, bool dense) {
   if (!arena_charge(arena, size, request.replaces)) {
     return NULL;
   }
-  Mapping *mapping = create(arena, size, request.alignment, dense);
+  Mapping *mapping = create(arena, size, request_alignment(request), dense);
   if (mapping == NULL) {
     arena_refund(arena, size);
     return NULL;
@@ -186,8 +186,8 @@ void *mapping_create(Arena *arena, Request request, bool dense) {
 }
 
 void *mapping_create_unlocked(Request request) {
-  Mapping *mapping =
-      create(load_acquire(&arenas[0]), whole_pages(request.size), request.alignment, false);
+  Mapping *mapping = create(load_acquire(&arenas[0]), whole_pages(request.size),
+                            request_alignment(request), false);
   if (mapping == NULL) {
     return NULL;
   }

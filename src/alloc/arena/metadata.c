@@ -6,7 +6,7 @@
 void *metadata_take(size_t size) {
   void *record = NULL;
   if (size > SLAB_MAX) {
-    return extent_take(&metadata_arena, (Request){align_up(size, PAGE), PAGE, false, 0});
+    return extent_take(&metadata_arena, request_of(align_up(size, PAGE), PAGE, false));
   }
   slab_take(&metadata_arena, class_of(size), &record, 1, 0);
   return record;

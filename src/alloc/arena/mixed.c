@@ -11,7 +11,18 @@
 enum {
   PAGE_GRANULES = PAGE / MIXED_GRANULE,
   GRANULES = MIXED_SLAB_PAGES * PAGE_GRANULES,
+  SLABS_MAX = 64,
 };
+
+/* For each page of a slab: no free stretch that starts in it has more granules. */
+typedef uint8_t Room __attribute__((vector_size(MIXED_SLAB_PAGES)));
+
+/* The first arena's lock guards all of this. */
+uint16_t mixed_blocks[SLAB_CLASSES_END];
+static size_t slab_count;
+static Tick warmth; /* ticks until the slabs count as unneeded */
+static PageId slabs[SLABS_MAX];
+static Room rooms[SLABS_MAX];
 
 typedef enum Plane { BODY = 0, LAST = 2 } Plane;
 
@@ -69,39 +80,61 @@ static size_t stretch_start(const Page *slab, size_t end) {
   return 0;
 }
 
-/* First fit. A search that fails learns how much room the slab really has. */
-static void *take_from(Arena *arena, size_t place, size_t size) {
-  Page *slab = page_at(arena->mixed[place]);
+static void note_stretch(size_t place, size_t first, size_t end) {
+  size_t page = first / PAGE_GRANULES;
+  if (first < end && rooms[place][page] < end - first) {
+    rooms[place][page] = (uint8_t)min_size(end - first, UINT8_MAX);
+  }
+}
+
+/* Takes the first stretch that fits and starts in this page, and learns what room is left there. */
+static void *take_in_page(size_t place, size_t page, size_t size) {
+  Page *slab = page_at(slabs[place]);
   size_t needed = align_up(size, MIXED_GRANULE) / MIXED_GRANULE;
-  size_t longest = 0;
-  for (size_t first = next_granule(slab, 0, false); first < GRANULES;) {
-    size_t end = next_granule(slab, first, true);
-    if (end - first >= needed) {
+  size_t end = page != 0 ? next_granule(slab, page * PAGE_GRANULES - 1, true) : 0;
+  void *block = NULL;
+  rooms[place][page] = 0;
+  for (size_t first; (first = next_granule(slab, end, false)) < (page + 1) * PAGE_GRANULES;) {
+    end = next_granule(slab, first, true);
+    if (block == NULL && end - first >= needed) {
       flip_block(slab, first, size);
       slab->count++;
-      return page_address(arena->mixed[place]) + first * MIXED_GRANULE;
+      block = page_address(slabs[place]) + first * MIXED_GRANULE;
+      first += needed;
     }
-    longest = max_size(longest, end - first);
-    first = next_granule(slab, end, false);
+    note_stretch(place, first, end);
   }
-  arena->mixed_room[place] = (uint16_t)longest;
-  return NULL;
+  return block;
+}
+
+/* First fit. */
+static void *take_in_slab(size_t place, size_t size) {
+  union {
+    __typeof__(rooms[0] > 0) pages;
+    uint64_t words[2];
+  } fit = {rooms[place] >= (uint8_t)(align_up(size, MIXED_GRANULE) / MIXED_GRANULE)};
+  void *block = NULL;
+  for (size_t page = 0; (fit.words[0] | fit.words[1]) != 0 && block == NULL; page++) {
+    block = fit.pages[page] != 0 ? take_in_page(place, page, size) : NULL;
+    fit.pages[page] = 0;
+  }
+  return block;
 }
 
 /* Adds an empty slab, with the lock released meanwhile. Returns its place, or else a greater one.
  */
 static size_t add_slab(Arena *arena) {
   arena_unlock(arena);
-  Request request = {MIXED_SLAB_PAGES * PAGE, PAGE, false, 0};
+  Request request = request_of(MIXED_SLAB_PAGES * PAGE, PAGE, false);
   char *start = growth_take(arena->heap, request, CLASS_NONE);
   PageId id = start != NULL ? (PageId)(position_of(start) / PAGE) : 0;
   arena_lock(arena);
-  if (id == 0 || arena->mixed_count == MIXED_SLABS_MAX) {
-    store_relaxed(&arena->mixed_blocks, MIXED_BLOCKS);
+  if (id == 0 || slab_count == SLABS_MAX) {
+    store_relaxed(&mixed_blocks[0], MIXED_BLOCKS);
     if (id != 0) {
       slab_dissolve(arena, id, MIXED_SLAB_PAGES);
     }
-    return MIXED_SLABS_MAX;
+    return SLABS_MAX;
   }
   Page *slab = page_at(id);
   for (size_t granule = 0; granule < GRANULES; granule += 64) {
@@ -112,29 +145,29 @@ static size_t add_slab(Arena *arena) {
   slab->count = 0;
   slab->is_dormant = false;
   page_map_set(start, MIXED_SLAB_PAGES, CLASS_MIXED);
-  arena->mixed[arena->mixed_count] = id;
-  arena->mixed_room[arena->mixed_count] = GRANULES;
-  return arena->mixed_count++;
+  slabs[slab_count] = id;
+  rooms[slab_count] = (Room){UINT8_MAX};
+  return slab_count++;
 }
 
-void *mixed_take(Arena *arena, SizeClass size_class) {
+void *mixed_take(SizeClass size_class) {
+  Arena *arena = arena_shared(0);
   size_t size = class_size(size_class);
-  SlabClass *slabs = &arena->classes[size_class];
   void *block = NULL;
   arena_lock(arena);
-  for (size_t place = 0; block == NULL && place < arena->mixed_count; place++) {
-    block = arena->mixed_room[place] * MIXED_GRANULE >= size ? take_from(arena, place, size) : NULL;
+  for (size_t place = 0; block == NULL && place < slab_count; place++) {
+    block = take_in_slab(place, size);
   }
   if (block == NULL) {
     size_t place = add_slab(arena);
-    block = place < MIXED_SLABS_MAX ? take_from(arena, place, size) : NULL;
+    block = place < SLABS_MAX ? take_in_slab(place, size) : NULL;
   }
   if (block != NULL) {
-    counter_add(&slabs->out, size);
+    counter_add(&arena->classes[size_class].out, size);
     counter_add(&arena->out, size);
-    store_relaxed(&slabs->mixed, (uint16_t)(slabs->mixed + 1));
-    counter_add(&arena->mixed_blocks, 1);
-    arena->mixed_warmth = RETENTION_TICKS + 1;
+    counter_add(&mixed_blocks[size_class], 1);
+    counter_add(&mixed_blocks[0], 1);
+    warmth = RETENTION_TICKS + 1;
   }
   arena_unlock(arena);
   return block;
@@ -176,15 +209,14 @@ bool mixed_is_inside(const Page *slab, uint32_t offset) {
 static void release(Arena *arena, PageId id, size_t first, size_t size) {
   Page *slab = page_at(id);
   size_t place = 0;
-  while (arena->mixed[place] != id) {
+  while (slabs[place] != id) {
     place++;
   }
   flip_block(slab, first, size);
-  size_t room = next_granule(slab, first, true) - stretch_start(slab, first);
-  arena->mixed_room[place] = (uint16_t)max_size(arena->mixed_room[place], room);
+  note_stretch(place, stretch_start(slab, first), next_granule(slab, first, true));
   if (--slab->count == 0) {
-    arena->mixed[place] = arena->mixed[--arena->mixed_count];
-    arena->mixed_room[place] = arena->mixed_room[arena->mixed_count];
+    slabs[place] = slabs[--slab_count];
+    rooms[place] = rooms[slab_count];
     slab_dissolve(arena, id, MIXED_SLAB_PAGES);
   }
 }
@@ -229,22 +261,24 @@ static size_t purge_slab(Arena *arena, PageId id) {
   return purged;
 }
 
-bool mixed_may_purge(Arena *arena) {
+bool mixed_may_purge(void) {
+  Arena *arena = arena_shared(0);
   bool found = false;
   arena_lock(arena);
-  for (size_t place = 0; place < arena->mixed_count; place++) {
-    found = found || !page_at(arena->mixed[place])->is_dormant;
+  for (size_t place = 0; place < slab_count; place++) {
+    found = found || !page_at(slabs[place])->is_dormant;
   }
   arena_unlock(arena);
   return found;
 }
 
-size_t mixed_purge(Arena *arena, Tick ticks) {
+size_t mixed_purge(Tick ticks) {
+  Arena *arena = arena_shared(0);
   size_t purged = 0;
   arena_lock(arena);
-  arena->mixed_warmth = (uint8_t)excess_of(arena->mixed_warmth, ticks);
-  for (size_t place = 0; arena->mixed_warmth == 0 && place < arena->mixed_count; place++) {
-    purged += page_at(arena->mixed[place])->is_dormant ? 0 : purge_slab(arena, arena->mixed[place]);
+  warmth = (Tick)excess_of(warmth, ticks);
+  for (size_t place = 0; warmth == 0 && place < slab_count; place++) {
+    purged += page_at(slabs[place])->is_dormant ? 0 : purge_slab(arena, slabs[place]);
   }
   arena_unlock(arena);
   return purged;

@@ -1,4 +1,4 @@
-/* Mixed slabs, where an arena packs its first blocks side by side whatever their size. A size
+/* Mixed slabs, where a process packs its first blocks side by side whatever their size. A size
    earns slabs of its own by use; until then it would leave most of one empty, and a small process
    has dozens of such sizes. No thread cache takes these blocks. Call these with no lock held. */
 #pragma once
@@ -10,20 +10,24 @@ enum {
   MIXED_SLAB_PAGES = 16,
   /* A smaller class fills its one-page slab soon, and is too common to serve slowly. */
   MIXED_SIZE_MIN = 144,
-  /* Blocks that go here, in one class and in all. Their slower path costs an arena about a
-     millisecond in all, which is what the page faults for its slabs would. */
-  MIXED_BLOCKS_A_CLASS = 1024,
-  MIXED_BLOCKS = 16 * MIXED_BLOCKS_A_CLASS,
+  /* Blocks that go here in all, at a millisecond's cost: about what the slabs' page faults would
+     be. */
+  MIXED_BLOCKS = 16 << 10,
 };
 
+/* How many blocks have gone here, in all and then by class. Anyone may read it. */
+extern HIDDEN uint16_t mixed_blocks[SLAB_CLASSES_END];
+
+/* Only the first arena has them: a process with more is no small one. A class stays until it has
+   had a block for each four bytes of its size, since the slabs of a larger one cost more. */
 static inline bool mixed_serves(const Arena *arena, SizeClass size_class) {
-  return load_relaxed(&arena->mixed_blocks) < MIXED_BLOCKS && !arena->is_private &&
-         class_size(size_class) >= MIXED_SIZE_MIN && class_has_slabs(size_class) &&
-         load_relaxed(&arena->classes[size_class].mixed) < MIXED_BLOCKS_A_CLASS;
+  return load_relaxed(&mixed_blocks[0]) < MIXED_BLOCKS && arena->id == 0 &&
+         class_size(size_class) >= MIXED_SIZE_MIN &&
+         load_relaxed(&mixed_blocks[size_class]) < class_size(size_class) / 4;
 }
 
 /* NULL if there is no room. */
-void *mixed_take(Arena *arena, SizeClass size_class);
+void *mixed_take(SizeClass size_class);
 
 /* The bytes from this offset in a mixed slab to the end of its block; zero if it is in none. */
 size_t mixed_size(const Page *slab, uint32_t offset);
@@ -37,7 +41,7 @@ void mixed_give(void *block);
 
 /* Purges the pages that hold no block, and returns their bytes; but not if a block has been taken
    lately, after `ticks` more have passed. */
-size_t mixed_purge(Arena *arena, Tick ticks);
+size_t mixed_purge(Tick ticks);
 
 /* Whether that could find anything. */
-bool mixed_may_purge(Arena *arena);
+bool mixed_may_purge(void);

@@ -45,7 +45,7 @@ static void count_slab(Arena *arena, SizeClass size_class, size_t pages, int cha
 
 static PageId create(Arena *arena, SizeClass size_class) {
   ClassInfo info = class_info[size_class];
-  char *start = growth_take(arena->heap, (Request){info.pages * PAGE, PAGE, false, 0}, CLASS_NONE);
+  char *start = growth_take(arena->heap, request_of(info.pages * PAGE, PAGE, false), CLASS_NONE);
   if (start == NULL) {
     return 0;
   }
@@ -71,21 +71,21 @@ void slab_dissolve(Arena *arena, PageId id, size_t pages) {
   page_heap_unlock(arena->heap);
 }
 
-/* Moves free blocks to the slots below `top`, down to `bottom`, and returns the new top. */
-static void **drain(PageId id, Page *slab, void **bottom, void **top) {
+/* Moves free blocks to the array from `next` on, up to `end`. Returns where they end. */
+static void **take_blocks(PageId id, Page *slab, void **next, void **end) {
   char *start = page_address(id);
   size_t size = class_size(slab->size_class);
-  size_t taken = min_size(slab->count, (size_t)(top - bottom));
-  bottom = top - taken;
-  for (size_t word = 0; top > bottom; word++, start += 64 * size) {
+  size_t taken = min_size(slab->count, (size_t)(end - next));
+  end = next + taken;
+  for (size_t word = 0; next < end; word++, start += 64 * size) {
     uint64_t bits = slab->bits[word];
-    for (; bits != 0 && top > bottom; bits &= bits - 1) {
-      *--top = start + lowest_bit(bits) * size;
+    for (; bits != 0 && next < end; bits &= bits - 1) {
+      *next++ = start + lowest_bit(bits) * size;
     }
     store_relaxed(&slab->bits[word], bits);
   }
   slab->count = (uint16_t)(slab->count - taken);
-  return top;
+  return end;
 }
 
 static void wake(Arena *arena, PageId id, Page *slab) {
@@ -97,15 +97,15 @@ static void wake(Arena *arena, PageId id, Page *slab) {
 size_t slab_take(Arena *arena, SizeClass size_class, void **blocks, size_t wanted,
                  size_t replaced) {
   SlabClass *slabs = &arena->classes[size_class];
-  void **top = blocks + wanted;
+  void **next = blocks;
   arena_lock(arena);
   slabs->warmth = RETENTION_TICKS + 1;
   if (unlikely(arena->limit != 0)) {
-    blocks = top - min_size(wanted, arena_room(arena, replaced) / class_size(size_class));
+    wanted = min_size(wanted, arena_room(arena, replaced) / class_size(size_class));
   }
-  size_t planned = (size_t)(top - blocks);
-  count_out(arena, size_class, planned);
-  while (top > blocks) {
+  void **end = blocks + wanted;
+  count_out(arena, size_class, wanted);
+  while (next < end) {
     if (slabs->partial == 0 && slabs->dormant != 0) {
       wake(arena, slabs->dormant, page_at(slabs->dormant));
     }
@@ -116,7 +116,7 @@ size_t slab_take(Arena *arena, SizeClass size_class, void **blocks, size_t wante
         slab->is_purged = false;
         page_map_set(page_address(id), class_info[size_class].pages, size_class);
       }
-      top = drain(id, slab, blocks, top);
+      next = take_blocks(id, slab, next, end);
       if (slab->count == 0) {
         page_list_remove(&slabs->partial, id);
         enlist(arena, id, slab);
@@ -125,16 +125,16 @@ size_t slab_take(Arena *arena, SizeClass size_class, void **blocks, size_t wante
     }
     arena_unlock(arena);
     id = create(arena, size_class);
-    top = id != 0 ? drain(id, page_at(id), blocks, top) : top;
+    next = id != 0 ? take_blocks(id, page_at(id), next, end) : next;
     arena_lock(arena);
     if (id == 0) {
-      count_out(arena, size_class, -(size_t)(top - blocks));
+      count_out(arena, size_class, -(size_t)(end - next));
       break;
     }
     enlist(arena, id, page_at(id));
   }
   arena_unlock(arena);
-  return planned - (size_t)(top - blocks);
+  return (size_t)(next - blocks);
 }
 
 /* Counts `freed` more blocks as free. A slab that is then empty joins the chain `*emptied`. */

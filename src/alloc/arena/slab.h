@@ -4,8 +4,7 @@
 
 #include "alloc/arena/arena.h"
 
-/* Takes up to `wanted` blocks, and returns how many. They are stored from the end of the array
-   downward in address order, so that a stack pops them in that order. */
+/* Takes up to `wanted` blocks, each slab's in address order, and returns how many. */
 size_t slab_take(Arena *arena, SizeClass size_class, void **blocks, size_t wanted, size_t replaced);
 
 /* Returns each block to its slab, whichever arena owns that. This is the whole cross-thread path.

@@ -21,3 +21,7 @@ void misuse_inside_block(const void *block, const char *call) {
 void misuse_no_block(const void *block, const char *call) {
   fatal("%s(%p): %s or invalid pointer: no block in use starts there", call, block, mistake(call));
 }
+
+void misuse_overwritten_link(const void *block) {
+  fatal("heap corrupted at %p: a block was written to after it was freed", block);
+}

@@ -3,12 +3,11 @@
 
 #include "os/base.h"
 
-/* Random, and fixed before the first block exists. */
+/* Random and odd, and fixed before the first block exists. */
 extern HIDDEN uintptr_t key_secret;
 
 /* A block that the program has freed carries a key in its second word until it is handed out again.
-   This is the one thing that the allocator writes into a block, and it is only ever a suspicion:
-   the side tables and the thread caches have the last word. */
+   A key is only ever a suspicion: the side tables and the thread caches have the last word. */
 ALWAYS_INLINE uintptr_t key_for(const void *block) {
   return key_secret ^ (uintptr_t)block;
 }
@@ -29,3 +28,4 @@ ALWAYS_INLINE void key_clear(void *block) {
 __attribute__((cold, noreturn)) void misuse_freed_block(const void *block, const char *call);
 __attribute__((cold, noreturn)) void misuse_inside_block(const void *block, const char *call);
 __attribute__((cold, noreturn)) void misuse_no_block(const void *block, const char *call);
+__attribute__((cold, noreturn)) void misuse_overwritten_link(const void *block);

@@ -1,5 +1,5 @@
-/* The allocator's pages, and the two side tables that describe them. Nothing about a block is
-   stored in it or beside it, so a stray write cannot mislead the allocator. */
+/* The allocator's pages, and the two side tables that describe them. A block has no header, and
+   memory that is free in a slab or a page heap holds nothing that the allocator relies on. */
 #pragma once
 
 #include "alloc/base/size_class.h"

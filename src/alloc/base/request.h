@@ -3,9 +3,20 @@
 
 #include "os/base.h"
 
+/* It is two words, and so stays in registers. A copy on the stack would be read back in wider
+   pieces than it was written in, which waits for all of the program's pending stores. */
 typedef struct Request {
-  size_t size;      /* at most PTRDIFF_MAX */
-  size_t alignment; /* a power of two */
-  bool zeroed;
-  size_t replaces; /* the size of the block that realloc will free after this, or zero */
+  size_t size;
+  size_t alignment_shift : 6;
+  size_t zeroed : 1;
+  size_t replaces : 57; /* the size of the block that realloc will free after this, or zero */
 } Request;
+
+/* `alignment` is a power of two. */
+ALWAYS_INLINE Request request_of(size_t size, size_t alignment, bool zeroed) {
+  return (Request){size, lowest_bit(alignment) % 64, zeroed, 0};
+}
+
+ALWAYS_INLINE size_t request_alignment(Request request) {
+  return (size_t)1 << request.alignment_shift;
+}

@@ -1,48 +1,55 @@
 /* How much room a thread cache gives each size class. These are pure functions.
 
-   No class may hold more bytes than the cache's share, which is earned. Every miss raises the share
-   by what the miss cost, and every interval of allocation lowers it a little, so it settles where
-   misses are cheap beside the work of using that memory. A budget bounds all classes together. */
+   A class's room doubles when it misses, up to what the cache's share allows. The share is earned:
+   it rises with every miss that it causes, and falls as time passes, so it settles where misses
+   take about a hundredth of the thread's time. A budget bounds what a cache keeps without using it.
+ */
 #pragma once
 
 #include "os/base.h"
 
 enum {
-  /* A thread looks at the clock and at its share after allocating this many bytes. */
+  /* A thread looks at the clock after allocating this many bytes. */
   INTERVAL_BYTES = 128 << 10,
   /* A refill moves at most this many blocks, which is enough to hide the cost of the lock. */
   BATCH_MAX = 64,
-  ROOM_FIRST = 8,
   ROOM_MAX = 2048,
   /* Enough for a small class to be refilled in whole cache lines, which threads should not share.
    */
-  SHARE_FIRST = ROOM_FIRST * 2 * CACHE_LINE,
-  /* What moving one block earns, what a miss earns beyond that, and what an interval takes back. */
-  SHARE_A_BLOCK = 8,
-  SHARE_A_MISS = 8 * SHARE_A_BLOCK,
-  SHARE_AN_INTERVAL = 2 * SHARE_A_MISS,
+  SHARE_FIRST = 2048,
+  /* A thread that takes and frees memory in large batches may have room for this many budgets. */
+  BUDGETS_OF_ROOM = 8,
 };
 
-/* The caches of a process divide this and a percentage of the heap; each has an eighth at least. */
+/* The running threads divide this and a percentage of the heap. */
 #define BUDGET_BASE (2 * MIB)
 
 /* `headroom` is what a memory limit leaves, or SIZE_MAX. */
-static inline size_t cache_budget(size_t held, size_t percent, size_t caches, size_t headroom) {
-  size_t pool = BUDGET_BASE + held / 100 * percent;
-  caches = max_size(caches, 1);
-  return min_size(max_size(pool / caches, BUDGET_BASE / 8), headroom / 16 / caches);
+static inline size_t cache_pool(size_t held, size_t percent, size_t headroom) {
+  return min_size(BUDGET_BASE + held / 100 * percent, headroom / 16 / BUDGETS_OF_ROOM);
 }
 
-/* The room that a class wants after a miss. A thread that only frees needs no more than batches. */
-static inline size_t room_after_miss(size_t room, bool overflowed) {
-  size_t most = overflowed ? max_size(room, BATCH_MAX) : ROOM_MAX;
-  return min_size(max_size(2 * room, ROOM_FIRST), most);
+/* It falls with the square root of the size. Misses fall with the square of the room, so equal
+   bytes for every class would starve the large ones for little gain to the small. */
+static inline size_t room_for_share(size_t share, size_t size) {
+  return share >> (6 + highest_bit(size) / 2);
 }
 
+/* The room that a class wants after a miss. A thread that only frees needs no more than a batch. */
+static inline size_t room_after_miss(size_t room, size_t size, bool overflowed) {
+  if (overflowed && room >= BATCH_MAX) {
+    return max_size(room - room / 8, BATCH_MAX);
+  }
+  size_t first = max_size(room_for_share(SHARE_FIRST, size), 1);
+  return clamp_size(2 * room, first, overflowed ? BATCH_MAX : ROOM_MAX);
+}
+
+/* A miss costs about as much as moving eight blocks. */
 static inline size_t share_after_miss(size_t share, size_t blocks_flushed) {
-  return share + SHARE_A_MISS + blocks_flushed * SHARE_A_BLOCK;
+  return share + share / 512 * (8 + blocks_flushed) / 8;
 }
 
-static inline size_t share_after_interval(size_t share) {
-  return max_size(excess_of(share, SHARE_AN_INTERVAL), SHARE_FIRST);
+/* For each step of the coarse clock, which is a few milliseconds, and for exceeding the budget. */
+static inline size_t share_lowered(size_t share) {
+  return share - share / 4;
 }

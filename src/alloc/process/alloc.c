@@ -22,7 +22,7 @@ void *alloc_request(Heap *heap, Request request) {
 }
 
 void *alloc_slowly(size_t size) {
-  return alloc_request(NULL, (Request){size, 1, false, 0});
+  return alloc_request(NULL, request_of(size, 1, false));
 }
 
 static void defer(void *block) {

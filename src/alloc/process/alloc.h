@@ -36,7 +36,7 @@ ALWAYS_INLINE void *alloc_malloc(size_t size) {
 ALWAYS_INLINE void *alloc_zeroed(size_t size) {
   void *block = NULL;
   return likely(alloc_cached(size, &block)) ? memset(block, 0, size)
-                                            : alloc_request(NULL, (Request){size, 1, true, 0});
+                                            : alloc_request(NULL, request_of(size, 1, true));
 }
 
 /* The size whose class gives blocks of this alignment, where one does. */
@@ -56,7 +56,7 @@ ALWAYS_INLINE void *alloc_aligned(size_t alignment, size_t size) {
       alloc_free_overflowing(block, class_of(size));
     }
   }
-  return alloc_request(NULL, (Request){size, alignment, false, 0});
+  return alloc_request(NULL, request_of(size, alignment, false));
 }
 
 ALWAYS_INLINE void *alloc_in_heap(Heap *heap, size_t size, size_t alignment, bool zeroed) {
@@ -67,7 +67,7 @@ ALWAYS_INLINE void *alloc_in_heap(Heap *heap, size_t size, size_t alignment, boo
              bin_pop(&cache->bins[class_of(size)], &block))) {
     return zeroed ? memset(block, 0, size) : block;
   }
-  return alloc_request(heap, (Request){size, alignment, zeroed, 0});
+  return alloc_request(heap, request_of(size, alignment, zeroed));
 }
 
 /* The fast paths know the main range only, which nearly every process stays within. */

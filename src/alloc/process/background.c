@@ -24,7 +24,7 @@ static bool change(uint32_t from, uint32_t to) {
 static bool work(void) {
   watch_attend();
   gate_enter();
-  bool is_more = reclaim_expired(tick_now(), true);
+  bool is_more = reclaim_expired(tick_at(os_coarse_now()), true);
   gate_leave();
   return is_more;
 }

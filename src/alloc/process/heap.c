@@ -81,16 +81,8 @@ void heap_set_limit(Heap *heap, size_t limit) {
   gate_leave();
 }
 
-/* A cache may still hold a block that was freed as it was drained, or all if it could not be. */
-static bool is_cached(const Heap *heap, SizeClass size_class, const void *block) {
-  bool found = false;
-  for (size_t i = 0; i < HEAP_CACHES && !found && key_is_set(block); i++) {
-    found = cache_holds(load_acquire(&heap->caches[i]), size_class, block);
-  }
-  return found;
-}
-
-static bool walk_list(const Heap *heap, PageId list, BlockVisitor *visit, void *context) {
+/* A block with its key is in a cache: it was freed as that was drained, or it could not be. */
+static bool walk_list(PageId list, BlockVisitor *visit, void *context) {
   bool going = true;
   for (PageId id = list; going && id != 0; id = page_list_next(list, id)) {
     const Page *page = page_at(id);
@@ -101,7 +93,7 @@ static bool walk_list(const Heap *heap, PageId list, BlockVisitor *visit, void *
     ClassInfo info = class_info[page->size_class];
     for (size_t i = 0; going && i < info.blocks; i++) {
       char *block = page_address(id) + i * info.size;
-      if (!slab_block_is_free(page, i) && !is_cached(heap, page->size_class, block)) {
+      if (!slab_block_is_free(page, i) && !key_is_set(block)) {
         going = visit(block, info.size, context);
       }
     }
@@ -116,9 +108,9 @@ bool heap_walk(Heap *heap, BlockVisitor *visit, void *context) {
   __atomic_add_fetch(&heap->walkers, 1, __ATOMIC_SEQ_CST);
   heap_cache_drain(heap);
   arena_lock(arena);
-  bool going = walk_list(heap, arena->full, visit, context);
+  bool going = walk_list(arena->full, visit, context);
   for (SizeClass size_class = 1; going && size_class < SLAB_CLASSES_END; size_class++) {
-    going = walk_list(heap, arena->classes[size_class].partial, visit, context);
+    going = walk_list(arena->classes[size_class].partial, visit, context);
   }
   for (Mapping *mapping = arena->mappings; going && mapping != NULL; mapping = mapping->next) {
     going = visit(mapping_block(mapping), mapping->size, context);

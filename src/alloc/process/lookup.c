@@ -2,12 +2,19 @@
 
 #include "alloc/arena/mixed.h"
 #include "alloc/arena/slab.h"
+#include "alloc/thread/drain.h"
+#include "alloc/thread/heap_cache.h"
 #include "alloc/thread/registry.h"
 #include "os/memory.h"
 
-static COLD void require_uncached(const void *block, SizeClass size_class, const char *call) {
+/* Another thread's list cannot be searched, so its blocks are sent back to where they show. */
+static COLD void require_uncached(const void *block, Found found, const char *call) {
   if (gate_try_enter()) {
-    if (registry_any_holds(size_class, block)) {
+    const Cache *heaps = found.arena->is_private ? heap_cache((Heap *)found.arena) : NULL;
+    registry_destroy_parked(UINT64_MAX);
+    drain_others(UINT64_MAX);
+    if (cache_holds(heaps != NULL ? heaps : local.cache, found.size_class, block) ||
+        load_relaxed(entry_of(block)) == 0) {
       misuse_freed_block(block, call);
     }
     gate_leave();
@@ -51,7 +58,7 @@ static Found lookup_in_pages(const void *block, PageEntry entry, const char *cal
     return (Found){FORM_EXTENT, CLASS_NONE, page->size, found.arena, NULL};
   }
   if (unlikely(key_is_set(block))) {
-    require_uncached(block, found.size_class, call);
+    require_uncached(block, found, call);
   }
   found.size = class_size(found.size_class);
   found.form = class_has_slabs(found.size_class) ? FORM_SLAB : FORM_EXTENT;

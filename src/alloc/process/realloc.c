@@ -43,7 +43,7 @@ static void *resize_mapping(void *block, Found found, size_t size) {
 static void *resize_extent(void *block, Found found, size_t size) {
   if (size > found.size && size > CLASS_MAX &&
       alloc_wants_mapping(found.arena, size, GROWING_MAPPING_FROM)) {
-    Request request = {successor_size(found.size, size), 1, false, 0};
+    Request request = request_of(successor_size(found.size, size), 1, false);
     return mapping_create(found.arena, request, grows_densely(block, found.size, size));
   }
   return size > SLAB_MAX && extent_resize(block, size) ? block : NULL;
@@ -53,11 +53,12 @@ static void *take_successor(Found found, size_t size) {
   Heap *heap = found.arena->is_private ? (Heap *)found.arena : NULL;
   heap = heap != load_relaxed(&watch.heap) ? heap : NULL;
   size_t ample = successor_size(found.size, size);
+  Request request = {.size = ample, .replaces = found.size & SIZE_MAX >> 7};
   int saved = errno;
-  void *block = heap == NULL ? alloc_malloc(ample)
-                             : alloc_request(heap, (Request){ample, 1, false, found.size});
+  void *block = heap == NULL ? alloc_malloc(ample) : alloc_request(heap, request);
   if (block == NULL && ample != size) {
-    block = alloc_request(heap, (Request){size, 1, false, found.size});
+    request.size = size;
+    block = alloc_request(heap, request);
   }
   errno = saved;
   return block;

@@ -24,37 +24,53 @@ bool reclaim_expired(Tick now, bool no_hurry) {
       last == 0) {
     return true;
   }
-  registry_destroy_parked(false, now);
-  bool are_left = drain_others(false, now) || load_relaxed(&registry.parked) != NULL;
+  uint64_t expired = excess_of(os_coarse_now(), RETENTION_TICKS * RETENTION_TICK_NS);
+  registry_destroy_parked(expired);
+  bool are_left = drain_others(expired) || load_relaxed(&registry.parked) != NULL;
   if (load_relaxed(&options.retain) == OPTION_AUTO) {
     FOR_EACH_SHARED_ARENA(arena) {
       slab_purge(arena, now - last, no_hurry ? SIZE_MAX : PURGES_A_TICK);
-      mixed_purge(arena, now - last);
-      are_left = are_left || (no_hurry && (slab_may_purge(arena) || mixed_may_purge(arena)));
+      are_left = are_left || (no_hurry && slab_may_purge(arena));
     }
+    mixed_purge(now - last);
+    are_left = are_left || (no_hurry && mixed_may_purge());
   }
   idle_advance(now - last);
   return are_left || (load_relaxed(&options.retain) == OPTION_AUTO && idle_bytes() != 0);
+}
+
+void reclaim_cache_room(uint64_t now) {
+  static struct {
+    _Alignas(CACHE_LINE) uint64_t time;
+    const Cache *cache;
+  } latest[PAGE_HEAPS_MAX]; /* anyone, atomically: by processor */
+  __typeof__(&latest[0]) last = &latest[local.cache->cpu % COUNT_OF(latest)];
+  if (load_relaxed(&last->cache) != local.cache && load_relaxed(&last->time) != now) {
+    store_relaxed(&last->cache, local.cache);
+    store_relaxed(&last->time, now);
+    drain_others_on_cpu(local.cache->cpu);
+  }
 }
 
 void reclaim_after_collapse(void) {
   if (local_has_cache()) {
     cache_reset(local.cache);
   }
-  registry_destroy_parked(true, 0);
+  registry_destroy_parked(UINT64_MAX);
 }
 
 size_t reclaim_all(size_t keep) {
   if (local_has_cache()) {
     cache_flush(local.cache);
   }
-  registry_destroy_parked(true, 0);
-  drain_others(true, 0);
+  registry_destroy_parked(UINT64_MAX);
+  drain_others(UINT64_MAX);
   size_t gone = idle_trim(keep);
   if (keep < load_relaxed(&page_source.held)) {
     FOR_EACH_SHARED_ARENA(arena) {
-      gone += slab_purge(arena, UINT8_MAX, SIZE_MAX) + mixed_purge(arena, UINT8_MAX);
+      gone += slab_purge(arena, UINT8_MAX, SIZE_MAX);
     }
+    gone += mixed_purge(UINT8_MAX);
   }
   return gone;
 }

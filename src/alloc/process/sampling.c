@@ -76,7 +76,8 @@ static void *allocate_sample(Request request, uint64_t weight, uintptr_t caller)
   void *block = stack != 0 && !is_cacheable ? alloc_serve(NULL, request) : NULL;
   if (stack != 0 && gate_try_enter()) {
     if (is_cacheable) {
-      Request rounded = {rounded_size(request.size), request.alignment, request.zeroed, 0};
+      Request rounded =
+          request_of(rounded_size(request.size), request_alignment(request), request.zeroed);
       block = alloc_serve(watch.heap, rounded);
     }
     if (block != NULL) {
@@ -114,8 +115,8 @@ static void arm(Watched *watched, bool is_sampling) {
 /* What the fast path would have done, and then the slow one. */
 static void *allocate_plainly(Heap *heap, Request request) {
   void *block = NULL;
-  if (heap == NULL && request.size <= CLASS_MAX && request.alignment == 1 && local.countdown > 0 &&
-      bin_pop(&local.cache->bins[class_of(request.size)], &block)) {
+  if (heap == NULL && request.size <= CLASS_MAX && request_alignment(request) == 1 &&
+      local.countdown > 0 && bin_pop(&local.cache->bins[class_of(request.size)], &block)) {
     return request.zeroed ? memset(block, 0, request.size) : block;
   }
   return alloc_serve(heap, request);

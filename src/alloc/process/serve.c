@@ -24,7 +24,7 @@ bool alloc_wants_mapping(const Arena *arena, size_t size, size_t from) {
 
 /* A fresh mapping needs no clearing, so a very large calloc always gets one. */
 static bool belongs_in_mapping(const Arena *arena, Request request) {
-  return request.alignment > HUGE_PAGE ||
+  return request_alignment(request) > HUGE_PAGE ||
          (request.zeroed && request.size >= MAPPING_FROM &&
           load_relaxed(&alloc_mapping_from) == 0) ||
          alloc_wants_mapping(arena, request.size, MAPPING_FROM);
@@ -39,7 +39,8 @@ static void *take(Arena *arena, Cache *cache, Request request) {
   void *block = NULL;
   if (request.size > SLAB_MAX) {
     if (cache != NULL && request.size <= CLASS_MAX) {
-      block = cleared(cache_take(cache, class_of(request.size), request.alignment), request);
+      block =
+          cleared(cache_take(cache, class_of(request.size), request_alignment(request)), request);
     }
     if (block == NULL) {
       block = unlikely(belongs_in_mapping(arena, request)) ? mapping_create(arena, request, false)
@@ -48,9 +49,9 @@ static void *take(Arena *arena, Cache *cache, Request request) {
     return block;
   }
   SizeClass size_class = class_of(request.size);
-  if (unlikely(mixed_serves(arena, size_class)) && request.alignment <= MIXED_GRANULE &&
+  if (unlikely(mixed_serves(arena, size_class)) && request_alignment(request) <= MIXED_GRANULE &&
       (cache == NULL || cache->bins[size_class].room == 0)) {
-    block = mixed_take(arena, size_class);
+    block = mixed_take(size_class);
   }
   if (block == NULL && cache != NULL) {
     block = cache_take(cache, size_class, 1);
@@ -98,8 +99,8 @@ void *alloc_serve(Heap *heap, Request request) {
   registry_attach();
   if (request.size > CLASS_MAX || local.countdown <= 0) {
     upkeep_after_interval();
-    if (heap == NULL && request.size <= CLASS_MAX && request.alignment == 1 && local_has_cache() &&
-        bin_pop(&local.cache->bins[class_of(request.size)], &block)) {
+    if (heap == NULL && request.size <= CLASS_MAX && request_alignment(request) == 1 &&
+        local_has_cache() && bin_pop(&local.cache->bins[class_of(request.size)], &block)) {
       background_notify();
       return cleared(block, request);
     }

@@ -31,11 +31,21 @@ void upkeep_enforce_allowance(void) {
 }
 
 static void look_at_clock(void) {
-  Tick now = tick_now();
-  if (likely(now == local.cache->visited) || !local_has_cache() || !enter()) {
+  uint64_t time = os_coarse_now();
+  Tick now = tick_at(time);
+  Cache *cache = local.cache;
+  if (likely(time == cache->seen) || !local_has_cache() || !enter()) {
     return;
   }
-  cache_age(local.cache, now);
+  store_relaxed(&cache->seen, time);
+  store_relaxed(&cache->cpu, os_current_cpu());
+  cache->share = max_size(share_lowered(cache->share), SHARE_FIRST);
+  if (cache_is_crowding(cache)) {
+    reclaim_cache_room(time);
+  }
+  if (now != cache->visited) {
+    cache_age(cache, now);
+  }
   /* Where there is a background thread, the program's own are spared the system calls. */
   uint32_t background = load_relaxed(&background_state);
   if (background != BACKGROUND_WORKING && background != BACKGROUND_ASLEEP) {
@@ -47,7 +57,6 @@ static void look_at_clock(void) {
 void upkeep_after_interval(void) {
   local.countdown = local_has_cache() ? INTERVAL_BYTES : 0;
   if (local_has_cache()) {
-    local.cache->share = share_after_interval(local.cache->share);
     look_at_clock();
     start_background(false);
   }

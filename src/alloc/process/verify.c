@@ -125,8 +125,8 @@ static Totals read_counters(void) {
 static void check_own_cache(void) {
   for (SizeClass size_class = 1; size_class < CLASSES_END; size_class++) {
     const Bin *bin = &local.cache->bins[size_class];
-    for (int32_t at = bin->floor; at < bin->top; at++) {
-      const char *block = bin->slots[at];
+    const char *block = bin->head;
+    for (size_t left = bin_count(bin); left != 0; left--, block = block_checked_next(block)) {
       PageEntry entry = range_of(block) != NULL ? *entry_of(block) : 0;
       uint32_t offset = entry_offset(entry, block);
       require(entry != 0 && class_starts_block(size_class, offset), block, "no block is cached");

@@ -7,14 +7,16 @@
 #include "alloc/policy/cache_room.h"
 #include "os/options.h"
 
-#include <string.h>
-
-/* How far down a stack an aligned request looks. */
-enum { ALIGNED_PROBES = 8 };
+enum {
+  /* How far down a list an aligned request looks. */
+  ALIGNED_PROBES = 8,
+  /* Adding up a cache costs about as much as a miss. */
+  MISSES_A_SAMPLE = 32,
+};
 
 const Cache no_cache;
 
-static size_t caches_with_room; /* anyone, atomically */
+size_t caches_with_room;
 
 void cache_lock_slowly(Cache *cache) {
   do {
@@ -22,10 +24,11 @@ void cache_lock_slowly(Cache *cache) {
   } while (!cache_try_lock(cache));
 }
 
-Cache *cache_create(Arena *arena, Tick now) {
+Cache *cache_create(Arena *arena) {
   Cache *cache = metadata_take(align_up(sizeof *cache, CACHE_LINE));
   if (cache != NULL) {
-    *cache = (Cache){.arena = arena, .visited = now, .share = SHARE_FIRST};
+    uint64_t now = os_coarse_now();
+    *cache = (Cache){.arena = arena, .seen = now, .visited = tick_at(now), .share = SHARE_FIRST};
   }
   return cache;
 }
@@ -33,20 +36,18 @@ Cache *cache_create(Arena *arena, Tick now) {
 size_t cache_bytes(const Cache *cache) {
   size_t bytes = 0;
   for (SizeClass size_class = 1; size_class < CLASSES_END; size_class++) {
-    const Bin *bin = &cache->bins[size_class];
-    int32_t count = load_relaxed(&bin->top) - load_relaxed(&bin->floor);
-    bytes += count > 0 ? (size_t)count * class_size(size_class) : 0;
+    bytes += bin_count(&cache->bins[size_class]) * class_size(size_class);
   }
   return bytes;
 }
 
 bool cache_holds(const Cache *cache, SizeClass size_class, const void *block) {
-  const Bin *bin = &cache->bins[size_class];
-  int32_t at = load_acquire(&bin->top);
-  while (at > bin->floor && load_relaxed(&bin->slots[at - 1]) != block) {
-    at--;
+  const void *cached = cache->bins[size_class].head;
+  size_t left = bin_count(&cache->bins[size_class]);
+  for (; left != 0 && cached != block; left--) {
+    cached = block_checked_next(cached);
   }
-  return at > bin->floor;
+  return left != 0;
 }
 
 void cache_give_back(SizeClass size_class, void **blocks, size_t count) {
@@ -68,139 +69,162 @@ void cache_set_room(Cache *cache, SizeClass size_class, size_t room) {
   }
 }
 
-void cache_recount(size_t with_room) {
-  caches_with_room = with_room;
-}
-
-/* Gives back the oldest blocks but `kept`, and moves those down to the first slot. */
-static void keep_newest(Bin *bin, SizeClass size_class, size_t kept) {
-  size_t count = excess_of((size_t)bin->top, bin->floor);
-  size_t going = excess_of(count, kept);
-  if (going != 0 || bin->floor != 0) {
-    cache_give_back(size_class, bin->slots + bin->floor, going);
-    memmove(bin->slots, bin->slots + bin->floor + going, (count - going) * sizeof(void *));
-    store_relaxed(&bin->top, (int32_t)(count - going));
+/* Cuts off the part of the list that a drain has taken away. */
+static void settle(Bin *bin) {
+  if (unlikely(bin->floor != 0)) {
+    size_t count = bin_count(bin);
+    void *last = bin->head;
+    for (size_t i = 1; i < count; i++) {
+      last = block_checked_next(last);
+    }
+    count != 0 ? block_link(last, NULL) : store_relaxed(&bin->head, NULL);
+    store_relaxed(&bin->count, (int32_t)count);
     store_relaxed(&bin->floor, 0);
   }
 }
 
-static void free_slots(Bin *bin) {
-  if (bin->slots != NULL) {
-    metadata_give(bin->slots - 1);
-    bin->slots = NULL;
-  }
-}
-
-/* The array grows fourfold, so that a class seldom visits the metadata arena. */
-static bool reserve_slots(Bin *bin, size_t room) {
-  if (bin->slots != NULL && room <= (size_t)bin->slots[-1]) {
-    return true;
-  }
-  size_t capacity = ROOM_FIRST;
-  while (capacity < room) {
-    capacity *= 4;
-  }
-  void **slots = metadata_take(align_up((capacity + 1) * sizeof *slots, CACHE_LINE));
-  if (slots != NULL) {
-    *slots++ = (void *)capacity;
-    if (bin->top != 0) {
-      memcpy(slots, bin->slots, (size_t)bin->top * sizeof *slots);
+/* Gives back the newest blocks, which are the cheapest to walk, until at most `kept` are left. */
+static void flush(Bin *bin, SizeClass size_class, size_t kept) {
+  settle(bin);
+  while ((size_t)bin->count > kept) {
+    void *blocks[2 * BATCH_MAX];
+    size_t count = min_size((size_t)bin->count - kept, COUNT_OF(blocks));
+    void *head = bin->head;
+    for (size_t i = 0; i < count; i++) {
+      blocks[i] = head;
+      head = block_checked_next(head);
     }
-    free_slots(bin);
-    bin->slots = slots;
+    store_relaxed(&bin->head, head);
+    store_relaxed(&bin->count, bin->count - (int32_t)count);
+    cache_give_back(size_class, blocks, count);
   }
-  return slots != NULL;
 }
 
 static void narrow(Cache *cache, SizeClass size_class, size_t room) {
-  keep_newest(&cache->bins[size_class], size_class, room);
+  flush(&cache->bins[size_class], size_class, room);
   cache_set_room(cache, size_class, room);
 }
 
-static void narrow_to_share(Cache *cache, SizeClass size_class) {
-  if (cache->bins[size_class].room * class_size(size_class) > cache->share) {
-    narrow(cache, size_class, cache->share / class_size(size_class));
+static size_t pool(void) {
+  return cache_pool(load_relaxed(&page_source.held), load_relaxed(&options.cache), idle_headroom());
+}
+
+static size_t running_caches(void) {
+  static size_t cpus; /* anyone, atomically */
+  size_t caches = max_size(load_relaxed(&caches_with_room), 1);
+  if (caches > 2 && load_relaxed(&cpus) == 0) {
+    store_relaxed(&cpus, os_allowed_cpus());
+  }
+  return caches > 2 ? min_size(caches, 2 * load_relaxed(&cpus)) : caches;
+}
+
+bool cache_is_crowding(const Cache *cache) {
+  size_t caches = load_relaxed(&caches_with_room);
+  return caches > running_caches() && cache->room_bytes > 2 * pool() / caches;
+}
+
+/* The budget is for what the cache holds at its emptiest. The rest is memory that the program uses
+   at its own peak, and that would otherwise wait in a page heap. */
+static NOINLINE void review_budget(Cache *cache) {
+  size_t budget = cache->budget = pool() / running_caches();
+  size_t held = min_size(cache->least_held, cache_bytes(cache));
+  cache->least_held = SIZE_MAX;
+  cache->is_full = held > budget - budget / 4 || cache->room_bytes > (BUDGETS_OF_ROOM - 1) * budget;
+  for (bool is_over = held > budget; is_over || cache->room_bytes > BUDGETS_OF_ROOM * budget;) {
+    is_over = false;
+    cache->share = cache->share > SHARE_FIRST ? share_lowered(cache->share) : cache->share / 2;
+    for (SizeClass size_class = 1; size_class < CLASSES_END; size_class++) {
+      size_t room = cache->bins[size_class].room;
+      if (room != 0 && room > room_for_share(cache->share, class_size(size_class))) {
+        narrow(cache, size_class, room_for_share(cache->share, class_size(size_class)));
+      }
+    }
   }
 }
 
-/* Called at each miss, with the floor at zero. Policy is in cache_room.h. */
-static void adapt(Cache *cache, SizeClass size_class, bool overflowed) {
-  Bin *bin = &cache->bins[size_class];
+/* Called at each miss. Policy is in cache_room.h. */
+ALWAYS_INLINE void adapt(Cache *cache, SizeClass size_class, bool overflowed) {
+  size_t room = cache->bins[size_class].room;
   size_t size = class_size(size_class);
-  size_t wanted = room_after_miss(bin->room, overflowed);
+  size_t wanted = room_after_miss(room, size, overflowed);
   cache->missed[size_class] = (uint8_t)cache->visited;
-  if (wanted == bin->room && bin->room * size <= cache->share && !overflowed) {
-    return;
-  }
-  size_t budget = cache_budget(load_relaxed(&page_source.held), load_relaxed(&options.cache),
-                               load_relaxed(&caches_with_room), idle_headroom());
-  if (cache->room_bytes > budget) {
-    cache->share -= cache->share / 8;
-    for (SizeClass other = 1; other < CLASSES_END; other++) {
-      narrow_to_share(cache, other);
+  if (wanted > room_for_share(cache->share, size)) {
+    if (!cache->is_full) {
+      cache->share = share_after_miss(cache->share, overflowed ? room / 2 : 0);
     }
-    return;
+    wanted = min_size(wanted, room_for_share(cache->share, size));
   }
-  if (wanted * size > cache->share) {
-    if (cache->room_bytes < budget - budget / 8) {
-      cache->share =
-          min_size(share_after_miss(cache->share, overflowed ? bin->room / 2U : 0), budget);
-    }
-    wanted = (bin->room + 1U) * size > cache->share ? bin->room : cache->share / size;
-    narrow_to_share(cache, size_class);
-    wanted = wanted * size > cache->share ? bin->room : wanted;
+  if (wanted != room) {
+    narrow(cache, size_class, wanted);
   }
-  if (wanted > bin->room && reserve_slots(bin, wanted)) {
-    cache_set_room(cache, size_class, wanted);
+  if (unlikely(++cache->misses % MISSES_A_SAMPLE == 0) && cache->room_bytes > cache->budget / 2) {
+    cache->least_held = min_size(cache->least_held, cache_bytes(cache));
+  }
+  if (unlikely(cache->misses == 0 || cache->room_bytes > BUDGETS_OF_ROOM * cache->budget)) {
+    review_budget(cache);
   }
 }
 
-/* Brings an aligned block to the top, if there is one near it. */
-static bool raise_aligned(Bin *bin, size_t alignment) {
-  for (int32_t at = bin->top - 1; at >= 0 && at >= bin->top - ALIGNED_PROBES; at--) {
-    void *block = bin->slots[at];
-    if ((uintptr_t)block % alignment == 0) {
-      bin->slots[at] = bin->slots[bin->top - 1];
-      bin->slots[bin->top - 1] = block;
-      return true;
+/* Takes an aligned block from near the head. */
+static void *take_aligned(Bin *bin, size_t alignment) {
+  void *previous = NULL;
+  void *block = bin->head;
+  for (int probe = 0; probe < bin->count && probe < ALIGNED_PROBES; probe++) {
+    void *next = block_checked_next(block);
+    if (((uintptr_t)block & (alignment - 1)) == 0) {
+      previous != NULL ? block_link(previous, next) : store_relaxed(&bin->head, next);
+      store_relaxed(&bin->count, bin->count - 1);
+      return block;
     }
+    previous = block;
+    block = next;
   }
-  return false;
+  return NULL;
 }
 
-static void refill(Cache *cache, SizeClass size_class) {
+/* Fills the empty bin half way, in address order, and returns the first. Four blocks make whole
+   cache lines. */
+static void *refill(Cache *cache, SizeClass size_class) {
   Bin *bin = &cache->bins[size_class];
-  size_t wanted = clamp_size(bin->room / 2, 1, BATCH_MAX);
-  size_t count = slab_take(cache->arena, size_class, bin->slots, wanted, 0);
-  if (unlikely(count < wanted)) {
-    memmove(bin->slots, bin->slots + wanted - count, count * sizeof(void *));
+  void *blocks[BATCH_MAX];
+  size_t count =
+      slab_take(cache->arena, size_class, blocks,
+                clamp_size(align_up(bin->room / 2U, 4), 1, min_size(bin->room + 1U, BATCH_MAX)), 0);
+  void *head = NULL;
+  for (size_t i = count; i-- > 1; head = blocks[i]) {
+    block_link(blocks[i], head);
   }
-  store_relaxed(&bin->top, (int32_t)count);
+  store_relaxed(&bin->head, head);
+  store_relaxed(&bin->count, (int32_t)excess_of(count, 1));
+  return count != 0 ? blocks[0] : NULL;
 }
 
 void *cache_take(Cache *cache, SizeClass size_class, size_t alignment) {
   ASSERT(cache->is_locked);
   Bin *bin = &cache->bins[size_class];
   void *block = NULL;
-  keep_newest(bin, size_class, SIZE_MAX);
-  if (bin->top == 0) {
+  settle(bin);
+  if (bin->count != 0) {
+    block = take_aligned(bin, alignment);
+  } else {
     adapt(cache, size_class, false);
-    if (bin->room != 0 && class_has_slabs(size_class)) {
-      refill(cache, size_class);
-    }
+    block = class_has_slabs(size_class) ? refill(cache, size_class) : NULL;
   }
-  return raise_aligned(bin, alignment) && bin_pop(bin, &block) ? block : NULL;
+  if (block != NULL) {
+    key_clear(block);
+  }
+  return block;
 }
 
 void cache_put(Cache *cache, SizeClass size_class, void *block) {
   ASSERT(cache->is_locked);
   Bin *bin = &cache->bins[size_class];
-  keep_newest(bin, size_class, SIZE_MAX);
-  if (bin->top >= bin->room) {
+  settle(bin);
+  if (bin->count >= bin->room) {
     adapt(cache, size_class, true);
   }
-  if (bin->top >= bin->room) {
-    keep_newest(bin, size_class, bin->room / 2U);
+  if (bin->count >= bin->room && bin->count != 0) {
+    flush(bin, size_class, bin->room / 2U);
   }
   if (!bin_push(bin, block)) {
     if (class_has_slabs(size_class)) {
@@ -213,22 +237,20 @@ void cache_put(Cache *cache, SizeClass size_class, void *block) {
 void cache_age(Cache *cache, Tick now) {
   Tick ticks = now - cache->visited;
   for (SizeClass size_class = 1; size_class < CLASSES_END; size_class++) {
-    Bin *bin = &cache->bins[size_class];
+    size_t room = cache->bins[size_class].room;
     Tick missed = cache->visited - (uint8_t)(cache->visited - cache->missed[size_class]);
-    if (bin->slots != NULL && retention_has_expired(missed, now)) {
-      narrow(cache, size_class, (size_t)bin->room >> min_size(ticks, 16));
-      if (bin->room == 0) {
-        free_slots(bin);
-      }
+    if (room != 0 && retention_has_expired(missed, now)) {
+      narrow(cache, size_class, room >> min_size(ticks, 16));
     }
   }
-  store_relaxed(&cache->visited, now);
+  cache->visited = now;
+  review_budget(cache);
 }
 
 void cache_flush(Cache *cache) {
   for (SizeClass size_class = 1; size_class < CLASSES_END; size_class++) {
-    if (cache->bins[size_class].top != 0) {
-      keep_newest(&cache->bins[size_class], size_class, 0);
+    if (cache->bins[size_class].count != 0) {
+      flush(&cache->bins[size_class], size_class, 0);
     }
   }
 }
@@ -236,9 +258,8 @@ void cache_flush(Cache *cache) {
 void cache_reset(Cache *cache) {
   cache->share = SHARE_FIRST;
   for (SizeClass size_class = 1; size_class < CLASSES_END; size_class++) {
-    if (cache->bins[size_class].slots != NULL) {
+    if (cache->bins[size_class].count != 0 || cache->bins[size_class].room != 0) {
       narrow(cache, size_class, 0);
-      free_slots(&cache->bins[size_class]);
     }
   }
 }

@@ -1,21 +1,12 @@
-/* A thread cache: for each size class, a stack of pointers to free blocks.
-
-   Its owner pushes and pops with no lock and no barrier. Everything else happens under the cache's
-   lock, which another thread may take to empty it, even while the owner runs; drain.c says how. */
+/* A thread cache: a bin of free blocks for each size class. Apart from the owner's pushes and pops,
+   everything happens under the cache's lock. */
 #pragma once
 
 #include "alloc/arena/arena.h"
-#include "alloc/base/misuse.h"
+#include "alloc/thread/bin.h"
 #include "stack/sampler.h"
 
 #include <pthread.h>
-
-typedef struct Bin {
-  void **slots;   /* owner, under the lock. The word before them holds their capacity */
-  int32_t top;    /* owner only: one past the newest block */
-  uint16_t floor; /* the lock: the slots below this have been taken away */
-  uint16_t room;  /* the lock: at this height, the older half goes back */
-} Bin;
 
 /* A thread's part in counting and sampling, which process/sampling.c describes. */
 typedef struct Watched {
@@ -26,11 +17,17 @@ typedef struct Watched {
 
 typedef struct Cache {
   Bin bins[CLASSES_END];
-  uint32_t is_locked;            /* anyone, atomically */
-  Tick visited;                  /* owner: when it last looked at the clock */
-  Arena *arena;                  /* owner: where refills come from */
-  size_t share;                  /* owner only: the most bytes of room that one class may have */
-  size_t room_bytes;             /* the lock: of all classes; anyone may read it */
+  uint32_t is_locked; /* anyone, atomically */
+  Tick visited;       /* owner: the tick in which it last looked at the clock */
+  uint64_t seen;      /* owner: the same in nanoseconds */
+  unsigned cpu;       /* owner: where it ran then */
+  size_t budget;      /* owner only: as last worked out */
+  size_t least_held;  /* owner only: the fewest bytes that it has been seen to hold since then */
+  uint8_t misses;     /* owner only: that is done again when this wraps */
+  bool is_full;       /* owner only: it has used its budget */
+  Arena *arena;       /* owner: where refills come from */
+  size_t share;       /* owner only: what bounds the room of each class */
+  size_t room_bytes;  /* the lock: of all classes; anyone may read it */
   uint8_t missed[CLASSES_END];   /* owner only: `visited` at the class's last miss */
   Watched watched;               /* owner only */
   const struct Cache *owner;     /* fixed, in a first-class heap's cache: its thread's own cache */
@@ -45,33 +42,6 @@ typedef struct Cache {
 
 /* It has no room, and is never written: what a thread has in place of a cache. */
 extern HIDDEN const Cache no_cache;
-
-/* The new top is stored before the floor is read. Draining relies on that order. */
-ALWAYS_INLINE bool bin_pop(Bin *bin, void **block) {
-  int32_t top = bin->top - 1;
-  store_release(&bin->top, top);
-  __atomic_signal_fence(__ATOMIC_SEQ_CST);
-  if (unlikely(top < load_relaxed(&bin->floor))) {
-    store_release(&bin->top, top + 1);
-    return false;
-  }
-  void **slot = bin->slots + top;
-  *block = slot[0];
-  os_prefetch_for_write(slot[-1]);
-  key_clear(*block);
-  return true;
-}
-
-ALWAYS_INLINE bool bin_push(Bin *bin, void *block) {
-  int32_t top = bin->top;
-  if (unlikely(top >= load_relaxed(&bin->room))) {
-    return false;
-  }
-  bin->slots[top] = block;
-  store_release(&bin->top, top + 1);
-  key_set(block);
-  return true;
-}
 
 /* It is held briefly, and seldom wanted by another, so a waiter polls and releasing is a store. */
 static inline bool cache_try_lock(Cache *cache) {
@@ -95,10 +65,14 @@ static inline void cache_unlock(Cache *cache) {
 }
 
 /* NULL if there is no memory. */
-Cache *cache_create(Arena *arena, Tick now);
+Cache *cache_create(Arena *arena);
 
 /* Bytes in its blocks, as of some recent moment. */
 size_t cache_bytes(const Cache *cache);
+
+/* Whether it has more room than all caches could have at once. Only running threads divide the
+   budget, so the others' caches are then to be emptied. */
+bool cache_is_crowding(const Cache *cache);
 
 /* The rest need the lock. These are for the owner, or for anyone if it has none. */
 
@@ -116,9 +90,9 @@ void cache_age(Cache *cache, Tick now);
 void cache_flush(Cache *cache);
 void cache_reset(Cache *cache);
 
-/* These are for anyone. */
-
 bool cache_holds(const Cache *cache, SizeClass size_class, const void *block);
+
+/* These are for anyone. */
 
 /* Returns blocks to their arenas. It overwrites the array. */
 void cache_give_back(SizeClass size_class, void **blocks, size_t count);
@@ -126,5 +100,5 @@ void cache_give_back(SizeClass size_class, void **blocks, size_t count);
 /* Changes a class's room, and nothing else. */
 void cache_set_room(Cache *cache, SizeClass size_class, size_t room);
 
-/* The child of a fork has only this many caches with room. */
-void cache_recount(size_t with_room);
+/* Anyone, atomically: the caches that have any room, and so divide the budget. */
+extern HIDDEN size_t caches_with_room;

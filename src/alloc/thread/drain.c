@@ -1,38 +1,43 @@
-/* The owner pops by storing the new top and then reading the floor. The drainer does the opposite:
-   it raises the floor out of reach, has the kernel put a barrier into every running thread, and
-   then reads the top. So each pop either has claimed its block where the drainer sees it, or fails
-   and waits for the lock. A push only adds above the top that the drainer saw. */
+/* The owner pops by marking the head as busy and then reading the floor. The drainer does the
+   opposite: it raises the floor out of reach, has the kernel put a barrier into every running
+   thread, and then reads the head. So either it sees a pop in progress and leaves that bin alone,
+   or every later pop fails and waits for the lock. Pushes stop too, but for one that is under way,
+   which only puts a block in front. The drainer takes the list and says in the floor how long it
+   was. */
 #include "alloc/thread/drain.h"
 
 #include "alloc/policy/cache_room.h"
 #include "alloc/thread/registry.h"
 
-#include <string.h>
+#include <limits.h>
 
 enum { OUT_OF_REACH = 1 << 15 };
-_Static_assert(ROOM_MAX < (int)OUT_OF_REACH, "the floor keeps its value below that bit");
+_Static_assert(ROOM_MAX < (int)OUT_OF_REACH, "no count is that high");
 
 static void raise_floors(Cache *cache) {
   for (SizeClass size_class = 1; size_class < CLASSES_END; size_class++) {
     Bin *bin = &cache->bins[size_class];
-    if (bin->slots != NULL) {
-      store_relaxed(&bin->floor, bin->floor | OUT_OF_REACH);
+    if (bin->room != 0) {
+      ASSERT(bin->floor == 0);
+      store_relaxed(&bin->floor, OUT_OF_REACH);
       cache_set_room(cache, size_class, 0);
     }
   }
 }
 
-/* The slots are the owner's to write, so the blocks go back from a copy. */
-static void take_blocks(Bin *bin, SizeClass size_class, bool may_take) {
-  int32_t floor = bin->floor % OUT_OF_REACH;
-  for (int32_t top = may_take ? load_acquire(&bin->top) : 0; floor < top;) {
+static void take_list(Bin *bin, SizeClass size_class, bool may_take) {
+  size_t taken = 0;
+  void *block = may_take ? load_acquire(&bin->head) : NULL;
+  while (block != NULL && block != BIN_POPPING) {
     void *blocks[BATCH_MAX];
-    size_t count = min_size((size_t)(top - floor), BATCH_MAX);
-    memcpy(blocks, bin->slots + floor, count * sizeof *blocks);
+    size_t count = 0;
+    for (; block != NULL && count < BATCH_MAX; block = block_checked_next(block)) {
+      blocks[count++] = block;
+    }
     cache_give_back(size_class, blocks, count);
-    floor += (int32_t)count;
+    taken += count;
   }
-  store_relaxed(&bin->floor, (uint16_t)floor);
+  store_relaxed(&bin->floor, (uint16_t)taken);
 }
 
 void drain_chain(Cache *first) {
@@ -44,15 +49,15 @@ void drain_chain(Cache *first) {
     Cache *cache = first;
     first = cache->next_drained;
     for (SizeClass size_class = 1; size_class < CLASSES_END; size_class++) {
-      if (cache->bins[size_class].slots != NULL) {
-        take_blocks(&cache->bins[size_class], size_class, is_safe || cache->owner == local.cache);
+      if (cache->bins[size_class].floor == OUT_OF_REACH) {
+        take_list(&cache->bins[size_class], size_class, is_safe || cache->owner == local.cache);
       }
     }
     cache_unlock(cache);
   }
 }
 
-bool drain_others(bool all, Tick now) {
+static bool drain_where(uint64_t seen_before, unsigned cpu) {
   Cache *chain = NULL;
   bool are_left = false;
   registry_lock();
@@ -60,7 +65,8 @@ bool drain_others(bool all, Tick now) {
     if (cache == local.cache || load_relaxed(&cache->room_bytes) == 0) {
       continue;
     }
-    if ((all || retention_has_expired(load_relaxed(&cache->visited), now)) &&
+    if ((load_relaxed(&cache->seen) < seen_before ||
+         (cache->owner == NULL && load_relaxed(&cache->cpu) == cpu)) &&
         cache_try_lock(cache)) {
       cache->next_drained = chain;
       chain = cache;
@@ -71,4 +77,12 @@ bool drain_others(bool all, Tick now) {
   registry_unlock();
   drain_chain(chain);
   return are_left;
+}
+
+bool drain_others(uint64_t seen_before) {
+  return drain_where(seen_before, UINT_MAX);
+}
+
+void drain_others_on_cpu(unsigned cpu) {
+  drain_where(0, cpu);
 }

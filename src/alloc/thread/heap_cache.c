@@ -33,7 +33,7 @@ Cache *heap_cache_acquire(Heap *heap) {
     cache_unlock(cache);
     return NULL;
   }
-  store_relaxed(&cache->visited, load_relaxed(&local.cache->visited));
+  store_relaxed(&cache->seen, local.cache->seen);
   return cache;
 }
 

@@ -19,7 +19,3 @@ extern HIDDEN THREAD_LOCAL Local local;
 static inline bool local_has_cache(void) {
   return local.cache != &no_cache;
 }
-
-static inline Tick tick_now(void) {
-  return (Tick)(os_coarse_now() / RETENTION_TICK_NS);
-}

@@ -95,7 +95,8 @@ void registry_destroy(Cache *cache) {
   metadata_give(cache);
 }
 
-void registry_destroy_parked(bool all, Tick now) {
+void registry_destroy_parked(uint64_t seen_before) {
+  bool all = seen_before == UINT64_MAX;
   if (all && load_relaxed(&registry.parked) == NULL) {
     return;
   }
@@ -103,7 +104,7 @@ void registry_destroy_parked(bool all, Tick now) {
   registry_lock();
   park_the_dead(all ? 0 : registry.attached);
   for (Cache **place = &registry.parked; *place != NULL;) {
-    if (all || retention_has_expired(load_relaxed(&(*place)->visited), now)) {
+    if (load_relaxed(&(*place)->seen) < seen_before) {
       Cache *cache = unpark(place);
       cache->next_parked = going;
       going = cache;
@@ -153,7 +154,7 @@ static Cache *find_cache(void) {
   Cache *cache = registry.parked != NULL ? unpark(&registry.parked) : NULL;
   if (cache == NULL) {
     registry_unlock();
-    if ((cache = cache_create(arena_shared(0), tick_now())) == NULL) {
+    if ((cache = cache_create(arena_shared(0))) == NULL) {
       return NULL;
     }
     registry_lock();
@@ -192,7 +193,7 @@ Arena *registry_move_to_other_arena(void) {
 }
 
 Cache *registry_add_heap_cache(Arena *arena) {
-  Cache *cache = cache_create(arena, tick_now());
+  Cache *cache = cache_create(arena);
   if (cache != NULL) {
     cache->owner = local.cache;
     registry_lock();
@@ -200,19 +201,6 @@ Cache *registry_add_heap_cache(Arena *arena) {
     registry_unlock();
   }
   return cache;
-}
-
-bool registry_any_holds(SizeClass size_class, const void *block) {
-  bool found = cache_holds(local.cache, size_class, block);
-  registry_lock();
-  FOR_EACH_CACHE(cache) {
-    if (!found && cache_try_lock(cache)) {
-      found = cache_holds(cache, size_class, block);
-      cache_unlock(cache);
-    }
-  }
-  registry_unlock();
-  return found;
 }
 
 /* Whether all threads have been seen outside. Only visitors add caches, and they have left. */
@@ -247,11 +235,11 @@ void registry_forget_other_threads(void) {
     for (SizeClass size_class = 1; size_class < CLASSES_END && cache->owner != NULL &&
                                    cache->owner != local.cache && cache->room_bytes != 0;
          size_class++) {
-      cache->bins[size_class].top = cache->bins[size_class].floor;
+      cache->bins[size_class] = (Bin){.room = cache->bins[size_class].room};
     }
     with_room += cache->room_bytes != 0;
   }
-  cache_recount(with_room);
+  caches_with_room = with_room;
   gate_forget_other_threads();
 }
 

@@ -76,8 +76,5 @@ Cache *registry_add_heap_cache(Arena *arena);
 /* Empties and frees a cache that no thread will use again. */
 void registry_destroy(Cache *cache);
 
-/* Destroys the caches of threads that have ended: all, or those that no new thread has wanted. */
-void registry_destroy_parked(bool all, Tick now);
-
-/* Whether any cache holds the block. One that another thread has locked is passed over. */
-bool registry_any_holds(SizeClass size_class, const void *block);
+/* Destroys the caches of threads that have ended, if they were last seen before this time. */
+void registry_destroy_parked(uint64_t seen_before);

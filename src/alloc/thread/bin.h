@@ -1,0 +1,77 @@
+/* A thread's cached blocks of one size class: a free list, newest first.
+
+   Its owner pushes and pops with no lock and no barrier, yet another thread can take the blocks
+   away at any time; drain.c says how, and relies on the order of the stores here. A list beats an
+   array of pointers by a fifth, because the next block's address is one load away and not three. */
+#pragma once
+
+#include "alloc/base/misuse.h"
+#include "alloc/base/size_class.h"
+#include "os/system.h"
+
+typedef struct Bin {
+  void *head;     /* owner only: BIN_POPPING for the length of a pop */
+  int32_t count;  /* owner only */
+  uint16_t floor; /* the cache's lock: this many of the oldest blocks have been taken away */
+  uint16_t room;  /* the cache's lock: the most blocks that it may hold */
+} Bin;
+
+#define BIN_POPPING ((void *)1)
+
+/* A block's first word is its link, masked by its key. One that the program has overwritten unmasks
+   to a misaligned address: always if it wrote a pointer or zero, and otherwise mostly. */
+ALWAYS_INLINE void block_link(void *block, const void *next) {
+  uintptr_t key = key_for(block);
+  ((uintptr_t *)block)[0] = key ^ (uintptr_t)next;
+  ((uintptr_t *)block)[1] = key;
+}
+
+ALWAYS_INLINE void *block_next(const void *block) {
+  return (void *)(key_for(block) ^ ((const uintptr_t *)block)[0]);
+}
+
+ALWAYS_INLINE bool link_is_sound(const void *next) {
+  return (uintptr_t)next % ALIGNMENT == 0;
+}
+
+/* For slow paths. */
+static inline void *block_checked_next(const void *block) {
+  void *next = block_next(block);
+  if (unlikely(!link_is_sound(next))) {
+    misuse_overwritten_link(block);
+  }
+  return next;
+}
+
+/* False if there is no block, or its link is damaged. */
+ALWAYS_INLINE bool bin_pop(Bin *bin, void **block) {
+  void *head = *block = bin->head;
+  int32_t count = bin->count;
+  store_ordered(&bin->head, BIN_POPPING);
+  void *next = NULL;
+  if (unlikely(count <= load_folded(&bin->floor) || !link_is_sound(next = block_next(head)))) {
+    store_ordered(&bin->head, head);
+    return false;
+  }
+  store_ordered(&bin->head, next);
+  store_folded(&bin->count, count - 1);
+  os_prefetch_for_write(next);
+  key_clear(head);
+  return true;
+}
+
+ALWAYS_INLINE bool bin_push(Bin *bin, void *block) {
+  int32_t count = bin->count;
+  if (unlikely(count >= load_folded(&bin->room))) {
+    return false;
+  }
+  block_link(block, bin->head);
+  store_ordered(&bin->head, block);
+  store_folded(&bin->count, count + 1);
+  return true;
+}
+
+/* As of some recent moment. */
+static inline size_t bin_count(const Bin *bin) {
+  return excess_of((size_t)load_relaxed(&bin->count), load_relaxed(&bin->floor));
+}
