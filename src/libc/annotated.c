@@ -146,6 +146,6 @@ void croft_verify(void) {
 
 size_t croft_trim(size_t keep) {
   size_t released = 0;
-  UNWATCHED(released = alloc_trim(keep));
+  UNWATCHED(released = alloc_trim(keep, true));
   return released;
 }

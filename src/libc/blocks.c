@@ -38,5 +38,5 @@ void croft_verify(void) {
 }
 
 size_t croft_trim(size_t keep) {
-  return alloc_trim(keep);
+  return alloc_trim(keep, true);
 }

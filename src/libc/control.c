@@ -18,7 +18,7 @@ enum { TRIM_THRESHOLD = -1, MMAP_THRESHOLD = -3, MMAP_MAX = -4, ARENA_MAX = -8 }
 enum { MMAP_THRESHOLD_MIN = 128 << 10 };
 
 int malloc_trim(size_t keep) {
-  return alloc_trim(keep) != 0;
+  return alloc_trim(keep, false) != 0;
 }
 
 int mallopt(int parameter, int value) {

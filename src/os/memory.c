@@ -79,10 +79,6 @@ void os_advise_huge(void *address, size_t size, bool wanted) {
   advise(address, size, wanted ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 }
 
-bool os_residency(void *address, size_t size, unsigned char *pages) {
-  return KEEPING_ERRNO(mincore(address, size, pages)) == 0;
-}
-
 bool os_is_unmapped(const void *address) {
   return KEEPING_ERRNO(syscall(SYS_msync, address, 1, MS_ASYNC) != 0 && errno == ENOMEM);
 }
@@ -109,11 +105,9 @@ size_t os_resident_pages(const void *address, size_t size) {
   return resident;
 }
 
-static bool is_limited(int resource) {
-  struct rlimit limit;
-  return KEEPING_ERRNO(getrlimit(resource, &limit)) == 0 && limit.rlim_cur != RLIM_INFINITY;
-}
-
 bool os_address_space_is_limited(void) {
-  return is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA);
+  struct rlimit space = {RLIM_INFINITY, RLIM_INFINITY};
+  struct rlimit data = space;
+  KEEPING_ERRNO(getrlimit(RLIMIT_AS, &space) | getrlimit(RLIMIT_DATA, &data));
+  return space.rlim_cur != RLIM_INFINITY || data.rlim_cur != RLIM_INFINITY;
 }

@@ -36,9 +36,6 @@ bool os_purge_works(void *page);
 /* Asks for transparent huge pages, or forbids them. A hint. */
 void os_advise_huge(void *address, size_t size, bool wanted);
 
-/* Sets the low bit of one byte for each resident page. */
-bool os_residency(void *address, size_t size, unsigned char *pages);
-
 /* How many of the first RESIDENCY_PAGES pages of the range are resident; zero if that is unknown.
  */
 enum { RESIDENCY_PAGES = 512 };

@@ -18,15 +18,16 @@ enum {
    */
   SHARE_FIRST = 2048,
   /* A thread that takes and frees memory in large batches may have room for this many budgets. */
-  BUDGETS_OF_ROOM = 8,
+  BUDGETS_OF_ROOM = 12,
 };
 
-/* The running threads divide this and a percentage of the heap. */
-#define BUDGET_BASE (2 * MIB)
+/* Each running thread has this, and its part of a percentage of the heap. */
+#define BUDGET_BASE (768 * KIB)
 
 /* `headroom` is what a memory limit leaves, or SIZE_MAX. */
-static inline size_t cache_pool(size_t held, size_t percent, size_t headroom) {
-  return min_size(BUDGET_BASE + held / 100 * percent, headroom / 16 / BUDGETS_OF_ROOM);
+static inline size_t cache_budget(size_t held, size_t percent, size_t running, size_t headroom) {
+  return min_size(BUDGET_BASE + held / 100 * percent / running,
+                  headroom / 8 / BUDGETS_OF_ROOM / running);
 }
 
 /* It falls with the square root of the size. Misses fall with the square of the room, so equal

@@ -133,10 +133,10 @@ size_t alloc_good_size(size_t size) {
   return size <= PTRDIFF_MAX ? rounded_size(size) : size;
 }
 
-size_t alloc_trim(size_t keep) {
+size_t alloc_trim(size_t keep, bool is_thorough) {
   registry_attach();
   gate_enter();
-  size_t gone = local.depth == 1 ? reclaim_all(keep) : 0;
+  size_t gone = local.depth != 1 ? 0 : is_thorough ? reclaim_all(keep) : reclaim_unless_repeated(keep);
   gate_leave();
   return gone;
 }

@@ -113,8 +113,9 @@ size_t alloc_usable_size(const void *block);
 /* The usable size that a request gets. */
 size_t alloc_good_size(size_t size);
 
-/* Gives back all free memory but `keep` bytes. Returns how many bytes went. */
-size_t alloc_trim(size_t keep);
+/* Gives back all free memory but `keep` bytes. Returns how many bytes went. Unless it is to be
+   thorough, a call that repeats a recent one may leave a little. */
+size_t alloc_trim(size_t keep, bool is_thorough);
 
 /* Frees the blocks that threads could not free while a fork was overdue. */
 void alloc_free_deferred(void);

@@ -10,6 +10,9 @@
 /* Slabs of an arena that one of the program's calls purges: about a millisecond's work. */
 enum { PURGES_A_TICK = 512 };
 
+/* What a repeated trim may leave of what has changed since the last thorough one. */
+#define REPEAT_SLACK (2 * MIB)
+
 static Tick applied; /* anyone, atomically */
 
 bool reclaim_is_due(Tick now) {
@@ -59,6 +62,14 @@ void reclaim_after_collapse(void) {
   registry_destroy_parked(UINT64_MAX);
 }
 
+static size_t purge_slabs(Tick ticks) {
+  size_t gone = mixed_purge(ticks);
+  FOR_EACH_SHARED_ARENA(arena) {
+    gone += slab_purge(arena, ticks, SIZE_MAX);
+  }
+  return gone;
+}
+
 size_t reclaim_all(size_t keep) {
   if (local_has_cache()) {
     cache_flush(local.cache);
@@ -66,11 +77,33 @@ size_t reclaim_all(size_t keep) {
   registry_destroy_parked(UINT64_MAX);
   drain_others(UINT64_MAX);
   size_t gone = idle_trim(keep);
-  if (keep < load_relaxed(&page_source.held)) {
-    FOR_EACH_SHARED_ARENA(arena) {
-      gone += slab_purge(arena, UINT8_MAX, SIZE_MAX);
-    }
-    gone += mixed_purge(UINT8_MAX);
+  return gone + (keep < load_relaxed(&page_source.held) ? purge_slabs(UINT8_MAX) : 0);
+}
+
+/* In blocks of slabs that are live or cached. */
+static size_t bytes_out(void) {
+  size_t out = 0;
+  FOR_EACH_SHARED_ARENA(arena) {
+    out += load_relaxed(&arena->out);
   }
+  return out;
+}
+
+size_t reclaim_unless_repeated(size_t keep) {
+  static uint64_t thorough_at; /* anyone, atomically, like the next two */
+  static size_t held_then, out_then;
+  uint64_t now = os_coarse_now();
+  size_t gone = 0;
+  if (now - load_relaxed(&thorough_at) < RETENTION_TICK_NS) {
+    gone = idle_trim(keep);
+    if (load_relaxed(&page_source.held) <= load_relaxed(&held_then) + REPEAT_SLACK &&
+        bytes_out() + REPEAT_SLACK >= load_relaxed(&out_then)) {
+      return gone;
+    }
+  }
+  gone += reclaim_all(keep);
+  store_relaxed(&thorough_at, now);
+  store_relaxed(&held_then, load_relaxed(&page_source.held));
+  store_relaxed(&out_then, bytes_out());
   return gone;
 }

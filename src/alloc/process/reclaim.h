@@ -22,3 +22,7 @@ void reclaim_after_collapse(void);
 
 /* Gives back everything but `keep` bytes of free pages. Returns how many bytes went. */
 size_t reclaim_all(size_t keep);
+
+/* The same, for a program that may call it in a loop. Within a tick of the last time, and if the heap
+   has hardly changed, only free pages go: the caches would be filled again at once. */
+size_t reclaim_unless_repeated(size_t keep);

@@ -12,6 +12,7 @@ enum {
   ALIGNED_PROBES = 8,
   /* Adding up a cache costs about as much as a miss. */
   MISSES_A_SAMPLE = 32,
+  MISSES_A_REVIEW = 512,
 };
 
 const Cache no_cache;
@@ -105,10 +106,6 @@ static void narrow(Cache *cache, SizeClass size_class, size_t room) {
   cache_set_room(cache, size_class, room);
 }
 
-static size_t pool(void) {
-  return cache_pool(load_relaxed(&page_source.held), load_relaxed(&options.cache), idle_headroom());
-}
-
 static size_t running_caches(void) {
   static size_t cpus; /* anyone, atomically */
   size_t caches = max_size(load_relaxed(&caches_with_room), 1);
@@ -120,13 +117,13 @@ static size_t running_caches(void) {
 
 bool cache_is_crowding(const Cache *cache) {
   size_t caches = load_relaxed(&caches_with_room);
-  return caches > running_caches() && cache->room_bytes > 2 * pool() / caches;
+  return caches > running_caches() && cache->room_bytes > 2 * cache->budget * running_caches() / caches;
 }
 
 /* The budget is for what the cache holds at its emptiest. The rest is memory that the program uses
    at its own peak, and that would otherwise wait in a page heap. */
 static NOINLINE void review_budget(Cache *cache) {
-  size_t budget = cache->budget = pool() / running_caches();
+  size_t budget = cache->budget = cache_budget(load_relaxed(&page_source.held), load_relaxed(&options.cache), running_caches(), idle_headroom());
   size_t held = min_size(cache->least_held, cache_bytes(cache));
   cache->least_held = SIZE_MAX;
   cache->is_full = held > budget - budget / 4 || cache->room_bytes > (BUDGETS_OF_ROOM - 1) * budget;
@@ -160,7 +157,7 @@ ALWAYS_INLINE void adapt(Cache *cache, SizeClass size_class, bool overflowed) {
   if (unlikely(++cache->misses % MISSES_A_SAMPLE == 0) && cache->room_bytes > cache->budget / 2) {
     cache->least_held = min_size(cache->least_held, cache_bytes(cache));
   }
-  if (unlikely(cache->misses == 0 || cache->room_bytes > BUDGETS_OF_ROOM * cache->budget)) {
+  if (unlikely(cache->misses % MISSES_A_REVIEW == 0 || cache->room_bytes > BUDGETS_OF_ROOM * cache->budget)) {
     review_budget(cache);
   }
 }

@@ -23,7 +23,7 @@ typedef struct Cache {
   unsigned cpu;       /* owner: where it ran then */
   size_t budget;      /* owner only: as last worked out */
   size_t least_held;  /* owner only: the fewest bytes that it has been seen to hold since then */
-  uint8_t misses;     /* owner only: that is done again when this wraps */
+  uint16_t misses; /* owner only */
   bool is_full;       /* owner only: it has used its budget */
   Arena *arena;       /* owner: where refills come from */
   size_t share;       /* owner only: what bounds the room of each class */
