@@ -111,7 +111,7 @@ static bool grow(Source *source, Demand demand) {
   size_t missing = demand.least - (top - first);
   bool grown = false;
   if (demand.first != NO_PAGE) {
-    grown = demand.first == first && add_space(source, top, missing, space_extend);
+    grown = demand.first == first && missing != 0 && add_space(source, top, missing, space_extend);
   } else {
     grown = missing == 0 || (top != 0 && add_space(source, top, missing, space_extend)) ||
             add_space(source, space_next_first_page(space), demand.least, space_open);
@@ -210,7 +210,9 @@ static Run claim(Source *source, Demand demand, size_t *claim_end) {
   RunSet *free = &source->free;
   lock(source);
   Run run = {demand.first != NO_PAGE ? demand.first : run_set_find(free, demand.least), 0};
-  if (run.first < space_end_page(&source->space)) {
+  /* The page before a named one may have been freed since, and their chunk unmapped. */
+  if (run.first < space_end_page(&source->space) &&
+      (demand.first == NO_PAGE || !run_set_has(free, run.first - 1))) {
     size_t reach = align_up(run.first + demand.most, CHUNK_PAGES);
     reach = run_set_next(free, (Run){run.first, min_size(reach, free->words * 64)}, false);
     run.end = min_size(reach, run.first + demand.most);

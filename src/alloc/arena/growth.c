@@ -73,8 +73,9 @@ static Run take_fresh_for(Extent largest, Demand demand, bool *zeroed) {
    fetching, since a crowd would then each fetch a huge page. */
 static NOINLINE Run grow(PageHeap *heap, Request request, SizeClass size_class, bool *zeroed) {
   size_t size = request.size + excess_of(request_alignment(request), PAGE);
+  size_t step = clamp_size(load_relaxed(&page_source.held) / 8, GROWTH_STEP, 4 * GROWTH_STEP);
   Extent largest = page_heap_largest(heap);
-  Demand demand = {NO_PAGE, pages_for(size), request.zeroed ? 0 : pages_for(GROWTH_STEP),
+  Demand demand = {NO_PAGE, pages_for(size), request.zeroed ? 0 : pages_for(step),
                    size_class == CLASS_NONE ? DENSITY_FULL : DENSITY_UNKNOWN};
   if (heap->growing++ != 0) {
     demand = (Demand){NO_PAGE, demand.least, 0, DENSITY_IGNORED};

@@ -132,6 +132,7 @@ static size_t add_slab(Arena *arena) {
   if (id == 0 || slab_count == SLABS_MAX) {
     store_relaxed(&mixed_blocks[0], MIXED_BLOCKS);
     if (id != 0) {
+      page_at(id)->size_class = CLASS_MIXED;
       slab_dissolve(arena, id, MIXED_SLAB_PAGES);
     }
     return SLABS_MAX;

@@ -2,7 +2,8 @@
 
    A class's room doubles when it misses, up to what the cache's share allows. The share is earned:
    it rises with every miss that it causes, and falls as time passes, so it settles where misses
-   take about a hundredth of the thread's time. A budget bounds what a cache keeps without using it.
+   take about a hundredth of the thread's time. A budget bounds what a cache holds while the heap
+   grows.
  */
 #pragma once
 

@@ -57,9 +57,10 @@ static void give_to_class(void *block, SizeClass size_class, Heap *heap) {
   }
 }
 
-ALWAYS_INLINE bool enter_to_free(void *block) {
+/* A first-class heap's block cannot be put off, since the heap may be destroyed meanwhile. */
+ALWAYS_INLINE bool enter_to_free(void *block, bool may_defer) {
   registry_attach();
-  if (unlikely(!gate_try_enter())) {
+  if (unlikely(!gate_enter_with(may_defer))) {
     defer(block);
     return false;
   }
@@ -78,7 +79,7 @@ ALWAYS_INLINE void leave_after_free(size_t size) {
 }
 
 void alloc_free_overflowing(void *block, SizeClass size_class) {
-  if (enter_to_free(block)) {
+  if (enter_to_free(block, true)) {
     give_to_class(block, size_class, NULL);
     leave_after_free(0);
   }
@@ -90,7 +91,8 @@ void alloc_free_slowly(void *block) {
     foreign_free(block);
     return;
   }
-  if (!enter_to_free(block)) {
+  if (!enter_to_free(block, !found.arena->is_private ||
+                                (Heap *)found.arena == load_relaxed(&watch.heap))) {
     return;
   }
   sampling_remove(block);
@@ -136,7 +138,9 @@ size_t alloc_good_size(size_t size) {
 size_t alloc_trim(size_t keep, bool is_thorough) {
   registry_attach();
   gate_enter();
-  size_t gone = local.depth != 1 ? 0 : is_thorough ? reclaim_all(keep) : reclaim_unless_repeated(keep);
+  size_t gone = local.depth != 1 ? 0
+                : is_thorough    ? reclaim_all(keep)
+                                 : reclaim_unless_repeated(keep);
   gate_leave();
   return gone;
 }

@@ -57,7 +57,7 @@ void reclaim_cache_room(uint64_t now) {
 
 void reclaim_after_collapse(void) {
   if (local_has_cache()) {
-    cache_reset(local.cache);
+    cache_shrink(local.cache);
   }
   registry_destroy_parked(UINT64_MAX);
 }

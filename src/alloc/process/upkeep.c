@@ -11,16 +11,6 @@ static bool enter(void) {
   return local.depth == 0 && gate_try_enter();
 }
 
-/* A forked child may be about to exec, so it gets its thread only after an interval, or once it has
-   free pages. glibc calls free under a lock that pthread_create needs, but only when there are
-   other threads. */
-static void start_background(bool in_free) {
-  if (unlikely(background_is_missing()) && local.depth == 0 && !local.closed_gate &&
-      (!in_free || (load_relaxed(&registry.attached) == 1 && idle_bytes() > MIB))) {
-    background_start();
-  }
-}
-
 void upkeep_enforce_allowance(void) {
   if (enter()) {
     if (__atomic_exchange_n(&page_heap_is_over_quota, false, __ATOMIC_RELAXED) && idle_enforce()) {
@@ -40,7 +30,7 @@ static void look_at_clock(void) {
   store_relaxed(&cache->seen, time);
   store_relaxed(&cache->cpu, os_current_cpu());
   cache->share = max_size(share_lowered(cache->share), SHARE_FIRST);
-  if (cache_is_crowding(cache)) {
+  if (cache->is_crowding) {
     reclaim_cache_room(time);
   }
   if (now != cache->visited) {
@@ -58,11 +48,16 @@ void upkeep_after_interval(void) {
   local.countdown = local_has_cache() ? INTERVAL_BYTES : 0;
   if (local_has_cache()) {
     look_at_clock();
-    start_background(false);
+    /* Never from free, which glibc calls under a lock that pthread_create needs. */
+    if (unlikely(background_is_missing()) && local.depth == 0 && !local.closed_gate) {
+      background_start();
+    }
   }
 }
 
 void upkeep_after_frees(void) {
   look_at_clock();
-  start_background(true);
+  if (unlikely(background_is_missing()) && idle_bytes() > MIB) {
+    local.countdown = 0; /* so that the next allocation starts it */
+  }
 }

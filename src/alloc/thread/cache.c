@@ -11,8 +11,7 @@ enum {
   /* How far down a list an aligned request looks. */
   ALIGNED_PROBES = 8,
   /* Adding up a cache costs about as much as a miss. */
-  MISSES_A_SAMPLE = 32,
-  MISSES_A_REVIEW = 512,
+  MISSES_A_REVIEW = 16,
 };
 
 const Cache no_cache;
@@ -60,7 +59,7 @@ void cache_give_back(SizeClass size_class, void **blocks, size_t count) {
 }
 
 void cache_set_room(Cache *cache, SizeClass size_class, size_t room) {
-  ASSERT(cache->is_locked);
+  ASSERT(load_relaxed(&cache->is_locked));
   Bin *bin = &cache->bins[size_class];
   size_t before = cache->room_bytes;
   counter_add(&cache->room_bytes, (room - bin->room) * class_size(size_class));
@@ -115,28 +114,36 @@ static size_t running_caches(void) {
   return caches > 2 ? min_size(caches, 2 * load_relaxed(&cpus)) : caches;
 }
 
-bool cache_is_crowding(const Cache *cache) {
-  size_t caches = load_relaxed(&caches_with_room);
-  return caches > running_caches() && cache->room_bytes > 2 * cache->budget * running_caches() / caches;
-}
-
-/* The budget is for what the cache holds at its emptiest. The rest is memory that the program uses
-   at its own peak, and that would otherwise wait in a page heap. */
-static NOINLINE void review_budget(Cache *cache) {
-  size_t budget = cache->budget = cache_budget(load_relaxed(&page_source.held), load_relaxed(&options.cache), running_caches(), idle_headroom());
-  size_t held = min_size(cache->least_held, cache_bytes(cache));
-  cache->least_held = SIZE_MAX;
-  cache->is_full = held > budget - budget / 4 || cache->room_bytes > (BUDGETS_OF_ROOM - 1) * budget;
-  for (bool is_over = held > budget; is_over || cache->room_bytes > BUDGETS_OF_ROOM * budget;) {
-    is_over = false;
-    cache->share = cache->share > SHARE_FIRST ? share_lowered(cache->share) : cache->share / 2;
-    for (SizeClass size_class = 1; size_class < CLASSES_END; size_class++) {
-      size_t room = cache->bins[size_class].room;
-      if (room != 0 && room > room_for_share(cache->share, class_size(size_class))) {
-        narrow(cache, size_class, room_for_share(cache->share, class_size(size_class)));
-      }
+static void lower_share(Cache *cache) {
+  cache->share = cache->share > SHARE_FIRST ? share_lowered(cache->share) : cache->share / 2;
+  for (SizeClass size_class = 1; size_class < CLASSES_END; size_class++) {
+    size_t room = cache->bins[size_class].room;
+    if (room != 0 && room > room_for_share(cache->share, class_size(size_class))) {
+      narrow(cache, size_class, room_for_share(cache->share, class_size(size_class)));
     }
   }
+}
+
+/* The budget is for what the cache holds while the heap has to grow. At other times its blocks
+   would only wait in a page heap instead. */
+static NOINLINE void review_budget(Cache *cache, bool is_allocating) {
+  size_t held = load_relaxed(&page_source.held);
+  size_t running = running_caches();
+  size_t budget = cache_budget(held, load_relaxed(&options.cache), running, idle_headroom());
+  bool is_tight = is_allocating && cache->room_bytes > budget &&
+                  (held > cache->heap_held || load_relaxed(&cache->arena->heap->idle) < budget / 4);
+  bool was_full = cache->is_full && !is_allocating;
+  cache->budget = budget;
+  cache->heap_held = is_allocating ? held : cache->heap_held;
+  cache->is_full = was_full || cache->room_bytes > (BUDGETS_OF_ROOM - 1) * budget ||
+                   (is_tight && cache_bytes(cache) > budget - budget / 4);
+  while (cache->room_bytes > BUDGETS_OF_ROOM * budget ||
+         (is_tight && cache_bytes(cache) > budget)) {
+    lower_share(cache);
+  }
+  size_t caches = load_relaxed(&caches_with_room);
+  cache->is_crowding =
+      caches > running && (cache->is_crowding || cache->room_bytes > budget * running / caches);
 }
 
 /* Called at each miss. Policy is in cache_room.h. */
@@ -154,11 +161,9 @@ ALWAYS_INLINE void adapt(Cache *cache, SizeClass size_class, bool overflowed) {
   if (wanted != room) {
     narrow(cache, size_class, wanted);
   }
-  if (unlikely(++cache->misses % MISSES_A_SAMPLE == 0) && cache->room_bytes > cache->budget / 2) {
-    cache->least_held = min_size(cache->least_held, cache_bytes(cache));
-  }
-  if (unlikely(cache->misses % MISSES_A_REVIEW == 0 || cache->room_bytes > BUDGETS_OF_ROOM * cache->budget)) {
-    review_budget(cache);
+  if (unlikely((!overflowed && ++cache->misses % MISSES_A_REVIEW == 0) ||
+               cache->room_bytes > BUDGETS_OF_ROOM * cache->budget)) {
+    review_budget(cache, !overflowed);
   }
 }
 
@@ -197,7 +202,7 @@ static void *refill(Cache *cache, SizeClass size_class) {
 }
 
 void *cache_take(Cache *cache, SizeClass size_class, size_t alignment) {
-  ASSERT(cache->is_locked);
+  ASSERT(load_relaxed(&cache->is_locked));
   Bin *bin = &cache->bins[size_class];
   void *block = NULL;
   settle(bin);
@@ -214,7 +219,7 @@ void *cache_take(Cache *cache, SizeClass size_class, size_t alignment) {
 }
 
 void cache_put(Cache *cache, SizeClass size_class, void *block) {
-  ASSERT(cache->is_locked);
+  ASSERT(load_relaxed(&cache->is_locked));
   Bin *bin = &cache->bins[size_class];
   settle(bin);
   if (bin->count >= bin->room) {
@@ -241,7 +246,7 @@ void cache_age(Cache *cache, Tick now) {
     }
   }
   cache->visited = now;
-  review_budget(cache);
+  review_budget(cache, false);
 }
 
 void cache_flush(Cache *cache) {
@@ -259,4 +264,10 @@ void cache_reset(Cache *cache) {
       narrow(cache, size_class, 0);
     }
   }
+}
+
+void cache_shrink(Cache *cache) {
+  cache_reset(cache);
+  cache->share = 2 * SHARE_FIRST;
+  cache->is_full = true;
 }

@@ -22,12 +22,15 @@ typedef struct Cache {
   uint64_t seen;      /* owner: the same in nanoseconds */
   unsigned cpu;       /* owner: where it ran then */
   size_t budget;      /* owner only: as last worked out */
-  size_t least_held;  /* owner only: the fewest bytes that it has been seen to hold since then */
-  uint16_t misses; /* owner only */
-  bool is_full;       /* owner only: it has used its budget */
-  Arena *arena;       /* owner: where refills come from */
-  size_t share;       /* owner only: what bounds the room of each class */
-  size_t room_bytes;  /* the lock: of all classes; anyone may read it */
+  size_t heap_held;   /* owner only: what the whole heap held then */
+  uint16_t misses;    /* owner only */
+  bool is_full;       /* owner only: its share may not rise for now */
+  /* Owner only: it has more room than all caches could have at once. Only running threads have a
+     budget, so the others' caches are then to be emptied. */
+  bool is_crowding;
+  Arena *arena;                  /* owner: where refills come from */
+  size_t share;                  /* owner only: what bounds the room of each class */
+  size_t room_bytes;             /* the lock: of all classes; anyone may read it */
   uint8_t missed[CLASSES_END];   /* owner only: `visited` at the class's last miss */
   Watched watched;               /* owner only */
   const struct Cache *owner;     /* fixed, in a first-class heap's cache: its thread's own cache */
@@ -70,10 +73,6 @@ Cache *cache_create(Arena *arena);
 /* Bytes in its blocks, as of some recent moment. */
 size_t cache_bytes(const Cache *cache);
 
-/* Whether it has more room than all caches could have at once. Only running threads divide the
-   budget, so the others' caches are then to be emptied. */
-bool cache_is_crowding(const Cache *cache);
-
 /* The rest need the lock. These are for the owner, or for anyone if it has none. */
 
 /* A block of the class, after a miss; NULL if there is no memory. Only extents can be misaligned,
@@ -89,6 +88,9 @@ void cache_age(Cache *cache, Tick now);
 /* Gives back every block, and keeps the room; or gives back that too. */
 void cache_flush(Cache *cache);
 void cache_reset(Cache *cache);
+
+/* The same, and it stays small until the thread allocates in earnest again. */
+void cache_shrink(Cache *cache);
 
 bool cache_holds(const Cache *cache, SizeClass size_class, const void *block);
 

@@ -5,10 +5,14 @@
 /* Longer than most forks take, and short enough for a deadlock to pass as a hiccup. */
 #define PATIENCE_NS ((uint64_t)20 * 1000 * 1000)
 
+enum { BYPASSES_FREE = 64 };
+
 uint32_t gate_state;
 
 static Lock closer;
 static size_t visitors; /* anyone, atomically: threads inside that have no cache */
+
+static size_t bypasses; /* anyone, atomically: since the gate was closed */
 
 static void step_in(void) {
   if (local_has_cache()) {
@@ -26,6 +30,10 @@ static bool wait_until_open(bool may_give_up) {
   uint64_t start = os_now();
   for (uint32_t state; (state = load_acquire(&gate_state)) != GATE_OPEN;) {
     if (may_give_up && state == GATE_OVERDUE) {
+      /* Doing without reuses no memory, so a thread that keeps at it is slowed to a crawl. */
+      if (__atomic_add_fetch(&bypasses, 1, __ATOMIC_RELAXED) > BYPASSES_FREE) {
+        futex_wait(&gate_state, state, PATIENCE_NS);
+      }
       return false;
     }
     if (state == GATE_FORKING && os_now() - start >= PATIENCE_NS) {
@@ -56,6 +64,7 @@ bool gate_enter_slowly(bool may_give_up) {
 void gate_close(GateState state) {
   lock_acquire(&closer);
   local.closed_gate = true;
+  store_relaxed(&bypasses, 0);
   __atomic_store_n(&gate_state, state, __ATOMIC_SEQ_CST);
   while (__atomic_load_n(&visitors, __ATOMIC_SEQ_CST) > (local.depth != 0 && !local_has_cache())) {
     os_nap();

@@ -122,6 +122,11 @@ void registry_destroy_parked(uint64_t seen_before) {
 
 static void detach(void *value) {
   Cache *cache = value;
+  /* glibc hands a value that was set after the destructors ran to the next thread on that stack. */
+  if (cache != local.cache) {
+    local.has_ended = true;
+    return;
+  }
   local = (Local){.cache = (Cache *)&no_cache, .has_ended = true};
   gate_enter();
   registry_lock();
@@ -232,9 +237,8 @@ void registry_forget_other_threads(void) {
   }
   size_t with_room = 0;
   FOR_EACH_CACHE(cache) {
-    for (SizeClass size_class = 1; size_class < CLASSES_END && cache->owner != NULL &&
-                                   cache->owner != local.cache && cache->room_bytes != 0;
-         size_class++) {
+    bool is_lost = cache->owner != NULL && cache->owner != local.cache;
+    for (SizeClass size_class = 1; is_lost && size_class < SLAB_CLASSES_END; size_class++) {
       cache->bins[size_class] = (Bin){.room = cache->bins[size_class].room};
     }
     with_room += cache->room_bytes != 0;
