@@ -120,6 +120,7 @@ void registry_destroy_parked(uint64_t seen_before) {
   }
 }
 
+/* A fork handler may be waiting for this thread to end. Its cache is then left to park_the_dead. */
 static void detach(void *value) {
   Cache *cache = value;
   /* glibc hands a value that was set after the destructors ran to the next thread on that stack. */
@@ -128,7 +129,9 @@ static void detach(void *value) {
     return;
   }
   local = (Local){.cache = (Cache *)&no_cache, .has_ended = true};
-  gate_enter();
+  if (!gate_enter_with(cache->is_watched)) {
+    return;
+  }
   registry_lock();
   unwatch(cache);
   bool is_parked = parked_count < PARKED_MAX;
