@@ -44,12 +44,13 @@ void idle_reconsider(void) {
   store_relaxed(&page_heap_is_over_quota, true);
 }
 
-/* `held` counts pages that were never touched, which the group does not; erring so is safe. */
-static void read_limit(void) {
+/* The last `added` bytes are yet to be touched, so the group has not counted them. Older pages that
+   are still untouched are taken to stay so. */
+static void read_limit(size_t added) {
   size_t held = load_relaxed(&page_source.held);
   store_relaxed(&state.read_at, held);
   size_t headroom = quota_headroom(idle_bytes());
-  store_relaxed(&state.ceiling, headroom != SIZE_MAX ? held + headroom + 1 : 0);
+  store_relaxed(&state.ceiling, headroom != SIZE_MAX ? excess_of(held, added) + headroom + 1 : 0);
   if (headroom != SIZE_MAX) {
     idle_reconsider();
   }
@@ -57,12 +58,12 @@ static void read_limit(void) {
 
 /* A small process never reads the limit. A growing one does each time that it has doubled, or has
    used an eighth of the room that was left. */
-static void watch_limit(void) {
+static void watch_limit(size_t added) {
   size_t read_at = load_relaxed(&state.read_at);
   size_t ceiling = load_relaxed(&state.ceiling);
   size_t step = ceiling != 0 ? excess_of(ceiling, read_at) / 8 : read_at;
   if (load_relaxed(&page_source.held) > read_at + max_size(step, HEADROOM_MIN)) {
-    read_limit();
+    read_limit(added);
   }
 }
 
@@ -178,7 +179,7 @@ void idle_advance(Tick ticks) {
   state.ticks = is_due ? 0 : state.ticks;
   lock_release(&state.lock);
   if (is_due && load_relaxed(&state.read_at) != 0) {
-    read_limit();
+    read_limit(0);
   }
   idle_enforce();
 }
@@ -187,11 +188,11 @@ void idle_note_growth(size_t bytes) {
   if (read_allowance().returned != 0) {
     update_allowance(allowance_note_demand, bytes, false);
   }
-  watch_limit();
+  watch_limit(bytes);
 }
 
-void idle_note_mapping(void) {
-  watch_limit();
+void idle_note_mapping(size_t bytes) {
+  watch_limit(bytes);
 }
 
 void idle_note_unmapping(size_t bytes) {

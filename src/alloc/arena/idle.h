@@ -27,7 +27,7 @@ size_t idle_trim(size_t keep);
 void idle_note_growth(size_t bytes);
 
 /* A block's own mapping has been made, or unmapped. */
-void idle_note_mapping(void);
+void idle_note_mapping(size_t bytes);
 void idle_note_unmapping(size_t bytes);
 
 /* Whether a very large block is likely to be a temporary that the allowance can keep for next time:

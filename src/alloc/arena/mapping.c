@@ -181,7 +181,7 @@ void *mapping_create(Arena *arena, Request request, bool dense) {
     arena->mappings = mapping;
     arena_unlock(arena);
   }
-  idle_note_mapping();
+  idle_note_mapping(size);
   return mapping_block(mapping);
 }
 
@@ -221,7 +221,7 @@ void *mapping_resize(Mapping *mapping, size_t size, bool dense) {
   enter(mapping);
   if (moved != NULL && added != 0) {
     advise(mapping, page + size, dense);
-    idle_note_mapping();
+    idle_note_mapping(added);
   }
   return moved != NULL ? mapping_block(mapping) : NULL;
 }
