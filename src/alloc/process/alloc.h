@@ -77,7 +77,7 @@ ALWAYS_INLINE bool alloc_read_entry(const void *block, PageEntry *entry) {
   if (unlikely(offset >= load_folded(&range->size))) {
     return false;
   }
-  *entry = ((const PageEntry *)range->table[TABLE_ENTRIES])[offset / PAGE];
+  *entry = load_folded((const PageEntry *)range->table[TABLE_ENTRIES] + offset / PAGE);
   return true;
 }
 
