@@ -45,6 +45,38 @@ static inline void *filled(size_t size) {
   return memset(block, 0x5a, size);
 }
 
+/* Fills `bytes` in blocks of `size`, chained through their first words. */
+static inline void *build_chain(size_t bytes, size_t size) {
+  void *chain = NULL;
+  for (size_t i = 0; i < bytes / size; i++) {
+    void **block = (void **)filled(size);
+    *block = chain;
+    chain = block;
+  }
+  return chain;
+}
+
+static inline void free_chain(void *chain) {
+  while (chain != NULL) {
+    void *next = *(void **)chain;
+    croft_free(chain);
+    chain = next;
+  }
+}
+
+/* Replaces blocks of 16 bytes to 2^`size_bits` at random, and then frees them all. */
+static inline void churn_sizes(uint64_t seed, size_t steps, unsigned size_bits) {
+  void *slots[128] = {0};
+  for (size_t step = 0; step < steps; step++) {
+    void **slot = &slots[random_below(&seed, COUNT_OF(slots))];
+    croft_free(*slot);
+    *slot = filled(random_size(&seed, 4, size_bits));
+  }
+  for (size_t i = 0; i < COUNT_OF(slots); i++) {
+    croft_free(slots[i]);
+  }
+}
+
 static inline bool all_bytes_are(const void *block, size_t size, int value) {
   const unsigned char *bytes = (const unsigned char *)block;
   return size == 0 || (bytes[0] == (unsigned char)value && memcmp(bytes, bytes + 1, size - 1) == 0);

@@ -1,9 +1,9 @@
 /* The allocator on kernels that refuse calls, or that differ from this one. The linker sends
    every system call that Croft makes through the wrappers here. */
 #include "model.h"
+#include "wrap.h"
 
 #include <sys/auxv.h>
-#include <sys/syscall.h>
 
 typedef enum Call { MMAP, MUNMAP, MREMAP, MPROTECT, MADVISE, OTHER, CALLS } Call;
 
@@ -31,10 +31,6 @@ static bool fails(Call call, const void *address) {
   }
   return failing;
 }
-
-#define WRAP(type, name, ...)                                                                      \
-  type __real_##name(__VA_ARGS__);                                                                 \
-  type __wrap_##name(__VA_ARGS__)
 
 WRAP(int, munmap, void *address, size_t size) {
   return fails(MUNMAP, address) ? -1 : __real_munmap(address, size);

@@ -34,6 +34,12 @@ TEST(a_plug_in_that_holds_the_archive_can_be_unloaded_before_its_threads_end) {
   assert_string_equal(shell("alloc_host threads $BUILD/tests/liballoc_embedded.so").out, "done\n");
 }
 
+TEST(a_plug_in_may_have_large_thread_local_data_of_its_own) {
+  const char *command = "alloc_host threads $BUILD/tests/liballoc_roomy_%s.so";
+  assert_string_equal(shell(command, "croft_prefixed").out, "done\n");
+  assert_string_equal(shell(command, "croft_prefixed_static").out, "done\n");
+}
+
 TEST(new_throws_in_a_plug_in_of_a_c_program) {
   assert_string_equal(shell(PRELOAD "alloc_host throw $BUILD/tests/liballoc_plugin.so").out,
                       "done\n");
@@ -114,6 +120,7 @@ int main(void) {
       cmocka_unit_test(the_library_needs_only_libc_and_little_thread_storage),
       cmocka_unit_test(the_library_can_be_loaded_into_a_threaded_process),
       cmocka_unit_test(a_plug_in_that_holds_the_archive_can_be_unloaded_before_its_threads_end),
+      cmocka_unit_test(a_plug_in_may_have_large_thread_local_data_of_its_own),
       cmocka_unit_test(new_throws_in_a_plug_in_of_a_c_program),
       cmocka_unit_test(a_deep_bound_librarys_blocks_go_back_to_the_c_library),
       cmocka_unit_test(a_bad_option_is_named_once_and_the_program_runs),

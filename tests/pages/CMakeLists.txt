@@ -1,3 +1,7 @@
 croft_test(pages_test SOURCES pages_test.c LIBRARIES croft_pages)
 croft_test(text_test SOURCES text_test.c LIBRARIES croft_os)
 croft_test(filter_test SOURCES filter_test.c LIBRARIES croft_os)
+croft_test(retention_test SOURCES retention_test.c LIBRARIES croft_pages)
+if(NOT CMAKE_CROSSCOMPILING)
+  croft_test(quota_test SOURCES quota_test.c LIBRARIES croft_os test_shell)
+endif()

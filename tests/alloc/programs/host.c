@@ -10,7 +10,8 @@ static void *library;
 
 static void *use_croft_once_loaded(void *unused) {
   pthread_barrier_wait(&loaded);
-  void *(*allocate)(size_t) = dlsym(library, "croft_malloc");
+  void *(*allocate)(size_t) = dlsym(library, "plugin_malloc");
+  allocate = allocate != NULL ? allocate : dlsym(library, "croft_malloc");
   void (*release)(void *) = dlsym(library, "croft_free");
   for (size_t size = 1; size < 1000000; size += size / 8 + 1) {
     release(memset(allocate(size), 1, size));
