@@ -45,6 +45,7 @@ wrapping_test(footprint clock_gettime)
 wrapping_test(limits clock_gettime syscall madvise munmap)
 croft_test(alloc_fork SOURCES fork_test.c LIBRARIES croft_prefixed_static)
 croft_test(alloc_sandbox SOURCES sandbox_test.c LIBRARIES croft_shared test_shell)
+croft_test(alloc_stack_cache SOURCES stack_cache_test.c LIBRARIES croft_shared)
 croft_test(alloc_trim SOURCES trim_test.c LIBRARIES croft_shared)
 
 add_test(NAME include_ladder COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/ladder ${PROJECT_SOURCE_DIR}/src)

@@ -128,12 +128,40 @@ ISOLATED_TEST(a_thread_may_allocate_under_the_lock_on_all_streams) {
   fork_beside(flush_all_streams, let_it_go);
 }
 
+static void *free_during_the_fork(void *block) {
+  sem_wait(&forking);
+  croft_free(block);
+  return NULL;
+}
+
+static void let_it_go_and_linger(void) {
+  let_it_go();
+  usleep(200 * 1000);
+}
+
+ISOLATED_TEST(a_child_may_destroy_a_heap_whose_block_was_being_freed) {
+  croft_heap *heap = croft_heap_create();
+  other = start_thread(free_during_the_fork, croft_heap_malloc(heap, 100));
+  while_forking = let_it_go_and_linger;
+  int status = 0;
+  if (fork() == 0) {
+    croft_heap_destroy(heap);
+    croft_free(filled(MIB));
+    croft_verify();
+    _exit(0);
+  }
+  REQUIRE(wait(&status) > 0 && status == 0);
+  pthread_join(other, NULL);
+  REQUIRE(croft_heap_used(heap) == 0);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_handler_may_wait_for_a_thread_that_allocates),
       cmocka_unit_test(that_may_be_the_threads_first_allocation),
       cmocka_unit_test(a_handler_may_wait_for_a_thread_to_end),
       cmocka_unit_test(a_thread_may_allocate_under_the_lock_on_all_streams),
+      cmocka_unit_test(a_child_may_destroy_a_heap_whose_block_was_being_freed),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

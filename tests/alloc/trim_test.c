@@ -91,12 +91,46 @@ ISOLATED_TEST(nor_do_those_that_use_a_first_class_heap) {
   REQUIRE(croft_heap_used(heap) == 0);
 }
 
+static void *use_large_blocks(void *start) {
+  uint64_t seed = (uintptr_t)start;
+  for (; !stopping; rounds++) {
+    size_t size = random_size(&seed, 20, 23);
+    char *block = malloc(size);
+    for (size_t offset = 0; offset < size; offset += 512 * KIB) {
+      block[offset] = 1;
+    }
+    block[size - 1] = 1;
+    free(block);
+  }
+  return NULL;
+}
+
+/* Under any limit on address space, trimming unmaps what it can. */
+ISOLATED_TEST(no_thread_gets_pages_that_a_trim_has_just_unmapped) {
+  setrlimit(RLIMIT_AS, &(struct rlimit){64 * GIB, 64 * GIB});
+  REQUIRE(croft_set_option("huge", "off"));
+  pthread_t threads[6];
+  for (uintptr_t i = 0; i < COUNT_OF(threads); i++) {
+    threads[i] = start_thread(use_large_blocks, (void *)i);
+  }
+  for (int trims = 0; trims < 100 || rounds < 100000; trims++) {
+    usleep(20);
+    croft_trim(0);
+  }
+  stopping = true;
+  for (size_t i = 0; i < COUNT_OF(threads); i++) {
+    pthread_join(threads[i], NULL);
+  }
+  croft_verify();
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(sleeping_threads_caches_are_emptied_and_still_work),
       cmocka_unit_test(trimming_again_gives_nothing_back),
       cmocka_unit_test(running_threads_lose_no_block_and_share_none),
       cmocka_unit_test(nor_do_those_that_use_a_first_class_heap),
+      cmocka_unit_test(no_thread_gets_pages_that_a_trim_has_just_unmapped),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
