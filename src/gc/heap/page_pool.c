@@ -1,6 +1,7 @@
 #include "gc/heap/page_pool.h"
 
 #include "gc/base/locks.h"
+#include "gc/base/settings.h"
 #include "os/memory.h"
 #include "os/options.h"
 
@@ -11,6 +12,9 @@ enum {
   HUGE_RUN = HUGE_PAGE / PAGE,
   /* A heap this small stays on base pages, where rounding up costs 4 KiB and not 2 MiB. */
   FIRST_HUGE_PAGE = 2 * HUGE_RUN,
+  /* In some virtual machines a huge page takes milliseconds to fault in. After this many in a row
+     have overrun a client's pause target, the heap grows by base pages. */
+  MOST_SLOW_FAULTS = 2,
 };
 
 /* Where the base page is larger, a huge page is 32 or 512 MiB: too much to round up to. */
@@ -80,12 +84,16 @@ static bool is_clean(const PagePool *pool, Run run) {
 static void bring_in_huge_page(PagePool *pool, Run run) {
   Run huge = {align_up(run.first, HUGE_RUN), align_up(run.first, HUGE_RUN) + HUGE_RUN};
   if (huge.first >= run.end || huge.first < FIRST_HUGE_PAGE || pool->dense < HUGE_RUN / 2 ||
-      huge_choice() != CHOICE_AUTO || !is_clean(pool, huge)) {
+      pool->slow_faults >= MOST_SLOW_FAULTS || huge_choice() != CHOICE_AUTO ||
+      !is_clean(pool, huge)) {
     return;
   }
   char *start = space_address(&pool->space, huge.first);
   os_advise_huge(start, HUGE_PAGE, true);
+  uint64_t before = os_now();
   store_relaxed(start, 0);
+  bool slow = settings_pause_target() != 0 && os_now() - before > settings_pause_target();
+  pool->slow_faults = slow ? pool->slow_faults + 1 : 0;
   os_advise_huge(start, HUGE_PAGE, false);
   if (run.end < huge.end) {
     run_set_add(&pool->idle, (Run){run.end, huge.end});

@@ -11,13 +11,14 @@
 /* All zero bytes make an empty one; set space.table_bytes before the first call. */
 typedef struct PagePool {
   Space space;
-  size_t used;   /* pages handed out; anyone may read it */
-  size_t peak;   /* the most that have been in use or idle at once */
-  size_t traded; /* pages purged lately to hold the peak down */
-  size_t purged; /* pages given back to the system so far */
-  size_t dense;  /* pages handed out for dense use since the last huge page */
-  bool huge;     /* it has grown by huge pages */
-  RunSet free;   /* idle and clean pages */
+  size_t used;        /* pages handed out; anyone may read it */
+  size_t peak;        /* the most that have been in use or idle at once */
+  size_t traded;      /* pages purged lately to hold the peak down */
+  size_t purged;      /* pages given back to the system so far */
+  size_t dense;       /* pages handed out for dense use since the last huge page */
+  size_t slow_faults; /* huge pages in a row that took longer than a pause may */
+  bool huge;          /* it has grown by huge pages */
+  RunSet free;        /* idle and clean pages */
   RunSet idle;
 } PagePool;
 
