@@ -16,12 +16,17 @@
 #define GC_ALLOCATOR_THROW_OR_ABORT() throw std::bad_alloc()
 #endif
 
+#ifdef GC_NAMESPACE_ALLOCATOR
+namespace boehmgc {
+#endif
+
 struct GC_true_type {};
 struct GC_false_type {};
 
 template <class GC_T> struct GC_type_traits { GC_false_type GC_is_ptr_free; };
 
-/* Use at global scope, for a type that never holds a pointer to a collected object. */
+/* For a type that never holds a pointer to a collected object. Use it at global scope, or in
+ * `boehmgc` if GC_NAMESPACE_ALLOCATOR has put the names there. */
 #define GC_DECLARE_PTRFREE(type)                                                                   \
   template <> struct GC_type_traits<type> { GC_true_type GC_is_ptr_free; }
 
@@ -158,5 +163,9 @@ public:
         GC_allocated_or_throw(GC_MALLOC_UNCOLLECTABLE(this->GC_bytes_for(count))));
   }
 };
+
+#ifdef GC_NAMESPACE_ALLOCATOR
+}
+#endif
 
 #endif

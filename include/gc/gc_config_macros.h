@@ -36,6 +36,7 @@
   (__GNUC__ > (major) || (__GNUC__ == (major) && __GNUC_MINOR__ >= (minor)))
 
 #define GC_SIZEOF_PTR __SIZEOF_POINTER__
+#define GC_PTHREAD_CREATE_CONST const
 #define GC_VERSION_VAL_T unsigned
 #define GC_ADDR_LT(low, high) ((GC_word)(low) < (GC_word)(high))
 #define GC_CAST_AWAY_CONST_PVOID(pointer) ((void *)(GC_word)(pointer))

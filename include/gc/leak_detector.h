@@ -31,6 +31,10 @@
 #undef memalign
 #undef posix_memalign
 #undef valloc
+#undef _aligned_malloc
+#undef _aligned_free
+#undef malloc_size
+#undef _msize
 #undef pvalloc
 #undef malloc_usable_size
 #undef strdup
@@ -57,6 +61,11 @@
 #define strdup(text) GC_STRDUP(text)
 #define strndup(text, limit) GC_STRNDUP(text, limit)
 #define wcsdup(text) GC_WCSDUP(text)
+/* Other systems' names for some of those. */
+#define _aligned_malloc(size, alignment) GC_memalign(alignment, size)
+#define _aligned_free(block) GC_free(block)
+#define malloc_size(block) malloc_usable_size(block)
+#define _msize(block) malloc_usable_size(block)
 
 #ifndef CHECK_LEAKS
 #define CHECK_LEAKS() GC_gcollect()

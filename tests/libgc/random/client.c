@@ -250,7 +250,7 @@ static void choose_settings(uint64_t *seed) {
 }
 
 static void run_client(size_t threads, uint64_t seed) {
-  size_t steps = mode == STRESS ? total_steps / 40 : total_steps;
+  size_t steps = mode == STRESS ? 1500 + total_steps / 100 : total_steps;
   seed += first_seed * 1000;
   size_t variant = first_seed + threads;
   features = (Features){.procedures = variant % 2 == 0, .finalizers = variant % 8 != 5};
