@@ -7,6 +7,10 @@
 
 #define REMEASURE_NS (20 * NS_PER_MS)
 
+/* Allocation between steps of a sweep. Refills are small and frequent just after a pause, and a
+   step for each would run together into one long stall. */
+#define SWEEP_SPACING (48 * KIB)
+
 /* What an explicit free may leave idle, if the heap's ceiling is lower. */
 #define IDLE_ALLOWANCE (64 * MIB)
 
@@ -23,6 +27,7 @@ static struct {
   bool purging;
   bool told; /* that there are no short pauses */
   size_t elsewhere;
+  size_t stepped_at; /* heap.allocated, at the last step of a sweep */
   uint64_t measured;
 } reclaim;
 
@@ -119,8 +124,13 @@ static void conclude(void) {
   settings_event(GC_EVENT_END);
 }
 
+bool reclaim_step_is_earned(size_t bytes) {
+  return heap.allocated + bytes >= reclaim.stepped_at + SWEEP_SPACING;
+}
+
 /* Pages are disarmed before any is freed, since its next use may be for a system call to fill. */
 void reclaim_sweep(size_t bytes) {
+  reclaim.stepped_at = heap.allocated;
   uint64_t start = os_now();
   while (remembered_rest_a_little()) {
     if (os_now() - start >= SWEEP_NS + bytes / 2) {

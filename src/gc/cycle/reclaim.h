@@ -8,6 +8,9 @@
    After the last, the collection is over. */
 void reclaim_sweep(size_t bytes);
 
+/* Whether the program has allocated enough since the last such step, with `bytes` about to be. */
+bool reclaim_step_is_earned(size_t bytes);
+
 /* Where pauses are limited, memory goes back a little at a time. This takes a step, if one is due.
  */
 void reclaim_purge_step(void);

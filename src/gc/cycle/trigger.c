@@ -32,7 +32,9 @@ static bool is_due(size_t bytes) {
 bool trigger_advance(size_t bytes, bool eager) {
   ASSERT(heap_lock_depth == 1);
   if (heap.phase == PHASE_SWEEPING) {
-    reclaim_sweep(bytes);
+    if (eager || options.gc_stress != 0 || reclaim_step_is_earned(bytes)) {
+      reclaim_sweep(bytes);
+    }
     return false;
   }
   reclaim_purge_step();
