@@ -16,6 +16,13 @@
 #include <wchar.h>
 #endif
 
+/* Weak, so that the program can also be linked with another libgc. */
+#pragma weak GC_debug_usable_size
+static __inline__ size_t GC_usable_size(void *GC_block) {
+  size_t (*GC_exact)(void *) = GC_debug_usable_size;
+  return GC_exact ? GC_exact(GC_block) : GC_size(GC_block);
+}
+
 #undef malloc
 #undef calloc
 #undef realloc
@@ -57,7 +64,7 @@
 #define posix_memalign(result, alignment, size) GC_posix_memalign(result, alignment, size)
 #define valloc(size) GC_valloc(size)
 #define pvalloc(size) GC_pvalloc(size)
-#define malloc_usable_size(block) GC_debug_usable_size(block)
+#define malloc_usable_size(block) GC_usable_size(block)
 #define strdup(text) GC_STRDUP(text)
 #define strndup(text, limit) GC_STRNDUP(text, limit)
 #define wcsdup(text) GC_WCSDUP(text)

@@ -111,10 +111,10 @@ static bool convert(const Conversion *c, va_list *arguments, size_t so_far, Piec
   if (strchr("aAeEfFgG", c->letter) != NULL) {
     return c->size == LONG_DOUBLE ? PRINT("L", long double) : PRINT("", double);
   }
-  switch (c->letter) {
-  case 'c':
-  case 'C':
+  if (strchr("cC", c->letter) != NULL) {
     return PRINT(wide, wint_t);
+  }
+  switch (c->letter) {
   case 's':
   case 'S':
   case 'p':

@@ -23,7 +23,7 @@ static char from_array(size_t index, void *array) {
 
 static Pair new_leaf(uint64_t *seed) {
   size_t length = random_size(seed, 0, 9), way = random_below(seed, 4);
-  char text[512];
+  char text[512] = "";
   for (size_t i = 0; i < length; i++) {
     text[i] = "ab\xe9"[random_below(seed, way == 0 ? 3 : 4)];
   }
