@@ -108,7 +108,8 @@ void heap_count(size_t allocated, size_t freed) {
 }
 
 size_t heap_least_run(unsigned kind) {
-  bool protecting = heap.phase == PHASE_MARKING && options.gc_tracking == CHOICE_PROTECT;
+  /* Protection is lifted in the first steps of the sweep. */
+  bool protecting = heap.phase != PHASE_IDLE && options.gc_tracking == CHOICE_PROTECT;
   return protecting && !kinds.all[kind].scanned ? UNPROTECTED_GAP : 1;
 }
 
