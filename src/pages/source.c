@@ -131,26 +131,22 @@ bool source_looks_dense(const void *start, size_t size) {
 /* How many of `wanted` huge pages large blocks have earned. When their credit is spent they go on
    base pages, which is a trial: if the program touches those, the credit is renewed. */
 static size_t spend_credit(Source *source, size_t wanted) {
-  lock(source);
-  Run trial = source->trial;
-  if (source->credit == 0 && run_length(trial) >= CHUNK_PAGES / 2) {
-    source->trial = (Run){0};
-    lock_release(&source->lock);
-    bool dense =
-        source_looks_dense(space_address(&source->space, trial.first), run_length(trial) * PAGE);
-    lock(source);
-    source->credit = dense ? HUGE_CREDIT : source->credit;
+  size_t credit = load_relaxed(&source->credit);
+  Run trial = {load_relaxed(&source->trial.first), load_relaxed(&source->trial.end)};
+  if (credit == 0 && trial.end >= trial.first + CHUNK_PAGES / 2) {
+    store_relaxed(&source->trial.end, 0);
+    const char *start = space_address(&source->space, trial.first);
+    credit = source_looks_dense(start, run_length(trial) * PAGE) ? HUGE_CREDIT : 0;
   }
-  size_t granted = min_size(wanted, source->credit);
-  source->credit -= granted;
-  lock_release(&source->lock);
-  return granted;
+  store_relaxed(&source->credit, excess_of(credit, wanted));
+  return min_size(wanted, credit);
 }
 
 static void note_trial(Source *source, Run run) {
-  lock(source);
-  source->trial = (Run){source->trial.end == run.first ? source->trial.first : run.first, run.end};
-  lock_release(&source->lock);
+  if (load_relaxed(&source->trial.end) != run.first) {
+    store_relaxed(&source->trial.first, run.first);
+  }
+  store_relaxed(&source->trial.end, run.end);
 }
 
 static size_t huge_pages_for(Source *source, Density density, size_t chunks) {

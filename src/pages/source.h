@@ -18,10 +18,10 @@ enum { TABLE_CHUNKS, FIRST_OWNER_TABLE };
 /* All zero bytes make an empty one; set the owner's space.table_bytes before the first call. */
 typedef struct Source {
   Lock lock;
-  Lock growth;         /* taken before `lock`, and only to add address space */
-  size_t visits;       /* the lock: times that it was taken */
-  Run trial;           /* the lock: the base pages last given out for large blocks */
-  size_t credit;       /* the lock: huge pages that large blocks have earned */
+  Lock growth;   /* taken before `lock`, and only to add address space */
+  size_t visits; /* the lock: times that it was taken */
+  Run trial; /* anyone, since it is only a guess: the base pages last given out for large blocks */
+  size_t credit;       /* the same: huge pages that large blocks have earned */
   Run advised;         /* the lock: covers all pages where huge ones are asked for */
   size_t advice_count; /* the lock: how often they were; anyone may read it */
   size_t held;         /* anyone, atomically: bytes given out or charged */

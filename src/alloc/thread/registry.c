@@ -97,7 +97,7 @@ void registry_destroy(Cache *cache) {
 
 void registry_destroy_parked(uint64_t seen_before) {
   bool all = seen_before == UINT64_MAX;
-  if (all && load_relaxed(&registry.parked) == NULL) {
+  if ((all || os_single_threaded()) && load_relaxed(&registry.parked) == NULL) {
     return;
   }
   Cache *going = NULL;
