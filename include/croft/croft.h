@@ -40,8 +40,8 @@ CROFT_API size_t croft_usable_size(const void *block);
 /* The largest size that costs no more than `size`: what a growing buffer should ask for. */
 CROFT_API size_t croft_good_size(size_t size);
 
-/* Gives all free pages but `keep` bytes back to the system. Returns how many bytes went. Other
-   running threads keep their caches. */
+/* Gives all free pages but `keep` bytes back to the system. Returns how many bytes went. It empties
+   every thread's cache first. */
 CROFT_API size_t croft_trim(size_t keep);
 
 /* Checks the whole heap. On damage it prints the address and aborts. */
@@ -54,7 +54,7 @@ CROFT_API bool croft_get_option(const char *name, char *value, size_t capacity);
 
 /* Sizes are in bytes. Later versions add fields only at the end. */
 typedef struct croft_stats {
-  size_t in_use;        /* in live blocks, with their headers and rounding */
+  size_t in_use;        /* in live blocks, with their rounding */
   size_t cached;        /* in free blocks that threads keep at hand */
   size_t holes;         /* free, between live blocks */
   size_t idle;          /* in free pages that are still resident */
