@@ -2,7 +2,7 @@
 
 #include "os/memory.h"
 #include "os/options.h"
-#include "os/tracking.h"
+#include "os/watch.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -1,6 +1,6 @@
 /* Write tracking by page protection, for where the kernel will not record writes. The first write
    to a protected page raises SIGSEGV, and the handler lifts the protection and zeroes the page's
-   byte in the map of os/tracking.h. A system call that writes there fails instead.
+   byte in the map of os/watch.h. A system call that writes there fails instead.
 
    There is one handler for the process. The owner serialises every call. */
 #pragma once

@@ -7,10 +7,7 @@
 #pragma once
 
 #include "os/probe.h"
-
-enum { TRACKING_UNIT = 4096 };
-
-enum { WATCH_WRITTEN, WATCH_CLEAN };
+#include "os/watch.h"
 
 typedef enum TrackingSource {
   TRACKING_NONE,
