@@ -13,6 +13,8 @@ enum { PURGES_A_TICK = 512 };
 /* What a repeated trim may leave of what has changed since the last thorough one. */
 #define REPEAT_SLACK (2 * MIB)
 
+#define PEAK_STEP_MIN (4 * MIB)
+
 static Tick applied; /* anyone, atomically */
 
 bool reclaim_is_due(Tick now) {
@@ -62,12 +64,23 @@ void reclaim_after_collapse(void) {
   registry_destroy_parked(UINT64_MAX);
 }
 
-static size_t purge_slabs(Tick ticks) {
+static size_t purge_slabs(Tick ticks, size_t most) {
   size_t gone = mixed_purge(ticks);
   FOR_EACH_SHARED_ARENA(arena) {
-    gone += slab_purge(arena, ticks, SIZE_MAX);
+    gone += slab_purge(arena, ticks, most);
   }
   return gone;
+}
+
+void reclaim_before_peak(void) {
+  static size_t peak_then = PEAK_STEP_MIN; /* anyone, atomically */
+  size_t then = load_relaxed(&peak_then);
+  size_t peak = load_relaxed(&page_source.peak);
+  if (peak > then + max_size(then / 16, PEAK_STEP_MIN) &&
+      load_relaxed(&options.retain) == OPTION_AUTO) {
+    store_relaxed(&peak_then, peak);
+    purge_slabs(RETENTION_TICKS - 1, PURGES_A_TICK);
+  }
 }
 
 size_t reclaim_all(size_t keep) {
@@ -77,7 +90,7 @@ size_t reclaim_all(size_t keep) {
   registry_destroy_parked(UINT64_MAX);
   drain_others(UINT64_MAX);
   size_t gone = idle_trim(keep);
-  return gone + (keep < load_relaxed(&page_source.held) ? purge_slabs(UINT8_MAX) : 0);
+  return gone + (keep < load_relaxed(&page_source.held) ? purge_slabs(UINT8_MAX, SIZE_MAX) : 0);
 }
 
 /* In blocks of slabs that are live or cached. */

@@ -20,9 +20,13 @@ void reclaim_cache_room(uint64_t now);
    thread's cache starts afresh, and those of ended threads go. */
 void reclaim_after_collapse(void);
 
+/* A heap that keeps setting new peaks is short of memory, so each counts as most of a second for
+   the slabs of classes that are no longer used. */
+void reclaim_before_peak(void);
+
 /* Gives back everything but `keep` bytes of free pages. Returns how many bytes went. */
 size_t reclaim_all(size_t keep);
 
-/* The same, for a program that may call it in a loop. Within a tick of the last time, and if the heap
-   has hardly changed, only free pages go: the caches would be filled again at once. */
+/* The same, for a program that may call it in a loop. Within a tick of the last time, and if the
+   heap has hardly changed, only free pages go: the caches would be filled again at once. */
 size_t reclaim_unless_repeated(size_t keep);

@@ -33,6 +33,7 @@ static void look_at_clock(void) {
   if (cache->is_crowding) {
     reclaim_cache_room(time);
   }
+  reclaim_before_peak();
   if (now != cache->visited) {
     cache_age(cache, now);
   }
