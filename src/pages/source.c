@@ -113,7 +113,11 @@ static bool grow(Source *source, Demand demand) {
   if (demand.first != NO_PAGE) {
     grown = demand.first == first && missing != 0 && add_space(source, top, missing, space_extend);
   } else {
-    grown = missing == 0 || (top != 0 && add_space(source, top, missing, space_extend)) ||
+    /* A few chunks at a time spare the locks and the kernel; just enough may still fit a limit. */
+    size_t ample = max_size(missing, min_size(top, (size_t)4 * CHUNK_PAGES));
+    grown = missing == 0 ||
+            (top != 0 && (add_space(source, top, ample, space_extend) ||
+                          add_space(source, top, missing, space_extend))) ||
             add_space(source, space_next_first_page(space), demand.least, space_open);
   }
   lock_release(&source->growth);

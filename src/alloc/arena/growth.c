@@ -8,17 +8,12 @@ enum {
   /* A page heap grows by at least this much, which keeps the source's lock out of sight. */
   GROWTH_STEP = 128 << 10,
   /* Page heaps that keep taking from each other each need the memory. So a page heap that has lost
-     this many steps takes one fresh, and in time they all have enough. */
-  STEPS_A_DEBT = 16,
+     this many pages takes one fresh, and in time they all have enough. */
+  LOSS_A_DEBT = 32,
 };
 
 static Run take_from_others(PageHeap *heap, size_t size) {
   size_t step = max_size(size, GROWTH_STEP);
-  size_t debt = load_relaxed(&heap->debt);
-  if (debt >= step) {
-    store_relaxed(&heap->debt, debt - step);
-    return (Run){0};
-  }
   FOR_EACH_PAGE_HEAP(other) {
     size_t idle = load_relaxed(&other->idle);
     if (other != heap && idle >= max_size(size, 2 * GROWTH_STEP)) {
@@ -26,7 +21,8 @@ static Run take_from_others(PageHeap *heap, size_t size) {
       Run run = page_heap_take_idle(other, size, max_size(step, idle / 4));
       page_heap_unlock(other);
       if (run.first < run.end) {
-        __atomic_add_fetch(&other->debt, run_length(run) * PAGE / STEPS_A_DEBT, __ATOMIC_RELAXED);
+        __atomic_add_fetch(&other->debt, (ptrdiff_t)(run_length(run) * PAGE / LOSS_A_DEBT),
+                           __ATOMIC_RELAXED);
         return run;
       }
     }
@@ -81,8 +77,13 @@ static NOINLINE Run grow(PageHeap *heap, Request request, SizeClass size_class, 
     demand = (Demand){NO_PAGE, demand.least, 0, DENSITY_IGNORED};
   }
   page_heap_unlock(heap);
-  Run run = take_from_others(heap, size);
-  run = run.first < run.end ? run : take_fresh_for(largest, demand, zeroed);
+  bool is_owed = load_relaxed(&heap->debt) >= (ptrdiff_t)size;
+  Run run = is_owed ? (Run){0} : take_from_others(heap, size);
+  if (run.first == run.end) {
+    run = take_fresh_for(largest, demand, zeroed);
+    __atomic_sub_fetch(&heap->debt, (ptrdiff_t)(is_owed ? run_length(run) * PAGE : 0),
+                       __ATOMIC_RELAXED);
+  }
   page_heap_lock(heap);
   heap->growing--;
   return run;

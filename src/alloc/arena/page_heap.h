@@ -18,8 +18,8 @@ typedef struct PageHeap {
   size_t visits; /* times that the lock was taken */
   size_t idle;   /* bytes of whole system pages in the free extents */
   size_t
-      quota;   /* anyone, atomically: how large `idle` may grow before the allowance is consulted */
-  size_t debt; /* anyone, atomically: grows when other page heaps take from this one */
+      quota; /* anyone, atomically: how large `idle` may grow before the allowance is consulted */
+  ptrdiff_t debt; /* anyone, atomically: grows when other page heaps take from this one */
   size_t growing; /* threads that are fetching more for it, without the lock */
   Retention retention;
   /* In both, the first index says whether the extents hold a whole system page. */

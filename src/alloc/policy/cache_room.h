@@ -18,7 +18,8 @@ enum {
   /* Enough for a small class to be refilled in whole cache lines, which threads should not share.
    */
   SHARE_FIRST = 2048,
-  /* A thread that takes and frees memory in large batches may have room for this many budgets. */
+  /* While the heap is not growing, a cache may hold this many budgets, and have room for more. */
+  BUDGETS_HELD = 3,
   BUDGETS_OF_ROOM = 12,
 };
 

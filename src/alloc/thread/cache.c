@@ -124,19 +124,21 @@ static void lower_share(Cache *cache) {
   }
 }
 
-/* The budget is for what the cache holds while the heap has to grow. At other times its blocks
-   would only wait in a page heap instead. */
+/* A cache that misses while it holds a few budgets gets no more room, and while the heap is growing
+   it is cut back to one. A cache that the program empties in large batches may have much more room.
+ */
 static NOINLINE void review_budget(Cache *cache, bool is_allocating) {
   size_t held = load_relaxed(&page_source.held);
   size_t running = running_caches();
   size_t budget = cache_budget(held, load_relaxed(&options.cache), running, idle_headroom());
-  bool is_tight = is_allocating && cache->room_bytes > budget &&
+  size_t cached = is_allocating && cache->room_bytes > budget ? cache_bytes(cache) : 0;
+  bool is_tight = cached > budget &&
                   (held > cache->heap_held || load_relaxed(&cache->arena->heap->idle) < budget / 4);
-  bool was_full = cache->is_full && !is_allocating;
   cache->budget = budget;
   cache->heap_held = is_allocating ? held : cache->heap_held;
-  cache->is_full = was_full || cache->room_bytes > (BUDGETS_OF_ROOM - 1) * budget ||
-                   (is_tight && cache_bytes(cache) > budget - budget / 4);
+  cache->is_full = (cache->is_full && !is_allocating) || is_tight ||
+                   cached > BUDGETS_HELD * budget ||
+                   cache->room_bytes > (BUDGETS_OF_ROOM - 1) * budget;
   while (cache->room_bytes > BUDGETS_OF_ROOM * budget ||
          (is_tight && cache_bytes(cache) > budget)) {
     lower_share(cache);
