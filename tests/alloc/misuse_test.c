@@ -235,6 +235,6 @@ int main(void) {
       cmocka_unit_test(a_double_free_that_hides_its_key_is_caught_when_the_block_goes_back),
       cmocka_unit_test(a_double_free_is_caught_after_the_blocks_page_was_purged),
   };
-  return cmocka_run_group_tests_name("rare sizes", tests, NULL, NULL) +
-         cmocka_run_group_tests_name("busy sizes", tests, use_every_size, NULL);
+  return cmocka_run_group_tests(tests, NULL, NULL) +
+         cmocka_run_group_tests(tests, use_every_size, NULL);
 }
