@@ -41,7 +41,7 @@ static const char *about(Outcome outcome, const char *function) {
 TEST(garbage_counts_as_allocated_but_not_as_live) {
   Outcome peak = profile("", "variables");
   assert_about(bytes_in(peak, "make_cached"), CLIENT_BYTES);
-  assert_about(bytes_in(peak, "make_logged"), CLIENT_BYTES / 2);
+  assert_about(bytes_in(peak, "make_logged"), CLIENT_BYTES / 2.0);
   assert_in_range(bytes_in(peak, "make_garbage"), 0, CLIENT_BYTES / 100);
   assert_about(bytes_in(profile("--measure allocated", "variables"), "make_garbage"), CLIENT_BYTES);
 }

@@ -68,7 +68,7 @@ void extent_give(void *const *blocks, size_t count) {
       counter_add(&arena->out, -page->size);
       arena_unlock(arena);
     }
-    if (arena->heap != locked) {
+    if (i == 0 || arena->heap != locked) {
       if (locked != NULL) {
         page_heap_unlock(locked);
       }

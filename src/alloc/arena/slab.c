@@ -169,7 +169,7 @@ static size_t give_to_one_arena(SizeClass size_class, void **blocks, size_t coun
   Arena *arena = NULL;
   PageId emptied = 0;
   size_t others = 0;
-  for (size_t i = 0; i < count; i++) {
+  for (size_t i = 0; i == 0 || i < count; i++) {
     char *block = blocks[i];
     const Range *range = range_of(block);
     PageEntry entry = load_relaxed(entry_in(range, block));

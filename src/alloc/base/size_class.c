@@ -18,9 +18,8 @@
   SIXTEEN(each, 81, 4096, 256) SIXTEEN(each, 97, 8192, 512) SIXTEEN(each, 113, 16384, 1024) \
   SIXTEEN(each, 129, 32768, 2048) SIXTEEN(each, 145, 65536, 4096) SIXTEEN(each, 161, 131072, 8192)
 
-/* A slab has the fewest pages that hold SLAB_BLOCKS_MIN blocks and waste at most 1/64 (one class
-   has no such slab, and wastes 1/32). Small slabs
-   empty sooner, so that their pages can serve other sizes. */
+/* A slab has the fewest pages that hold SLAB_BLOCKS_MIN blocks and waste at most 1/64; one class has
+   no such slab, and wastes 1/32. Small slabs empty sooner, so that their pages can serve others. */
 enum { SLAB_BLOCKS_MIN = 8 };
 #define SUITS(size, n) ((n) * PAGE >= SLAB_BLOCKS_MIN * (size) && (n) * PAGE % (size) <= (n) * 64)
 #define TRY_FOUR(size, n) \

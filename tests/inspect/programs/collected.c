@@ -99,6 +99,7 @@ static void count_event(GC_EventType event) {
 }
 
 static void say_finalized(void *object, void *unused) {
+  (void)object, (void)unused;
   puts("finalized");
 }
 
