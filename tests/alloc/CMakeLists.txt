@@ -9,6 +9,8 @@ croft_test(alloc_contract_archive SOURCES contract_test.c LIBRARIES croft_static
 croft_test(alloc_misuse SOURCES misuse_test.c LIBRARIES croft_shared)
 croft_test(alloc_memory SOURCES memory_test.c LIBRARIES croft_shared)
 croft_test(alloc_threads SOURCES threads_test.c LIBRARIES croft_shared)
+# Threads that wait long for a processor lose their caches and change arenas, which it would count.
+set_tests_properties(alloc_threads PROPERTIES RUN_SERIAL ON)
 croft_test(alloc_heap SOURCES heap_test.c LIBRARIES croft_prefixed_static)
 croft_test(alloc_model SOURCES model_test.c LIBRARIES croft_prefixed)
 target_compile_definitions(alloc_model PRIVATE SLOWDOWN=1)

@@ -7,8 +7,8 @@
 enum {
   /* A page heap grows by at least this much, which keeps the source's lock out of sight. */
   GROWTH_STEP = 128 << 10,
-  /* Page heaps that keep taking from each other each need the memory. So a page heap that has lost
-     this many pages takes one fresh, and in time they all have enough. */
+  /* Page heaps that keep taking from each other each need the memory. So one that loses this many
+     pages within a tick is owed a fresh one, and in time they all have enough. */
   LOSS_A_DEBT = 32,
 };
 
@@ -77,7 +77,7 @@ static NOINLINE Run grow(PageHeap *heap, Request request, SizeClass size_class, 
     demand = (Demand){NO_PAGE, demand.least, 0, DENSITY_IGNORED};
   }
   page_heap_unlock(heap);
-  bool is_owed = load_relaxed(&heap->debt) >= (ptrdiff_t)size;
+  bool is_owed = load_relaxed(&heap->debt) >= (ptrdiff_t)max_size(size, HUGE_PAGE);
   Run run = is_owed ? (Run){0} : take_from_others(heap, size);
   if (run.first == run.end) {
     run = take_fresh_for(largest, demand, zeroed);

@@ -166,6 +166,7 @@ void idle_advance(Tick ticks) {
   FOR_EACH_PAGE_HEAP(heap) {
     page_heap_lock(heap);
     high += heap->retention.high;
+    store_relaxed(&heap->debt, 0);
     size_t going = retention_advance(&heap->retention, heap->idle, ticks);
     page_heap_unlock(heap);
     release(heap, retain == OPTION_AUTO ? going : 0);

@@ -28,6 +28,7 @@ typedef struct Cache {
   /* Owner only: it has more room than all caches could have at once. Only running threads have a
      budget, so the others' caches are then to be emptied. */
   bool is_crowding;
+  uint64_t stays_until;          /* owner only: `seen` before which it keeps its arena */
   Arena *arena;                  /* owner: where refills come from */
   size_t share;                  /* owner only: what bounds the room of each class */
   size_t room_bytes;             /* the lock: of all classes; anyone may read it */

@@ -192,10 +192,16 @@ void registry_attach_slowly(void) {
   errno = saved;
 }
 
+/* Each move strands free pages between the thread's blocks in the old arena, so moves are rare. */
 Arena *registry_move_to_other_arena(void) {
+  Cache *cache = local.cache;
+  if (cache->seen < cache->stays_until) {
+    return cache->arena;
+  }
   Arena *arena = arena_shared(os_current_cpu() % load_relaxed(&registry_arenas_max));
-  if (local_has_cache()) {
-    store_relaxed(&local.cache->arena, arena);
+  if (local_has_cache() && arena != cache->arena) {
+    store_relaxed(&cache->arena, arena);
+    cache->stays_until = cache->seen + RETENTION_TICKS * RETENTION_TICK_NS;
   }
   return arena;
 }
