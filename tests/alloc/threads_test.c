@@ -138,7 +138,8 @@ static void *churn(void *seed) {
   void *blocks[256] = {NULL};
   uint64_t random = (uintptr_t)seed;
   for (int phase = 0; phase < 2; phase++) {
-    for (int step = 0; step < 300000; step++) {
+    /* The first phase lasts until the caches have earned their room. */
+    for (int step = 0; step < (phase == 0 ? 3000000 : 300000); step++) {
       size_t i = random_below(&random, COUNT_OF(blocks));
       free(blocks[i]);
       blocks[i] = malloc(random_size(&random, 3, step % 64 == 0 ? 18 : 12));
