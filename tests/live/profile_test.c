@@ -2,6 +2,7 @@
 #include "live/request.h"
 #include "live/subject.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -53,16 +54,26 @@ static long folded_bytes(const char *function) {
   return atol(shell("awk '/;%s [0-9]*$/ {sum += $NF} END {print sum + 0}' folded", function).out);
 }
 
+/* The summary of a profile that lasts until the subject has leaked so many more blocks. */
+static const char *profile_leaks(pid_t pid, const char *options, int count) {
+  char line[32];
+  snprintf(line, sizeof line, "await-leaks %d", count);
+  begin_profile(pid, options);
+  subject_tell(line);
+  const char *summary = end_profile("TERM");
+  assert_true(strncmp(summary, "0\n", 2) == 0);
+  return summary;
+}
+
 static void assert_finds_the_leak(const char *command) {
   pid_t pid = subject_start(command);
   subject_tell("hold 8192 1024");
   subject_tell("leak 3");
-  Outcome outcome = shell("croft profile --pid %d --seconds 2 --top 1 -o heap.pb.gz", pid);
-  assert_status(outcome, 0);
-  assert_contains(outcome.err, "allocated at\n    leak_slowly");
-  assert_contains(outcome.err, shell("cd \"$SOURCE\"/tests/live/programs && printf subject.c:%%s"
-                                     " $(grep -n 'the leaking line' subject.c | cut -d: -f1)")
-                                   .out);
+  const char *summary = profile_leaks(pid, "--top 1 -o heap.pb.gz", 15000);
+  assert_contains(summary, "allocated at\n    leak_slowly");
+  assert_contains(summary, shell("cd \"$SOURCE\"/tests/live/programs && printf subject.c:%%s"
+                                 " $(grep -n 'the leaking line' subject.c | cut -d: -f1)")
+                               .out);
   assert_status(shell("gzip -dc heap.pb.gz | grep -qa leak_slowly"), 0);
   AWAIT(!is_diverted(pid));
 }
@@ -79,9 +90,9 @@ TEST(names_come_from_the_running_program_after_an_upgrade_has_replaced_it) {
   assert_status(shell("cp \"$BUILD\"/tests/live_subject server"), 0);
   pid_t pid = subject_start(PRELOADED "./server");
   subject_tell("leak 1");
-  assert_contains(shell("croft profile --pid %d --seconds 1 --interval 1", pid).err, "leak_slowly");
+  assert_contains(profile_leaks(pid, "--interval 1", 1000), "leak_slowly");
   assert_status(shell("rm server && cp \"$BUILD\"/bin/croft server"), 0);
-  assert_contains(shell("croft profile --pid %d --seconds 1 --interval 1", pid).err, "leak_slowly");
+  assert_contains(profile_leaks(pid, "--interval 1", 1000), "leak_slowly");
 }
 
 TEST(each_profile_counts_what_is_left_of_its_own_blocks) {

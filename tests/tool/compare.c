@@ -57,7 +57,9 @@ TEST(peak_memory_is_the_programs_and_not_the_commands) {
 }
 
 TEST(memory_over_time_follows_the_programs_children) {
-  shell(ONCE "--with system -- sh -c 'FAULT=fat LD_PRELOAD=" FAULTY " sleep 0.5; true'");
+  write_await_readings();
+  shell(ONCE "--with system -- sh -c 'FAULT=fat LD_PRELOAD=" FAULTY " sh -c \"unset FAULT; "
+             "sh await-readings $PPID; true\"; true'");
   assert_in_range(highest_point(result(0)), 30 << 20, 38 << 20);
 }
 

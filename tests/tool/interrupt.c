@@ -64,9 +64,13 @@ TEST(what_a_run_leaves_behind_is_killed) {
 TEST(load_repeats_the_comparison_beside_busy_processes) {
   shell_write("census",
               "grep -ls \"(croft-load) . $(cat command) \" /proc/[0-9]*/stat | wc -l >>seen");
+  /* A busy process has the command's name until it first runs. */
+  shell_write("await-names", "while grep -qs \"(croft) . $(cat command) \" /proc/[0-9]*/stat; do\n"
+                             "  sleep 0.01\n"
+                             "done\n");
   Outcome outcome = shell(UNTIL_ALL_ARE_GONE(
       "sh -c 'echo $$ >command; exec croft compare --runs 1 --warmup 0 --load 2 --with system "
-      "--prepare \"sleep 0.3\" --json r.json sh census'"));
+      "--prepare \"sh await-names\" --json r.json sh census'"));
   assert_status(outcome, 0);
   assert_string_equal(shell("cat seen").out, "0\n2\n");
   assert_true(number_of(result(0), "load") == 0 && number_of(result(1), "load") == 2);

@@ -68,3 +68,11 @@ void assert_failed(const json_t *entry, const char *reason) {
   assert_null(json_object_get(entry, "wall_s"));
   assert_null(json_object_get(entry, "samples"));
 }
+
+/* The stopwatch sleeps once between each reading and the next. */
+void write_await_readings(void) {
+  shell_write("await-readings",
+              "sleeps() { sed -n 's/^voluntary_ctxt_switches:\\s*//p' /proc/$1/status; }\n"
+              "goal=$(($(sleeps $1) + 10))\n"
+              "while [ $(sleeps $1) -lt $goal ]; do sleep 0.01; done\n");
+}

@@ -9,6 +9,10 @@
  * shell command, only when the last of them has. */
 #define UNTIL_ALL_ARE_GONE(commands) "{ " commands "; } 9>&1 | timeout 60 cat"
 
+/* Writes the script `await-readings PID`, which returns once that stopwatch, the parent of what is
+ * measured, has taken new readings of memory. */
+void write_await_readings(void);
+
 json_t *saved(void);
 
 /* The nth entry of "results". */

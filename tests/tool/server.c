@@ -44,8 +44,11 @@ TEST(the_clients_memory_is_not_the_servers) {
 }
 
 TEST(memory_is_followed_over_time_and_read_again_after_the_client) {
+  write_await_readings();
   shell(ONCE READY "--with system --client 'touch load; until [ -e loaded ]; do sleep 0.01; done; "
-                   "sleep 1; rm load; while [ -e loaded ]; do sleep 0.01; done' subject_server");
+                   "sh await-readings $(cat stopwatch); "
+                   "rm load; while [ -e loaded ]; do sleep 0.01; done' "
+                   "sh -c 'echo $PPID >stopwatch; exec subject_server'");
   assert_in_range(number_of(result(0), "peak_rss_bytes"), 32 * MIB, 36 * MIB);
   assert_in_range(number_of(result(0), "rss_after_client_bytes"), 1, 4 * MIB);
   assert_in_range(highest_point(result(0)), 32 * MIB, 36 * MIB);

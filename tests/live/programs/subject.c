@@ -17,6 +17,7 @@ enum { MIB = 1 << 20, HELD_MAX = 1 << 18 };
 
 static void *held[HELD_MAX];
 static size_t held_count;
+static size_t leak_count; /* any thread, atomically */
 
 static SITE void hold(size_t count, size_t size) {
   for (size_t i = 0; i < count; i++) {
@@ -49,10 +50,18 @@ static void *work(void *leaks) {
     churn();
     if (leaks != NULL) {
       leak_slowly();
+      __atomic_add_fetch(&leak_count, 1, __ATOMIC_RELAXED);
     }
     usleep(200);
   }
   return NULL;
+}
+
+static void await_leaks(size_t count) {
+  size_t goal = __atomic_load_n(&leak_count, __ATOMIC_RELAXED) + count;
+  while (__atomic_load_n(&leak_count, __ATOMIC_RELAXED) < goal) {
+    usleep(1000);
+  }
 }
 
 static void check(bool condition) {
@@ -129,6 +138,8 @@ static void obey(const char *word, size_t first, size_t second) {
     memset(mmap(NULL, first, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, first);
   } else if (strcmp(word, "churn") == 0 || strcmp(word, "leak") == 0) {
     start_threads(first, work, word[0] == 'l');
+  } else if (strcmp(word, "await-leaks") == 0) {
+    await_leaks(first);
   } else if (strcmp(word, "shuffle") == 0) {
     start_threads(first, shuffle, true);
     start_threads(1, fork_repeatedly, false);
