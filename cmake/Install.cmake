@@ -85,6 +85,7 @@ install(FILES ${version_file} ${package}/BDWgcConfig.cmake DESTINATION lib/croft
 install(FILES LICENSE DESTINATION share/doc/croft RENAME copyright)
 install(FILES README.md DESTINATION share/doc/croft)
 install(DIRECTORY docs DESTINATION share/doc/croft OPTIONAL PATTERN man EXCLUDE)
+install(DIRECTORY examples DESTINATION share/doc/croft OPTIONAL PATTERN CMakeLists.txt EXCLUDE)
 install(FILES docs/man/croft.3 DESTINATION share/man/man3)
 
 if(TARGET croft_tool)
