@@ -50,9 +50,6 @@
   (store_release(place, value), __atomic_signal_fence(__ATOMIC_SEQ_CST))
 #endif
 
-/* For a function that reads other threads' private fields, knowing that they may be stale. */
-#define PEEKS_AT_OTHER_THREADS __attribute__((no_sanitize("thread"), noinline))
-
 /* States an invariant. It is checked in the tests' build, and costs nothing in a release. */
 #if defined(CROFT_ASSERTIONS)
 #define ASSERT(condition)                                                                          \

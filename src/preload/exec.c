@@ -4,8 +4,8 @@
  * All this must work in the child of a vfork, so it allocates nothing and takes no lock. */
 #include "os/message.h"
 #include "preload/channel.h"
+#include "preload/interpose.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -23,16 +23,7 @@
   X(execve) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen)
 /* clang-format on */
 
-#define DECLARE(name) __typeof__(name) *(name);
-static struct { INTERPOSED(DECLARE) } next;
-
-#define LOOK_UP(name) next.name = dlsym(RTLD_NEXT, #name);
-__attribute__((constructor)) static void look_up(void) {
-  INTERPOSED(LOOK_UP)
-}
-
-/* Another library's constructor may come before that one. */
-#define NEXT(name) (next.name != NULL ? next.name : (look_up(), next.name))
+DEFINE_NEXT(INTERPOSED)
 
 enum { IN_NEW_PROCESS = false, IN_THIS_PROCESS = true };
 

@@ -63,9 +63,9 @@ pid_t child_start(const char *path, char *const *argv, const Words *environment)
 }
 
 /* Forwarding stops before the child is reaped, so that no signal can go to a reused id. */
-static bool reap(pid_t child, int flags, int *status) {
+bool child_poll(pid_t child, int *status) {
   siginfo_t info = {0};
-  while (waitid(P_PID, (id_t)child, &info, WEXITED | WNOWAIT | flags) != 0) {
+  while (waitid(P_PID, (id_t)child, &info, WEXITED | WNOWAIT | WNOHANG) != 0) {
     if (errno != EINTR) {
       fail(EXIT_FAILURE, "cannot wait for the program: %s", strerror(errno));
     }
@@ -78,16 +78,6 @@ static bool reap(pid_t child, int flags, int *status) {
   }
   waitpid(child, status, 0);
   return true;
-}
-
-int child_wait(pid_t child) {
-  int status = 0;
-  reap(child, 0, &status);
-  return status;
-}
-
-bool child_poll(pid_t child, int *status) {
-  return reap(child, WNOHANG, status);
 }
 
 char *child_output(const char *path, char *const *argv, const Words *environment, int *status) {

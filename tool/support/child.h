@@ -14,8 +14,6 @@ _Noreturn void child_exec(const char *path, char *const *argv, const Words *envi
  */
 pid_t child_start(const char *path, char *const *argv, const Words *environment);
 
-/* Waits for its end, and returns its wait status. */
-int child_wait(pid_t child);
 /* Does not wait: true, with the wait status, once it has ended. */
 bool child_poll(pid_t child, int *status);
 

@@ -4,8 +4,8 @@
 
 #include "gc/base/settings.h"
 #include "preload/collect/collect.h"
+#include "preload/interpose.h"
 
-#include <dlfcn.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/epoll.h>
@@ -18,18 +18,7 @@
   X(signalfd) X(ppoll) X(pselect) X(epoll_pwait) X(sigaction) X(signal)
 /* clang-format on */
 
-/* The C library's functions. They are found all at once and early, since a signal handler may call
-   them, and may not call dlsym. */
-#define DECLARE(name) __typeof__(name) *(name);
-static struct { INTERPOSED(DECLARE) } next;
-
-#define LOOK_UP(name) next.name = dlsym(RTLD_NEXT, #name);
-__attribute__((constructor)) static void look_up(void) {
-  INTERPOSED(LOOK_UP)
-}
-
-/* Another library's constructor may come before that one. */
-#define NEXT(name) (next.name != NULL ? next.name : (look_up(), next.name))
+DEFINE_NEXT(INTERPOSED)
 
 static const sigset_t *spare_into(sigset_t *copy, const sigset_t *set) {
   if (set == NULL || !collect_start()) {

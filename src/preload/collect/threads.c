@@ -3,14 +3,14 @@
 #include "gc/heap/mutator.h"
 #include "preload/collect/collect.h"
 #include "preload/entry/next.h"
+#include "preload/interpose.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <signal.h>
 #include <threads.h>
 
-/* The C library's function of that name. */
-#define NEXT(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
+#define INTERPOSED(X) X(pthread_create) X(thrd_create)
+DEFINE_NEXT(INTERPOSED)
 
 typedef struct Start {
   void *(*function)(void *);

@@ -1,16 +1,9 @@
 /* jemalloc's own allocation functions, in terms of the hooks. A program may mix them with malloc
  * and free. Flags that choose an arena or a cache are ignored. */
+#include "libc/jemalloc.h"
 #include "preload/entry/heaps.h"
 
 #include <string.h>
-
-EXPORT void *mallocx(size_t size, int flags);
-EXPORT void *rallocx(void *block, size_t size, int flags);
-EXPORT size_t xallocx(void *block, size_t size, size_t extra, int flags);
-EXPORT size_t sallocx(const void *block, int flags);
-EXPORT void dallocx(void *block, int flags);
-EXPORT void sdallocx(void *block, size_t size, int flags);
-EXPORT size_t nallocx(size_t size, int flags);
 
 enum { FLAG_ALIGNMENT_LOG = 0x3f, FLAG_ZERO = 0x40 };
 
