@@ -78,4 +78,4 @@ static bool resize_in_place(ClassicHeap *heap, Address block, uint32_t size) {
   return class_for(size) == class_of(heap, block);
 }
 
-const Design bsd_design = {sizeof(Bsd), allocate, release, capacity, resize_in_place};
+const Design bsd_design = {"bsd", sizeof(Bsd), allocate, release, capacity, resize_in_place};

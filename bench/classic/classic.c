@@ -6,8 +6,7 @@
 /* Half of the simulated address space, so that adding a size to an address never wraps. */
 static const uint32_t HEAP_LIMIT = UINT32_C(1) << 31;
 
-const char *const classic_names[] = {"bsd", "gnu", "csri", "lea", NULL};
-static const Design *const designs[] = {&bsd_design, &gnu_design, &csri_design, &lea_design};
+static const Design *const designs[] = {&bsd_design, &gnu_design, &csri_design, &lea_design, NULL};
 
 static size_t state_span(const Design *design) {
   return round_up((uint32_t)design->state_size, PAGE);
@@ -15,14 +14,13 @@ static size_t state_span(const Design *design) {
 
 ClassicHeap *classic_open(const char *name, uint32_t first_break) {
   size_t index = 0;
-  while (classic_names[index] != NULL && strcmp(classic_names[index], name) != 0) {
+  while (designs[index] != NULL && strcmp(designs[index]->name, name) != 0) {
     index++;
   }
-  if (classic_names[index] == NULL || first_break == 0 || first_break % WORD != 0 ||
-      first_break >= HEAP_LIMIT) {
+  const Design *design = designs[index];
+  if (design == NULL || first_break == 0 || first_break % WORD != 0 || first_break >= HEAP_LIMIT) {
     return NULL;
   }
-  const Design *design = designs[index];
   char *mapping = mmap(NULL, state_span(design) + HEAP_LIMIT, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (mapping == MAP_FAILED) {

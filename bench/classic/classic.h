@@ -6,14 +6,12 @@
 
 typedef struct ClassicHeap ClassicHeap;
 
-/* "bsd", "gnu", "csri" and "lea", then NULL. */
-extern const char *const classic_names[];
-
 /* Where the break began in the published wastage runs: 3136 bytes past a page boundary. */
 enum { CLASSIC_USUAL_BREAK = 0x2000 + 3136 };
 
-/* An empty heap whose break starts at `first_break`, a nonzero multiple of 4. Returns NULL for an
- * unknown name or when no address space is left. A heap is for one thread at a time. */
+/* An empty heap of "bsd", "gnu", "csri" or "lea", whose break starts at `first_break`, a nonzero
+ * multiple of 4. Returns NULL for another name or when no address space is left. A heap is for one
+ * thread at a time. */
 ClassicHeap *classic_open(const char *name, uint32_t first_break);
 void classic_close(ClassicHeap *heap);
 

@@ -191,4 +191,4 @@ static bool resize_in_place(ClassicHeap *heap, Address block, uint32_t size) {
   return true;
 }
 
-const Design csri_design = {sizeof(Csri), allocate, release, capacity, resize_in_place};
+const Design csri_design = {"csri", sizeof(Csri), allocate, release, capacity, resize_in_place};

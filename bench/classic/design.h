@@ -11,6 +11,7 @@ typedef uint32_t Address;
 enum { WORD = 4, PAGE = 4096 };
 
 typedef struct Design {
+  const char *name;
   size_t state_size; /* of a structure that begins with a ClassicHeap, and starts as zeros */
   Address (*allocate)(ClassicHeap *heap, uint32_t size); /* the size is under 2 GiB */
   void (*release)(ClassicHeap *heap, Address block);

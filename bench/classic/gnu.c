@@ -11,10 +11,10 @@ enum {
   PAGES_WORTH_RETURNING = 8, /* a shorter run at the break is kept */
 };
 
-/* Pages are numbered from 1. PageEntry 0 is an empty run at the head of the ring of free runs. */
-typedef uint32_t Page;
+/* Pages are numbered from 1. Entry 0 is an empty run at the head of the ring of free runs. */
+typedef uint32_t PageNumber;
 
-typedef struct PageEntry {
+typedef struct HeapInfo {
   union {
     struct {
       uint32_t shift : 4;  /* the slots' size; 0 for a run */
@@ -26,28 +26,28 @@ typedef struct PageEntry {
       uint32_t first_spare : 16; /* the offset of one, which holds the offset of the next */
     };
   };
-  Page next, previous; /* free runs by address, or one size's pages that have a free slot */
-} PageEntry;
-_Static_assert(sizeof(PageEntry) == 12, "the published figures include a table of 12-byte entries");
+  PageNumber next, previous; /* free runs by address, or one size's pages that have a free slot */
+} HeapInfo;
+_Static_assert(sizeof(HeapInfo) == 12, "the published figures include a table of 12-byte entries");
 
 typedef struct Gnu {
   ClassicHeap heap;
   Address base; /* of page 1 */
   Address table;
   uint32_t table_entries;
-  Page rover;
-  Page slotted[PAGE_SHIFT]; /* the top of each size's stack */
+  PageNumber rover;
+  PageNumber slotted[PAGE_SHIFT]; /* the top of each size's stack */
 } Gnu;
 
-static PageEntry *entry(Gnu *gnu, Page page) {
-  return (PageEntry *)word_at(&gnu->heap, gnu->table) + page;
+static HeapInfo *entry(Gnu *gnu, PageNumber page) {
+  return (HeapInfo *)word_at(&gnu->heap, gnu->table) + page;
 }
 
-static Page page_of(Gnu *gnu, Address address) {
+static PageNumber page_of(Gnu *gnu, Address address) {
   return (address - gnu->base) / PAGE + 1;
 }
 
-static Address start_of(Gnu *gnu, Page page) {
+static Address start_of(Gnu *gnu, PageNumber page) {
   return gnu->base + (page - 1) * PAGE;
 }
 
@@ -55,35 +55,35 @@ static uint32_t pages_for(uint32_t bytes) {
   return round_up(bytes, PAGE) / PAGE;
 }
 
-static void describe_run(Gnu *gnu, Page run, uint32_t pages) {
+static void describe_run(Gnu *gnu, PageNumber run, uint32_t pages) {
   entry(gnu, run)->shift = 0;
   entry(gnu, run)->pages = pages % (1 << 28);
 }
 
 static uint32_t table_pages(uint32_t entries) {
-  return pages_for(entries * (uint32_t)sizeof(PageEntry));
+  return pages_for(entries * (uint32_t)sizeof(HeapInfo));
 }
 
-static bool touches_break(Gnu *gnu, Page run) {
+static bool touches_break(Gnu *gnu, PageNumber run) {
   return run != 0 && start_of(gnu, run + entry(gnu, run)->pages) == gnu->heap.current_break;
 }
 
-static void ring_insert(Gnu *gnu, Page before, Page run, uint32_t pages) {
-  Page after = entry(gnu, before)->next;
-  *entry(gnu, run) = (PageEntry){.next = after, .previous = before};
+static void ring_insert(Gnu *gnu, PageNumber before, PageNumber run, uint32_t pages) {
+  PageNumber after = entry(gnu, before)->next;
+  *entry(gnu, run) = (HeapInfo){.next = after, .previous = before};
   describe_run(gnu, run, pages);
   entry(gnu, before)->next = entry(gnu, after)->previous = run;
 }
 
-static void ring_remove(Gnu *gnu, Page run) {
-  PageEntry *removed = entry(gnu, run);
+static void ring_remove(Gnu *gnu, PageNumber run) {
+  HeapInfo *removed = entry(gnu, run);
   entry(gnu, removed->previous)->next = removed->next;
   entry(gnu, removed->next)->previous = removed->previous;
 }
 
 /* The last free run below a page. The search starts at the rover, which is usually near. */
-static Page run_below(Gnu *gnu, Page page) {
-  Page run = gnu->rover;
+static PageNumber run_below(Gnu *gnu, PageNumber page) {
+  PageNumber run = gnu->rover;
   while (run > page) {
     run = entry(gnu, run)->previous;
   }
@@ -93,15 +93,15 @@ static Page run_below(Gnu *gnu, Page page) {
   return run;
 }
 
-static void release_pages(Gnu *gnu, Page first, uint32_t pages) {
-  Page run = run_below(gnu, first);
+static void release_pages(Gnu *gnu, PageNumber first, uint32_t pages) {
+  PageNumber run = run_below(gnu, first);
   if (run + entry(gnu, run)->pages == first) {
     describe_run(gnu, run, entry(gnu, run)->pages + pages);
   } else {
     ring_insert(gnu, run, first, pages);
     run = first;
   }
-  PageEntry *merged = entry(gnu, run);
+  HeapInfo *merged = entry(gnu, run);
   if (run + merged->pages == merged->next) {
     describe_run(gnu, run, (uint32_t)(merged->pages + entry(gnu, merged->next)->pages));
     ring_remove(gnu, merged->next);
@@ -128,17 +128,17 @@ static bool start(Gnu *gnu) {
 static void move_table(Gnu *gnu, Address table, uint32_t entries) {
   Address old_table = gnu->table;
   uint32_t old_entries = gnu->table_entries;
-  memcpy(word_at(&gnu->heap, table), entry(gnu, 0), old_entries * sizeof(PageEntry));
+  memcpy(word_at(&gnu->heap, table), entry(gnu, 0), old_entries * sizeof(HeapInfo));
   gnu->table = table;
   gnu->table_entries = entries;
   release_pages(gnu, page_of(gnu, old_table), table_pages(old_entries));
 }
 
 /* Takes pages at the break, with a free run that touches it. A larger table goes above them. */
-static Page grow(Gnu *gnu, uint32_t pages) {
-  Page top = page_of(gnu, gnu->heap.current_break);
-  Page last = entry(gnu, 0)->previous;
-  Page first = touches_break(gnu, last) ? last : top;
+static PageNumber grow(Gnu *gnu, uint32_t pages) {
+  PageNumber top = page_of(gnu, gnu->heap.current_break);
+  PageNumber last = entry(gnu, 0)->previous;
+  PageNumber first = touches_break(gnu, last) ? last : top;
   uint32_t entries = gnu->table_entries;
   uint32_t for_table = 0;
   while (first + pages + for_table > entries) {
@@ -158,8 +158,8 @@ static Page grow(Gnu *gnu, uint32_t pages) {
   return first;
 }
 
-static Page take_pages(Gnu *gnu, uint32_t pages) {
-  Page run = gnu->rover;
+static PageNumber take_pages(Gnu *gnu, uint32_t pages) {
+  PageNumber run = gnu->rover;
   while (entry(gnu, run)->pages < pages) {
     run = entry(gnu, run)->next;
     if (run == gnu->rover) {
@@ -174,8 +174,8 @@ static Page take_pages(Gnu *gnu, uint32_t pages) {
   return run;
 }
 
-static void stack_push(Gnu *gnu, Page page) {
-  Page *top = &gnu->slotted[entry(gnu, page)->shift];
+static void stack_push(Gnu *gnu, PageNumber page) {
+  PageNumber *top = &gnu->slotted[entry(gnu, page)->shift];
   entry(gnu, page)->next = *top;
   entry(gnu, page)->previous = 0;
   if (*top != 0) {
@@ -184,8 +184,8 @@ static void stack_push(Gnu *gnu, Page page) {
   *top = page;
 }
 
-static void stack_remove(Gnu *gnu, Page page) {
-  PageEntry *removed = entry(gnu, page);
+static void stack_remove(Gnu *gnu, PageNumber page) {
+  HeapInfo *removed = entry(gnu, page);
   if (removed->previous != 0) {
     entry(gnu, removed->previous)->next = removed->next;
   } else {
@@ -196,8 +196,8 @@ static void stack_remove(Gnu *gnu, Page page) {
   }
 }
 
-static void add_slot(Gnu *gnu, Page page, Address slot) {
-  PageEntry *slots = entry(gnu, page);
+static void add_slot(Gnu *gnu, PageNumber page, Address slot) {
+  HeapInfo *slots = entry(gnu, page);
   *word_at(&gnu->heap, slot) = slots->first_spare;
   slots->first_spare = slot % PAGE;
   if (slots->spare++ == 0) {
@@ -206,18 +206,18 @@ static void add_slot(Gnu *gnu, Page page, Address slot) {
 }
 
 static Address take_slot(Gnu *gnu, uint32_t shift) {
-  Page page = gnu->slotted[shift];
+  PageNumber page = gnu->slotted[shift];
   if (page == 0) {
     page = take_pages(gnu, 1);
     if (page == 0) {
       return 0;
     }
-    *entry(gnu, page) = (PageEntry){.shift = shift % 16};
+    *entry(gnu, page) = (HeapInfo){.shift = shift % 16};
     for (uint32_t index = PAGE >> shift; index-- > 0;) {
       add_slot(gnu, page, start_of(gnu, page) + (index << shift));
     }
   }
-  PageEntry *slots = entry(gnu, page);
+  HeapInfo *slots = entry(gnu, page);
   Address slot = start_of(gnu, page) + slots->first_spare;
   slots->first_spare = *word_at(&gnu->heap, slot) % PAGE;
   if (--slots->spare == 0) {
@@ -244,7 +244,7 @@ static Address allocate(ClassicHeap *heap, uint32_t size) {
   if (shift_for(size) != 0) {
     return take_slot(gnu, shift_for(size));
   }
-  Page run = take_pages(gnu, pages_for(size));
+  PageNumber run = take_pages(gnu, pages_for(size));
   if (run == 0) {
     return 0;
   }
@@ -254,8 +254,8 @@ static Address allocate(ClassicHeap *heap, uint32_t size) {
 
 static void release(ClassicHeap *heap, Address block) {
   Gnu *gnu = (Gnu *)heap;
-  Page page = page_of(gnu, block);
-  PageEntry *described = entry(gnu, page);
+  PageNumber page = page_of(gnu, block);
+  HeapInfo *described = entry(gnu, page);
   if (described->shift == 0) {
     release_pages(gnu, page, described->pages);
     return;
@@ -269,14 +269,14 @@ static void release(ClassicHeap *heap, Address block) {
 
 static uint32_t capacity(ClassicHeap *heap, Address block) {
   Gnu *gnu = (Gnu *)heap;
-  PageEntry *described = entry(gnu, page_of(gnu, block));
+  HeapInfo *described = entry(gnu, page_of(gnu, block));
   return described->shift != 0 ? UINT32_C(1) << described->shift : described->pages * PAGE;
 }
 
 static bool resize_in_place(ClassicHeap *heap, Address block, uint32_t size) {
   Gnu *gnu = (Gnu *)heap;
-  Page page = page_of(gnu, block);
-  PageEntry old = *entry(gnu, page);
+  PageNumber page = page_of(gnu, block);
+  HeapInfo old = *entry(gnu, page);
   if (old.shift != 0 || shift_for(size) != 0) {
     return old.shift == shift_for(size);
   }
@@ -288,4 +288,4 @@ static bool resize_in_place(ClassicHeap *heap, Address block, uint32_t size) {
   return pages <= old.pages;
 }
 
-const Design gnu_design = {sizeof(Gnu), allocate, release, capacity, resize_in_place};
+const Design gnu_design = {"gnu", sizeof(Gnu), allocate, release, capacity, resize_in_place};

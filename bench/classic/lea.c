@@ -23,10 +23,10 @@ typedef struct Queue {
   Address oldest, newest;
 } Queue;
 
-typedef struct Bin {
+typedef struct LeaBin {
   Queue dirty, clean;
   uint32_t use; /* rises with each split for this size, and decays */
-} Bin;
+} LeaBin;
 
 typedef struct Lea {
   ClassicHeap heap;
@@ -37,7 +37,7 @@ typedef struct Lea {
   uint32_t hint;      /* a bin that had clean chunks to spare */
   uint32_t rover;     /* where the last sweep stopped */
   uint32_t low, high; /* every clean chunk is in these bins or between */
-  Bin bins[LAST_BIN + 2];
+  LeaBin bins[LAST_BIN + 2];
 } Lea;
 
 static uint32_t size_at(Lea *lea, Address tag) {
@@ -83,7 +83,7 @@ static bool is_exact(Lea *lea, Address chunk, uint32_t span) {
 }
 
 static Queue *queue_of(Lea *lea, Address chunk) {
-  Bin *bin = &lea->bins[bin_for(size_at(lea, chunk))];
+  LeaBin *bin = &lea->bins[bin_for(size_at(lea, chunk))];
   return state_at(lea, chunk) == DIRTY ? &bin->dirty : &bin->clean;
 }
 
@@ -167,7 +167,7 @@ static Address peek_at_returns(Lea *lea, uint32_t span) {
 }
 
 static Address search_own_bin(Lea *lea, uint32_t span) {
-  Bin *bin = &lea->bins[bin_for(span)];
+  LeaBin *bin = &lea->bins[bin_for(span)];
   for (Address chunk = bin->dirty.oldest; chunk != 0; chunk = *next(lea, chunk)) {
     if (is_exact(lea, chunk, span)) {
       return unfile(lea, chunk);
@@ -215,7 +215,7 @@ static Address search_larger_bins(Lea *lea, uint32_t span) {
   }
   lea->hint = FIRST_BIN;
   for (uint32_t index = own < lea->low ? lea->low : own + 1; index <= lea->high; index++) {
-    Bin *bin = &lea->bins[index];
+    LeaBin *bin = &lea->bins[index];
     if (bin->clean.oldest == 0) {
       continue;
     }
@@ -240,7 +240,7 @@ static Address take_remainder(Lea *lea, uint32_t span) {
 
 static Address sweep(Lea *lea, uint32_t span) {
   for (uint32_t visited = FIRST_BIN; visited <= LAST_BIN; visited++) {
-    Bin *bin = &lea->bins[lea->rover];
+    LeaBin *bin = &lea->bins[lea->rover];
     bin->use /= 2;
     while (bin->dirty.oldest != 0) {
       Address chunk = merge_for(lea, unfile(lea, bin->dirty.oldest), span);
@@ -340,4 +340,4 @@ static bool resize_in_place(ClassicHeap *heap, Address block, uint32_t size) {
   return held >= span;
 }
 
-const Design lea_design = {sizeof(Lea), allocate, release, capacity, resize_in_place};
+const Design lea_design = {"lea", sizeof(Lea), allocate, release, capacity, resize_in_place};

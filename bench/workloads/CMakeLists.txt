@@ -1,12 +1,7 @@
-add_library(croft_catalogue STATIC catalogue.c draw.c lookup.c)
-target_include_directories(croft_catalogue PUBLIC ..)
-target_link_libraries(croft_catalogue PUBLIC croft_tool_support)
-target_link_libraries(croft_tool PRIVATE croft_catalogue)
-
 # Without these flags the compiler deletes or rewrites the calls that are being measured.
 file(GLOB child CONFIGURE_DEPENDS child/*.c)
 add_library(croft_child STATIC ${child})
-target_include_directories(croft_child PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(croft_child PUBLIC .. ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(croft_child PUBLIC -fno-builtin-malloc -fno-builtin-calloc
   -fno-builtin-realloc -fno-builtin-free -fno-builtin-posix_memalign)
 target_link_libraries(croft_child PUBLIC croft_catalogue Threads::Threads)

@@ -1,8 +1,8 @@
 // Standard containers on libstdc++'s allocators, as measured on its mailing list in 2003.
 // With CROFT_ALLOCATOR defined, the same work on croft::allocator.
+#include "support/random.h"
 #include "workloads/child/channel.h"
 #include "workloads/child/child.h"
-#include "workloads/child/random.h"
 
 #include <algorithm>
 #include <deque>
@@ -59,7 +59,7 @@ template <template <class> class Allocator> struct Mixture {
   }
 };
 
-struct Plan {
+struct ContainerPlan {
   size_t iterations;
   int length;
   Channel **channels; // one for each producer and its consumer
@@ -72,7 +72,7 @@ template <class Filled> uint64_t inspect(Filled &filled) {
 }
 
 template <class Filled> uint64_t fill_and_destroy(size_t index, void *shared) {
-  const Plan plan = *static_cast<Plan *>(shared);
+  const ContainerPlan plan = *static_cast<ContainerPlan *>(shared);
   Random random{index};
   uint64_t sum = 0;
   for (size_t i = 0; i < plan.iterations; i++) {
@@ -83,7 +83,7 @@ template <class Filled> uint64_t fill_and_destroy(size_t index, void *shared) {
 }
 
 template <class Filled, class Allocator> uint64_t produce_or_consume(size_t index, void *shared) {
-  const Plan plan = *static_cast<Plan *>(shared);
+  const ContainerPlan plan = *static_cast<ContainerPlan *>(shared);
   Channel *channel = plan.channels[index / 2];
   Allocator allocator;
   if (index % 2 == 0) {
@@ -104,7 +104,7 @@ template <class Filled, class Allocator> uint64_t produce_or_consume(size_t inde
 }
 
 template <class Filled, template <class> class Allocator> uint64_t run_pattern(size_t iterations) {
-  Plan plan{iterations, static_cast<int>(setting_count("length")), nullptr};
+  ContainerPlan plan{iterations, static_cast<int>(setting_count("length")), nullptr};
   size_t threads = setting_count("threads");
   if (setting_is("pattern", "one-thread")) {
     return fill_and_destroy<Filled>(0, &plan);

@@ -9,31 +9,33 @@
 
 Options options = {.cache = 3, .retain = OPTION_AUTO};
 
-typedef struct Word {
+typedef struct NamedValue {
   const char *text;
   size_t value;
-} Word;
+} NamedValue;
 
 typedef struct Syntax {
   const char *expected;
-  const Word *words; /* ends at a NULL text; the first word for a value is its usual spelling */
-  size_t largest;    /* of a number, or zero where numbers are refused */
+  const NamedValue
+      *words;     /* ends at a NULL text; the first word for a value is its usual spelling */
+  size_t largest; /* of a number, or zero where numbers are refused */
   bool has_units;
 } Syntax;
 
-static const Word no_words[] = {{NULL, 0}};
-static const Word auto_word[] = {{"auto", OPTION_AUTO}, {NULL, 0}};
-static const Word flag_words[] = {{"on", 1}, {"off", 0},  {"1", 1},     {"0", 0}, {"yes", 1},
-                                  {"no", 0}, {"true", 1}, {"false", 0}, {NULL, 0}};
-static const Word choice_words[] = {{"auto", CHOICE_AUTO}, {"on", CHOICE_ON}, {"off", CHOICE_OFF},
-                                    {"1", CHOICE_ON},      {"0", CHOICE_OFF}, {NULL, 0}};
-static const Word tracking_words[] = {{"auto", CHOICE_AUTO},
-                                      {"on", CHOICE_ON},
-                                      {"off", CHOICE_OFF},
-                                      {"1", CHOICE_ON},
-                                      {"0", CHOICE_OFF},
-                                      {"protect", CHOICE_PROTECT},
-                                      {NULL, 0}};
+static const NamedValue no_words[] = {{NULL, 0}};
+static const NamedValue auto_word[] = {{"auto", OPTION_AUTO}, {NULL, 0}};
+static const NamedValue flag_words[] = {{"on", 1}, {"off", 0},  {"1", 1},     {"0", 0}, {"yes", 1},
+                                        {"no", 0}, {"true", 1}, {"false", 0}, {NULL, 0}};
+static const NamedValue choice_words[] = {{"auto", CHOICE_AUTO}, {"on", CHOICE_ON},
+                                          {"off", CHOICE_OFF},   {"1", CHOICE_ON},
+                                          {"0", CHOICE_OFF},     {NULL, 0}};
+static const NamedValue tracking_words[] = {{"auto", CHOICE_AUTO},
+                                            {"on", CHOICE_ON},
+                                            {"off", CHOICE_OFF},
+                                            {"1", CHOICE_ON},
+                                            {"0", CHOICE_OFF},
+                                            {"protect", CHOICE_PROTECT},
+                                            {NULL, 0}};
 
 static const Syntax tracking = {"auto, on, off or protect", tracking_words, 0, false};
 static const Syntax flag = {"on or off", flag_words, 0, false};
@@ -57,20 +59,20 @@ static const Option known[] = {
     {"gc_stress", &count, &options.gc_stress}, {"gc_check", &flag, &options.gc_check},
 };
 
-typedef struct Span {
+typedef struct Substring {
   const char *start;
   const char *end;
-} Span;
+} Substring;
 
-static int span_length(Span span) {
+static int span_length(Substring span) {
   return (int)(span.end - span.start);
 }
 
-static Span span_of(const char *text) {
-  return (Span){text, text + strlen(text)};
+static Substring span_of(const char *text) {
+  return (Substring){text, text + strlen(text)};
 }
 
-static Span trimmed(Span span) {
+static Substring trimmed(Substring span) {
   while (span.start < span.end && strchr(" \t\r", *span.start) != NULL) {
     span.start++;
   }
@@ -81,7 +83,7 @@ static Span trimmed(Span span) {
 }
 
 /* Ignores case, without the locale. `word` is in lower case. */
-static bool spells(Span span, const char *word) {
+static bool spells(Substring span, const char *word) {
   for (; span.start < span.end && *word != '\0'; span.start++, word++) {
     if ((*span.start >= 'A' && *span.start <= 'Z' ? *span.start + 32 : *span.start) != *word) {
       return false;
@@ -90,7 +92,7 @@ static bool spells(Span span, const char *word) {
   return span.start == span.end && *word == '\0';
 }
 
-static bool parse_unit(Span unit, size_t *factor) {
+static bool parse_unit(Substring unit, size_t *factor) {
   static const char *const spellings[][3] = {{"", "b", "b"},
                                              {"k", "kb", "kib"},
                                              {"m", "mb", "mib"},
@@ -107,8 +109,8 @@ static bool parse_unit(Span unit, size_t *factor) {
   return false;
 }
 
-static bool parse(const Syntax *syntax, Span text, size_t *value) {
-  for (const Word *word = syntax->words; word->text != NULL; word++) {
+static bool parse(const Syntax *syntax, Substring text, size_t *value) {
+  for (const NamedValue *word = syntax->words; word->text != NULL; word++) {
     if (spells(text, word->text)) {
       *value = word->value;
       return true;
@@ -116,7 +118,7 @@ static bool parse(const Syntax *syntax, Span text, size_t *value) {
   }
   size_t number = 0;
   size_t factor = 1;
-  Span rest = text;
+  Substring rest = text;
   for (; rest.start < rest.end && *rest.start >= '0' && *rest.start <= '9'; rest.start++) {
     if (__builtin_mul_overflow(number, 10, &number) ||
         __builtin_add_overflow(number, *rest.start - '0', &number)) {
@@ -128,7 +130,7 @@ static bool parse(const Syntax *syntax, Span text, size_t *value) {
          !__builtin_mul_overflow(number, factor, value) && *value <= syntax->largest;
 }
 
-static const Option *find(Span name) {
+static const Option *find(Substring name) {
   for (size_t i = 0; i < COUNT_OF(known); i++) {
     if (spells(name, known[i].name)) {
       return &known[i];
@@ -137,7 +139,7 @@ static const Option *find(Span name) {
   return NULL;
 }
 
-static bool assign(const Option *option, Span text) {
+static bool assign(const Option *option, Substring text) {
   size_t value = 0;
   if (option == NULL || !parse(option->syntax, text, &value)) {
     return false;
@@ -147,10 +149,10 @@ static bool assign(const Option *option, Span text) {
 }
 
 /* `setting` is NAME=VALUE, or a bare NAME for NAME=on. */
-static void apply(Span setting, bool warn) {
+static void apply(Substring setting, bool warn) {
   const char *equals = memchr(setting.start, '=', (size_t)span_length(setting));
-  Span name = equals != NULL ? trimmed((Span){setting.start, equals}) : setting;
-  Span value = equals != NULL ? trimmed((Span){equals + 1, setting.end}) : span_of("on");
+  Substring name = equals != NULL ? trimmed((Substring){setting.start, equals}) : setting;
+  Substring value = equals != NULL ? trimmed((Substring){equals + 1, setting.end}) : span_of("on");
   const Option *option = find(name);
   if (assign(option, value) || !warn) {
     return;
@@ -167,7 +169,7 @@ static void apply(Span setting, bool warn) {
 static void apply_all(const char *text, bool warn) {
   while (*text != '\0') {
     const char *end = text + strcspn(text, ",\n");
-    Span setting = trimmed((Span){text, end});
+    Substring setting = trimmed((Substring){text, end});
     if (setting.start != setting.end) {
       apply(setting, warn);
     }
@@ -212,7 +214,7 @@ bool options_get(const char *name, char *value, size_t capacity) {
     return false;
   }
   size_t current = load_relaxed(option->value);
-  const Word *word = option->syntax->words;
+  const NamedValue *word = option->syntax->words;
   while (word->text != NULL && word->value != current) {
     word++;
   }

@@ -54,29 +54,30 @@ bool protection_lift(Span span) {
 }
 
 /* Offsets in a region. */
-typedef struct Step {
+typedef struct OffsetRange {
   size_t first, end;
-} Step;
+} OffsetRange;
 
-static Step choose_step(size_t offset) {
-  static __thread Step streams[STREAMS];
+static OffsetRange choose_step(size_t offset) {
+  static __thread OffsetRange streams[STREAMS];
   size_t page = os_page_size();
   size_t faults = __atomic_fetch_add(&protection.faults, 1, __ATOMIC_RELAXED);
   size_t size = page << min_size(faults / FAULTS_PER_DOUBLING, MOST_DOUBLINGS);
-  for (Step *last = streams; last < streams + STREAMS; last++) {
+  for (OffsetRange *last = streams; last < streams + STREAMS; last++) {
     if (last->end != 0 && offset - last->end < STREAM_REACH * page) {
       size = max_size(size, min_size(2 * (last->end - last->first), MOST_STREAM_PAGES * page));
-      return *last = (Step){last->end, max_size(last->end + size, align_down(offset, page) + page)};
+      return *last = (OffsetRange){last->end,
+                                   max_size(last->end + size, align_down(offset, page) + page)};
     }
   }
   size_t first = align_down(offset, size);
-  return streams[faults % STREAMS] = (Step){first, first + size};
+  return streams[faults % STREAMS] = (OffsetRange){first, first + size};
 }
 
 /* The map is written last. So whichever way this races with a thread that calls a page clean and
    then protects it, the page ends up protected or called written. */
 static bool lift_around(WatchedRegion region, const char *address) {
-  Step step = choose_step((size_t)(address - region.span.start));
+  OffsetRange step = choose_step((size_t)(address - region.span.start));
   size_t size = (size_t)(region.span.end - region.span.start);
   size_t first = step.first;
   size_t end = min_size(step.end, size);

@@ -94,14 +94,14 @@ static bool send_part(int connection, struct iovec part, int descriptor) {
 
 static bool send_message(int connection, Topic topic, const struct iovec *parts, size_t count,
                          int descriptor) {
-  Greeting greeting = {.version = CROFT_VERSION, .topic = topic};
-  memcpy(greeting.token, session.token, TOKEN_LENGTH);
+  MessageHeader header = {.version = CROFT_VERSION, .topic = topic};
+  memcpy(header.token, session.token, TOKEN_LENGTH);
   const char *program = program_invocation_short_name;
-  memcpy(greeting.program, program, strnlen(program, PROGRAM_NAME_SIZE - 1));
+  memcpy(header.program, program, strnlen(program, PROGRAM_NAME_SIZE - 1));
   for (size_t i = 0; i < count; i++) {
-    greeting.length += parts[i].iov_len;
+    header.length += parts[i].iov_len;
   }
-  bool sent = send_part(connection, (struct iovec){&greeting, sizeof greeting}, descriptor);
+  bool sent = send_part(connection, (struct iovec){&header, sizeof header}, descriptor);
   for (size_t i = 0; sent && i < count; i++) {
     sent = send_part(connection, parts[i], -1);
   }
@@ -137,8 +137,8 @@ bool channel_ask(Topic topic, const struct iovec *parts, size_t count, int descr
   return converse(topic, parts, count, descriptor, true);
 }
 
-void channel_report_blindness(Blindness blindness) {
-  channel_ask(TOPIC_BLIND, &(struct iovec){&blindness, sizeof blindness}, 1, -1);
+void channel_report_blind_spot(BlindSpot blind_spot) {
+  channel_ask(TOPIC_BLIND, &(struct iovec){&blind_spot, sizeof blind_spot}, 1, -1);
 }
 
 static bool sets(const char *entry, const char *prefix, const char *part) {

@@ -25,4 +25,4 @@ bool channel_tell(Topic topic, const struct iovec *parts, size_t count);
 bool channel_ask(Topic topic, const struct iovec *parts, size_t count, int descriptor);
 
 /* Says that the inspector misses some of this process's blocks. */
-void channel_report_blindness(Blindness blindness);
+void channel_report_blind_spot(BlindSpot blind_spot);

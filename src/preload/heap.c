@@ -198,7 +198,7 @@ void heap_report_bypass(void) {
   if (libc_figures != NULL) {
     LibcFigures figures = libc_figures();
     if (figures.arena + figures.hblkhd != 0) {
-      channel_report_blindness(BLIND_DIRECT_LIBC);
+      channel_report_blind_spot(BLIND_DIRECT_LIBC);
     }
   }
 }

@@ -55,7 +55,7 @@ bool lifecycle_start(bool serves_malloc, ExitHandler *at_exit) {
   if (serves_malloc) {
     exit_handler = at_exit;
   } else {
-    channel_report_blindness(BLIND_OWN_MALLOC);
+    channel_report_blind_spot(BLIND_OWN_MALLOC);
   }
   channel_ask(TOPIC_LOADED, NULL, 0, -1);
   return serves_malloc;

@@ -2,7 +2,7 @@
  *
  * The command listens on an abstract Unix socket. A process connects for one message and closes
  * again, so it keeps no descriptor, and needs no access to any file. Both sides come from one
- * build, which the greeting checks; nothing here is stored. */
+ * build, which the header checks; nothing here is stored. */
 #pragma once
 
 #include "os/frame.h"
@@ -24,7 +24,7 @@ typedef enum Topic {
   TOPIC_UNLOADING,  /* nothing: a library may be about to go */
   TOPIC_EXECUTING,  /* an Execution, and a descriptor of the program's file */
   TOPIC_EXITING,    /* nothing */
-  TOPIC_BLIND,      /* a Blindness */
+  TOPIC_BLIND,      /* a BlindSpot */
   TOPIC_SEARCHABLE, /* a LeakRequest, for later; the child of a fork does not wait */
   TOPIC_SEARCH,     /* a LeakRequest */
   TOPIC_MISUSE,     /* a Misuse, then the stack log */
@@ -38,23 +38,23 @@ typedef struct Execution {
 } Execution;
 
 /* Why an inspector misses some of its process's blocks. */
-typedef enum Blindness {
+typedef enum BlindSpot {
   BLIND_OWN_MALLOC,    /* the program's malloc does not lead to it */
   BLIND_DIRECT_LIBC,   /* something has called the C library's allocator around it */
   BLIND_NO_LOG,        /* it could not share a stack log with the command */
   BLIND_OLD_COLLECTOR, /* the collector lacks functions that profiling needs */
-  BLINDNESS_COUNT
-} Blindness;
+  BLIND_SPOT_COUNT
+} BlindSpot;
 
 typedef enum ProfiledHeap { HEAP_MALLOC, HEAP_COLLECTED, PROFILED_HEAP_COUNT } ProfiledHeap;
 
-typedef struct Greeting {
+typedef struct MessageHeader {
   char token[TOKEN_LENGTH];
   char version[16]; /* CROFT_VERSION */
   char program[PROGRAM_NAME_SIZE];
   uint64_t topic;
   uint64_t length; /* of what follows */
-} Greeting;
+} MessageHeader;
 
 typedef struct LeakRequest {
   uint64_t identity;     /* a random number, which an exec or a reused process id would not have */

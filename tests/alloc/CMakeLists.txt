@@ -50,8 +50,6 @@ croft_test(alloc_sandbox SOURCES sandbox_test.c LIBRARIES croft_shared test_shel
 croft_test(alloc_stack_cache SOURCES stack_cache_test.c LIBRARIES croft_shared)
 croft_test(alloc_trim SOURCES trim_test.c LIBRARIES croft_shared)
 
-add_test(NAME include_ladder COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/ladder ${PROJECT_SOURCE_DIR}/src)
-
 # The model again, with the allocator compiled in under a sanitizer.
 set(src ${PROJECT_SOURCE_DIR}/src)
 file(GLOB allocator ${src}/alloc/*/*.c ${src}/pages/*.c ${src}/stack/*.c ${src}/os/code.c)

@@ -57,16 +57,16 @@ TEST(another_user_and_a_missing_capability_are_told_apart) {
 }
 
 TEST(each_other_refusal_has_its_own_remedy) {
-  assert_contains(refusal_explain(&(Circumstances){.yama_scope = 1}), "ptrace_scope=0");
+  assert_contains(refusal_explain(&(AccessContext){.yama_scope = 1}), "ptrace_scope=0");
   assert_contains(
-      refusal_explain(&(Circumstances){.yama_scope = 3, .is_root = true, .may_trace = true}),
+      refusal_explain(&(AccessContext){.yama_scope = 3, .is_root = true, .may_trace = true}),
       "even to root");
-  assert_contains(refusal_explain(&(Circumstances){.yama_scope = 1, .other_user = "redis"}),
+  assert_contains(refusal_explain(&(AccessContext){.yama_scope = 1, .other_user = "redis"}),
                   "another user, redis");
-  assert_contains(refusal_explain(&(Circumstances){.privileged = true}), "not dumpable");
-  assert_contains(refusal_explain(&(Circumstances){.other_group = true}), "another group");
+  assert_contains(refusal_explain(&(AccessContext){.privileged = true}), "not dumpable");
+  assert_contains(refusal_explain(&(AccessContext){.other_group = true}), "another group");
   assert_contains(
-      refusal_explain(&(Circumstances){.yama_scope = 1, .is_root = true, .may_trace = true}),
+      refusal_explain(&(AccessContext){.yama_scope = 1, .is_root = true, .may_trace = true}),
       "security module");
 }
 

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 static void add(Row *row, const char *figure, double value) {
-  Sample *sample = APPEND(row->samples, row->sample_count);
+  Measurement *sample = APPEND(row->samples, row->sample_count);
   sample->round = (unsigned)row->sample_count;
   sample_set(sample, figure, value);
 }

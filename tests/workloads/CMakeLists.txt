@@ -1,6 +1,6 @@
 if(NOT TARGET croft_tool)
   return()
 endif()
-croft_test(classic_test SOURCES classic_test.c LIBRARIES croft_classic)
+croft_test(classic_test SOURCES classic_test.c LIBRARIES croft_classic croft_catalogue)
 croft_test(published_test SOURCES published_test.c LIBRARIES test_shell)
 croft_test(catalogue_test SOURCES catalogue_test.c LIBRARIES croft_catalogue test_shell)

@@ -1,7 +1,7 @@
 /* Everything that the catalogue offers can be run, and does the same work whoever serves it. */
+#include "bench/catalogue.h"
+#include "bench/draw.h"
 #include "support/shell.h"
-#include "workloads/catalogue.h"
-#include "workloads/draw.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,12 +1,11 @@
 #include "bench/trials.h"
 
-#include "classic/classic.h"
+#include "bench/draw.h"
 #include "support/child.h"
 #include "support/environment.h"
 #include "support/locate.h"
 #include "support/memory.h"
 #include "support/program.h"
-#include "workloads/draw.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

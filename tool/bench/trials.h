@@ -1,8 +1,8 @@
 /* Turning a case of a built-in workload into a trial. */
 #pragma once
 
+#include "bench/catalogue.h"
 #include "report/comparison.h"
-#include "workloads/catalogue.h"
 
 typedef struct Candidates {
   Contenders contenders;

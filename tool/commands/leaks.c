@@ -38,13 +38,13 @@ static const char help[] =
 /* The status is LeakSanitizer's, which scripts already know. */
 enum { DEFAULT_TOP = 20, DEFAULT_EXIT_CODE = 23, JSON_VERSION = 1 };
 
-typedef struct Watched {
+typedef struct CheckedProcess {
   LeakRequest request;
   enum { RUNNING, ENDED } state;
   bool searched, printed;
   bool is_executing; /* its heap may go at any moment, and with it all that it has lost */
   LeakReport report; /* the latest */
-} Watched;
+} CheckedProcess;
 
 typedef struct LeakRun {
   Session session;
@@ -52,12 +52,12 @@ typedef struct LeakRun {
   const char *json_path;
   size_t top;
   int exit_code;
-  Watched *processes;
+  CheckedProcess *processes;
   size_t process_count;
   bool is_unwritten; /* the JSON; the user has been told */
 } LeakRun;
 
-static void search(LeakRun *run, Watched *watched, bool at_exit) {
+static void search(LeakRun *run, CheckedProcess *watched, bool at_exit) {
   const Process *process = &watched->report.process;
   Findings findings;
   int error = search_process(process->pid, &watched->request, &run->suppressions, &findings);
@@ -78,7 +78,7 @@ static void search(LeakRun *run, Watched *watched, bool at_exit) {
   watched->state = at_exit || error == ESRCH ? ENDED : RUNNING;
 }
 
-static Watched *find_latest(const LeakRun *run, pid_t pid) {
+static CheckedProcess *find_latest(const LeakRun *run, pid_t pid) {
   for (size_t i = run->process_count; i-- > 0;) {
     if (run->processes[i].report.process.pid == pid) {
       return &run->processes[i];
@@ -89,7 +89,7 @@ static Watched *find_latest(const LeakRun *run, pid_t pid) {
 
 static void on_message(void *context, const Message *message) {
   LeakRun *run = context;
-  Watched *watched = find_latest(run, message->sender.pid);
+  CheckedProcess *watched = find_latest(run, message->sender.pid);
   if (message->topic == TOPIC_EXECUTING && message->length == sizeof(Execution) &&
       watched != NULL) {
     watched->is_executing = ((const Execution *)message->bytes)->replaces_sender;
@@ -142,7 +142,7 @@ static LeakTotals report(LeakRun *run) {
   LeakTotals totals = {0};
   size_t searched = 0;
   for (size_t i = 0; i < run->process_count; i++) {
-    Watched *watched = &run->processes[i];
+    CheckedProcess *watched = &run->processes[i];
     if (watched->state == RUNNING) {
       search(run, watched, false);
     }
@@ -227,7 +227,7 @@ static void read_options(LeakRun *run, int argc, char **argv) {
 
 /* Silence must not pass for a clean result. */
 static void check_searched_at_exit(LeakRun *run, const char *name, int status) {
-  const Watched *program = find_latest(run, run->session.child);
+  const CheckedProcess *program = find_latest(run, run->session.child);
   if (program != NULL && program->report.at_exit) {
     return;
   }

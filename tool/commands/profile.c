@@ -42,7 +42,7 @@ static const char help[] =
 
 enum { DEFAULT_INTERVAL = 256 << 10, DEFAULT_TOP = 10, PROFILE_DEPTH = 64 };
 
-typedef enum Format { FORMAT_PPROF, FORMAT_FOLDED, FORMAT_HTML, FORMAT_COUNT } Format;
+typedef enum ProfileFormat { FORMAT_PPROF, FORMAT_FOLDED, FORMAT_HTML, FORMAT_COUNT } ProfileFormat;
 
 typedef struct ProfileOptions {
   const char *paths[FORMAT_COUNT], *base_path;
@@ -139,7 +139,7 @@ static ProfileOptions read_options(int argc, char **argv) {
 static bool write_files(const ProfileOptions *request, const Profile *profile, const Profile *shown,
                         const BlindSpots *spots) {
   bool written = true;
-  for (Format format = 0; format < FORMAT_COUNT; format++) {
+  for (ProfileFormat format = 0; format < FORMAT_COUNT; format++) {
     const char *path = request->paths[format];
     FILE *file = path == NULL ? NULL : output_open(path);
     if (file != NULL && format == FORMAT_PPROF) {

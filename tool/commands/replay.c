@@ -1,6 +1,6 @@
 /* croft replay: compares allocators on the calls of a trace. */
 
-#include "classic/classic.h"
+#include "bench/catalogue.h"
 #include "commands/command.h"
 #include "report/comparison.h"
 #include "support/format.h"
@@ -99,21 +99,21 @@ static void check_playable(const TraceTotals *totals, const char *path) {
 
 static void write_script(const char *path, TraceRequest request, FILE *script) {
   FILE *file = open_for_rereading(path);
-  Survey survey = {0};
-  Trace trace = read_again(file, path, request, survey_count, &survey);
+  StepCounts counts = {0};
+  Trace trace = read_again(file, path, request, step_counts_add, &counts);
   trace_file_warn(&trace, path);
   if (trace.process_count > 1) {
     request.number = choose_process(&trace);
-    survey_free(&survey);
+    step_counts_free(&counts);
     trace_free(&trace);
-    trace = read_again(file, path, request, survey_count, &survey);
+    trace = read_again(file, path, request, step_counts_add, &counts);
   }
   check_playable(&trace.totals, path);
-  Writer *writer = writer_open(script, &survey, trace.totals.peak_live_bytes);
+  ScriptWriter *writer = writer_open(script, &counts, trace.totals.peak_live_bytes);
   trace_free(&trace);
   trace = read_again(file, path, request, writer_add, writer);
   writer_close(writer);
-  survey_free(&survey);
+  step_counts_free(&counts);
   trace_free(&trace);
 }
 

@@ -30,21 +30,21 @@ static const char help[] =
 #define FIRST_SECONDS 0.25
 #define LATER_SECONDS 1.0
 
-typedef struct Request {
+typedef struct TopOptions {
   pid_t pid;
   double first, later; /* the seconds before each reading */
   uint64_t count;
   const char *json_path;
-} Request;
+} TopOptions;
 
-static Request read_options(int argc, char **argv) {
+static TopOptions read_options(int argc, char **argv) {
   enum { EVERY = 256, COUNT, JSON };
   static const struct option options[] = {{"every", required_argument, NULL, EVERY},
                                           {"count", required_argument, NULL, COUNT},
                                           {"json", required_argument, NULL, JSON},
                                           {"help", no_argument, NULL, 'h'},
                                           {0}};
-  Request request = {.first = FIRST_SECONDS, .later = LATER_SECONDS};
+  TopOptions request = {.first = FIRST_SECONDS, .later = LATER_SECONDS};
   for (int option; (option = next_option(argc, argv, "h", options)) != -1;) {
     switch (option) {
     case EVERY:
@@ -104,9 +104,9 @@ static void show(const View *view, bool is_first) {
 }
 
 static int top_main(int argc, char **argv) {
-  Request request = read_options(argc, argv);
+  TopOptions request = read_options(argc, argv);
   Target target = target_open(request.pid);
-  Presence presence = notes_find(&target);
+  CroftInstances presence = notes_find(&target);
   static Reading first, previous, latest;
   View view = {&target, &presence, &first, &previous, &latest};
   if (!reading_take(&target, &presence, &first)) {

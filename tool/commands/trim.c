@@ -25,16 +25,16 @@ static const char help[] =
 #define DEFAULT_WAIT_SECONDS 2.0
 #define POLL_SECONDS 0.01
 
-typedef struct Request {
+typedef struct TrimOptions {
   pid_t pid;
   double wait;
-} Request;
+} TrimOptions;
 
-static Request read_options(int argc, char **argv) {
+static TrimOptions read_options(int argc, char **argv) {
   enum { WAIT = 256 };
   static const struct option options[] = {
       {"wait", required_argument, NULL, WAIT}, {"help", no_argument, NULL, 'h'}, {0}};
-  Request request = {.wait = DEFAULT_WAIT_SECONDS};
+  TrimOptions request = {.wait = DEFAULT_WAIT_SECONDS};
   for (int option; (option = next_option(argc, argv, "h", options)) != -1;) {
     if (option != WAIT) {
       fputs(help, stdout);
@@ -46,14 +46,14 @@ static Request read_options(int argc, char **argv) {
   return request;
 }
 
-typedef struct Answers {
+typedef struct TrimReplies {
   size_t count;
   double bytes;
-} Answers;
+} TrimReplies;
 
 /* An allocator that has gone on to another command's later request has served this one too. */
-static Answers read_answers(const Target *target, const Copies *allocators) {
-  Answers answers = {0};
+static TrimReplies read_answers(const Target *target, const Copies *allocators) {
+  TrimReplies answers = {0};
   for (size_t i = 0; i < allocators->count; i++) {
     PublishedAllocator published;
     if (!request_read(target, allocators->addresses[i], &published)) {
@@ -77,7 +77,7 @@ static double resident_bytes(const Target *target) {
 }
 
 static int trim_main(int argc, char **argv) {
-  Request request = read_options(argc, argv);
+  TrimOptions request = read_options(argc, argv);
   Target target = target_open(request.pid);
   Copies allocators = notes_find_allocators(&target);
   double before = resident_bytes(&target), deadline = pace_now() + request.wait;
@@ -86,7 +86,7 @@ static int trim_main(int argc, char **argv) {
       request_fail(&target);
     }
   }
-  Answers answers = {0};
+  TrimReplies answers = {0};
   while (answers.count < allocators.count && pace_now() < deadline) {
     pace_sleep(POLL_SECONDS);
     answers = read_answers(&target, &allocators);

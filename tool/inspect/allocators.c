@@ -9,15 +9,15 @@
 #include <unistd.h>
 
 /* Patterns are fnmatch's, with its extensions. */
-typedef struct Signs {
+typedef struct AllocatorSignature {
   const char *name;
   const char *library; /* a pattern for the file names of its shared libraries */
   const char *defined; /* a function that shows a private copy */
   const char *text;    /* a message of its own, which shows one in a stripped file */
   const char *called;  /* a pattern for the allocating functions that the inspectors lack */
-} Signs;
+} AllocatorSignature;
 
-static const Signs signs[KNOWN_ALLOCATOR_COUNT] = {
+static const AllocatorSignature signatures[KNOWN_ALLOCATOR_COUNT] = {
     [KNOWN_CROFT] = {"Croft", "libcroft?(-*).so*", "croft_malloc",
                      "CROFT_OPTIONS: there is no option", NULL},
     [KNOWN_JEMALLOC] = {"jemalloc", "libjemalloc*", "je_malloc",
@@ -36,7 +36,7 @@ static const Signs signs[KNOWN_ALLOCATOR_COUNT] = {
 };
 
 const char *allocator_name(KnownAllocator allocator) {
-  return signs[allocator].name;
+  return signatures[allocator].name;
 }
 
 static bool matches(const char *pattern, const char *text) {
@@ -46,33 +46,33 @@ static bool matches(const char *pattern, const char *text) {
 static uint32_t provided_by(const char *library) {
   uint32_t found = 0;
   for (unsigned i = 0; i < KNOWN_ALLOCATOR_COUNT; i++) {
-    found |= (uint32_t)matches(signs[i].library, library) << i;
+    found |= (uint32_t)matches(signatures[i].library, library) << i;
   }
   return found;
 }
 
-typedef struct Examination {
+typedef struct ElfScan {
   Elf *elf;
   AllocatorUse use;
   bool defines_malloc, exports_malloc;
-} Examination;
+} ElfScan;
 
-static void examine_symbol(Examination *exam, const GElf_Sym *symbol, const char *name,
+static void examine_symbol(ElfScan *exam, const GElf_Sym *symbol, const char *name,
                            bool is_dynamic) {
   bool is_defined = symbol->st_shndx != SHN_UNDEF;
   if (is_defined && GELF_ST_TYPE(symbol->st_info) == STT_FUNC) {
     *(is_dynamic ? &exam->exports_malloc : &exam->defines_malloc) |= strcmp(name, "malloc") == 0;
     for (unsigned i = 0; i < KNOWN_ALLOCATOR_COUNT; i++) {
-      exam->use.contains |= (uint32_t)(strcmp(name, signs[i].defined) == 0) << i;
+      exam->use.contains |= (uint32_t)(strcmp(name, signatures[i].defined) == 0) << i;
     }
   } else if (!is_defined && is_dynamic && GELF_ST_BIND(symbol->st_info) != STB_WEAK) {
     for (unsigned i = 0; i < KNOWN_ALLOCATOR_COUNT; i++) {
-      exam->use.calls |= (uint32_t)matches(signs[i].called, name) << i;
+      exam->use.calls |= (uint32_t)matches(signatures[i].called, name) << i;
     }
   }
 }
 
-static void examine_symbols(Examination *exam, const GElf_Shdr *header, Elf_Data *data) {
+static void examine_symbols(ElfScan *exam, const GElf_Shdr *header, Elf_Data *data) {
   GElf_Sym symbol;
   for (int i = 1; gelf_getsym(data, i, &symbol) != NULL; i++) {
     const char *name = elf_strptr(exam->elf, header->sh_link, symbol.st_name);
@@ -82,7 +82,7 @@ static void examine_symbols(Examination *exam, const GElf_Shdr *header, Elf_Data
   }
 }
 
-static void examine_dynamic(Examination *exam, const GElf_Shdr *header, Elf_Data *data) {
+static void examine_dynamic(ElfScan *exam, const GElf_Shdr *header, Elf_Data *data) {
   GElf_Dyn entry;
   for (int i = 0; gelf_getdyn(data, i, &entry) != NULL; i++) {
     if (entry.d_tag == DT_NEEDED || entry.d_tag == DT_SONAME) {
@@ -92,7 +92,7 @@ static void examine_dynamic(Examination *exam, const GElf_Shdr *header, Elf_Data
   }
 }
 
-static void examine_notes(Examination *exam, Elf_Data *data) {
+static void examine_notes(ElfScan *exam, Elf_Data *data) {
   GElf_Nhdr note;
   size_t name, contents;
   for (size_t at = 0; (at = gelf_getnote(data, at, &note, &name, &contents)) != 0;) {
@@ -105,17 +105,17 @@ static void examine_notes(Examination *exam, Elf_Data *data) {
 }
 
 /* A file that has this table too is the croft command, which only speaks of them. */
-static void examine_texts(Examination *exam, const Elf_Data *data) {
+static void examine_texts(ElfScan *exam, const Elf_Data *data) {
   uint32_t found = 0;
   for (unsigned i = 0; i < KNOWN_ALLOCATOR_COUNT; i++) {
-    const char *text = signs[i].text;
+    const char *text = signatures[i].text;
     found |= (uint32_t)(text && memmem(data->d_buf, data->d_size, text, strlen(text))) << i;
   }
-  const char *own = signs[KNOWN_CROFT].library;
+  const char *own = signatures[KNOWN_CROFT].library;
   exam->use.contains |= found && memmem(data->d_buf, data->d_size, own, strlen(own)) ? 0 : found;
 }
 
-static void examine_section(Examination *exam, Elf_Scn *section, size_t names) {
+static void examine_section(ElfScan *exam, Elf_Scn *section, size_t names) {
   GElf_Shdr header;
   const char *name =
       gelf_getshdr(section, &header) == NULL ? NULL : elf_strptr(exam->elf, names, header.sh_name);
@@ -137,7 +137,7 @@ static void examine_section(Examination *exam, Elf_Scn *section, size_t names) {
 AllocatorUse allocators_in(const char *path) {
   elf_version(EV_CURRENT);
   int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  Examination exam = {.elf = file < 0 ? NULL : elf_begin(file, ELF_C_READ_MMAP, NULL)};
+  ElfScan exam = {.elf = file < 0 ? NULL : elf_begin(file, ELF_C_READ_MMAP, NULL)};
   size_t names;
   if (exam.elf != NULL && elf_getshdrstrndx(exam.elf, &names) == 0) {
     exam.use.provides = provided_by(basename(path));

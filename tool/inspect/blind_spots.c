@@ -32,7 +32,7 @@ void blind_spots_add(BlindSpots *spots, const char *format, ...) {
   free(line);
 }
 
-static ExaminedFile *examine(BlindSpots *spots, pid_t pid, const Mapping *mapping) {
+static ExaminedFile *examine(BlindSpots *spots, pid_t pid, const VmArea *mapping) {
   for (ExaminedFile *file = spots->files; file < spots->files + spots->file_count; file++) {
     if (file->inode == mapping->inode && strcmp(file->path, mapping->path) == 0) {
       return file;
@@ -72,7 +72,7 @@ static void examine_process(BlindSpots *spots, const Process *process, bool is_s
   Maps maps;
   maps_read(process->pid, &maps);
   uint32_t opened = 0, needed = 0;
-  for (const Mapping *mapping = maps.mappings; mapping < maps.mappings + maps.count; mapping++) {
+  for (const VmArea *mapping = maps.mappings; mapping < maps.mappings + maps.count; mapping++) {
     if (mapping->executable && mapping->path != NULL) {
       ExaminedFile *file = examine(spots, process->pid, mapping);
       file->was_loaded_at_start |= is_starting;
@@ -107,17 +107,17 @@ static void judge_execution(BlindSpots *spots, const Message *message) {
   free(link);
 }
 
-static void hear_blindness(BlindSpots *spots, const Message *message) {
-  static const char *const causes[BLINDNESS_COUNT] = {
+static void note_blind_spot(BlindSpots *spots, const Message *message) {
+  static const char *const causes[BLIND_SPOT_COUNT] = {
       [BLIND_OWN_MALLOC] = "has a malloc of its own, so its blocks cannot be seen",
       [BLIND_DIRECT_LIBC] = "reaches the C library's allocator by __libc_malloc or RTLD_DEEPBIND, "
                             "so those blocks cannot be seen",
       [BLIND_NO_LOG] = "could not share memory with croft (is ulimit -v, -f or -n very low?), so "
                        "its blocks cannot be seen",
       [BLIND_OLD_COLLECTOR] = "uses a collector older than libgc 8, whose objects cannot be seen"};
-  Blindness blindness = *(const Blindness *)message->bytes;
-  if (blindness < BLINDNESS_COUNT) {
-    blind_spots_add(spots, "%s %s", message->sender.program, causes[blindness]);
+  BlindSpot blind_spot = *(const BlindSpot *)message->bytes;
+  if (blind_spot < BLIND_SPOT_COUNT) {
+    blind_spots_add(spots, "%s %s", message->sender.program, causes[blind_spot]);
   }
 }
 
@@ -130,8 +130,8 @@ void blind_spots_hear(BlindSpots *spots, const Message *message) {
   if (topic == TOPIC_EXECUTING && message->length == sizeof(Execution) &&
       message->descriptor >= 0) {
     judge_execution(spots, message);
-  } else if (topic == TOPIC_BLIND && message->length == sizeof(Blindness)) {
-    hear_blindness(spots, message);
+  } else if (topic == TOPIC_BLIND && message->length == sizeof(BlindSpot)) {
+    note_blind_spot(spots, message);
   }
 }
 

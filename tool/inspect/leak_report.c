@@ -43,7 +43,7 @@ void leak_report_fill(LeakReport *report, Findings *findings) {
   totals->reachable = findings->reachable;
   totals->suppressed = findings->suppressed;
   for (size_t i = 0; i < findings->loss_count; i++) {
-    const Loss *loss = &findings->losses[i];
+    const LeakGroup *loss = &findings->losses[i];
     tally_add(loss->direct ? &totals->direct : &totals->indirect, loss->tally);
     *APPEND(report->leaks, report->leak_count) =
         (Leak){loss->direct, loss->tally, stack_log_stack(&findings->log, loss->stack)};

@@ -24,9 +24,9 @@ int maps_read(pid_t pid, Maps *maps) {
     return errno;
   }
   char *line = NULL;
-  Mapping below = {0};
+  VmArea below = {0};
   for (size_t capacity = 0; getline(&line, &capacity, file) > 0;) {
-    Mapping mapping = {0};
+    VmArea mapping = {0};
     char access[5];
     int name_at;
     line[strcspn(line, "\n")] = '\0';
@@ -60,11 +60,11 @@ void maps_free(Maps *maps) {
 
 static int compare_address(const void *address, const void *mapping) {
   uintptr_t key = *(const uintptr_t *)address;
-  return (key >= ((const Mapping *)mapping)->end) - (key < ((const Mapping *)mapping)->start);
+  return (key >= ((const VmArea *)mapping)->end) - (key < ((const VmArea *)mapping)->start);
 }
 
-const Mapping *maps_find(const Maps *maps, uintptr_t address) {
+const VmArea *maps_find(const Maps *maps, uintptr_t address) {
   return maps->count == 0
              ? NULL
-             : bsearch(&address, maps->mappings, maps->count, sizeof(Mapping), compare_address);
+             : bsearch(&address, maps->mappings, maps->count, sizeof(VmArea), compare_address);
 }

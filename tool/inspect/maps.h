@@ -9,16 +9,16 @@ typedef struct AddressRange {
   uintptr_t start, end;
 } AddressRange;
 
-typedef struct Mapping {
+typedef struct VmArea {
   uintptr_t start, end;
   bool readable, writable, executable, anonymous;
   bool is_stack; /* the main thread's, or memory just above a guard page */
   char *path;    /* of its file, or NULL */
   uint64_t inode, offset;
-} Mapping;
+} VmArea;
 
 typedef struct Maps {
-  Mapping *mappings; /* in order of address */
+  VmArea *mappings; /* in order of address */
   size_t count;
 } Maps;
 
@@ -27,7 +27,7 @@ int maps_read(pid_t pid, Maps *maps);
 void maps_free(Maps *maps);
 
 /* The mapping that holds `address`, or NULL. */
-const Mapping *maps_find(const Maps *maps, uintptr_t address);
+const VmArea *maps_find(const Maps *maps, uintptr_t address);
 
 typedef struct ProcPath {
   char text[64];

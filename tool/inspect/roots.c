@@ -29,7 +29,7 @@ static void find_seal(void *context, uintptr_t address, const uintptr_t *words, 
 }
 
 /* Where the part of a stack that is in use begins. */
-static uintptr_t stack_start(const Roots *roots, const Mapping *mapping) {
+static uintptr_t stack_start(const Roots *roots, const VmArea *mapping) {
   uintptr_t lowest = mapping->end;
   for (size_t i = 0; i < roots->tracee->thread_count; i++) {
     uintptr_t stack = roots->tracee->threads[i].stack;
@@ -54,7 +54,7 @@ void roots_visit(const Tracee *tracee, const AddressRange *heap, size_t heap_cou
     visit(context, 0, tracee->threads[i].words, THREAD_WORDS);
   }
   for (size_t i = 0; i < tracee->maps.count; i++) {
-    const Mapping *mapping = &tracee->maps.mappings[i];
+    const VmArea *mapping = &tracee->maps.mappings[i];
     for (; roots.heap_count != 0 && roots.heap->end <= mapping->start; roots.heap_count--) {
       roots.heap++;
     }

@@ -13,12 +13,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef enum Fate { FATE_UNSEEN, FATE_REACHABLE, FATE_SUPPRESSED, FATE_DIRECT, FATE_INDIRECT } Fate;
+typedef enum Reachability {
+  BLOCK_UNSEEN,
+  BLOCK_REACHABLE,
+  BLOCK_SUPPRESSED,
+  BLOCK_DIRECT,
+  BLOCK_INDIRECT
+} Reachability;
 
 /* What is known about the blocks of one stack. */
 typedef struct StackNotes {
   uint16_t tried, suppressed; /* a bit for each Routine */
-  uint32_t losses[2];         /* one more than the index of its indirect and direct Loss */
+  uint32_t losses[2];         /* one more than the index of its indirect and direct LeakGroup */
 } StackNotes;
 
 typedef struct Search {
@@ -28,7 +34,7 @@ typedef struct Search {
   HeapGraph graph; /* a row's detail is a copy of its Slab */
   AddressRange *regions;
   size_t region_count;
-  uint8_t *fates;     /* a Fate for each node */
+  uint8_t *states;    /* a Reachability for each node */
   GraphNode *pending; /* room for every node */
   size_t pending_count;
   StackNotes *notes; /* by StackId */
@@ -118,22 +124,22 @@ static bool copy_records(Search *search, pid_t id) {
   return true;
 }
 
-static void reach(Search *search, GraphNode node, Fate fate) {
-  search->fates[node] = (uint8_t)fate;
+static void reach(Search *search, GraphNode node, Reachability state) {
+  search->states[node] = (uint8_t)state;
   search->pending[search->pending_count++] = node;
 }
 
-/* Gives `fate` to all that the pending nodes lead to. `origin` is the lost block at their head. */
-static void spread(Search *search, Fate fate, GraphNode origin) {
+/* Gives `state` to all that the pending nodes lead to. `origin` is the lost block at their head. */
+static void spread(Search *search, Reachability state, GraphNode origin) {
   const HeapGraph *graph = &search->graph;
   while (search->pending_count != 0) {
     GraphNode node = search->pending[--search->pending_count];
     for (size_t edge = graph->first_edge[node]; edge < graph->first_edge[node + 1]; edge++) {
       GraphNode target = graph->edges[edge];
-      if (search->fates[target] == FATE_UNSEEN) {
-        reach(search, target, fate);
-      } else if (search->fates[target] == FATE_DIRECT && target != origin) {
-        search->fates[target] = FATE_INDIRECT; /* it only seemed to be directly lost */
+      if (search->states[target] == BLOCK_UNSEEN) {
+        reach(search, target, state);
+      } else if (search->states[target] == BLOCK_DIRECT && target != origin) {
+        search->states[target] = BLOCK_INDIRECT; /* it only seemed to be directly lost */
       }
     }
   }
@@ -145,8 +151,8 @@ static void reach_from_roots(void *context, uintptr_t address, const uintptr_t *
   Search *search = context;
   for (size_t i = 0; i < count; i++) {
     GraphNode node = heap_graph_find(&search->graph, words[i]);
-    if (node != NO_GRAPH_NODE && search->fates[node] == FATE_UNSEEN) {
-      reach(search, node, FATE_REACHABLE);
+    if (node != NO_GRAPH_NODE && search->states[node] == BLOCK_UNSEEN) {
+      reach(search, node, BLOCK_REACHABLE);
     }
   }
 }
@@ -171,7 +177,7 @@ static StackId stack_of(const Search *search, const BlockRecord *record) {
 }
 
 static void suppress_if_known(Search *search, GraphNode node, const BlockRecord *record) {
-  if (search->fates[node] != FATE_UNSEEN) {
+  if (search->states[node] != BLOCK_UNSEEN) {
     return;
   }
   StackNotes *notes = &search->notes[stack_of(search, record)];
@@ -184,35 +190,35 @@ static void suppress_if_known(Search *search, GraphNode node, const BlockRecord 
     free(stack.locations);
   }
   if (notes->suppressed & routine) {
-    reach(search, node, FATE_SUPPRESSED);
-    spread(search, FATE_SUPPRESSED, node);
+    reach(search, node, BLOCK_SUPPRESSED);
+    spread(search, BLOCK_SUPPRESSED, node);
   }
 }
 
 static void trace_if_lost(Search *search, GraphNode node, const BlockRecord *record) {
   (void)record;
-  if (search->fates[node] == FATE_UNSEEN) {
-    reach(search, node, FATE_DIRECT);
-    spread(search, FATE_INDIRECT, node);
+  if (search->states[node] == BLOCK_UNSEEN) {
+    reach(search, node, BLOCK_DIRECT);
+    spread(search, BLOCK_INDIRECT, node);
   }
 }
 
-static Tally *tally_of_loss(Search *search, StackId stack, bool direct) {
+static Tally *tally_of_group(Search *search, StackId stack, bool direct) {
   Findings *findings = search->findings;
   uint32_t *number = &search->notes[stack].losses[direct];
   if (*number == 0) {
-    *APPEND(findings->losses, findings->loss_count) = (Loss){.stack = stack, .direct = direct};
+    *APPEND(findings->losses, findings->loss_count) = (LeakGroup){.stack = stack, .direct = direct};
     *number = (uint32_t)findings->loss_count;
   }
   return &findings->losses[*number - 1].tally;
 }
 
 static void count_block(Search *search, GraphNode node, const BlockRecord *record) {
-  Fate fate = search->fates[node];
-  Tally *tally = fate == FATE_REACHABLE ? &search->findings->reachable
-                 : fate == FATE_SUPPRESSED
+  Reachability state = search->states[node];
+  Tally *tally = state == BLOCK_REACHABLE ? &search->findings->reachable
+                 : state == BLOCK_SUPPRESSED
                      ? &search->findings->suppressed
-                     : tally_of_loss(search, stack_of(search, record), fate == FATE_DIRECT);
+                     : tally_of_group(search, stack_of(search, record), state == BLOCK_DIRECT);
   tally->blocks++;
   tally->bytes += record->size;
 }
@@ -220,7 +226,7 @@ static void count_block(Search *search, GraphNode node, const BlockRecord *recor
 static void judge_blocks(Search *search) {
   search->notes =
       must_allocate(search->findings->log.capacity / sizeof(uint64_t) + 1, sizeof(StackNotes));
-  spread(search, FATE_REACHABLE, NO_GRAPH_NODE);
+  spread(search, BLOCK_REACHABLE, NO_GRAPH_NODE);
   if (search->suppressions->count != 0) {
     for_own_blocks(search, suppress_if_known);
   }
@@ -256,7 +262,7 @@ static int read_process(const Tracee *tracee, void *context) {
     error = EBADMSG;
   }
   if (error == 0 && search->graph.node_count != 0) {
-    search->fates = must_allocate(search->graph.node_count, sizeof *search->fates);
+    search->states = must_allocate(search->graph.node_count, sizeof *search->states);
     search->pending = must_allocate(search->graph.node_count, sizeof *search->pending);
     qsort(search->regions, search->region_count, sizeof *search->regions, compare_ranges);
     roots_visit(tracee, search->regions, search->region_count, reach_from_roots, search);
@@ -290,7 +296,7 @@ int search_process(pid_t pid, const LeakRequest *request, const Words *suppressi
   }
   heap_graph_free(&search.graph);
   free(search.regions);
-  free(search.fates);
+  free(search.states);
   free(search.pending);
   free(search.notes);
   return error;

@@ -11,14 +11,14 @@ typedef struct Tally {
 } Tally;
 
 /* Lost blocks that were allocated in one place, and lost in one way. */
-typedef struct Loss {
+typedef struct LeakGroup {
   StackId stack;
   bool direct; /* no other lost block points to them, or they stand for a cycle */
   Tally tally;
-} Loss;
+} LeakGroup;
 
 typedef struct Findings {
-  Loss *losses;
+  LeakGroup *losses;
   size_t loss_count;
   Tally reachable, suppressed;
   StackLogReader log; /* of a copy */

@@ -31,9 +31,9 @@ enum { MAX_CALLERS = 256 };
 
 typedef struct Caller {
   int connection, descriptor;
-  Greeting greeting;
+  MessageHeader header;
   char *body;
-  size_t received; /* of the greeting and the body together */
+  size_t received; /* of the header and the body together */
 } Caller;
 
 typedef struct Listener {
@@ -85,17 +85,17 @@ static ssize_t receive(Caller *caller, void *place, size_t size) {
   return count;
 }
 
-static bool accept_greeting(const Listener *listener, Caller *caller) {
-  const Greeting *greeting = &caller->greeting;
-  if (memcmp(greeting->token, listener->token, TOKEN_LENGTH) != 0 ||
-      greeting->length > MAX_MESSAGE_LENGTH) {
+static bool accept_header(const Listener *listener, Caller *caller) {
+  const MessageHeader *header = &caller->header;
+  if (memcmp(header->token, listener->token, TOKEN_LENGTH) != 0 ||
+      header->length > MAX_MESSAGE_LENGTH) {
     return false;
   }
-  if (strncmp(greeting->version, CROFT_VERSION, sizeof greeting->version) != 0) {
+  if (strncmp(header->version, CROFT_VERSION, sizeof header->version) != 0) {
     complain("%s is from another version of Croft; reinstall it", listener->session->library);
     return false;
   }
-  caller->body = must_allocate(greeting->length + 1, 1);
+  caller->body = must_allocate(header->length + 1, 1);
   return true;
 }
 
@@ -110,11 +110,11 @@ static void deliver(Listener *listener, const Caller *caller) {
   struct ucred peer = {0};
   getsockopt(caller->connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
   Message message = {.sender.pid = peer.pid,
-                     .topic = (Topic)caller->greeting.topic,
+                     .topic = (Topic)caller->header.topic,
                      .bytes = caller->body,
-                     .length = caller->greeting.length,
+                     .length = caller->header.length,
                      .descriptor = caller->descriptor};
-  char *name = must_format("%.*s", PROGRAM_NAME_SIZE - 1, caller->greeting.program);
+  char *name = must_format("%.*s", PROGRAM_NAME_SIZE - 1, caller->header.program);
   char *printable = text_line(name);
   snprintf(message.sender.program, sizeof message.sender.program, "%s", printable);
   free(printable);
@@ -130,22 +130,22 @@ static void deliver(Listener *listener, const Caller *caller) {
 }
 
 /* Reads what has arrived. Returns whether more is to come. */
-static bool hear(Listener *listener, Caller *caller) {
+static bool advance(Listener *listener, Caller *caller) {
   for (;;) {
-    bool greeted = caller->body != NULL;
-    size_t wanted = sizeof(Greeting) + (greeted ? caller->greeting.length : 0);
-    if (greeted && caller->received == wanted) {
+    bool has_header = caller->body != NULL;
+    size_t wanted = sizeof(MessageHeader) + (has_header ? caller->header.length : 0);
+    if (has_header && caller->received == wanted) {
       deliver(listener, caller);
       return false;
     }
-    char *place = greeted ? caller->body + (caller->received - sizeof(Greeting))
-                          : (char *)&caller->greeting + caller->received;
+    char *place = has_header ? caller->body + (caller->received - sizeof(MessageHeader))
+                             : (char *)&caller->header + caller->received;
     ssize_t count = receive(caller, place, wanted - caller->received);
     if (count <= 0) {
       return count < 0 && (errno == EAGAIN || errno == EINTR);
     }
     caller->received += (size_t)count;
-    if (!greeted && caller->received == wanted && !accept_greeting(listener, caller)) {
+    if (!has_header && caller->received == wanted && !accept_header(listener, caller)) {
       return false;
     }
   }
@@ -165,7 +165,7 @@ static void hang_up(Listener *listener, size_t index) {
 static void serve(Listener *listener) {
   for (;;) {
     for (size_t i = 0; i < listener->caller_count; i++) {
-      if (!hear(listener, &listener->callers[i])) {
+      if (!advance(listener, &listener->callers[i])) {
         hang_up(listener, i--);
       }
     }

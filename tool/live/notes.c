@@ -20,7 +20,8 @@ typedef struct LoadedFile {
   bool has_code;
 } LoadedFile;
 
-static void add_copy(const Target *target, Presence *presence, uint32_t type, uintptr_t address) {
+static void add_copy(const Target *target, CroftInstances *presence, uint32_t type,
+                     uintptr_t address) {
   PublishedHeader header;
   if ((type != PUBLISHED_ALLOCATOR && type != PUBLISHED_COLLECTOR) ||
       !target_read(target, address, &header, sizeof header)) {
@@ -43,7 +44,7 @@ static void add_copy(const Target *target, Presence *presence, uint32_t type, ui
   copies->addresses[copies->count++] = address;
 }
 
-static void search_notes(const Target *target, Presence *presence, const LoadedFile *file,
+static void search_notes(const Target *target, CroftInstances *presence, const LoadedFile *file,
                          uintptr_t start, const Elf64_Phdr *segment) {
   static char notes[NOTES_SIZE_MAX];
   size_t size = min_size(segment->p_filesz, sizeof notes), unit = segment->p_align == 8 ? 8 : 4;
@@ -69,7 +70,7 @@ static void search_notes(const Target *target, Presence *presence, const LoadedF
 }
 
 /* Everything is read from memory, since the file may have been replaced or deleted. */
-static void search_file(const Target *target, Presence *presence, const LoadedFile *file) {
+static void search_file(const Target *target, CroftInstances *presence, const LoadedFile *file) {
   Elf64_Ehdr header;
   Elf64_Phdr segments[SEGMENTS_MAX];
   if (!file->has_code || file->start == 0 ||
@@ -95,11 +96,11 @@ static void search_file(const Target *target, Presence *presence, const LoadedFi
 }
 
 /* Returns whether a file has the name of Croft's library. */
-static bool search_mappings(const Target *target, Presence *presence, const Maps *maps) {
+static bool search_mappings(const Target *target, CroftInstances *presence, const Maps *maps) {
   LoadedFile file = {0};
   bool named = false;
   for (size_t i = 0; i < maps->count; i++) {
-    const Mapping *mapping = &maps->mappings[i];
+    const VmArea *mapping = &maps->mappings[i];
     if (mapping->inode == 0) {
       continue;
     }
@@ -121,13 +122,13 @@ static bool search_mappings(const Target *target, Presence *presence, const Maps
   return named;
 }
 
-Presence notes_find(const Target *target) {
+CroftInstances notes_find(const Target *target) {
   Maps maps;
   int error = maps_read(target_thread(target), &maps);
   if (error != 0) {
     fail(EXIT_FAILURE, "cannot read the mappings of %s: %s", target->label, strerror(error));
   }
-  Presence presence = {0};
+  CroftInstances presence = {0};
   bool named = search_mappings(target, &presence, &maps);
   maps_free(&maps);
   if (presence.version == NULL && named) {
@@ -143,7 +144,7 @@ Presence notes_find(const Target *target) {
 }
 
 Copies notes_find_allocators(const Target *target) {
-  Presence presence = notes_find(target);
+  CroftInstances presence = notes_find(target);
   if (presence.allocators.count == 0) {
     fail(EXIT_FAILURE,
          "%s runs on Croft's collector, but this needs Croft's malloc; 'croft top %d' shows the "

@@ -12,13 +12,13 @@ typedef struct Copies {
   size_t count;
 } Copies;
 
-typedef struct Presence {
+typedef struct CroftInstances {
   Copies allocators, collectors;
   char *version; /* printable */
-} Presence;
+} CroftInstances;
 
 /* Ends the command unless the process runs on Croft, in a version whose layout it knows. */
-Presence notes_find(const Target *target);
+CroftInstances notes_find(const Target *target);
 
 /* The same, for a command that the collector alone is not enough for. */
 Copies notes_find_allocators(const Target *target);

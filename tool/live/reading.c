@@ -34,7 +34,7 @@ static void balance(Reading *reading) {
   reading->resident = anonymous + reading->residency.files;
 }
 
-bool reading_take(const Target *target, const Presence *presence, Reading *reading) {
+bool reading_take(const Target *target, const CroftInstances *presence, Reading *reading) {
   memset(reading, 0, sizeof *reading);
   reading->time = pace_now();
   bool alive = true;

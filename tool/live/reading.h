@@ -37,7 +37,7 @@ typedef struct Reading {
 } Reading;
 
 /* Fails once the process has ended. */
-bool reading_take(const Target *target, const Presence *presence, Reading *reading);
+bool reading_take(const Target *target, const CroftInstances *presence, Reading *reading);
 
 /* malloc's live bytes and the collector's. */
 uint64_t reading_live_bytes(const Reading *reading);

@@ -4,7 +4,7 @@
 
 enum { YAMA_NOBODY = 3 };
 
-char *refusal_explain(const Circumstances *circumstances) {
+char *refusal_explain(const AccessContext *circumstances) {
   if (circumstances->yama_scope >= YAMA_NOBODY) {
     return must_copy("Yama forbids it even to root (kernel.yama.ptrace_scope is 3); only a reboot "
                      "with a lower setting changes that");

@@ -4,14 +4,14 @@
 #include <stdbool.h>
 
 /* What goes into the kernel's decision. */
-typedef struct Circumstances {
+typedef struct AccessContext {
   const char *other_user; /* the process's user, if it is not the command's; otherwise NULL */
   bool other_group;
   bool is_root;    /* the command */
   bool may_trace;  /* the command has CAP_SYS_PTRACE */
   bool privileged; /* the process is not dumpable, or has capabilities that the command lacks */
   int yama_scope;  /* zero where there is no Yama */
-} Circumstances;
+} AccessContext;
 
 /* A cause and its remedy, which the caller frees. */
-char *refusal_explain(const Circumstances *circumstances);
+char *refusal_explain(const AccessContext *circumstances);

@@ -66,7 +66,7 @@ static Files files_of(const Target *target) {
 /* If an upgrade has replaced the file that is mapped at `address`, returns the kernel's name for
  * the old one. Without privileges only the program's own can be opened. Otherwise NULL. */
 static char *find_replaced(const Files *files, uintptr_t address) {
-  const Mapping *mapping = maps_find(&files->maps, address);
+  const VmArea *mapping = maps_find(&files->maps, address);
   if (mapping == NULL || mapping->path == NULL || fnmatch("* (deleted)", mapping->path, 0) != 0) {
     return NULL;
   }

@@ -19,12 +19,12 @@
 #include <unistd.h>
 
 /* Enough for a status file, unless the process is in thousands of groups. */
-typedef struct Text {
+typedef struct StatusFile {
   char text[32 << 10];
-} Text;
+} StatusFile;
 
 /* Empty if the file cannot be read. */
-static const char *read_text(Text *text, int folder, const char *path) {
+static const char *read_text(StatusFile *text, int folder, const char *path) {
   int file = openat(folder, path, O_RDONLY | O_CLOEXEC);
   ssize_t length = file < 0 ? 0 : read(file, text->text, sizeof text->text - 1);
   text->text[length < 0 ? 0 : length] = '\0';
@@ -35,22 +35,22 @@ static const char *read_text(Text *text, int folder, const char *path) {
 }
 
 /* What follows a name in a status file, or nothing. `name` starts with a newline. */
-static const char *field(const Text *status, const char *name) {
+static const char *field(const StatusFile *status, const char *name) {
   const char *found = strstr(status->text, name);
   return found == NULL ? "" : found + strlen(name);
 }
 
-static uint64_t number(const Text *status, const char *name, int base) {
+static uint64_t number(const StatusFile *status, const char *name, int base) {
   return strtoull(field(status, name), NULL, base);
 }
 
-static bool has_memory(const Text *status) {
+static bool has_memory(const StatusFile *status) {
   return *field(status, "\nVmRSS:") != '\0';
 }
 
 /* Once the first thread has ended, the process's own entries are empty, and another thread's must
  * serve. Returns that thread's id and reads its status, or returns zero if none is left. */
-static pid_t find_living_thread(const Target *target, Text *status) {
+static pid_t find_living_thread(const Target *target, StatusFile *status) {
   int folder = openat(target->folder, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   DIR *threads = folder < 0 ? NULL : fdopendir(folder);
   if (threads == NULL) {
@@ -68,13 +68,13 @@ static pid_t find_living_thread(const Target *target, Text *status) {
 }
 
 pid_t target_thread(const Target *target) {
-  Text status;
+  StatusFile status;
   pid_t thread = find_living_thread(target, &status);
   return thread == 0 ? target->pid : thread;
 }
 
 /* The first of a process's real, effective and saved ids that is not `own`, or else `own`. */
-static unsigned other_id(const Text *status, const char *name, unsigned own) {
+static unsigned other_id(const StatusFile *status, const char *name, unsigned own) {
   char *cursor = (char *)field(status, name);
   for (int i = 0; i < 3 && *cursor != '\0'; i++) {
     unsigned id = (unsigned)strtoul(cursor, &cursor, 10);
@@ -86,13 +86,13 @@ static unsigned other_id(const Text *status, const char *name, unsigned own) {
 }
 
 static _Noreturn void explain_refusal(const Target *target) {
-  static Text own, theirs, yama;
+  static StatusFile own, theirs, yama;
   read_text(&own, AT_FDCWD, "/proc/self/status");
   read_text(&theirs, target->folder, "status");
   uint64_t capabilities = number(&own, "\nCapEff:", 16);
   struct stat file;
   bool dumpable = fstatat(target->folder, "mem", &file, 0) == 0 && file.st_uid == geteuid();
-  Circumstances circumstances = {
+  AccessContext circumstances = {
       .other_group = other_id(&theirs, "\nGid:", getegid()) != getegid(),
       .is_root = geteuid() == 0,
       .may_trace = capabilities >> CAP_SYS_PTRACE & 1,
@@ -135,7 +135,7 @@ Target target_open(pid_t pid) {
   } else if (target.folder < 0) {
     fail(EXIT_FAILURE, "there is no process %d", pid);
   }
-  Text text;
+  StatusFile text;
   read_text(&text, target.folder, "comm");
   text.text[strcspn(text.text, "\n")] = '\0';
   target.name = text_line(text.text);
@@ -162,7 +162,7 @@ bool target_write(const Target *target, uintptr_t address, const void *bytes, si
 }
 
 bool target_residency(const Target *target, Residency *residency) {
-  Text status;
+  StatusFile status;
   if (find_living_thread(target, &status) == 0) {
     return false;
   }

@@ -70,7 +70,7 @@ static void print_parts(FILE *out, const View *view) {
   fprintf(out, "%41s %12s\n", "now", "change");
   print_row(out, 0, "Resident", first->resident, latest->resident);
   for (Part part = 0; part < PART_COUNT; part++) {
-    const Presence *presence = view->presence;
+    const CroftInstances *presence = view->presence;
     if (part >= PART_OTHER ||
         (part == PART_COLLECTED ? presence->collectors : presence->allocators).count != 0) {
       print_row(out, 2, parts[part].label, first->parts[part], latest->parts[part]);

@@ -5,7 +5,7 @@
 
 typedef struct View {
   const Target *target;
-  const Presence *presence;
+  const CroftInstances *presence;
   const Reading *first;    /* changes are since this one */
   const Reading *previous; /* and rates since this one */
   const Reading *latest;

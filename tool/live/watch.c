@@ -25,16 +25,16 @@
 /* How many frames of a stack may be the allocator's own. */
 enum { ALLOCATOR_FRAMES_MAX = 4 };
 
-typedef struct Watch {
+typedef struct LiveProfile {
   Target target;
   Copies allocators;
   uint64_t session;
   size_t depth;
   bool from_start; /* the process samples all the time, and needs no request */
   Snapshot start[COPIES_MAX], middle[COPIES_MAX], end[COPIES_MAX];
-} Watch;
+} LiveProfile;
 
-static bool take(const Watch *watch, Snapshot *snapshots) {
+static bool take(const LiveProfile *watch, Snapshot *snapshots) {
   bool alive = true;
   for (size_t i = 0; alive && i < watch->allocators.count; i++) {
     alive = snapshot_take(&watch->target, watch->allocators.addresses[i], watch->session,
@@ -43,7 +43,7 @@ static bool take(const Watch *watch, Snapshot *snapshots) {
   return alive;
 }
 
-static bool begin_session(const Watch *watch, const WatchRequest *request) {
+static bool begin_session(const LiveProfile *watch, const WatchRequest *request) {
   bool alive = true;
   for (size_t i = 0; alive && !watch->from_start && i < watch->allocators.count; i++) {
     uintptr_t allocator = watch->allocators.addresses[i];
@@ -55,7 +55,7 @@ static bool begin_session(const Watch *watch, const WatchRequest *request) {
 }
 
 /* The newest command takes over, so that one which was killed holds nobody up. */
-static bool beat(const Watch *watch, uint64_t number) {
+static bool beat(const LiveProfile *watch, uint64_t number) {
   for (size_t i = 0; !watch->from_start && i < watch->allocators.count; i++) {
     uintptr_t allocator = watch->allocators.addresses[i];
     PublishedAllocator published;
@@ -74,7 +74,7 @@ static bool beat(const Watch *watch, uint64_t number) {
 
 typedef enum Ending { ENDING_DUE, ENDING_INTERRUPTED, ENDING_GONE } Ending;
 
-static Ending sample_until(Watch *watch, double deadline) {
+static Ending sample_until(LiveProfile *watch, double deadline) {
   while (pace_now() < deadline) {
     if (!beat(watch, request_number()) ||
         (pace_now() - watch->end[0].time >= SAVE_SECONDS && !take(watch, watch->end))) {
@@ -88,7 +88,7 @@ static Ending sample_until(Watch *watch, double deadline) {
 }
 
 /* Returns when sampling stopped. */
-static double sample(Watch *watch, double seconds) {
+static double sample(LiveProfile *watch, double seconds) {
   double start = watch->start[0].time;
   Ending ending = sample_until(watch, start + seconds / 2);
   if (ending == ENDING_DUE) {
@@ -136,7 +136,7 @@ static void cut_allocator_frames(ProcessProfile *process, size_t depth) {
   }
 }
 
-static void make_profile(Profile *profile, const Watch *watch, const Snapshot *snapshots) {
+static void make_profile(Profile *profile, const LiveProfile *watch, const Snapshot *snapshots) {
   for (size_t i = 0; i < watch->allocators.count; i++) {
     snapshot_add_to(profile, &watch->target, &snapshots[i]);
     profile->interval = max_size(profile->interval, snapshots[i].reply.interval);
@@ -148,7 +148,7 @@ static void make_profile(Profile *profile, const Watch *watch, const Snapshot *s
   profile_finish(profile);
 }
 
-static void print_growth(const Watch *watch, const Profile *end, double stop, size_t top) {
+static void print_growth(const LiveProfile *watch, const Profile *end, double stop, size_t top) {
   Profile start = {0}, middle = {0};
   make_profile(&start, watch, watch->start);
   make_profile(&middle, watch, watch->middle);
@@ -162,7 +162,7 @@ static bool lacks_stacks(const ProcessProfile *process) {
   return process->site_count == 1 && process->sites[0].stack.depth == 0;
 }
 
-static void print_caveats(const Watch *watch, const Profile *profile) {
+static void print_caveats(const LiveProfile *watch, const Profile *profile) {
   if (watch->end[0].reply.failed) {
     fail(EXIT_FAILURE, "%s could not get memory for samples", watch->target.label);
   }
@@ -181,7 +181,7 @@ static void print_caveats(const Watch *watch, const Profile *profile) {
 }
 
 void watch_profile(Profile *profile, const WatchRequest *request) {
-  static Watch watch;
+  static LiveProfile watch;
   watch.depth = request->depth;
   watch.target = target_open(request->pid);
   watch.allocators = notes_find_allocators(&watch.target);

@@ -14,16 +14,16 @@
 /* Which lists a contender is in when the user names none. */
 typedef enum DefaultList { GROUP_NONE, GROUP_ALLOCATORS, GROUP_COLLECTORS } DefaultList;
 
-typedef struct Known {
+typedef struct BuiltInContender {
   const char *name;
   DefaultList group;
   ContenderKind kind;
   Takeover takeover;
   const char *sonames; /* the preferred first */
   const char *package; /* Debian's */
-} Known;
+} BuiltInContender;
 
-static const Known known[] = {
+static const BuiltInContender known[] = {
     {"system", GROUP_ALLOCATORS, .kind = CONTENDER_SYSTEM},
     {"glibc", GROUP_NONE, .kind = CONTENDER_GLIBC},
     {"croft", GROUP_ALLOCATORS, .kind = CONTENDER_CROFT, .takeover = TAKEOVER_BOTH},
@@ -75,7 +75,7 @@ static char *find_any(const char *sonames) {
 }
 
 /* Returns the name of a library that is missing, or NULL. */
-static const char *find_known(const Known *entry, Contender *contender) {
+static const char *find_known(const BuiltInContender *entry, Contender *contender) {
   *contender = (Contender){.name = must_copy(entry->name),
                            .base = must_copy(entry->name),
                            .kind = entry->kind,
@@ -111,7 +111,7 @@ Contenders contenders_installed_collectors(void) {
   return installed(GROUP_COLLECTORS);
 }
 
-static Contender must_find_known(const Known *entry) {
+static Contender must_find_known(const BuiltInContender *entry) {
   Contender contender;
   const char *missing = find_known(entry, &contender);
   if (missing != NULL && entry->package != NULL) {

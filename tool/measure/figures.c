@@ -15,7 +15,7 @@ static double wall_seconds(const RunStats *stats) {
   return (double)(stats->end_ns - stats->start_ns) / 1e9;
 }
 
-static void add_usage(Sample *sample, const RunStats *stats) {
+static void add_usage(Measurement *sample, const RunStats *stats) {
   const struct rusage *usage = &stats->usage;
   double user = timeval_seconds(usage->ru_utime), system = timeval_seconds(usage->ru_stime);
   sample_set(sample, WALL_TIME, wall_seconds(stats));
@@ -29,7 +29,7 @@ static void add_usage(Sample *sample, const RunStats *stats) {
   sample_set(sample, "involuntary_switches", (double)usage->ru_nivcsw);
 }
 
-static void add_collector(Sample *sample, const RunStats *stats) {
+static void add_collector(Measurement *sample, const RunStats *stats) {
   double heap = 0, collections = 0, total_pause = 0, longest_pause = 0;
   bool used = false, pauses_seen = true;
   for (size_t i = 0; i < MOST_PROGRAMS && stats->keys[i] != 0; i++) {
@@ -52,7 +52,7 @@ static void add_collector(Sample *sample, const RunStats *stats) {
   }
 }
 
-void add_printed_figures(Sample *sample, const RunResult *run) {
+void add_printed_figures(Measurement *sample, const RunResult *run) {
   Words lines = words_split(run->output, "\n");
   for (size_t i = 0; i < lines.count; i++) {
     char *number = lines.items[i], *end;
@@ -67,16 +67,16 @@ void add_printed_figures(Sample *sample, const RunResult *run) {
   words_free(&lines);
 }
 
-Sample figures_of_run(const RunResult *run, unsigned round) {
-  Sample sample = {.round = round};
+Measurement figures_of_run(const RunResult *run, unsigned round) {
+  Measurement sample = {.round = round};
   add_usage(&sample, run->stats);
   add_collector(&sample, run->stats);
   return sample;
 }
 
-Sample figures_of_server_run(const ServerRun *run, unsigned round) {
+Measurement figures_of_server_run(const ServerRun *run, unsigned round) {
   const RunStats *stats = run->server.stats;
-  Sample sample = figures_of_run(&run->server, round);
+  Measurement sample = figures_of_run(&run->server, round);
   /* The kernel knows the exact peak of each process, but not that of their sum. */
   double peak = sample_get(&sample, PEAK_MEMORY);
   for (size_t i = 0; i < stats->reading_count && i < MOST_READINGS; i++) {
@@ -113,7 +113,7 @@ void keep_points_of_run(const RunResult *run, Row *row) {
   row->point_count = stats->reading_count <= MOST_READINGS ? stats->reading_count : 0;
   row->points = must_resize(row->points, row->point_count, sizeof *row->points);
   for (size_t i = 0; i < row->point_count; i++) {
-    const Reading *reading = &stats->readings[i];
+    const RssReading *reading = &stats->readings[i];
     row->points[i] =
         (MemoryPoint){(double)reading->elapsed_ns / 1e9, (double)reading->resident_bytes};
   }

@@ -5,16 +5,16 @@
 #include "measure/server.h"
 
 /* Those of the stopwatch and the probe. */
-Sample figures_of_run(const RunResult *run, unsigned round);
+Measurement figures_of_run(const RunResult *run, unsigned round);
 
 /* The client's wall time, and the rest from the server. */
-Sample figures_of_server_run(const ServerRun *run, unsigned round);
+Measurement figures_of_server_run(const ServerRun *run, unsigned round);
 
 /* Whether one of those two may give a figure of this name. */
 bool figure_is_built_in(const char *name);
 
 /* Adds each NAME=NUMBER line of the program's output. */
-void add_printed_figures(Sample *sample, const RunResult *run);
+void add_printed_figures(Measurement *sample, const RunResult *run);
 
 /* The text after "checksum=" in the program's output, which the caller frees, or NULL. */
 char *checksum_of_run(const RunResult *run);

@@ -102,7 +102,7 @@ static bool parse_number(const char *text, double *value) {
   return valid;
 }
 
-char *metric_read(const Metric *metric, const RunResult *run, Sample *sample) {
+char *metric_read(const Metric *metric, const RunResult *run, Measurement *sample) {
   char *match = last_match(metric->regex, run->output);
   match = match != NULL ? match : last_match(metric->regex, run->errors);
   if (match == NULL) {

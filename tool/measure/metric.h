@@ -18,4 +18,4 @@ Metric metric_parse(const char *text);
 
 /* Adds the figure to `sample`, from the last match in standard output or else in standard error.
  * Returns NULL, or why it could not, which the caller frees. */
-char *metric_read(const Metric *metric, const RunResult *run, Sample *sample);
+char *metric_read(const Metric *metric, const RunResult *run, Measurement *sample);

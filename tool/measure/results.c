@@ -33,7 +33,7 @@ bool figure_value_is_valid(double value) {
   return value == 0 || (fabs(value) >= 1e-18 && fabs(value) <= 1e18);
 }
 
-static Figure *find_figure(const Sample *sample, const char *name) {
+static Figure *find_figure(const Measurement *sample, const char *name) {
   for (size_t i = 0; i < sample->figure_count; i++) {
     if (strcmp(sample->figures[i].name, name) == 0) {
       return &sample->figures[i];
@@ -42,12 +42,12 @@ static Figure *find_figure(const Sample *sample, const char *name) {
   return NULL;
 }
 
-double sample_get(const Sample *sample, const char *name) {
+double sample_get(const Measurement *sample, const char *name) {
   const Figure *figure = find_figure(sample, name);
   return figure != NULL ? figure->value : NAN;
 }
 
-void sample_set(Sample *sample, const char *name, double value) {
+void sample_set(Measurement *sample, const char *name, double value) {
   Figure *figure = find_figure(sample, name);
   if (figure == NULL) {
     figure = APPEND(sample->figures, sample->figure_count);
@@ -56,7 +56,7 @@ void sample_set(Sample *sample, const char *name, double value) {
   figure->value = value;
 }
 
-void sample_free(Sample *sample) {
+void sample_free(Measurement *sample) {
   for (size_t i = 0; i < sample->figure_count; i++) {
     free(sample->figures[i].name);
   }

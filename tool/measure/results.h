@@ -29,11 +29,11 @@ typedef struct Figure {
 } Figure;
 
 /* One run. */
-typedef struct Sample {
+typedef struct Measurement {
   unsigned round; /* runs of one round were made close together, so they are compared in pairs */
   Figure *figures;
   size_t figure_count;
-} Sample;
+} Measurement;
 
 typedef struct MemoryPoint {
   double seconds;
@@ -42,11 +42,11 @@ typedef struct MemoryPoint {
 
 typedef struct Row {
   char *contender;
-  char *error;     /* why it failed, or NULL; a row with an error has no samples */
-  char *note;      /* something to know when reading its figures, or NULL */
-  char *use;       /* the line to paste, or NULL */
-  bool model;      /* its time and resident memory are those of a simulation, and cannot win */
-  Sample *samples; /* in order of round */
+  char *error;          /* why it failed, or NULL; a row with an error has no samples */
+  char *note;           /* something to know when reading its figures, or NULL */
+  char *use;            /* the line to paste, or NULL */
+  bool model;           /* its time and resident memory are those of a simulation, and cannot win */
+  Measurement *samples; /* in order of round */
   size_t sample_count;
   MemoryPoint *points; /* memory over time, in a typical run */
   size_t point_count;
@@ -93,9 +93,9 @@ bool figure_name_is_valid(const char *name);
 bool figure_value_is_valid(double value);
 
 /* NAN if the sample lacks it. */
-double sample_get(const Sample *sample, const char *name);
-void sample_set(Sample *sample, const char *name, double value);
-void sample_free(Sample *sample);
+double sample_get(const Measurement *sample, const char *name);
+void sample_set(Measurement *sample, const char *name, double value);
+void sample_free(Measurement *sample);
 
 /* Forgets the samples of `round` and later. */
 void row_truncate(Row *row, unsigned round);

@@ -33,9 +33,9 @@ typedef struct ProgramStats {
   uint64_t collections, pauses, total_pause_ns, longest_pause_ns, heap_bytes; /* atomic */
 } ProgramStats;
 
-typedef struct Reading {
+typedef struct RssReading {
   uint64_t elapsed_ns, resident_bytes;
-} Reading;
+} RssReading;
 
 typedef struct RunStats {
   /* The command's. */
@@ -51,7 +51,7 @@ typedef struct RunStats {
   struct rusage usage;
   FileId busiest; /* the program that used most CPU time, if the run was long enough to tell */
   unsigned reading_count;
-  Reading readings[MOST_READINGS];
+  RssReading readings[MOST_READINGS];
   bool was_stopped;             /* the server was running until the command asked for its end */
   uint64_t last_resident_bytes; /* at that moment */
 

@@ -58,9 +58,9 @@ void series_fail(Series *series, char *reason) {
   free(reason);
 }
 
-static void keep_sample(Series *series, const RunResult *run, Sample figures) {
+static void keep_sample(Series *series, const RunResult *run, Measurement figures) {
   Row *row = &series->row;
-  Sample *sample = APPEND(row->samples, row->sample_count);
+  Measurement *sample = APPEND(row->samples, row->sample_count);
   *sample = figures;
 
   double typical = summarize(row, WALL_TIME).median, seconds = sample_get(sample, WALL_TIME);
@@ -90,7 +90,8 @@ static char *objection(const Series *series, const RunResult *run) {
 }
 
 /* Takes `sample`. `printer` is the run whose output holds the metrics. */
-static void take_in(Series *series, const RunResult *run, const RunResult *printer, Sample sample) {
+static void take_in(Series *series, const RunResult *run, const RunResult *printer,
+                    Measurement sample) {
   const Trial *trial = series->trial;
   char *failure = objection(series, run);
   for (size_t i = 0; i < trial->metric_count && failure == NULL; i++) {
@@ -118,7 +119,7 @@ static void run_program(Series *series, const RunSpec *spec, unsigned round) {
   if (failure != NULL) {
     series_fail(series, run_explain(failure, run.error_line));
   } else if (!runs_interruption()) {
-    Sample sample = figures_of_run(&run, round);
+    Measurement sample = figures_of_run(&run, round);
     if (series->trial->reports_figures) {
       add_printed_figures(&sample, &run);
       free(series->checksum);

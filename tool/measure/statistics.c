@@ -89,7 +89,7 @@ static size_t pair_up(const Row *row, const Row *reference, const char *figure, 
                       double *theirs) {
   size_t count = 0;
   for (size_t i = 0, j = 0; i < row->sample_count && j < reference->sample_count;) {
-    const Sample *our = &row->samples[i], *their = &reference->samples[j];
+    const Measurement *our = &row->samples[i], *their = &reference->samples[j];
     if (our->round == their->round) {
       ours[count] = sample_get(our, figure);
       theirs[count] = sample_get(their, figure);

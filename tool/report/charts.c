@@ -12,15 +12,15 @@
 enum { COLOURS = 10, RADIUS = 6 };
 
 /* A contender in a chart. */
-typedef struct Marker {
+typedef struct ChartPoint {
   ChartLabel label;
   unsigned colour;
   bool model;
   double x, y; /* figures at first, and coordinates once the axes are known */
-} Marker;
+} ChartPoint;
 
 typedef struct Markers {
-  Marker *items;
+  ChartPoint *items;
   size_t count;
 } Markers;
 
@@ -41,13 +41,13 @@ void html_put_text(FILE *out, const char *text) {
   }
 }
 
-unsigned page_colour(const Page *page, const char *contender) {
+unsigned page_colour(const HtmlPage *page, const char *contender) {
   return (unsigned)(words_find(&page->contenders, contender) % COLOURS);
 }
 
-static Marker marker_of_row(const Page *page, const Row *row, double x, double y) {
-  return (Marker){chart_label(row->contender, row_mark(row)), page_colour(page, row->contender),
-                  row->model, x, y};
+static ChartPoint marker_of_row(const HtmlPage *page, const Row *row, double x, double y) {
+  return (ChartPoint){chart_label(row->contender, row_mark(row)), page_colour(page, row->contender),
+                      row->model, x, y};
 }
 
 static bool overlaps(const Box *box, const Box *taken, size_t count) {
@@ -61,7 +61,7 @@ static bool overlaps(const Box *box, const Box *taken, size_t count) {
 }
 
 /* To the right or left of its point, level or ever further up or down, wherever there is room. */
-static Box find_room(const Marker *marker, const Box *taken, size_t count, double bottom) {
+static Box find_room(const ChartPoint *marker, const Box *taken, size_t count, double bottom) {
   enum { CLEARANCE = 9, TRIES = 160 };
   double width = marker->label.width;
   for (int try = 2; try < TRIES; try++) {
@@ -77,8 +77,8 @@ static Box find_room(const Marker *marker, const Box *taken, size_t count, doubl
 }
 
 /* Whether it is real, and no other real one is both further left and lower on the page. */
-static bool is_on_frontier(const Markers *markers, const Marker *marker) {
-  for (const Marker *other = markers->items; other < markers->items + markers->count; other++) {
+static bool is_on_frontier(const Markers *markers, const ChartPoint *marker) {
+  for (const ChartPoint *other = markers->items; other < markers->items + markers->count; other++) {
     if (!other->model && other->x <= marker->x && other->y >= marker->y &&
         (other->x < marker->x || other->y > marker->y)) {
       return false;
@@ -95,7 +95,8 @@ static int by_x(const void *a, const void *b) {
 static void draw_frontier(FILE *out, const Markers *markers) {
   Box *steps = must_allocate(markers->count, sizeof *steps);
   size_t count = 0;
-  for (const Marker *marker = markers->items; marker < markers->items + markers->count; marker++) {
+  for (const ChartPoint *marker = markers->items; marker < markers->items + markers->count;
+       marker++) {
     if (is_on_frontier(markers, marker)) {
       steps[count++] = (Box){.x = marker->x, .y = marker->y};
     }
@@ -111,7 +112,7 @@ static void draw_frontier(FILE *out, const Markers *markers) {
   free(steps);
 }
 
-static void draw_marker(FILE *out, const Marker *marker, bool best, Box label) {
+static void draw_marker(FILE *out, const ChartPoint *marker, bool best, Box label) {
   bool left = label.x + label.width <= marker->x;
   double edge = left ? label.x + label.width : label.x;
   fprintf(out, "<g class='c%u'>", marker->colour);
@@ -140,7 +141,7 @@ static void draw_scatter(FILE *out, const char *caption, const char *hint, Marke
       fmin(fmax(CHART_BOTTOM, 2.5 * LABEL_HEIGHT * (double)markers.count), 2 * CHART_BOTTOM);
   chart_open(out, caption, hint, bottom + CHART_FOOT);
   double least_x = INFINITY, most_x = -INFINITY, least_y = INFINITY, most_y = -INFINITY;
-  for (const Marker *marker = markers.items; marker < markers.items + markers.count; marker++) {
+  for (const ChartPoint *marker = markers.items; marker < markers.items + markers.count; marker++) {
     least_x = fmin(least_x, marker->x);
     most_x = fmax(most_x, marker->x);
     least_y = fmin(least_y, marker->y);
@@ -154,13 +155,13 @@ static void draw_scatter(FILE *out, const char *caption, const char *hint, Marke
 
   Box *taken = must_allocate(2 * markers.count, sizeof *taken); /* the points, then the labels */
   size_t count = 0;
-  for (Marker *marker = markers.items; marker < markers.items + markers.count; marker++) {
+  for (ChartPoint *marker = markers.items; marker < markers.items + markers.count; marker++) {
     marker->x = axis_place(&x, marker->x);
     marker->y = axis_place(&y, marker->y);
     taken[count++] = (Box){marker->x - RADIUS, marker->y, 2 * RADIUS};
   }
   draw_frontier(out, &markers);
-  for (const Marker *marker = markers.items; marker < markers.items + markers.count; marker++) {
+  for (const ChartPoint *marker = markers.items; marker < markers.items + markers.count; marker++) {
     taken[count] = find_room(marker, taken, count, bottom);
     draw_marker(out, marker, is_on_frontier(&markers, marker), taken[count]);
     count++;
@@ -173,7 +174,7 @@ static void draw_scatter(FILE *out, const char *caption, const char *hint, Marke
 static const char scatter_hint[] =
     "The lower left is better. Nothing beats a filled point in both.";
 
-void chart_time_against_memory(const Page *page, const ResultTable *table) {
+void chart_time_against_memory(const HtmlPage *page, const ResultTable *table) {
   const char *deciding = table_deciding_figure(table);
   bool about_size = table->headline != NULL && figure_is_size(deciding);
   const char *across = about_size ? deciding : PEAK_MEMORY, *up = about_size ? WALL_TIME : deciding;
@@ -196,15 +197,15 @@ void chart_time_against_memory(const Page *page, const ResultTable *table) {
   free(caption);
 }
 
-void chart_means(const Page *page, const TableGroup *group) {
+void chart_means(const HtmlPage *page, const TableGroup *group) {
   bool about_size = figure_is_size(group->figure);
   Markers markers = {0};
   for (size_t i = 0; i < group->standing_count; i++) {
-    const Standing *each = &group->standings[i];
+    const ContenderSummary *each = &group->standings[i];
     if (each->failures == 0 && !isnan(each->ratio)) {
-      *APPEND(markers.items, markers.count) =
-          (Marker){chart_label(each->contender, ""), page_colour(page, each->contender), false,
-                   about_size ? each->ratio : each->memory, about_size ? each->time : each->ratio};
+      *APPEND(markers.items, markers.count) = (ChartPoint){
+          chart_label(each->contender, ""), page_colour(page, each->contender), false,
+          about_size ? each->ratio : each->memory, about_size ? each->time : each->ratio};
     }
   }
   char *across =
@@ -232,7 +233,7 @@ static void draw_runs(FILE *out, const Row *row, const Axis *x, double y) {
           axis_place(x, summarize(row, x->figure).median), y - 9);
 }
 
-void chart_each_run(const Page *page, const ResultTable *table, const char *figure) {
+void chart_each_run(const HtmlPage *page, const ResultTable *table, const char *figure) {
   enum { ROW_PITCH = 22 };
   double rows = 0, left = CHART_LEFT, least = INFINITY, most = -INFINITY;
   for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
@@ -250,7 +251,7 @@ void chart_each_run(const Page *page, const ResultTable *table, const char *figu
   draw_x_axis(page->out, &x, "", height);
   for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
     if (summarize(row, figure).count > 0) {
-      Marker marker = marker_of_row(page, row, left - 8, y);
+      ChartPoint marker = marker_of_row(page, row, left - 8, y);
       fprintf(page->out, "<g class='c%u'>", marker.colour);
       draw_label(page->out, &marker.label, marker.x, y, true);
       draw_runs(page->out, row, &x, y);
@@ -262,7 +263,7 @@ void chart_each_run(const Page *page, const ResultTable *table, const char *figu
 }
 
 static int by_y(const void *a, const void *b) {
-  const Marker *first = a, *second = b;
+  const ChartPoint *first = a, *second = b;
   return first->y != second->y ? (first->y > second->y) - (first->y < second->y)
                                : strcmp(first->label.text, second->label.text);
 }
@@ -272,7 +273,7 @@ static void draw_line_labels(FILE *out, Markers ends, double column, double bott
   qsort(ends.items, ends.count, sizeof *ends.items, by_y);
   double y = CHART_TOP - LABEL_HEIGHT;
   for (size_t i = 0; i < ends.count; i++) {
-    const Marker *end = &ends.items[i];
+    const ChartPoint *end = &ends.items[i];
     y = fmin(fmax(end->y, y + LABEL_HEIGHT), bottom - (double)(ends.count - 1 - i) * LABEL_HEIGHT);
     fprintf(out, "<g class='c%u named'><path class='leader dotted' d='M%.1f %.1fH%.1fL%.1f %.1f'/>",
             end->colour, end->x, end->y, column - 14, column - 2, y);
@@ -281,7 +282,7 @@ static void draw_line_labels(FILE *out, Markers ends, double column, double bott
   }
 }
 
-void chart_memory_over_time(const Page *page, const ResultTable *table) {
+void chart_memory_over_time(const HtmlPage *page, const ResultTable *table) {
   MemoryPoint most = {0};
   double widest = 0, lines = 0;
   for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
@@ -313,7 +314,7 @@ void chart_memory_over_time(const Page *page, const ResultTable *table) {
     if (row->point_count == 0) {
       continue;
     }
-    Marker end = marker_of_row(page, row, CHART_LEFT, bottom);
+    ChartPoint end = marker_of_row(page, row, CHART_LEFT, bottom);
     fprintf(out, "<polyline class='c%u%s' points='%.1f,%.1f", end.colour,
             row->model ? " simulated" : "", end.x, end.y);
     for (const MemoryPoint *point = row->points; point < row->points + row->point_count; point++) {

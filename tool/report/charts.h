@@ -6,18 +6,18 @@
 
 #include <stdio.h>
 
-typedef struct Page {
+typedef struct HtmlPage {
   FILE *out;
   Words contenders; /* all of them; a contender's place here gives it one colour in every chart */
-} Page;
+} HtmlPage;
 
 /* Writes text for an element's content or a quoted attribute. */
 void html_put_text(FILE *out, const char *text);
 
 /* The number of the CSS class, c0 to c9. */
-unsigned page_colour(const Page *page, const char *contender);
+unsigned page_colour(const HtmlPage *page, const char *contender);
 
-void chart_time_against_memory(const Page *page, const ResultTable *table);
-void chart_means(const Page *page, const TableGroup *group);
-void chart_each_run(const Page *page, const ResultTable *table, const char *figure);
-void chart_memory_over_time(const Page *page, const ResultTable *table);
+void chart_time_against_memory(const HtmlPage *page, const ResultTable *table);
+void chart_means(const HtmlPage *page, const TableGroup *group);
+void chart_each_run(const HtmlPage *page, const ResultTable *table, const char *figure);
+void chart_memory_over_time(const HtmlPage *page, const ResultTable *table);

@@ -24,7 +24,7 @@ static void add_headings(Grid *grid, const TableGroup *group, char *const *headi
   grid->columns = grid->cells.count;
 }
 
-static void add_means(Grid *grid, const TableGroup *group, const Standing *standing) {
+static void add_means(Grid *grid, const TableGroup *group, const ContenderSummary *standing) {
   words_add(&grid->cells, standing->contender);
   add_owned(grid, standing->failures > 0 ? must_format("failed in %zu", standing->failures)
                                          : must_format("%zu", standing->firsts));
@@ -34,7 +34,7 @@ static void add_means(Grid *grid, const TableGroup *group, const Standing *stand
   }
 }
 
-static void add_spread(Grid *grid, const TableGroup *group, const Standing *standing) {
+static void add_spread(Grid *grid, const TableGroup *group, const ContenderSummary *standing) {
   words_add(&grid->cells, standing->contender);
   add_ratio(grid, standing->peer_mean);
   add_ratio(grid, standing->peer_nine_in_ten);

@@ -26,13 +26,13 @@ static void put_element(FILE *out, const char *open, const char *text, const cha
   fputs(close, out);
 }
 
-static void put_name(const Page *page, const char *contender) {
+static void put_name(const HtmlPage *page, const char *contender) {
   fprintf(page->out, "<tr><th><span class='c%u'>●</span>", page_colour(page, contender));
   put_element(page->out, "&nbsp;", contender, "");
 }
 
-static void put_row(const Page *page, const ResultTable *table, const Row *row, const char *figure,
-                    bool with_mark) {
+static void put_row(const HtmlPage *page, const ResultTable *table, const Row *row,
+                    const char *figure, bool with_mark) {
   FILE *out = page->out;
   FigureSummary summary = summarize(row, figure);
   Formatted spread = spread_format(&summary);
@@ -55,7 +55,7 @@ static void put_row(const Page *page, const ResultTable *table, const Row *row, 
 }
 
 /* A small table for each figure, so that they fit side by side on any screen. */
-static void put_figures(const Page *page, const ResultTable *table, const Words *figures,
+static void put_figures(const HtmlPage *page, const ResultTable *table, const Words *figures,
                         size_t first, size_t end) {
   for (size_t i = first; i < end; i++) {
     const char *figure = figures->items[i];
@@ -88,7 +88,7 @@ static void put_remarks(FILE *out, const ResultTable *table) {
 }
 
 /* All that follows a table's verdict. */
-static void put_table(const Page *page, const ResultTable *table) {
+static void put_table(const HtmlPage *page, const ResultTable *table) {
   enum { LEADING_FIGURES = 2 };
   FILE *out = page->out;
   if (table_baseline(table) == NULL) {
@@ -126,7 +126,7 @@ static void put_verdict(FILE *out, const char *open, const ResultTable *table, c
   free(verdict.sentence);
 }
 
-static void put_grid(const Page *page, const Grid *grid) {
+static void put_grid(const HtmlPage *page, const Grid *grid) {
   FILE *out = page->out;
   put_element(out, "<table><caption>", grid->caption, "</caption><thead><tr>");
   for (size_t i = 0; i < grid->columns; i++) {
@@ -144,7 +144,7 @@ static void put_grid(const Page *page, const Grid *grid) {
   fputs("</table>\n", out);
 }
 
-static void put_group(const Page *page, const TableGroup *group) {
+static void put_group(const HtmlPage *page, const TableGroup *group) {
   char *sentence = group_sentence(group), *workloads = group_workloads(group);
   put_element(page->out, "<p class='verdict'>", sentence, "</p>\n<div class='columns'>\n");
   chart_means(page, group);
@@ -167,7 +167,7 @@ static void put_heading(FILE *out, const char *open, const ResultTable *table, c
 }
 
 /* With means to open the page, each table is folded away behind its verdict. */
-static void put_folded_tables(const Page *page, const Results *results) {
+static void put_folded_tables(const HtmlPage *page, const Results *results) {
   fputs("<h2>Each workload</h2>\n", page->out);
   for (size_t i = 0; i < results->table_count; i++) {
     const ResultTable *table = &results->tables[i];
@@ -180,7 +180,7 @@ static void put_folded_tables(const Page *page, const Results *results) {
   }
 }
 
-static void put_open_tables(const Page *page, const Results *results) {
+static void put_open_tables(const HtmlPage *page, const Results *results) {
   if (results->table_count > 1) {
     char *sentence = wins_sentence(results);
     put_element(page->out, "<p class='verdict'>", sentence, "</p>\n");
@@ -196,7 +196,7 @@ static void put_open_tables(const Page *page, const Results *results) {
 }
 
 void write_html(FILE *out, const Results *results) {
-  Page page = {.out = out};
+  HtmlPage page = {.out = out};
   for (const ResultTable *table = results->tables; table < results->tables + results->table_count;
        table++) {
     for (size_t i = 0; i < table->row_count; i++) {

@@ -87,7 +87,7 @@ static unsigned read_whole(const JsonPlace *place, const json_t *object, const c
 /* With `lenient`, members that are not numbers are passed over. */
 static void read_sample(const JsonPlace *place, json_t *object, bool lenient, Row *row) {
   unsigned previous = row->sample_count > 0 ? row->samples[row->sample_count - 1].round : 0;
-  Sample *sample = APPEND(row->samples, row->sample_count);
+  Measurement *sample = APPEND(row->samples, row->sample_count);
   sample->round = read_whole(place, object, "round", previous + 1);
   if (sample->round <= previous) {
     refuse(place, "round", "higher in each sample than in the one before");

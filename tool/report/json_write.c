@@ -30,7 +30,8 @@ static json_t *facts_json(const Facts *facts) {
 
 static json_t *samples_json(const Row *row) {
   json_t *samples = json_array();
-  for (const Sample *sample = row->samples; sample < row->samples + row->sample_count; sample++) {
+  for (const Measurement *sample = row->samples; sample < row->samples + row->sample_count;
+       sample++) {
     json_t *object = json_pack("{sI}", "round", (json_int_t)sample->round);
     for (size_t i = 0; i < sample->figure_count; i++) {
       json_object_set_new(object, sample->figures[i].name, number(sample->figures[i].value));
@@ -109,7 +110,7 @@ static json_t *verdict_json(const ResultTable *table) {
   return object;
 }
 
-static json_t *standing_json(const Standing *standing) {
+static json_t *standing_json(const ContenderSummary *standing) {
   json_t *object = json_pack("{ss sI}", "contender", standing->contender, "failed_in",
                              (json_int_t)standing->failures);
   if (standing->failures == 0) {

@@ -6,13 +6,13 @@
 #include <getopt.h>
 
 /* These are also the values that getopt returns for the options. */
-typedef enum Format {
+typedef enum ReportFormat {
   FORMAT_JSON = 0x1000,
   FORMAT_CSV,
   FORMAT_MARKDOWN,
   FORMAT_HTML,
   FORMAT_END,
-} Format;
+} ReportFormat;
 
 // clang-format off
 #define OUTPUT_OPTIONS                                    \

@@ -73,7 +73,7 @@ static double lowest_other(const double *costs, size_t count, size_t own) {
 /* Each of the arrays has a line for each table, with an entry for each contender. */
 static void fill_standing(TableGroup *group, size_t own, const double *costs, const double *times,
                           const double *sizes) {
-  Standing *standing = &group->standings[own];
+  ContenderSummary *standing = &group->standings[own];
   size_t width = group->standing_count, count = group->table_count;
   double *to_peer = must_allocate(count, sizeof *to_peer);
   double power = 1 / (double)count;
@@ -109,7 +109,7 @@ static bool fill_group(TableGroup *group, const ResultTable *pattern) {
   }
   size_t width = group->standing_count, whole = 0;
   for (size_t i = width; i-- > 0;) {
-    Standing *standing = &group->standings[i];
+    ContenderSummary *standing = &group->standings[i];
     for (size_t j = 0; j < group->table_count; j++) {
       standing->failures += find_row(group->tables[j], standing->contender)->sample_count == 0;
     }
@@ -193,10 +193,11 @@ void overview_free(Overview *overview) {
 }
 
 /* The lowest in the deciding figure or in memory, apart from `except`. */
-static const Standing *lowest(const TableGroup *group, bool in_memory, const Standing *except) {
-  const Standing *best = NULL;
-  for (const Standing *each = group->standings; each < group->standings + group->standing_count;
-       each++) {
+static const ContenderSummary *lowest(const TableGroup *group, bool in_memory,
+                                      const ContenderSummary *except) {
+  const ContenderSummary *best = NULL;
+  for (const ContenderSummary *each = group->standings;
+       each < group->standings + group->standing_count; each++) {
     if (each != except && each->failures == 0 &&
         (best == NULL || (in_memory ? each->memory < best->memory : each->ratio < best->ratio))) {
       best = each;
@@ -234,8 +235,8 @@ static char *describe_failures(const TableGroup *group) {
 char *group_sentence(const TableGroup *group) {
   /* A library that is compared with itself differs by about this much in a mean. */
   const double least_lead = 0.97;
-  const Standing *leader = lowest(group, false, NULL), *next = lowest(group, false, leader);
-  const Standing *small = lowest(group, true, leader);
+  const ContenderSummary *leader = lowest(group, false, NULL), *next = lowest(group, false, leader);
+  const ContenderSummary *small = lowest(group, true, leader);
   Formatted noun = figure_noun(group->figure);
   char *lead = leader->ratio / next->ratio > least_lead
                    ? must_format("%s and %s are level in %s, and none does better",

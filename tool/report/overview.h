@@ -4,7 +4,7 @@
 #include "measure/results.h"
 
 /* A contender's record in a group. If it failed in any table, its numbers are NAN. */
-typedef struct Standing {
+typedef struct ContenderSummary {
   const char *contender;
   size_t failures;
   size_t firsts; /* tables in which no other was ahead of it */
@@ -15,7 +15,7 @@ typedef struct Standing {
   double peer_mean, peer_median, peer_nine_in_ten, peer_worst;
   double peer_memory; /* the geometric mean, against the smallest of the others */
   const ResultTable *worst_table;
-} Standing;
+} ContenderSummary;
 
 /* Two or more tables with the same deciding figure and load, and two or more real contenders. */
 typedef struct TableGroup {
@@ -23,9 +23,9 @@ typedef struct TableGroup {
   unsigned load;
   const ResultTable **tables;
   size_t table_count;
-  Standing *standings; /* for the contenders that all the tables have */
+  ContenderSummary *standings; /* for the contenders that all the tables have */
   size_t standing_count;
-  const Standing *baseline; /* the first that never failed */
+  const ContenderSummary *baseline; /* the first that never failed */
 } TableGroup;
 
 /* The groups that are judged by time come first. A table is in at most one. */

@@ -47,20 +47,20 @@ Terminal terminal_of(FILE *out) {
   return terminal;
 }
 
-void terminal_put(const Terminal *terminal, Ink ink, int width, const char *text) {
+void terminal_put(const Terminal *terminal, TextStyle style, int width, const char *text) {
   static const char *const codes[] = {
-      [INK_BOLD] = "1", [INK_FAINT] = "2", [INK_GOOD] = "32", [INK_BAD] = "31"};
+      [STYLE_BOLD] = "1", [STYLE_FAINT] = "2", [STYLE_GOOD] = "32", [STYLE_BAD] = "31"};
   int spare = abs(width) - (int)text_length(text);
   fprintf(terminal->out, "%*s", width > 0 && spare > 0 ? spare : 0, "");
-  if (terminal->colour && ink != INK_PLAIN) {
-    fprintf(terminal->out, "\033[%sm%s\033[0m", codes[ink], text);
+  if (terminal->colour && style != STYLE_PLAIN) {
+    fprintf(terminal->out, "\033[%sm%s\033[0m", codes[style], text);
   } else {
     fputs(text, terminal->out);
   }
   fprintf(terminal->out, "%*s", width < 0 && spare > 0 ? spare : 0, "");
 }
 
-void terminal_bar(const Terminal *terminal, Ink ink, int width, double fraction, bool pad) {
+void terminal_bar(const Terminal *terminal, TextStyle style, int width, double fraction, bool pad) {
   static const char *const eighths[] = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
   char bar[PROGRESS_WIDTH * sizeof "█"] = "";
   char *end = bar;
@@ -70,10 +70,10 @@ void terminal_bar(const Terminal *terminal, Ink ink, int width, double fraction,
     const char *plain = left >= 4 || left == length ? "#" : "";
     end = stpcpy(end, terminal->unicode ? eighths[left < 8 ? left : 8] : plain);
   }
-  terminal_put(terminal, ink, pad ? -width : 0, bar);
+  terminal_put(terminal, style, pad ? -width : 0, bar);
 }
 
-void terminal_paragraph(const Terminal *terminal, Ink ink, const char *text) {
+void terminal_paragraph(const Terminal *terminal, TextStyle style, const char *text) {
   char *copy = must_copy(text);
   for (char *line = copy; terminal->interactive && (int)text_length(line) > terminal->columns;) {
     char *space = memrchr(line, ' ', text_prefix_size(line, (size_t)terminal->columns + 1));
@@ -83,7 +83,7 @@ void terminal_paragraph(const Terminal *terminal, Ink ink, const char *text) {
     *space = '\n';
     line = space + 1;
   }
-  terminal_put(terminal, ink, 0, copy);
+  terminal_put(terminal, style, 0, copy);
   fputc('\n', terminal->out);
   free(copy);
 }
@@ -92,7 +92,7 @@ static void draw_progress(const char *activity, double spent, double left) {
   Terminal terminal = terminal_of(stderr);
   int width = terminal.columns / 3 < PROGRESS_WIDTH ? terminal.columns / 3 : PROGRESS_WIDTH;
   fputs("\r[", stderr);
-  terminal_bar(&terminal, INK_GOOD, width, isnan(left) ? 0 : spent / (spent + left), true);
+  terminal_bar(&terminal, STYLE_GOOD, width, isnan(left) ? 0 : spent / (spent + left), true);
   long seconds = lround(ceil(isnan(left) ? spent : left));
   int used = 1 + width +
              fprintf(stderr, "] %ld:%02ld %s  ", seconds / 60, seconds % 60,

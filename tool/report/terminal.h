@@ -10,18 +10,18 @@ typedef struct Terminal {
   int columns;
 } Terminal;
 
-typedef enum Ink { INK_PLAIN, INK_BOLD, INK_FAINT, INK_GOOD, INK_BAD } Ink;
+typedef enum TextStyle { STYLE_PLAIN, STYLE_BOLD, STYLE_FAINT, STYLE_GOOD, STYLE_BAD } TextStyle;
 
 Terminal terminal_of(FILE *out);
 
 /* Writes `text` padded to `width` characters: on the left, or on the right if that is negative. */
-void terminal_put(const Terminal *terminal, Ink ink, int width, const char *text);
+void terminal_put(const Terminal *terminal, TextStyle style, int width, const char *text);
 
 /* Writes a line, which on a terminal is broken between words. */
-void terminal_paragraph(const Terminal *terminal, Ink ink, const char *text);
+void terminal_paragraph(const Terminal *terminal, TextStyle style, const char *text);
 
 /* A bar that fills `fraction` of `width` characters, and spaces for the rest if `pad`. */
-void terminal_bar(const Terminal *terminal, Ink ink, int width, double fraction, bool pad);
+void terminal_bar(const Terminal *terminal, TextStyle style, int width, double fraction, bool pad);
 
 /* Redraws the progress bar, if standard error is a terminal. With no `activity`, removes it. */
 void terminal_progress(const char *activity, double seconds_spent, double seconds_left);

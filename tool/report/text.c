@@ -16,7 +16,7 @@ enum { GAP = 3, BARRED_COLUMNS = 2, LEAST_BAR = 4, WIDEST_BAR = 14 };
 typedef struct TextCell {
   double median;
   Formatted value, spread, ratio;
-  Ink ink;
+  TextStyle style;
 } TextCell;
 
 typedef struct Column {
@@ -55,7 +55,7 @@ static TextCell make_cell(TextTable *layout, const Row *row, const char *figure)
     Ratio ratio = compare_rows(layout->table, row, baseline, figure);
     cell.ratio = ratio_format(&ratio);
     int merit = ratio_merit(layout->table, figure, &ratio);
-    cell.ink = merit > 0 ? INK_GOOD : merit < 0 ? INK_BAD : INK_PLAIN;
+    cell.style = merit > 0 ? STYLE_GOOD : merit < 0 ? STYLE_BAD : STYLE_PLAIN;
     layout->any_unclear |= ratio.difference == DIFFERENCE_UNCLEAR;
   }
   return cell;
@@ -84,18 +84,18 @@ static int column_width(const Column *column) {
 
 static void print_cell(const Terminal *terminal, const Column *column, const TextCell *cell,
                        bool last) {
-  terminal_put(terminal, INK_PLAIN, GAP + column->value_width, cell->value.text);
+  terminal_put(terminal, STYLE_PLAIN, GAP + column->value_width, cell->value.text);
   bool ends_early = last && column->bar_width == 0 && cell->ratio.text[0] == '\0';
   if (!ends_early || cell->spread.text[0] != '\0') {
-    terminal_put(terminal, INK_FAINT, column->spread_width, cell->spread.text);
+    terminal_put(terminal, STYLE_FAINT, column->spread_width, cell->spread.text);
   }
   if (!ends_early) {
-    terminal_put(terminal, cell->ink, column->ratio_width, cell->ratio.text);
+    terminal_put(terminal, cell->style, column->ratio_width, cell->ratio.text);
   }
   if (column->bar_width > 0) {
     fputc(' ', terminal->out);
     double fraction = column->largest > 0 ? cell->median / column->largest : 0;
-    terminal_bar(terminal, cell->ink, column->bar_width, fraction, !last);
+    terminal_bar(terminal, cell->style, column->bar_width, fraction, !last);
   }
 }
 
@@ -104,7 +104,7 @@ static void print_block(TextTable *layout, const Column *columns, size_t count, 
   fprintf(terminal->out, "\n  %*s", layout->name_width, "");
   for (size_t i = 0; i < count; i++) {
     fprintf(terminal->out, "%*s", GAP, "");
-    terminal_put(terminal, INK_BOLD, i + 1 < count ? -column_width(&columns[i]) : 0,
+    terminal_put(terminal, STYLE_BOLD, i + 1 < count ? -column_width(&columns[i]) : 0,
                  columns[i].label.text);
   }
   fputc('\n', terminal->out);
@@ -115,9 +115,9 @@ static void print_block(TextTable *layout, const Column *columns, size_t count, 
     }
     bool marked = with_marks && row_is_no_worse(layout->table, row);
     layout->any_no_worse |= marked;
-    terminal_put(terminal, INK_GOOD, -2, marked ? "!" : "");
+    terminal_put(terminal, STYLE_GOOD, -2, marked ? "!" : "");
     fputs(row->contender, terminal->out);
-    terminal_put(terminal, INK_FAINT, (int)text_length(row->contender) - layout->name_width,
+    terminal_put(terminal, STYLE_FAINT, (int)text_length(row->contender) - layout->name_width,
                  row_mark(row));
     for (size_t j = 0; j < count; j++) {
       print_cell(terminal, &columns[j], &columns[j].cells[i], j + 1 == count);
@@ -155,7 +155,7 @@ static void print_figures(TextTable *layout) {
 static void print_legend(const Terminal *terminal, bool wanted, char mark, const char *meaning) {
   if (wanted) {
     char *line = must_format("%c %s\n", mark, meaning);
-    terminal_put(terminal, INK_FAINT, 0, line);
+    terminal_put(terminal, STYLE_FAINT, 0, line);
     free(line);
   }
 }
@@ -172,7 +172,7 @@ static void print_remarks(const TextTable *layout) {
   for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
     if (row->error != NULL || row->note != NULL) {
       fprintf(terminal->out, "%s%s ", any ? "" : "\n", row->contender);
-      terminal_put(terminal, INK_BAD, 0, row->error != NULL ? "failed" : "note");
+      terminal_put(terminal, STYLE_BAD, 0, row->error != NULL ? "failed" : "note");
       fprintf(terminal->out, ": %s\n", row->error != NULL ? row->error : row->note);
       any = true;
     }
@@ -209,7 +209,7 @@ void write_text_table(FILE *out, const ResultTable *table, const ResultTable *pr
     widen(&layout.name_width, row->sample_count > 0 ? row->contender : "",
           (int)text_length(row_mark(row)));
   }
-  terminal_put(&layout.terminal, INK_BOLD, 0, table->workload);
+  terminal_put(&layout.terminal, STYLE_BOLD, 0, table->workload);
   const Row *baseline = table_baseline(table);
   char *conditions = table_conditions(table);
   if (baseline != NULL) {
@@ -224,7 +224,7 @@ void write_text_table(FILE *out, const ResultTable *table, const ResultTable *pr
 
   Verdict verdict = table_verdict(table);
   fputc('\n', out);
-  terminal_paragraph(&layout.terminal, INK_BOLD, verdict.sentence);
+  terminal_paragraph(&layout.terminal, STYLE_BOLD, verdict.sentence);
   if (verdict.advice != NULL) {
     fprintf(out, "  %s\n", verdict.advice->use);
   }

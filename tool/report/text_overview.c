@@ -19,7 +19,7 @@ static int wider(int width, const char *text) {
 static void print_winner(const Terminal *terminal, const ResultTable *table, int width) {
   Verdict verdict = table_verdict(table);
   fputs("  ", terminal->out);
-  terminal_put(terminal, INK_PLAIN, -(width + GAP), table->workload);
+  terminal_put(terminal, STYLE_PLAIN, -(width + GAP), table->workload);
   if (verdict.winner != NULL) {
     char *price = winner_price(table, verdict.winner);
     fprintf(terminal->out, "%s%s%s%s", verdict.winner->contender,
@@ -27,7 +27,7 @@ static void print_winner(const Terminal *terminal, const ResultTable *table, int
             price != NULL ? ", with " : "", price != NULL ? price : "");
     free(price);
   } else {
-    terminal_put(terminal, INK_FAINT, 0, "no clear winner");
+    terminal_put(terminal, STYLE_FAINT, 0, "no clear winner");
   }
   fputs(table->load > 0 ? " (under load)\n" : "\n", terminal->out);
   free(verdict.sentence);
@@ -43,7 +43,7 @@ static void print_winners(const Terminal *terminal, const Results *results) {
   if (count <= 2) {
     return;
   }
-  terminal_paragraph(terminal, INK_BOLD, "\n\nWinners");
+  terminal_paragraph(terminal, STYLE_BOLD, "\n\nWinners");
   for (const ResultTable *table = results->tables; table < end; table++) {
     if (!table->brief) {
       print_winner(terminal, table, width);
@@ -57,11 +57,11 @@ static void print_grid(const Terminal *terminal, const Grid *grid) {
     widths[i % grid->columns] = wider(widths[i % grid->columns], grid->cells.items[i]);
   }
   fputc('\n', terminal->out);
-  terminal_paragraph(terminal, INK_PLAIN, grid->caption);
+  terminal_paragraph(terminal, STYLE_PLAIN, grid->caption);
   for (size_t i = 0; i < grid->cells.count; i++) {
     size_t column = i % grid->columns;
     fputs(column == 0 ? "  " : "", terminal->out);
-    terminal_put(terminal, i < grid->columns ? INK_BOLD : INK_PLAIN,
+    terminal_put(terminal, i < grid->columns ? STYLE_BOLD : STYLE_PLAIN,
                  column == 0 ? -widths[0] : GAP + widths[column],
                  i > 0 ? grid->cells.items[i] : "");
     fputs(column + 1 == grid->columns ? "\n" : "", terminal->out);
@@ -72,7 +72,7 @@ static void print_grid(const Terminal *terminal, const Grid *grid) {
 static void print_group(const Terminal *terminal, const TableGroup *group) {
   char *workloads = group_workloads(group), *sentence = group_sentence(group);
   char *heading = must_format("\n\nSummary of %s", workloads);
-  terminal_paragraph(terminal, INK_BOLD, heading);
+  terminal_paragraph(terminal, STYLE_BOLD, heading);
   Grid grids[GRIDS_IN_A_GROUP];
   grids_of_group(group, grids);
   for (size_t i = 0; i < GRIDS_IN_A_GROUP; i++) {
@@ -80,7 +80,7 @@ static void print_group(const Terminal *terminal, const TableGroup *group) {
     grid_free(&grids[i]);
   }
   fputc('\n', terminal->out);
-  terminal_paragraph(terminal, INK_BOLD, sentence);
+  terminal_paragraph(terminal, STYLE_BOLD, sentence);
   free(heading);
   free(sentence);
   free(workloads);

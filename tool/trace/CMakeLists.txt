@@ -7,10 +7,4 @@ target_sources(croft_tool PRIVATE info/print.c info/summary.c record/recording.c
   record/ring_reader.c replay/writer.c)
 target_include_directories(croft_tool PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(croft_tool PRIVATE croft_trace)
-
-# lib/croft/croft-player, which `croft replay` runs on each allocator.
-add_executable(croft_player replay/player.c replay/heap.c)
-target_link_libraries(croft_player PRIVATE croft_child croft_classic croft_os)
-set_target_properties(croft_player PROPERTIES
-  OUTPUT_NAME croft-player RUNTIME_OUTPUT_DIRECTORY ${CROFT_PRIVATE_LIBDIR})
-add_dependencies(croft_tool croft_player croft-record)
+add_dependencies(croft_tool croft-record)

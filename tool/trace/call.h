@@ -28,7 +28,7 @@ typedef enum CallKind {
 } CallKind;
 
 /* Processes, threads and blocks go by whatever numbers the file gives them. */
-typedef struct Call {
+typedef struct TraceCall {
   CallKind kind;
   bool old_may_be_null; /* an `old_block` that is not live stands for NULL */
   uint8_t alignment_log;
@@ -38,7 +38,7 @@ typedef struct Call {
   uint64_t size;
   uint64_t pid;     /* start only */
   const char *name; /* start only */
-} Call;
+} TraceCall;
 
 /* The exponent of the least power of two that is at least `value`. */
 static inline uint8_t ceiling_log(uint64_t value) {

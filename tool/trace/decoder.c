@@ -63,7 +63,7 @@ static void take_name(Decoder *decoder) {
   decoder->name[length] = '\0';
 }
 
-static bool take_allocation(Decoder *decoder, CallKind kind, Call *call) {
+static bool take_allocation(Decoder *decoder, CallKind kind, TraceCall *call) {
   call->kind = kind;
   call->size = take_number(decoder);
   call->block = ++decoder->newest;
@@ -71,8 +71,8 @@ static bool take_allocation(Decoder *decoder, CallKind kind, Call *call) {
 }
 
 /* True if the record is a call. */
-static bool take_record(Decoder *decoder, uint8_t tag, Call *call) {
-  *call = (Call){.process = decoder->process, .thread = decoder->thread};
+static bool take_record(Decoder *decoder, uint8_t tag, TraceCall *call) {
+  *call = (TraceCall){.process = decoder->process, .thread = decoder->thread};
   switch (tag) {
   case TAG_START:
     call->kind = CALL_START;
@@ -136,7 +136,7 @@ static const char *read_records(Decoder *decoder, ByteSource *source, Ledger *le
       source->next = decoder->next;
       return source_fill(source, 1) == 0 ? NULL : "data after the end of the trace";
     }
-    Call call;
+    TraceCall call;
     bool is_call = take_record(decoder, tag, &call);
     if (decoder->ran_out) {
       return NULL;

@@ -89,7 +89,7 @@ static void release(Ledger *ledger, EventKind kind, uint32_t index) {
 }
 
 /* Finds the block that a free or realloc names, and counts it as freed. 0 if there is none. */
-static uint32_t claim(Ledger *ledger, const Call *call) {
+static uint32_t claim(Ledger *ledger, const TraceCall *call) {
   TraceTotals *totals = &ledger->trace->totals;
   Map *blocks = &ledger->heaps[ledger->process].blocks;
   uint32_t found = (uint32_t)map_take(blocks, call->old_block);
@@ -117,7 +117,7 @@ static void count_allocation(Ledger *ledger, uint64_t size) {
   raise_to(&process->peak_live_bytes, ledger->heaps[ledger->process].live_bytes += size);
 }
 
-static const char *allocate(Ledger *ledger, const Call *call) {
+static const char *allocate(Ledger *ledger, const TraceCall *call) {
   if (call->size > TRACE_MAX_SIZE || call->alignment_log > TRACE_MAX_ALIGNMENT_LOG) {
     return "a size or alignment above the limit of 1 TiB";
   }
@@ -193,7 +193,7 @@ static const char *start_process(Ledger *ledger, uint64_t key, uint64_t pid, con
 }
 
 /* Sets `has_caller`, unless the call is to be ignored. */
-static const char *identify_caller(Ledger *ledger, const Call *call) {
+static const char *identify_caller(Ledger *ledger, const TraceCall *call) {
   Trace *trace = ledger->trace;
   ledger->has_caller = false;
   uint64_t process = map_get(&ledger->running, call->process);
@@ -225,7 +225,7 @@ static const char *identify_caller(Ledger *ledger, const Call *call) {
   return NULL;
 }
 
-const char *ledger_enter(Ledger *ledger, const Call *call) {
+const char *ledger_enter(Ledger *ledger, const TraceCall *call) {
   if (call->kind == CALL_START) {
     return start_process(ledger, call->process, call->pid, call->name);
   }

@@ -13,4 +13,4 @@ void ledger_close(Ledger *ledger);
 void ledger_share_names(Ledger *ledger);
 
 /* Returns NULL, or the limit that the call breaks, in words. */
-const char *ledger_enter(Ledger *ledger, const Call *call);
+const char *ledger_enter(Ledger *ledger, const TraceCall *call);

@@ -1,20 +1,20 @@
 /* Workloads shaped like parts of real programs. */
+#include "support/random.h"
 #include "workloads/allocator/blocks.h"
 #include "workloads/allocator/jobs.h"
-#include "workloads/child/random.h"
 
-typedef struct Text {
+typedef struct StringBuilder {
   char *bytes;
   size_t length, capacity;
-} Text;
+} StringBuilder;
 
-static void text_resize(Text *text, size_t capacity) {
+static void text_resize(StringBuilder *text, size_t capacity) {
   text->bytes = required(realloc(text->bytes, capacity));
   text->capacity = capacity;
 }
 
 /* Takes over the piece, and frees it. */
-static void text_append(Text *text, Text piece, bool doubling) {
+static void text_append(StringBuilder *text, StringBuilder piece, bool doubling) {
   size_t length = text->length + piece.length;
   if (length > text->capacity) {
     text_resize(text, doubling ? 2 * length : length);
@@ -25,13 +25,13 @@ static void text_append(Text *text, Text piece, bool doubling) {
 }
 
 /* Words are appended to a line with a realloc each, as simple C programs do. */
-static Text line_build(Random *random) {
-  Text line = {0};
+static StringBuilder line_build(Random *random) {
+  StringBuilder line = {0};
   size_t words = random_scale_free(random, 1, 32);
   do {
     size_t length = random_scale_free(random, 2, 32);
     char *word = memset(required(malloc(length)), (int)length, length);
-    text_append(&line, (Text){word, length, length}, false);
+    text_append(&line, (StringBuilder){word, length, length}, false);
   } while (--words > 0);
   return line;
 }
@@ -39,17 +39,17 @@ static Text line_build(Random *random) {
 /* Lines go into a document that doubles, is shrunk to fit, and is kept for a while. */
 uint64_t run_string_building(void) {
   size_t count = setting_count("kept");
-  Text *kept = scratch(count, sizeof *kept);
+  StringBuilder *kept = scratch(count, sizeof *kept);
   Random random = {1};
   uint64_t sum = 0;
   for (size_t left = setting_count("documents"); left > 0; left--) {
-    Text document = line_build(&random);
+    StringBuilder document = line_build(&random);
     for (size_t lines = random_scale_free(&random, 1, 128); lines > 1; lines--) {
       text_append(&document, line_build(&random), true);
     }
     text_resize(&document, document.length);
     sum += document.length + (uint64_t)document.bytes[document.length / 2];
-    Text *slot = &kept[random_below(&random, count)];
+    StringBuilder *slot = &kept[random_below(&random, count)];
     free(slot->bytes);
     *slot = document;
   }

@@ -1,9 +1,9 @@
 /* Runs a draw; see draw.h. */
+#include "bench/draw.h"
 #include "support/message.h"
+#include "support/random.h"
 #include "workloads/allocator/blocks.h"
 #include "workloads/allocator/jobs.h"
-#include "workloads/child/random.h"
-#include "workloads/draw.h"
 
 /* The blocks that one thread keeps from one call site. */
 typedef struct LiveBlocks {

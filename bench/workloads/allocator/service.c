@@ -16,14 +16,14 @@
 #include <time.h>
 #include <unistd.h>
 
-typedef struct Phase {
+typedef struct TrafficPattern {
   Sizes sizes;
   size_t threads;
   size_t percent; /* of the `bytes` setting, that its sessions hold */
   bool trickle;   /* a few requests still come in the quiet spell */
-} Phase;
+} TrafficPattern;
 
-static const Phase phases[] = {
+static const TrafficPattern phases[] = {
     {{16, 256, true}, 4, 50, true},         {{1 << 10, 16 << 10, true}, 16, 100, false},
     {{200, 600, false}, 2, 25, true},       {{32 << 10, 1 << 20, true}, 8, 75, true},
     {{16, 64 << 10, true}, 32, 100, false}, {{3 << 10, 5 << 10, false}, 3, 40, true},
@@ -62,7 +62,7 @@ typedef struct Service {
   uint64_t sums[POOL_THREADS];
 } Service;
 
-static const Phase *current_phase(const Service *service) {
+static const TrafficPattern *current_phase(const Service *service) {
   return &phases[service->number % PHASE_COUNT];
 }
 
@@ -103,7 +103,7 @@ static uint64_t cache_insert(CacheShard *shard, size_t size, size_t capacity) {
 static uint64_t open_sessions(size_t index, void *shared) {
   enum { CACHED_ONE_IN = 32 };
   Service *service = shared;
-  const Phase *phase = current_phase(service);
+  const TrafficPattern *phase = current_phase(service);
   Random random = {service->number << 32 | index};
   size_t goal = service->bytes * phase->percent / 100 / phase->threads;
   ListedBlock *sessions = NULL;
@@ -163,12 +163,12 @@ static void sleep_until(uint64_t time) {
   }
 }
 
-typedef struct Residency {
+typedef struct RssTotals {
   double total, peak; /* the former adds up all readings */
-} Residency;
+} RssTotals;
 
-static uint64_t run_phase(Service *service, uint64_t tick_ns, Residency *residency) {
-  const Phase *phase = current_phase(service);
+static uint64_t run_phase(Service *service, uint64_t tick_ns, RssTotals *residency) {
+  const TrafficPattern *phase = current_phase(service);
   uint64_t start = nanoseconds();
   uint64_t sum = run_threads(phase->threads, open_sessions, service);
   Random random = {service->number};
@@ -188,7 +188,7 @@ static uint64_t run_phase(Service *service, uint64_t tick_ns, Residency *residen
 }
 
 /* The first quarter is left out of the growth, since the cache fills in it. */
-static void report_residency(const Residency *quarters, size_t readings) {
+static void report_residency(const RssTotals *quarters, size_t readings) {
   double total = 0;
   for (size_t i = 0; i < QUARTERS; i++) {
     total += quarters[i].total;
@@ -214,7 +214,7 @@ uint64_t run_service(void) {
       fail(EXIT_FAILURE, "cannot start a thread: %s", strerror(error));
     }
   }
-  Residency quarters[QUARTERS] = {0};
+  RssTotals quarters[QUARTERS] = {0};
   uint64_t sum = 0;
   for (; service.number < count; service.number++) {
     sum += run_phase(&service, tick_ns, &quarters[service.number * QUARTERS / count]);

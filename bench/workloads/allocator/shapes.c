@@ -2,11 +2,7 @@
 #include "workloads/allocator/blocks.h"
 #include "workloads/allocator/jobs.h"
 #include "workloads/child/sizes.h"
-
-typedef struct Tree {
-  struct Tree *children[2];
-  uint64_t height;
-} Tree;
+#include "workloads/child/tree.h"
 
 static Tree *tree_build(size_t height) {
   Tree *tree = required(malloc(sizeof *tree));

@@ -76,12 +76,12 @@ static OldRandom old_random_seeded(void) {
 }
 
 /* One for each tick, numbered from 1. */
-typedef struct Tick {
+typedef struct TickRecord {
   void *block;
   uint32_t size;
   uint32_t newest_due; /* the last tick whose block is to be freed at this one */
   uint32_t older_due;  /* the tick before this one whose block is due at the same time */
-} Tick;
+} TickRecord;
 
 uint64_t run_wastage(void) {
   enum { SAMPLES = 200 };
@@ -89,7 +89,7 @@ uint64_t run_wastage(void) {
   size_t words = setting_count("words");
   size_t lifetime = setting_count("lifetime");
   bool frees = setting_is("frees", "yes");
-  Tick *ticks = scratch(count + 1, sizeof *ticks);
+  TickRecord *ticks = scratch(count + 1, sizeof *ticks);
   TestedHeap heap = heap_open(CLASSIC_USUAL_BREAK);
   OldRandom random = old_random_seeded();
   for (uint32_t now = 1; now <= count; now++) {

@@ -1,7 +1,7 @@
 #include "workloads/child/child.h"
 
+#include "bench/catalogue.h"
 #include "support/message.h"
-#include "workloads/catalogue.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -71,16 +71,16 @@ uint64_t nanoseconds(void) {
   return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-typedef struct Worker {
+typedef struct WorkloadThread {
   pthread_t id;
   uint64_t (*body)(size_t index, void *shared);
   size_t index;
   void *shared;
   uint64_t result;
-} Worker;
+} WorkloadThread;
 
 static void *thread_main(void *argument) {
-  Worker *thread = argument;
+  WorkloadThread *thread = argument;
   thread->result = thread->body(thread->index, thread->shared);
   return NULL;
 }
@@ -91,9 +91,9 @@ uint64_t run_threads(size_t count, uint64_t (*body)(size_t index, void *shared),
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, STACK_BYTES);
-  Worker threads[count];
+  WorkloadThread threads[count];
   for (size_t i = 0; i < count; i++) {
-    threads[i] = (Worker){.body = body, .index = i, .shared = shared};
+    threads[i] = (WorkloadThread){.body = body, .index = i, .shared = shared};
     int error = pthread_create(&threads[i].id, &attributes, thread_main, &threads[i]);
     if (error != 0) {
       fail(EXIT_FAILURE, "cannot start thread %zu of %zu: %s", i + 1, count, strerror(error));

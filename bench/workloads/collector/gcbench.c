@@ -7,15 +7,15 @@
 #include <gc/gc.h>
 #include <stdlib.h>
 
-typedef struct Node {
-  struct Node *left, *right;
+typedef struct GcbenchNode {
+  struct GcbenchNode *left, *right;
   int i, j;
-} Node;
+} GcbenchNode;
 
 static uint64_t nodes_made;
 
-static Node *node_new(Node *left, Node *right) {
-  Node *node = required(GC_MALLOC(sizeof *node));
+static GcbenchNode *node_new(GcbenchNode *left, GcbenchNode *right) {
+  GcbenchNode *node = required(GC_MALLOC(sizeof *node));
   node->left = left;
   node->right = right;
   nodes_made++;
@@ -27,7 +27,7 @@ static size_t nodes_at_depth(size_t depth) {
 }
 
 /* Parents come first, so that older objects are written to. */
-static Node *build_top_down(Node *node, size_t depth) {
+static GcbenchNode *build_top_down(GcbenchNode *node, size_t depth) {
   if (depth > 0) {
     node->left = node_new(NULL, NULL);
     node->right = node_new(NULL, NULL);
@@ -37,15 +37,15 @@ static Node *build_top_down(Node *node, size_t depth) {
   return node;
 }
 
-static Node *build_bottom_up(size_t depth) {
+static GcbenchNode *build_bottom_up(size_t depth) {
   if (depth == 0) {
     return node_new(NULL, NULL);
   }
-  Node *left = build_bottom_up(depth - 1);
+  GcbenchNode *left = build_bottom_up(depth - 1);
   return node_new(left, build_bottom_up(depth - 1));
 }
 
-static size_t count_nodes(const Node *node) {
+static size_t count_nodes(const GcbenchNode *node) {
   return node == NULL ? 0 : 1 + count_nodes(node->left) + count_nodes(node->right);
 }
 
@@ -56,7 +56,7 @@ uint64_t run_gcbench(void) {
   size_t doubles = setting_count("doubles");
   build_bottom_up(stretch_depth);
 
-  Node *kept = build_top_down(node_new(NULL, NULL), kept_depth);
+  GcbenchNode *kept = build_top_down(node_new(NULL, NULL), kept_depth);
   double *array = required(GC_MALLOC_ATOMIC(doubles * sizeof *array));
   for (size_t i = 0; i < doubles; i++) {
     array[i] = (double)i;

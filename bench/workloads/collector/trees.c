@@ -1,19 +1,15 @@
 /* Short-lived trees beside long-lived ones. */
 #include "support/message.h"
+#include "support/random.h"
 #include "workloads/child/child.h"
 #include "workloads/child/laps.h"
-#include "workloads/child/random.h"
+#include "workloads/child/tree.h"
 #include "workloads/collector/jobs.h"
 
 #include <gc/gc.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-
-typedef struct Tree {
-  struct Tree *children[2];
-  uint64_t height;
-} Tree;
 
 static Tree *tree_build(size_t height) {
   Tree *tree = required(GC_MALLOC(sizeof *tree));

@@ -11,7 +11,7 @@
 /* Weak, or clang would bind the calls between them to this file. */
 #define SYMBOL(name) __asm__(name) EXPORT __attribute__((weak))
 
-typedef const struct Nothrow *Nothrow;
+typedef const struct NothrowTag *NothrowTag;
 
 void *new_one(size_t size) SYMBOL("_Znwm");
 void *new_array(size_t size) SYMBOL("_Znam");
@@ -118,15 +118,15 @@ void delete_array_aligned(void *block, size_t alignment) {
 /* clang-format off */
 DELETE_VIA(_ZdlPvm, (void *block, size_t ignored), delete_one(block))
 DELETE_VIA(_ZdaPvm, (void *block, size_t ignored), delete_array(block))
-DELETE_VIA(_ZdlPvRKSt9nothrow_t, (void *block, Nothrow ignored), delete_one(block))
-DELETE_VIA(_ZdaPvRKSt9nothrow_t, (void *block, Nothrow ignored), delete_array(block))
+DELETE_VIA(_ZdlPvRKSt9nothrow_t, (void *block, NothrowTag ignored), delete_one(block))
+DELETE_VIA(_ZdaPvRKSt9nothrow_t, (void *block, NothrowTag ignored), delete_array(block))
 DELETE_VIA(_ZdlPvmSt11align_val_t, (void *block, size_t ignored, size_t alignment),
            delete_one_aligned(block, alignment))
 DELETE_VIA(_ZdaPvmSt11align_val_t, (void *block, size_t ignored, size_t alignment),
            delete_array_aligned(block, alignment))
-DELETE_VIA(_ZdlPvSt11align_val_tRKSt9nothrow_t, (void *block, size_t alignment, Nothrow ignored),
+DELETE_VIA(_ZdlPvSt11align_val_tRKSt9nothrow_t, (void *block, size_t alignment, NothrowTag ignored),
            delete_one_aligned(block, alignment))
-DELETE_VIA(_ZdaPvSt11align_val_tRKSt9nothrow_t, (void *block, size_t alignment, Nothrow ignored),
+DELETE_VIA(_ZdaPvSt11align_val_tRKSt9nothrow_t, (void *block, size_t alignment, NothrowTag ignored),
            delete_array_aligned(block, alignment))
 /* clang-format on */
 
@@ -157,10 +157,10 @@ static void *new_or_null(size_t size, size_t alignment, Routine routine) {
   }
 
 /* clang-format off */
-NEW_OR_NULL(_ZnwmRKSt9nothrow_t, (size_t size, Nothrow ignored), 0, ROUTINE_NEW)
-NEW_OR_NULL(_ZnamRKSt9nothrow_t, (size_t size, Nothrow ignored), 0, ROUTINE_NEW_ARRAY)
-NEW_OR_NULL(_ZnwmSt11align_val_tRKSt9nothrow_t, (size_t size, size_t alignment, Nothrow ignored),
+NEW_OR_NULL(_ZnwmRKSt9nothrow_t, (size_t size, NothrowTag ignored), 0, ROUTINE_NEW)
+NEW_OR_NULL(_ZnamRKSt9nothrow_t, (size_t size, NothrowTag ignored), 0, ROUTINE_NEW_ARRAY)
+NEW_OR_NULL(_ZnwmSt11align_val_tRKSt9nothrow_t, (size_t size, size_t alignment, NothrowTag ignored),
             alignment, ROUTINE_NEW)
-NEW_OR_NULL(_ZnamSt11align_val_tRKSt9nothrow_t, (size_t size, size_t alignment, Nothrow ignored),
+NEW_OR_NULL(_ZnamSt11align_val_tRKSt9nothrow_t, (size_t size, size_t alignment, NothrowTag ignored),
             alignment, ROUTINE_NEW_ARRAY)
 /* clang-format on */

@@ -103,7 +103,7 @@ static void after_fork_in_child(void) {
 static void start(void) {
   char *memory = collector.is_complete ? os_map(sizeof *profile + LARGEST_PAGE) : NULL;
   if (memory == NULL) {
-    channel_report_blindness(collector.is_complete ? BLIND_NO_LOG : BLIND_OLD_COLLECTOR);
+    channel_report_blind_spot(collector.is_complete ? BLIND_NO_LOG : BLIND_OLD_COLLECTOR);
     return;
   }
   store_release(&profile, (HeapProfile *)align_up((uintptr_t)memory, LARGEST_PAGE));

@@ -38,7 +38,7 @@ static COLD void start(HeapProfile *profile, ProfiledHeap heap, size_t extra) {
     bool shared = share_log(&profile->samples.depot, heap, extra);
     store_release(&profile->state, shared ? PROFILE_RUNNING : PROFILE_FAILED);
     if (!shared) {
-      channel_report_blindness(BLIND_NO_LOG);
+      channel_report_blind_spot(BLIND_NO_LOG);
     }
   }
   lock_release(&profile->lock);

@@ -11,8 +11,8 @@
 #include <string.h>
 #include <wchar.h>
 
-typedef uintptr_t Word;
-typedef void *Function(Word a, Word b, Word c, Word d, Word e);
+typedef uintptr_t GcWord;
+typedef void *Function(GcWord a, GcWord b, GcWord c, GcWord d, GcWord e);
 
 /* The bounds of this library, from the linker. */
 extern HIDDEN char __ehdr_start[], _end[];
@@ -68,8 +68,8 @@ ALWAYS_INLINE bool is_nested(const void *caller) {
 /* Defines a function whose calls by the program run the statements after `name`. They make the real
  * call by CALL(), and return. */
 #define INTERPOSE(name, ...)                                                                       \
-  EXPORT void *profiled_##name(Word a, Word b, Word c, Word d, Word e) __asm__(#name);             \
-  void *profiled_##name(Word a, Word b, Word c, Word d, Word e) {                                  \
+  EXPORT void *profiled_##name(GcWord a, GcWord b, GcWord c, GcWord d, GcWord e) __asm__(#name);   \
+  void *profiled_##name(GcWord a, GcWord b, GcWord c, GcWord d, GcWord e) {                        \
     static Function *known;                                                                        \
     Function *real = load_acquire(&known);                                                         \
     if (unlikely(real == NULL)) {                                                                  \
@@ -97,11 +97,11 @@ static void *count_list(void *list, size_t size) {
   return list;
 }
 
-static size_t text_size(Word text, size_t most) {
+static size_t text_size(GcWord text, size_t most) {
   return text == 0 ? 0 : strnlen((const char *)text, most) + 1;
 }
 
-static size_t wide_text_size(Word text) {
+static size_t wide_text_size(GcWord text) {
   return (wcslen((const wchar_t *)text) + 1) * sizeof(wchar_t);
 }
 
@@ -139,7 +139,7 @@ FREES(GC_debug_free)
 
 INTERPOSE(GC_posix_memalign,
           void *error = CALL();
-          collected_count((int)(Word)error == 0 ? *(void **)a : NULL, c);
+          collected_count((int)(GcWord)error == 0 ? *(void **)a : NULL, c);
           return error)
 INTERPOSE(GC_malloc_many, return count_list(CALL(), a))
 INTERPOSE(GC_generic_malloc_many, CALL(); return count_list(*(void **)c, a))

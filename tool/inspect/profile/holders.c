@@ -16,22 +16,22 @@ enum { MAX_HOLDERS = 3, MIN_SHARE_PERCENT = 5 };
 enum { END_STEPS = 3 };
 
 /* A sampled object. */
-typedef struct Held {
+typedef struct SampledObject {
   Site *site;
   uint64_t bytes;
   GraphNode node;
   uint32_t depth;
   const char *root;
-} Held;
+} SampledObject;
 
-typedef struct Inquiry {
+typedef struct HolderSearch {
   ProcessProfile *heap;
   const HeapCensus *census;
   RootPaths root_paths;
   char **root_names; /* for each RootWord, made on first need */
-  Held *held, *by_node;
+  SampledObject *held, *by_node;
   size_t held_count;
-} Inquiry;
+} HolderSearch;
 
 static char *describe_variable(const RootWord *root) {
   Binary *binary = binary_named(NULL, root->object->path);
@@ -61,14 +61,14 @@ static char *describe_root(const RootWord *root, pid_t process) {
   return text;
 }
 
-static const char *root_name(Inquiry *inquiry, const PathLink *link) {
+static const char *root_name(HolderSearch *search, const PathLink *link) {
   if (link == NULL || link->depth == 0) {
     return "something that only the collector sees: a finalizer, a mark procedure, or roots that "
            "the program pushes itself";
   }
-  char **name = &inquiry->root_names[link->root];
+  char **name = &search->root_names[link->root];
   if (*name == NULL) {
-    *name = describe_root(&inquiry->root_paths.roots[link->root], inquiry->heap->process.pid);
+    *name = describe_root(&search->root_paths.roots[link->root], search->heap->process.pid);
   }
   return *name;
 }
@@ -78,28 +78,28 @@ static int compare_site_id(const void *id, const void *site) {
   return (left > right) - (left < right);
 }
 
-static void list_held(Inquiry *inquiry) {
-  for (size_t i = 0; i < inquiry->census->sample_count && inquiry->heap->site_count != 0; i++) {
-    const CensusSample *sample = &census_samples(inquiry->census)[i];
-    Site *site = bsearch(&sample->stack, inquiry->heap->sites, inquiry->heap->site_count,
+static void list_held(HolderSearch *search) {
+  for (size_t i = 0; i < search->census->sample_count && search->heap->site_count != 0; i++) {
+    const CensusSample *sample = &census_samples(search->census)[i];
+    Site *site = bsearch(&sample->stack, search->heap->sites, search->heap->site_count,
                          sizeof *site, compare_site_id);
-    GraphNode node = heap_graph_find(&inquiry->root_paths.graph, sample->address);
-    const PathLink *link = node == NO_GRAPH_NODE ? NULL : &inquiry->root_paths.nodes[node];
+    GraphNode node = heap_graph_find(&search->root_paths.graph, sample->address);
+    const PathLink *link = node == NO_GRAPH_NODE ? NULL : &search->root_paths.nodes[node];
     if (site != NULL) {
-      *APPEND(inquiry->held, inquiry->held_count) =
-          (Held){site, sample->bytes, node, link ? link->depth : 0, root_name(inquiry, link)};
+      *APPEND(search->held, search->held_count) = (SampledObject){
+          site, sample->bytes, node, link ? link->depth : 0, root_name(search, link)};
     }
   }
 }
 
 static int compare_nodes(const void *a, const void *b) {
-  GraphNode left = ((const Held *)a)->node, right = ((const Held *)b)->node;
+  GraphNode left = ((const SampledObject *)a)->node, right = ((const SampledObject *)b)->node;
   return (left > right) - (left < right);
 }
 
 /* Each site's objects together, those of each root together, and the nearest to it first. */
 static int compare_held(const void *a, const void *b) {
-  const Held *left = a, *right = b;
+  const SampledObject *left = a, *right = b;
   int order = (left->site > right->site) - (left->site < right->site);
   order = order != 0 ? order : strcmp(left->root, right->root);
   return order != 0 ? order : (left->depth > right->depth) - (left->depth < right->depth);
@@ -121,15 +121,15 @@ static char *describe_step(const PathStep *step) {
                            format_count((double)step->count).text, size.text, from, site);
 }
 
-static Words describe_path(const Inquiry *inquiry, const Held *held) {
-  const RootPaths *root_paths = &inquiry->root_paths;
+static Words describe_path(const HolderSearch *search, const SampledObject *held) {
+  const RootPaths *root_paths = &search->root_paths;
   PathStep *steps = NULL;
   size_t count = 0;
   for (GraphNode node = held->depth == 0 ? NO_GRAPH_NODE : root_paths->nodes[held->node].parent;
        node != NO_GRAPH_NODE; node = root_paths->nodes[node].parent) {
     size_t size = heap_graph_row(&root_paths->graph, node)->cell_size;
-    const Held *sampled = bsearch(&(Held){.node = node}, inquiry->by_node, inquiry->held_count,
-                                  sizeof *sampled, compare_nodes);
+    const SampledObject *sampled = bsearch(&(SampledObject){.node = node}, search->by_node,
+                                           search->held_count, sizeof *sampled, compare_nodes);
     PathStep *step =
         count != 0 && steps[count - 1].size == size ? &steps[count - 1] : APPEND(steps, count);
     *step = (PathStep){size, step->count + 1, sampled != NULL ? sampled->site : step->site};
@@ -160,13 +160,13 @@ static void drop_holders(Site *site) {
 }
 
 static int compare_bytes(const void *a, const void *b) {
-  uint64_t left = ((const Held *)a)->bytes, right = ((const Held *)b)->bytes;
+  uint64_t left = ((const SampledObject *)a)->bytes, right = ((const SampledObject *)b)->bytes;
   return (left < right) - (left > right);
 }
 
 /* `held` are one site's objects. They are summed up in place, one for each root: the one at the
  * median distance, since the nearest is often just the newest, still on a stack. */
-static void explain_site(const Inquiry *inquiry, Held *held, size_t count) {
+static void explain_site(const HolderSearch *search, SampledObject *held, size_t count) {
   Site *site = held->site;
   uint64_t total = 0;
   size_t roots = 0;
@@ -189,34 +189,34 @@ static void explain_site(const Inquiry *inquiry, Held *held, size_t count) {
     double share = (double)held[i].bytes / (double)total;
     if (i == 0 || 100 * share >= MIN_SHARE_PERCENT) {
       *APPEND(site->holders, site->holder_count) =
-          (SiteHolder){must_copy(held[i].root), describe_path(inquiry, &held[i]), share};
+          (SiteHolder){must_copy(held[i].root), describe_path(search, &held[i]), share};
     }
   }
 }
 
-static void explain_sites(Inquiry *inquiry) {
-  size_t count = inquiry->held_count;
-  Held *held = inquiry->held;
-  inquiry->by_node = memcpy(must_allocate(count, sizeof *held), held, count * sizeof *held);
-  qsort(inquiry->by_node, count, sizeof *held, compare_nodes);
+static void explain_sites(HolderSearch *search) {
+  size_t count = search->held_count;
+  SampledObject *held = search->held;
+  search->by_node = memcpy(must_allocate(count, sizeof *held), held, count * sizeof *held);
+  qsort(search->by_node, count, sizeof *held, compare_nodes);
   qsort(held, count, sizeof *held, compare_held);
   for (size_t first = 0, end; first < count; first = end) {
     for (end = first; end < count && held[end].site == held[first].site;) {
       end++;
     }
-    explain_site(inquiry, held + first, end - first);
+    explain_site(search, held + first, end - first);
   }
 }
 
 static int inquire(const Tracee *tracee, void *context) {
-  Inquiry *inquiry = context;
-  if (!root_paths_trace(&inquiry->root_paths, tracee, inquiry->census)) {
+  HolderSearch *search = context;
+  if (!root_paths_trace(&search->root_paths, tracee, search->census)) {
     return EBADMSG;
   }
-  inquiry->root_names = must_allocate(inquiry->root_paths.root_count, sizeof(char *));
-  list_held(inquiry);
-  if (inquiry->held_count != 0) {
-    explain_sites(inquiry);
+  search->root_names = must_allocate(search->root_paths.root_count, sizeof(char *));
+  list_held(search);
+  if (search->held_count != 0) {
+    explain_sites(search);
   }
   return 0;
 }
@@ -228,18 +228,18 @@ static bool is_whole(const HeapCensus *census, size_t length) {
 }
 
 int holders_find(ProcessProfile *heap, const Message *message) {
-  Inquiry inquiry = {.heap = heap, .census = message->bytes};
-  if (!is_whole(inquiry.census, message->length)) {
+  HolderSearch search = {.heap = heap, .census = message->bytes};
+  if (!is_whole(search.census, message->length)) {
     return EBADMSG;
   }
-  Thread waiting = {.id = (pid_t)inquiry.census->thread, .stack = inquiry.census->stack};
-  int error = tracee_hold(message->sender.pid, &waiting, inquire, &inquiry);
-  for (size_t i = 0; inquiry.root_names != NULL && i < inquiry.root_paths.root_count; i++) {
-    free(inquiry.root_names[i]);
+  Thread waiting = {.id = (pid_t)search.census->thread, .stack = search.census->stack};
+  int error = tracee_hold(message->sender.pid, &waiting, inquire, &search);
+  for (size_t i = 0; search.root_names != NULL && i < search.root_paths.root_count; i++) {
+    free(search.root_names[i]);
   }
-  free(inquiry.root_names);
-  free(inquiry.held);
-  free(inquiry.by_node);
-  root_paths_free(&inquiry.root_paths);
+  free(search.root_names);
+  free(search.held);
+  free(search.by_node);
+  root_paths_free(&search.root_paths);
   return error;
 }

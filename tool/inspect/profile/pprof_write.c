@@ -31,12 +31,12 @@ typedef struct Numbered {
   char copy[];
 } Numbered;
 
-typedef struct Writer {
+typedef struct PprofWriter {
   Buffer out;
   Numbering strings, functions, mappings;
   bool *locations; /* by number: whether it has been written */
   size_t location_count;
-} Writer;
+} PprofWriter;
 
 static void put_raw(Buffer *buffer, const void *bytes, size_t length) {
   if (buffer->bytes == NULL || length > buffer->capacity - buffer->length) {
@@ -107,7 +107,7 @@ static bool number_key(Numbering *numbering, const void *key, size_t size, uint6
   return true;
 }
 
-static uint64_t string_id(Writer *writer, const char *text) {
+static uint64_t string_id(PprofWriter *writer, const char *text) {
   uint64_t id;
   text = text == NULL ? "" : text;
   if (number_key(&writer->strings, text, strlen(text), &id)) {
@@ -117,7 +117,7 @@ static uint64_t string_id(Writer *writer, const char *text) {
 }
 
 /* With the system name the same as the name, pprof shortens C++ names as its user asks. */
-static uint64_t function_id(Writer *writer, const Location *location, const Frame *frame) {
+static uint64_t function_id(PprofWriter *writer, const Location *location, const Frame *frame) {
   uint64_t key[] = {string_id(writer, frame_label(location, frame)),
                     string_id(writer, frame->file)};
   uint64_t number;
@@ -132,7 +132,7 @@ static uint64_t function_id(Writer *writer, const Location *location, const Fram
   return number + 1;
 }
 
-static uint64_t mapping_id(Writer *writer, const Binary *binary) {
+static uint64_t mapping_id(PprofWriter *writer, const Binary *binary) {
   uint64_t number;
   if (number_key(&writer->mappings, &binary->number, sizeof binary->number, &number)) {
     Buffer mapping = {0};
@@ -149,7 +149,7 @@ static uint64_t mapping_id(Writer *writer, const Binary *binary) {
   return number + 1;
 }
 
-static uint64_t location_id(Writer *writer, const Location *location) {
+static uint64_t location_id(PprofWriter *writer, const Location *location) {
   while (writer->location_count <= location->number) {
     *APPEND(writer->locations, writer->location_count) = false;
   }
@@ -171,12 +171,13 @@ static uint64_t location_id(Writer *writer, const Location *location) {
   return location->number;
 }
 
-static void put_value_type(Writer *writer, unsigned field, const char *type, const char *unit) {
+static void put_value_type(PprofWriter *writer, unsigned field, const char *type,
+                           const char *unit) {
   uint64_t type_id = string_id(writer, type), unit_id = string_id(writer, unit);
   put_pair(&writer->out, field, VALUE_TYPE, type_id, VALUE_UNIT, unit_id);
 }
 
-static void put_sample(Writer *writer, const ProcessProfile *heap, const Site *site) {
+static void put_sample(PprofWriter *writer, const ProcessProfile *heap, const Site *site) {
   const Process *process = &heap->process;
   Buffer sample = {0};
   for (size_t i = 0; i < site->stack.depth; i++) {
@@ -197,7 +198,7 @@ static void put_sample(Writer *writer, const ProcessProfile *heap, const Site *s
   put_message(&writer->out, PROFILE_SAMPLE, &sample);
 }
 
-static void put_header(Writer *writer, const Profile *profile) {
+static void put_header(PprofWriter *writer, const Profile *profile) {
   string_id(writer, "");
   for (size_t i = 0; i < MEASURE_COUNT; i++) {
     put_value_type(writer, PROFILE_SAMPLE_TYPE, pprof_types[i].blocks, "count");
@@ -229,7 +230,7 @@ static void write_compressed(FILE *out, const Buffer *buffer) {
 }
 
 void pprof_write(FILE *out, const Profile *profile) {
-  Writer writer = {0};
+  PprofWriter writer = {0};
   put_header(&writer, profile);
   for (size_t i = 0; i < profile->process_count; i++) {
     const ProcessProfile *process = &profile->processes[i];

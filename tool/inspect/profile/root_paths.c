@@ -58,16 +58,16 @@ static void spread(Tracing *tracing) {
   }
 }
 
-static bool is_file_of(const Maps *maps, const Mapping *mapping, uintptr_t address) {
-  const Mapping *other = maps_find(maps, address);
+static bool is_file_of(const Maps *maps, const VmArea *mapping, uintptr_t address) {
+  const VmArea *other = maps_find(maps, address);
   return other != NULL && other->inode == mapping->inode;
 }
 
 /* A loaded object has a mapping at offset zero, and a later one that is executable. */
 static void read_variables(Tracing *tracing, const HeapCensus *census) {
   const Maps *maps = &tracing->tracee->maps;
-  const Mapping *first = NULL;
-  for (const Mapping *mapping = maps->mappings; mapping < maps->mappings + maps->count; mapping++) {
+  const VmArea *first = NULL;
+  for (const VmArea *mapping = maps->mappings; mapping < maps->mappings + maps->count; mapping++) {
     first = mapping->path != NULL && mapping->offset == 0 ? mapping : first;
     if (first != NULL && mapping->executable && mapping->inode == first->inode) {
       if (!is_file_of(maps, first, census->collector) &&
@@ -94,7 +94,7 @@ static void read_threads(Tracing *tracing) {
   const Tracee *tracee = tracing->tracee;
   for (const Thread *thread = tracee->threads; thread < tracee->threads + tracee->thread_count;
        thread++) {
-    const Mapping *stack = maps_find(&tracee->maps, thread->stack + sizeof(uintptr_t));
+    const VmArea *stack = maps_find(&tracee->maps, thread->stack + sizeof(uintptr_t));
     if (stack != NULL && !is_marker(thread->id)) {
       read_root(tracing, (RootWord){ROOT_THREAD, NULL, (uintptr_t)thread->id}, thread->stack,
                 stack->end);

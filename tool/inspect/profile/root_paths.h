@@ -9,8 +9,8 @@ typedef enum RootKind { ROOT_VARIABLE, ROOT_ADDED, ROOT_UNCOLLECTABLE, ROOT_THRE
 
 typedef struct RootWord {
   RootKind kind;
-  const Mapping *object; /* a variable's: the first mapping of its file */
-  uintptr_t place;       /* a variable's offset from there; a range's start; or a thread's id */
+  const VmArea *object; /* a variable's: the first mapping of its file */
+  uintptr_t place;      /* a variable's offset from there; a range's start; or a thread's id */
 } RootWord;
 
 typedef struct PathLink {

@@ -7,19 +7,19 @@ enum {
   REST_FACTOR = 50,            /* a server's readings take at most 2% of one CPU */
 };
 
-Sampler sampler_start(RunStats *stats, pid_t child) {
+RssMonitor rss_monitor_start(RunStats *stats, pid_t child) {
   uint64_t now = monotonic_ns();
-  return (Sampler){.stats = stats,
-                   .child = child,
-                   .start_ns = now,
-                   .interval_ns = FIRST_INTERVAL_NS,
-                   .next_ns = now + FIRST_INTERVAL_NS,
-                   .own_file = identify_file("/proc/self/exe")};
+  return (RssMonitor){.stats = stats,
+                      .child = child,
+                      .start_ns = now,
+                      .interval_ns = FIRST_INTERVAL_NS,
+                      .next_ns = now + FIRST_INTERVAL_NS,
+                      .own_file = identify_file("/proc/self/exe")};
 }
 
 /* CPU time comes in ticks, so in a short run size decides. */
-static void note_if_busiest(Sampler *sampler, const Descendant *process) {
-  const Descendant *busiest = &sampler->busiest;
+static void note_if_busiest(RssMonitor *monitor, const Descendant *process) {
+  const Descendant *busiest = &monitor->busiest;
   if (process->cpu_ticks != busiest->cpu_ticks
           ? process->cpu_ticks < busiest->cpu_ticks
           : process->resident_bytes < busiest->resident_bytes) {
@@ -28,15 +28,15 @@ static void note_if_busiest(Sampler *sampler, const Descendant *process) {
   char path[32];
   snprintf(path, sizeof path, "/proc/%d/exe", process->id);
   FileId program = identify_file(path);
-  if (program.inode != 0 && !same_file(&program, &sampler->own_file)) {
-    sampler->busiest = *process;
-    sampler->stats->busiest = program;
+  if (program.inode != 0 && !same_file(&program, &monitor->own_file)) {
+    monitor->busiest = *process;
+    monitor->stats->busiest = program;
   }
 }
 
 /* Keeps the higher of each pair, so that no peak is lost. */
 static void halve_readings(RunStats *stats) {
-  Reading *readings = stats->readings;
+  RssReading *readings = stats->readings;
   for (size_t i = 0; i < MOST_READINGS / 2; i++) {
     readings[i] =
         readings[2 * i + (readings[2 * i + 1].resident_bytes > readings[2 * i].resident_bytes)];
@@ -54,13 +54,13 @@ static uint64_t larger(uint64_t a, uint64_t b) {
   return a > b ? a : b;
 }
 
-uint64_t sampler_read(Sampler *sampler) {
-  RunStats *stats = sampler->stats;
+uint64_t rss_monitor_read(RssMonitor *monitor) {
+  RunStats *stats = monitor->stats;
   uint64_t now = monotonic_ns(), cpu_before = own_cpu_ns();
-  Descendants list = stats->is_server ? descendants_list() : descendants_list_since(sampler->child);
+  Descendants list = stats->is_server ? descendants_list() : descendants_list_since(monitor->child);
   uint64_t largest = 0, total = 0;
   for (size_t i = list.count; i-- > 0;) {
-    note_if_busiest(sampler, &list.items[i]);
+    note_if_busiest(monitor, &list.items[i]);
     largest = larger(largest, list.items[i].resident_bytes);
     if (stats->is_server && list.count > 1) {
       total += descendant_proportional_bytes(&list.items[i]);
@@ -69,12 +69,12 @@ uint64_t sampler_read(Sampler *sampler) {
   uint64_t bytes = larger(largest, total);
   if (stats->reading_count == MOST_READINGS) {
     halve_readings(stats);
-    sampler->interval_ns *= 2;
+    monitor->interval_ns *= 2;
   }
   if (bytes > 0) {
-    stats->readings[stats->reading_count++] = (Reading){now - sampler->start_ns, bytes};
+    stats->readings[stats->reading_count++] = (RssReading){now - monitor->start_ns, bytes};
   }
   uint64_t rest = stats->is_server ? REST_FACTOR * (own_cpu_ns() - cpu_before) : 0;
-  sampler->next_ns = now + larger(sampler->interval_ns, rest);
+  monitor->next_ns = now + larger(monitor->interval_ns, rest);
   return bytes;
 }

@@ -4,17 +4,17 @@
 #include "measure/helpers/descendants.h"
 #include "measure/run_stats.h"
 
-typedef struct Sampler {
+typedef struct RssMonitor {
   RunStats *stats;
   pid_t child;
   uint64_t start_ns, interval_ns;
   uint64_t next_ns; /* when the next reading is due */
   Descendant busiest;
   FileId own_file;
-} Sampler;
+} RssMonitor;
 
-Sampler sampler_start(RunStats *stats, pid_t child);
+RssMonitor rss_monitor_start(RunStats *stats, pid_t child);
 
 /* Adds a reading, and returns its bytes. For a program that is the size of the largest process, as
  * the kernel's peak is. For a server it is all its processes, with shared pages counted once. */
-uint64_t sampler_read(Sampler *sampler);
+uint64_t rss_monitor_read(RssMonitor *monitor);

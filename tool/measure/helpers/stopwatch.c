@@ -83,14 +83,14 @@ static int await_signal(const sigset_t *signals, uint64_t nanoseconds) {
 }
 
 /* False if the program is still running. */
-static bool watch(pid_t child, Sampler *sampler, const sigset_t *signals) {
-  uint64_t deadline = stats->timeout_ns != 0 ? sampler->start_ns + stats->timeout_ns : UINT64_MAX;
-  for (uint64_t now = sampler->start_ns; now < deadline; now = monotonic_ns()) {
-    if (now >= sampler->next_ns) {
-      sampler_read(sampler);
+static bool watch(pid_t child, RssMonitor *monitor, const sigset_t *signals) {
+  uint64_t deadline = stats->timeout_ns != 0 ? monitor->start_ns + stats->timeout_ns : UINT64_MAX;
+  for (uint64_t now = monitor->start_ns; now < deadline; now = monotonic_ns()) {
+    if (now >= monitor->next_ns) {
+      rss_monitor_read(monitor);
     }
     int number =
-        await_signal(signals, (sampler->next_ns < deadline ? sampler->next_ns : deadline) - now);
+        await_signal(signals, (monitor->next_ns < deadline ? monitor->next_ns : deadline) - now);
     stats->end_ns = monotonic_ns();
     if (number > 0 && (stats->is_server ? server_has_ended : program_has_ended)(child)) {
       return true;
@@ -133,10 +133,10 @@ static void stop_server(const sigset_t *signals) {
 }
 
 static void supervise(pid_t child, const sigset_t *signals) {
-  Sampler sampler = sampler_start(stats, child);
-  bool ended = watch(child, &sampler, signals);
+  RssMonitor monitor = rss_monitor_start(stats, child);
+  bool ended = watch(child, &monitor, signals);
   if (!ended && stats->is_server) {
-    stats->last_resident_bytes = sampler_read(&sampler);
+    stats->last_resident_bytes = rss_monitor_read(&monitor);
     stats->was_stopped = true;
     stats->status = 0;
     stop_server(signals);

@@ -11,7 +11,7 @@ enum {
   /* Memory is measured at the peak of live bytes, and at this many even intervals. Each time walks
    * the page tables. */
   MEASURINGS = 16,
-  /* Threads that run freely can have more live at once than they had when recorded. An act ends
+  /* Threads that run freely can have more live at once than they had when recorded. An epoch ends
    * once they could exceed the peak by this share of it, or by this many bytes if that is more. */
   DRIFT_DIVISOR = 32,
   DRIFT_BYTES = 256 << 10,
@@ -26,20 +26,21 @@ typedef struct LiveBlock {
 } LiveBlock;
 
 typedef struct WorkerPlan {
-  uint32_t part; /* in the current act */
-  /* Slots that it emptied in this act. Another thread would have to wait before it could use them.
+  uint32_t part; /* in the current epoch */
+  /* Slots that it emptied in this epoch. Another thread would have to wait before it could use
+   * them.
    */
   uint32_t vacant;
-  int64_t growth, peak_growth; /* of live bytes, by its steps in this act */
+  int64_t growth, peak_growth; /* of live bytes, by its steps in this epoch */
 } WorkerPlan;
 
-struct Writer {
+struct ScriptWriter {
   FILE *file;
-  Survey *survey;
+  StepCounts *counts;
   ScriptHeader header;
-  uint64_t steps_before_act, next_measuring;
+  uint64_t steps_before_epoch, next_measuring;
   uint64_t live_bytes;
-  uint64_t most_live_bytes; /* however the steps of this act interleave */
+  uint64_t most_live_bytes; /* however the steps of this epoch interleave */
   bool has_peaked;
 
   LiveBlock *blocks;
@@ -53,27 +54,27 @@ struct Writer {
   uint32_t free_workers[SCRIPT_MAX_WORKERS];
   uint32_t free_worker_count, ended_threads;
 
-  Act act;
-  Part parts[SCRIPT_MAX_WORKERS];
-  Step steps[ACT_MAX_STEPS], sorted[ACT_MAX_STEPS];
-  uint32_t part_of_step[ACT_MAX_STEPS], place_of_step[ACT_MAX_STEPS];
+  ScriptEpoch epoch;
+  ScriptPart parts[SCRIPT_MAX_WORKERS];
+  ScriptStep steps[EPOCH_MAX_STEPS], sorted[EPOCH_MAX_STEPS];
+  uint32_t part_of_step[EPOCH_MAX_STEPS], place_of_step[EPOCH_MAX_STEPS];
 };
 
-void survey_count(void *context, const Event *event) {
-  Survey *survey = context;
+void step_counts_add(void *context, const Event *event) {
+  StepCounts *counts = context;
   if (event->kind == EVENT_ABANDON) {
     return;
   }
-  while (event->thread >= survey->thread_count) {
-    APPEND(survey->steps_of_thread, survey->thread_count);
+  while (event->thread >= counts->thread_count) {
+    APPEND(counts->steps_of_thread, counts->thread_count);
   }
-  survey->steps_of_thread[event->thread]++;
-  survey->steps++;
+  counts->steps_of_thread[event->thread]++;
+  counts->steps++;
 }
 
-void survey_free(Survey *survey) {
-  free(survey->steps_of_thread);
-  *survey = (Survey){0};
+void step_counts_free(StepCounts *counts) {
+  free(counts->steps_of_thread);
+  *counts = (StepCounts){0};
 }
 
 static void check_written(bool is_written) {
@@ -83,29 +84,29 @@ static void check_written(bool is_written) {
   }
 }
 
-static void put(Writer *writer, const void *items, size_t count, size_t size) {
+static void put(ScriptWriter *writer, const void *items, size_t count, size_t size) {
   check_written(fwrite(items, size, count, writer->file) == count);
 }
 
-Writer *writer_open(FILE *file, Survey *survey, uint64_t peak_live_bytes) {
-  Writer *writer = must_allocate(1, sizeof *writer);
+ScriptWriter *writer_open(FILE *file, StepCounts *counts, uint64_t peak_live_bytes) {
+  ScriptWriter *writer = must_allocate(1, sizeof *writer);
   writer->file = file;
-  writer->survey = survey;
+  writer->counts = counts;
   writer->header.peak_live_bytes = peak_live_bytes;
-  writer->next_measuring = survey->steps / MEASURINGS;
-  writer->worker_of_thread = must_allocate(survey->thread_count, sizeof *writer->worker_of_thread);
+  writer->next_measuring = counts->steps / MEASURINGS;
+  writer->worker_of_thread = must_allocate(counts->thread_count, sizeof *writer->worker_of_thread);
   put(writer, &writer->header, 1, sizeof writer->header);
   return writer;
 }
 
-static void move_slot(Writer *writer, uint32_t *from, uint32_t *to) {
+static void move_slot(ScriptWriter *writer, uint32_t *from, uint32_t *to) {
   uint32_t slot = *from - 1;
   *from = writer->slot_links[slot];
   writer->slot_links[slot] = *to;
   *to = slot + 1;
 }
 
-static uint32_t take_slot(Writer *writer, WorkerPlan *worker) {
+static uint32_t take_slot(ScriptWriter *writer, WorkerPlan *worker) {
   uint32_t *list = worker->vacant != 0 ? &worker->vacant : &writer->vacant;
   if (*list == 0) {
     APPEND(writer->slot_links, writer->slot_count);
@@ -117,16 +118,16 @@ static uint32_t take_slot(Writer *writer, WorkerPlan *worker) {
 }
 
 /* Groups the steps by part, keeping their order. */
-static void sort_steps(Writer *writer) {
+static void sort_steps(ScriptWriter *writer) {
   uint32_t next = 0;
-  for (Part *part = writer->parts; part < writer->parts + writer->act.part_count; part++) {
+  for (ScriptPart *part = writer->parts; part < writer->parts + writer->epoch.part_count; part++) {
     part->first_step = next;
     next += part->step_count;
     part->step_count = 0;
   }
-  for (uint32_t i = 0; i < writer->act.step_count; i++) {
-    Part *part = &writer->parts[writer->part_of_step[i]];
-    Step step = writer->steps[i];
+  for (uint32_t i = 0; i < writer->epoch.step_count; i++) {
+    ScriptPart *part = &writer->parts[writer->part_of_step[i]];
+    ScriptStep step = writer->steps[i];
     if (step.awaited != 0) {
       step.awaited = (uint16_t)(writer->place_of_step[step.awaited - 1] + 1);
     }
@@ -135,20 +136,20 @@ static void sort_steps(Writer *writer) {
   }
 }
 
-static void end_act(Writer *writer) {
-  Act *act = &writer->act;
-  writer->steps_before_act += act->step_count;
-  act->ends_with_measuring |= writer->steps_before_act == writer->survey->steps;
-  if (writer->steps_before_act >= writer->next_measuring) {
-    act->ends_with_measuring = true;
-    writer->next_measuring = writer->steps_before_act + writer->survey->steps / MEASURINGS;
+static void end_epoch(ScriptWriter *writer) {
+  ScriptEpoch *epoch = &writer->epoch;
+  writer->steps_before_epoch += epoch->step_count;
+  epoch->ends_with_measuring |= writer->steps_before_epoch == writer->counts->steps;
+  if (writer->steps_before_epoch >= writer->next_measuring) {
+    epoch->ends_with_measuring = true;
+    writer->next_measuring = writer->steps_before_epoch + writer->counts->steps / MEASURINGS;
   }
   sort_steps(writer);
-  put(writer, act, 1, sizeof *act);
-  put(writer, writer->parts, act->part_count, sizeof(Part));
-  put(writer, writer->sorted, act->step_count, sizeof(Step));
+  put(writer, epoch, 1, sizeof *epoch);
+  put(writer, writer->parts, epoch->part_count, sizeof(ScriptPart));
+  put(writer, writer->sorted, epoch->step_count, sizeof(ScriptStep));
 
-  for (const Part *part = writer->parts; part < writer->parts + act->part_count; part++) {
+  for (const ScriptPart *part = writer->parts; part < writer->parts + epoch->part_count; part++) {
     WorkerPlan *worker = &writer->workers[part->worker];
     while (worker->vacant != 0) {
       move_slot(writer, &worker->vacant, &writer->vacant);
@@ -158,16 +159,16 @@ static void end_act(Writer *writer) {
       writer->free_workers[writer->free_worker_count++] = part->worker;
     }
   }
-  writer->header.act_count++;
+  writer->header.epoch_count++;
   writer->most_live_bytes = writer->live_bytes;
   writer->ended_threads = 0;
-  *act = (Act){0};
+  *epoch = (ScriptEpoch){0};
 }
 
-static uint32_t take_worker(Writer *writer) {
+static uint32_t take_worker(ScriptWriter *writer) {
   /* A thread that started after another ended must not run beside it. */
   if (writer->ended_threads != 0) {
-    end_act(writer);
+    end_epoch(writer);
   }
   if (writer->free_worker_count != 0) {
     return writer->free_workers[--writer->free_worker_count];
@@ -178,9 +179,9 @@ static uint32_t take_worker(Writer *writer) {
   return writer->header.worker_count++;
 }
 
-static Part *find_part(Writer *writer, uint32_t thread) {
-  Survey *survey = writer->survey;
-  if (thread >= survey->thread_count || survey->steps_of_thread[thread] == 0) {
+static ScriptPart *find_part(ScriptWriter *writer, uint32_t thread) {
+  StepCounts *counts = writer->counts;
+  if (thread >= counts->thread_count || counts->steps_of_thread[thread] == 0) {
     fail(EXIT_FAILURE, "the trace changed while it was being read");
   }
   bool is_new = writer->worker_of_thread[thread] == 0;
@@ -190,17 +191,17 @@ static Part *find_part(Writer *writer, uint32_t thread) {
   uint32_t number = writer->worker_of_thread[thread] - 1;
   WorkerPlan *worker = &writer->workers[number];
   if (worker->part == 0) {
-    worker->part = ++writer->act.part_count;
+    worker->part = ++writer->epoch.part_count;
     writer->parts[worker->part - 1] =
-        (Part){.worker = number, .starts_thread = is_new && number != 0};
+        (ScriptPart){.worker = number, .starts_thread = is_new && number != 0};
   }
-  Part *part = &writer->parts[worker->part - 1];
-  part->ends_thread = --survey->steps_of_thread[thread] == 0 && number != 0;
+  ScriptPart *part = &writer->parts[worker->part - 1];
+  part->ends_thread = --counts->steps_of_thread[thread] == 0 && number != 0;
   writer->ended_threads += part->ends_thread;
   return part;
 }
 
-static void add_step(Writer *writer, Part *part, const Event *event) {
+static void add_step(ScriptWriter *writer, ScriptPart *part, const Event *event) {
   static const StepKind kinds[] = {[EVENT_MALLOC] = STEP_MALLOC,   [EVENT_CALLOC] = STEP_CALLOC,
                                    [EVENT_ALIGNED] = STEP_ALIGNED, [EVENT_REALLOC] = STEP_REALLOC,
                                    [EVENT_FREE] = STEP_FREE,       [EVENT_MISSED_FREE] = STEP_FREE};
@@ -209,17 +210,18 @@ static void add_step(Writer *writer, Part *part, const Event *event) {
   }
   LiveBlock *block = &writer->blocks[event->slot];
   WorkerPlan *worker = &writer->workers[part->worker];
-  uint32_t index = writer->act.step_count++;
-  Step step = {.size = event->size & (2 * TRACE_MAX_SIZE - 1),
-               .kind = kinds[event->kind] & 7,
-               .detail = event->kind == EVENT_ALIGNED ? event->alignment_log
-                                                      : (uint32_t)(event->old_size / TOUCH_STRIDE)};
+  uint32_t index = writer->epoch.step_count++;
+  ScriptStep step = {.size = event->size & (2 * TRACE_MAX_SIZE - 1),
+                     .kind = kinds[event->kind] & 7,
+                     .detail = event->kind == EVENT_ALIGNED
+                                   ? event->alignment_log
+                                   : (uint32_t)(event->old_size / TOUCH_STRIDE)};
   writer->part_of_step[index] = worker->part - 1;
   part->step_count++;
   if (step.kind < STEP_REALLOC) {
     block->slot = take_slot(writer, worker);
-  } else if (block->last_step >= writer->steps_before_act) {
-    uint16_t earlier = (uint16_t)(block->last_step - writer->steps_before_act);
+  } else if (block->last_step >= writer->steps_before_epoch) {
+    uint16_t earlier = (uint16_t)(block->last_step - writer->steps_before_epoch);
     if (writer->part_of_step[earlier] != writer->part_of_step[index]) {
       writer->steps[earlier].is_awaited = true;
       step.awaited = (uint16_t)(earlier + 1);
@@ -229,23 +231,23 @@ static void add_step(Writer *writer, Part *part, const Event *event) {
     writer->slot_links[block->slot] = worker->vacant;
     worker->vacant = block->slot + 1;
   }
-  block->last_step = writer->steps_before_act + index;
+  block->last_step = writer->steps_before_epoch + index;
   step.slot = block->slot;
   writer->steps[index] = step;
 }
 
-static bool may_drift_too_far(const Writer *writer) {
+static bool may_drift_too_far(const ScriptWriter *writer) {
   uint64_t peak = writer->header.peak_live_bytes;
   uint64_t allowed = peak / DRIFT_DIVISOR > DRIFT_BYTES ? peak / DRIFT_DIVISOR : DRIFT_BYTES;
   return writer->most_live_bytes > peak + allowed;
 }
 
 void writer_add(void *context, const Event *event) {
-  Writer *writer = context;
+  ScriptWriter *writer = context;
   if (event->kind == EVENT_ABANDON) {
     return;
   }
-  Part *part = find_part(writer, event->thread);
+  ScriptPart *part = find_part(writer, event->thread);
   add_step(writer, part, event);
 
   WorkerPlan *worker = &writer->workers[part->worker];
@@ -257,17 +259,17 @@ void writer_add(void *context, const Event *event) {
   }
   if (!writer->has_peaked && writer->live_bytes == writer->header.peak_live_bytes) {
     writer->has_peaked = true;
-    writer->act.ends_with_measuring = true;
+    writer->epoch.ends_with_measuring = true;
   }
-  if (writer->act.ends_with_measuring || writer->act.step_count == ACT_MAX_STEPS ||
+  if (writer->epoch.ends_with_measuring || writer->epoch.step_count == EPOCH_MAX_STEPS ||
       may_drift_too_far(writer)) {
-    end_act(writer);
+    end_epoch(writer);
   }
 }
 
-void writer_close(Writer *writer) {
-  if (writer->act.step_count != 0) {
-    end_act(writer);
+void writer_close(ScriptWriter *writer) {
+  if (writer->epoch.step_count != 0) {
+    end_epoch(writer);
   }
   writer->header.slot_count = (uint32_t)writer->slot_count;
   check_written(fseek(writer->file, 0, SEEK_SET) == 0);

@@ -4,20 +4,20 @@
 #include "trace/trace.h"
 
 /* What must be known beforehand. Starts as {0}. */
-typedef struct Survey {
+typedef struct StepCounts {
   uint64_t steps;
   uint64_t *steps_of_thread;
   size_t thread_count;
-} Survey;
+} StepCounts;
 
-/* The first reading's `on_event`; the context is a Survey. */
-void survey_count(void *context, const Event *event);
-void survey_free(Survey *survey);
+/* The first reading's `on_event`; the context is a StepCounts. */
+void step_counts_add(void *context, const Event *event);
+void step_counts_free(StepCounts *counts);
 
-typedef struct Writer Writer;
+typedef struct ScriptWriter ScriptWriter;
 
-/* Uses up the survey's counts. Failures, here and below, end the command. */
-Writer *writer_open(FILE *file, Survey *survey, uint64_t peak_live_bytes);
-/* The second reading's `on_event`; the context is a Writer. */
+/* Uses up the counts. Failures, here and below, end the command. */
+ScriptWriter *writer_open(FILE *file, StepCounts *counts, uint64_t peak_live_bytes);
+/* The second reading's `on_event`; the context is a ScriptWriter. */
 void writer_add(void *context, const Event *event);
-void writer_close(Writer *writer);
+void writer_close(ScriptWriter *writer);

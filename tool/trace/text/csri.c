@@ -62,16 +62,16 @@ static uint64_t find_block_by_end(const ParseState *state, uint64_t end) {
   return start != 0 ? start : map_get(&state->starts, end + word_size(state));
 }
 
-static Call trim(ParseState *state, uint64_t old_start, Usable rest) {
+static TraceCall trim(ParseState *state, uint64_t old_start, Usable rest) {
   forget(state, old_start);
   remember(state, rest);
-  return (Call){.kind = CALL_REALLOC,
-                .old_block = old_start,
-                .block = rest.start,
-                .size = rest.end - rest.start};
+  return (TraceCall){.kind = CALL_REALLOC,
+                     .old_block = old_start,
+                     .block = rest.start,
+                     .size = rest.end - rest.start};
 }
 
-static Call interpret_free(ParseState *state, Usable freed) {
+static TraceCall interpret_free(ParseState *state, Usable freed) {
   uint64_t tags = TAG_WORDS * word_size(state), start = find_block(state, freed.start);
   uint64_t end = map_get(&state->ends, start);
   if (freed.start == state->newest && end > freed.end && end - freed.end > tags) {
@@ -83,10 +83,10 @@ static Call interpret_free(ParseState *state, Usable freed) {
   }
   forget(state, start);
   state->newest = 0;
-  return (Call){.kind = CALL_FREE, .old_block = start};
+  return (TraceCall){.kind = CALL_FREE, .old_block = start};
 }
 
-static Meaning parse_call(Line line, ParseState *state, Call *call) {
+static LineKind parse_call(Line line, ParseState *state, TraceCall *call) {
   Usable usable, neighbour;
   if (scan_word(&line, "-")) {
     if (!scan_usable(&line, &usable) || !scan_end(&line)) {
@@ -119,10 +119,10 @@ static Meaning parse_call(Line line, ParseState *state, Call *call) {
   return LINE_CALL;
 }
 
-static Meaning parse(Line line, ParseState *state, Call *call) {
+static LineKind parse(Line line, ParseState *state, TraceCall *call) {
   skip_place(&line);
   uint64_t number;
-  Meaning meaning = LINE_FOREIGN;
+  LineKind meaning = LINE_FOREIGN;
   bool is_sbrk = scan_word(&line, "sbrk");
   if (is_sbrk) {
     meaning = scan_decimal(&line, &number) ? LINE_OTHER : LINE_FOREIGN;

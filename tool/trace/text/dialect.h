@@ -7,13 +7,13 @@
 
 #include <stddef.h>
 
-typedef enum Meaning {
+typedef enum LineKind {
   LINE_FOREIGN,   /* not of this format */
   LINE_OTHER,     /* of this format, but not a call */
   LINE_SIGNATURE, /* the same, and enough to recognise the format by */
   LINE_CALL,
   LINE_CORRUPT, /* of this format, and reading on would give wrong answers; see `problem` */
-} Meaning;
+} LineKind;
 
 /* What earlier lines said. It starts as {0}, and its owner frees what it points to. */
 typedef struct ParseState {
@@ -34,7 +34,7 @@ typedef struct Dialect {
   const char *caveat; /* may be NULL */
   bool shares_names;  /* see ledger_share_names */
   /* The line is trimmed and not empty, and `call` is zeroed. */
-  Meaning (*parse)(Line line, ParseState *state, Call *call);
+  LineKind (*parse)(Line line, ParseState *state, TraceCall *call);
 } Dialect;
 
 extern const Dialect mtrace_dialect, heaptrack_raw_dialect, heaptrack_dialect, malloc_lab_dialect,

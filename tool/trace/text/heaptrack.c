@@ -22,7 +22,7 @@ static bool is_record(Line line, const char *letter, size_t count, uint64_t *num
 }
 
 /* Stacks, symbols, times and so on: a letter and a number, or a letter and free text. */
-static Meaning parse_other(Line line) {
+static LineKind parse_other(Line line) {
   uint64_t numbers[2];
   if (*line.next == '#') {
     return LINE_OTHER;
@@ -36,32 +36,33 @@ static Meaning parse_other(Line line) {
   return is_other ? LINE_OTHER : LINE_FOREIGN;
 }
 
-static Meaning parse_raw(Line line, ParseState *state, Call *call) {
+static LineKind parse_raw(Line line, ParseState *state, TraceCall *call) {
   (void)state;
   uint64_t numbers[3];
   if (is_record(line, "+", 3, numbers)) {
-    *call = (Call){.kind = CALL_MALLOC, .size = numbers[0], .block = numbers[2]};
+    *call = (TraceCall){.kind = CALL_MALLOC, .size = numbers[0], .block = numbers[2]};
     return LINE_CALL;
   }
   if (is_record(line, "-", 1, numbers)) {
-    *call = (Call){.kind = CALL_FREE, .old_block = numbers[0]};
+    *call = (TraceCall){.kind = CALL_FREE, .old_block = numbers[0]};
     return numbers[0] != 0 ? LINE_CALL : LINE_OTHER;
   }
   return parse_other(line);
 }
 
-static Meaning parse_interpreted(Line line, ParseState *state, Call *call) {
+static LineKind parse_interpreted(Line line, ParseState *state, TraceCall *call) {
   uint64_t numbers[2];
   if (is_record(line, "+", 1, numbers)) {
     if (numbers[0] >= state->kind_count) {
       state->problem = "an allocation of a kind that no 'a' line has defined";
       return LINE_CORRUPT;
     }
-    *call = (Call){.kind = CALL_MALLOC, .size = state->kind_sizes[numbers[0]], .block = numbers[0]};
+    *call = (TraceCall){
+        .kind = CALL_MALLOC, .size = state->kind_sizes[numbers[0]], .block = numbers[0]};
     return LINE_CALL;
   }
   if (is_record(line, "-", 1, numbers)) {
-    *call = (Call){.kind = CALL_FREE, .old_block = numbers[0]};
+    *call = (TraceCall){.kind = CALL_FREE, .old_block = numbers[0]};
     return LINE_CALL;
   }
   if (is_record(line, "a", 2, numbers)) {

@@ -20,7 +20,7 @@ static bool scan_block(Line *line, uint64_t *block) {
 
 /* Preprocessing drops calls on unknown blocks, and gives NULL whichever slot is free when it first
  * appears. So a slot that holds no block is NULL. */
-static bool scan_old_block(Line *line, Call *call) {
+static bool scan_old_block(Line *line, TraceCall *call) {
   bool is_valid = scan_block(line, &call->old_block);
   call->old_may_be_null = call->old_block & SLOT_BIT;
   return is_valid;
@@ -31,7 +31,7 @@ static bool scan_two(Line *line, uint64_t *first, uint64_t *second) {
 }
 
 /* Takes an allocating function's name and its arguments. */
-static bool scan_request(Line *line, Call *call) {
+static bool scan_request(Line *line, TraceCall *call) {
   uint64_t first = 0;
   if (scan_text(line, "malloc(")) {
     call->kind = CALL_MALLOC;
@@ -62,7 +62,7 @@ static bool scan_request(Line *line, Call *call) {
   return is_valid;
 }
 
-static Meaning parse(Line line, ParseState *state, Call *call) {
+static LineKind parse(Line line, ParseState *state, TraceCall *call) {
   (void)state;
   if (!scan_decimal(&line, &call->process)) {
     return LINE_FOREIGN;

@@ -2,7 +2,7 @@
 
 #include "trace/text/dialect.h"
 
-static Meaning parse_call(Line line, Call *call) {
+static LineKind parse_call(Line line, TraceCall *call) {
   bool allocates = scan_word(&line, "a");
   if (allocates || scan_word(&line, "r")) {
     if (!scan_decimal(&line, &call->block) || !scan_decimal(&line, &call->size)) {
@@ -24,7 +24,7 @@ static Meaning parse_call(Line line, Call *call) {
   return is_null ? LINE_OTHER : LINE_CALL;
 }
 
-static Meaning parse(Line line, ParseState *state, Call *call) {
+static LineKind parse(Line line, ParseState *state, TraceCall *call) {
   /* The header's numbers differ between courses, and none is needed. */
   uint64_t number;
   if (!state->has_calls && scan_decimal(&line, &number)) {
@@ -32,7 +32,7 @@ static Meaning parse(Line line, ParseState *state, Call *call) {
     }
     return scan_end(&line) ? LINE_OTHER : LINE_FOREIGN;
   }
-  Meaning meaning = parse_call(line, call);
+  LineKind meaning = parse_call(line, call);
   state->has_calls |= meaning == LINE_CALL;
   return meaning;
 }

@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* `line` starts at the sign that says which call it is. */
-static Meaning parse_call(Line line, ParseState *state, Call *call) {
+static LineKind parse_call(Line line, ParseState *state, TraceCall *call) {
   char sign = *line.next++;
   uint64_t address;
   bool has_size = sign == '+' || sign == '>' || sign == '!';
@@ -44,7 +44,7 @@ static bool is_sign(char byte) {
   return byte == '+' || byte == '-' || byte == '<' || byte == '>' || byte == '!';
 }
 
-static Meaning parse(Line line, ParseState *state, Call *call) {
+static LineKind parse(Line line, ParseState *state, TraceCall *call) {
   Line rest = line;
   if (scan_word(&rest, "=")) {
     bool is_mark = (scan_word(&rest, "start") || scan_word(&rest, "end")) && scan_end(&rest);

@@ -97,8 +97,8 @@ static uint64_t score(const Dialect *dialect, const ByteSource *source) {
   for (Line line; split_line(&text, source->ended, &line);) {
     line = line_trim(line);
     if (line.next != line.end) {
-      Call call = {0};
-      Meaning meaning = dialect->parse(line, &state, &call);
+      TraceCall call = {0};
+      LineKind meaning = dialect->parse(line, &state, &call);
       lines++;
       signatures += meaning == LINE_SIGNATURE;
       calls += meaning == LINE_CALL;
@@ -160,7 +160,7 @@ static bool enter_line(Reader *reader, const Dialect *dialect, ParseState *state
                        Line line) {
   /* What remains of a line may look whole, so one that is known to be cut is not believed. */
   bool is_cut = reader->is_unfinished && reader->source->cut_off;
-  Call call = {0};
+  TraceCall call = {0};
   const char *problem = NULL;
   switch (is_cut ? LINE_FOREIGN : dialect->parse(line, state, &call)) {
   case LINE_FOREIGN:

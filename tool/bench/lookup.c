@@ -1,4 +1,4 @@
-#include "workloads/catalogue.h"
+#include "bench/catalogue.h"
 
 #include "support/format.h"
 #include "support/options.h"

@@ -1,4 +1,4 @@
-#include "workloads/catalogue.h"
+#include "bench/catalogue.h"
 
 #define PARAMETERS(...)                                                                            \
   .parameters = (const Parameter[]) {                                                              \
@@ -48,6 +48,8 @@ static const Variant collectors[] = {{.name = "", .subject = SUBJECT_COLLECTORS}
 
 #define ON_ALLOCATORS .program = "allocator", .variants = allocators
 #define ON_COLLECTORS .program = "collector", .variants = collectors
+
+const char *const classic_names[] = {"bsd", "gnu", "csri", "lea", NULL};
 
 static const Variant allocators_and_classics[] = {
     {.name = "", .subject = SUBJECT_ALLOCATORS},

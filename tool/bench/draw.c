@@ -1,8 +1,8 @@
-#include "workloads/draw.h"
+#include "bench/draw.h"
 
 #include "support/format.h"
 #include "support/memory.h"
-#include "workloads/child/random.h"
+#include "support/random.h"
 
 #include <stdlib.h>
 
@@ -68,17 +68,17 @@ Draw draw_from_seed(uint64_t seed) {
   draw.site_count = random_between(&random, 1, MOST_CALL_SITES);
 
   /* Costly sites are used less often, so that no single one hides the rest. */
-  size_t wishes[MOST_CALL_SITES], total = 0;
+  size_t shares[MOST_CALL_SITES], total = 0;
   for (size_t i = 0; i < draw.site_count; i++) {
     draw.sites[i] = draw_site(&random, draw.threads);
-    wishes[i] = random_scale_free(&random, 1 << 16, 1 << 19) / step_cost(&draw.sites[i]);
-    total += wishes[i];
+    shares[i] = random_scale_free(&random, 1 << 16, 1 << 19) / step_cost(&draw.sites[i]);
+    total += shares[i];
   }
   size_t left = DRAW_WEIGHT, cost = 1;
   for (size_t i = 0; i < draw.site_count; i++) {
     CallSite *site = &draw.sites[i];
     site->weight =
-        i + 1 < draw.site_count ? 1 + wishes[i] * (DRAW_WEIGHT - draw.site_count) / total : left;
+        i + 1 < draw.site_count ? 1 + shares[i] * (DRAW_WEIGHT - draw.site_count) / total : left;
     left -= site->weight;
     cost += site->weight * step_cost(site);
   }

@@ -9,7 +9,7 @@
 void heap_open(const char *classic, size_t slot_count);
 
 /* Any thread may do this. A failed allocation ends the process. */
-void heap_perform(const Step *step);
+void heap_perform(const ScriptStep *step);
 
 /* How much memory the heap holds now; for a classic one, the most that it has held. */
 size_t heap_growth(void);

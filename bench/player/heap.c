@@ -1,4 +1,4 @@
-#include "trace/replay/heap.h"
+#include "player/heap.h"
 
 #include "classic/classic.h"
 #include "os/lock.h"
@@ -19,7 +19,7 @@ void heap_open(const char *classic, size_t slot_count) {
   }
 }
 
-static void *call_libc(const Step *step, void *block) {
+static void *call_libc(const ScriptStep *step, void *block) {
   switch (step->kind) {
   case STEP_MALLOC:
     return malloc(step->size);
@@ -38,7 +38,7 @@ static void *call_libc(const Step *step, void *block) {
 }
 
 /* These have no memalign, so an aligned block is one with room to be aligned in. */
-static NOINLINE void *call_classic(const Step *step, void *block) {
+static NOINLINE void *call_classic(const ScriptStep *step, void *block) {
   lock_acquire(&classic_lock);
   if (step->kind == STEP_FREE) {
     classic_free(classic_heap, block);
@@ -52,7 +52,7 @@ static NOINLINE void *call_classic(const Step *step, void *block) {
   return step->kind == STEP_CALLOC && block != NULL ? memset(block, 0, step->size) : block;
 }
 
-void heap_perform(const Step *step) {
+void heap_perform(const ScriptStep *step) {
   void **slot = &slots[step->slot];
   char *block = likely(classic_heap == NULL) ? call_libc(step, *slot) : call_classic(step, *slot);
   if (step->kind == STEP_FREE) {

@@ -1,4 +1,5 @@
 /* The built-in workloads of `croft bench`: what they are called, what can be set, what to run.
+ * The programs are in bench/workloads.
  *
  * A workload has cases, and each case is one table of results. The table's rows are the workload's
  * variants, each repeated for every contender that it applies to. One row is one command:
@@ -72,6 +73,9 @@ typedef struct Workload {
 } Workload;
 
 extern const Workload workloads[];
+
+/* The classic allocators that bench/classic simulates, then NULL. */
+extern const char *const classic_names[];
 
 /* NULL if there is none of that name. */
 const Workload *workload_find(const char *name);

@@ -1,11 +1,11 @@
 /* croft-player SCRIPT [CLASSIC]: makes a script's calls on its threads, and reports the figures.
  *
- * No thread directs the others. Whichever ends an act last stops the clock, loads the next act and
- * cues its threads, so a stretch of one thread runs without a context switch. */
+ * No thread directs the others. Whichever ends an epoch last stops the clock, loads the next epoch
+ * and wakes its threads, so a stretch of one thread runs without a context switch. */
 
 #include "os/lock.h"
+#include "player/heap.h"
 #include "support/message.h"
-#include "trace/replay/heap.h"
 #include "workloads/child/child.h"
 
 #include <errno.h>
@@ -21,46 +21,46 @@ enum {
   SPINS = 200,            /* about what a sleep and a wake-up would cost */
 };
 
-/* A flag that one thread raises and one other thread waits for and lowers. */
-typedef uint32_t Cue;
-enum { CUE_LOWERED, CUE_AWAITED, CUE_RAISED };
+/* A binary semaphore that one thread posts and one other thread waits for. */
+typedef uint32_t Semaphore;
+enum { SEMAPHORE_DOWN, SEMAPHORE_AWAITED, SEMAPHORE_UP };
 
-typedef struct Worker {
-  alignas(CACHE_LINE) Cue cue;
-  Part part; /* written before the cue is raised */
-} Worker;
+typedef struct PlayerThread {
+  alignas(CACHE_LINE) Semaphore start;
+  ScriptPart part; /* written before `start` is posted */
+} PlayerThread;
 
-/* Between acts, all of this belongs to the thread that ended the last one. */
+/* Between epochs, all of this belongs to the thread that ended the last one. */
 static struct {
   int file;
   ScriptHeader header;
-  uint64_t acts_begun;
-  Act act;
-  Part *parts;
-  Step *steps;
-  Cue *step_cues;
-  Worker *workers;
-  uint64_t act_started, nanoseconds;
+  uint64_t epochs_begun;
+  ScriptEpoch epoch;
+  ScriptPart *parts;
+  ScriptStep *steps;
+  Semaphore *step_done;
+  PlayerThread *workers;
+  uint64_t epoch_started, nanoseconds;
   size_t peak_growth;
-  alignas(CACHE_LINE) uint32_t unfinished; /* any thread, atomically: parts of this act */
+  alignas(CACHE_LINE) uint32_t unfinished; /* any thread, atomically: parts of this epoch */
 } play;
 
-static void cue_raise(Cue *cue) {
-  if (__atomic_exchange_n(cue, CUE_RAISED, __ATOMIC_RELEASE) == CUE_AWAITED) {
-    futex_wake(cue, 1);
+static void semaphore_post(Semaphore *semaphore) {
+  if (__atomic_exchange_n(semaphore, SEMAPHORE_UP, __ATOMIC_RELEASE) == SEMAPHORE_AWAITED) {
+    futex_wake(semaphore, 1);
   }
 }
 
-static void cue_await(Cue *cue) {
-  for (int spin = 0; load_acquire(cue) != CUE_RAISED; spin++) {
+static void semaphore_wait(Semaphore *semaphore) {
+  for (int spin = 0; load_acquire(semaphore) != SEMAPHORE_UP; spin++) {
     if (spin < SPINS) {
       os_spin_pause();
     } else {
-      __sync_bool_compare_and_swap(cue, CUE_LOWERED, CUE_AWAITED);
-      futex_wait(cue, CUE_AWAITED, 0);
+      __sync_bool_compare_and_swap(semaphore, SEMAPHORE_DOWN, SEMAPHORE_AWAITED);
+      futex_wait(semaphore, SEMAPHORE_AWAITED, 0);
     }
   }
-  store_relaxed(cue, CUE_LOWERED);
+  store_relaxed(semaphore, SEMAPHORE_DOWN);
 }
 
 static void load(void *into, size_t size) {
@@ -85,7 +85,7 @@ static _Noreturn void finish(void) {
 
 static void *run_thread(void *argument);
 
-static void start_thread(Worker *worker) {
+static void start_thread(PlayerThread *worker) {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
@@ -98,57 +98,57 @@ static void start_thread(Worker *worker) {
   pthread_attr_destroy(&attributes);
 }
 
-static void begin_act(void) {
-  if (play.acts_begun++ == play.header.act_count) {
+static void begin_epoch(void) {
+  if (play.epochs_begun++ == play.header.epoch_count) {
     finish();
   }
-  load(&play.act, sizeof play.act);
-  uint32_t part_count = play.act.part_count;
+  load(&play.epoch, sizeof play.epoch);
+  uint32_t part_count = play.epoch.part_count;
   load(play.parts, part_count * sizeof *play.parts);
-  load(play.steps, play.act.step_count * sizeof *play.steps);
+  load(play.steps, play.epoch.step_count * sizeof *play.steps);
   store_relaxed(&play.unfinished, part_count);
-  play.act_started = nanoseconds();
-  /* Once the last part is cued, the act may end and another be loaded. */
+  play.epoch_started = nanoseconds();
+  /* Once the last part has been started, the epoch may end and another be loaded. */
   for (uint32_t i = 0; i < part_count; i++) {
-    Worker *worker = &play.workers[play.parts[i].worker];
+    PlayerThread *worker = &play.workers[play.parts[i].worker];
     worker->part = play.parts[i];
     if (worker->part.starts_thread) {
       start_thread(worker);
     }
-    cue_raise(&worker->cue);
+    semaphore_post(&worker->start);
   }
 }
 
-static void end_act(void) {
-  play.nanoseconds += nanoseconds() - play.act_started;
-  if (play.act.ends_with_measuring) {
+static void end_epoch(void) {
+  play.nanoseconds += nanoseconds() - play.epoch_started;
+  if (play.epoch.ends_with_measuring) {
     play.peak_growth = max_size(play.peak_growth, heap_growth());
   }
 }
 
-static void perform_part(Part part) {
-  const Step *steps = play.steps;
+static void perform_part(ScriptPart part) {
+  const ScriptStep *steps = play.steps;
   for (uint32_t i = part.first_step; i < part.first_step + part.step_count; i++) {
     if (unlikely(steps[i].awaited != 0)) {
-      cue_await(&play.step_cues[steps[i].awaited - 1]);
+      semaphore_wait(&play.step_done[steps[i].awaited - 1]);
     }
     heap_perform(&steps[i]);
     if (unlikely(steps[i].is_awaited)) {
-      cue_raise(&play.step_cues[i]);
+      semaphore_post(&play.step_done[i]);
     }
   }
 }
 
 static void *run_thread(void *argument) {
-  Worker *worker = argument;
-  Part part;
+  PlayerThread *worker = argument;
+  ScriptPart part;
   do {
-    cue_await(&worker->cue);
+    semaphore_wait(&worker->start);
     part = worker->part;
     perform_part(part);
     if (__atomic_sub_fetch(&play.unfinished, 1, __ATOMIC_ACQ_REL) == 0) {
-      end_act();
-      begin_act();
+      end_epoch();
+      begin_epoch();
     }
   } while (!part.ends_thread);
   return NULL;
@@ -166,9 +166,9 @@ int main(int argc, char **argv) {
   heap_open(argv[2], play.header.slot_count);
   play.workers = scratch(play.header.worker_count, sizeof *play.workers);
   play.parts = scratch(play.header.worker_count, sizeof *play.parts);
-  play.steps = scratch(ACT_MAX_STEPS, sizeof *play.steps);
-  play.step_cues = scratch(ACT_MAX_STEPS, sizeof *play.step_cues);
-  begin_act();
+  play.steps = scratch(EPOCH_MAX_STEPS, sizeof *play.steps);
+  play.step_done = scratch(EPOCH_MAX_STEPS, sizeof *play.step_done);
+  begin_epoch();
   run_thread(&play.workers[0]); /* its part never ends the thread: the process ends in finish */
   return EXIT_FAILURE;
 }

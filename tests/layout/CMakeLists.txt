@@ -1,0 +1,2 @@
+add_test(NAME include_ladder COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/ladder ${PROJECT_SOURCE_DIR})
+add_test(NAME type_names COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/type-names ${PROJECT_SOURCE_DIR})
