@@ -88,6 +88,7 @@ ISOLATED_TEST(giving_pages_back_holds_up_nobody) {
 
 ISOLATED_TEST(nor_does_purging_between_live_blocks) {
   enum { BLOCKS = 1200 };
+  REQUIRE(croft_set_option("retain", "1M")); /* so that the bystander leaves the purging to trim */
   void **blocks = scratch(BLOCKS);
   for (size_t i = 0; i < BLOCKS; i++) {
     blocks[i] = filled(3500);
