@@ -22,6 +22,17 @@ static inline void os_spin_pause(void) {
 #endif
 }
 
+/* Subtracts, and says whether anything is left. Compilers take four instructions for it on x86-64. */
+ALWAYS_INLINE bool os_count_down(ptrdiff_t *left, size_t amount) {
+#if defined(__x86_64__)
+  bool is_positive = false;
+  __asm__("subq %2, %0" : "+m"(*left), "=@ccg"(is_positive) : "r"(amount));
+  return is_positive;
+#else
+  return (*left -= (ptrdiff_t)amount) > 0;
+#endif
+}
+
 /* Starts fetching a cache line that is about to be written. Any address will do. */
 static inline void os_prefetch_for_write(const void *address) {
 #if defined(__x86_64__)

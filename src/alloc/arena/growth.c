@@ -47,7 +47,7 @@ static size_t pages_for(size_t size) {
 static bool may_be_fresh(Position start) {
   const Range *range = space_range_of_page(&page_source.space, (start - 1) / PAGE);
   return start % PAGE == 0 && (start / PAGE == range_end_page(range) ||
-                               (load_relaxed(entry_of(position_address(start))) == 0 &&
+                               (entry_read(entry_of(position_address(start))).word == 0 &&
                                 load_relaxed(&page_at(start / PAGE)->free_in) == 0));
 }
 

@@ -13,7 +13,7 @@ void *metadata_take(size_t size) {
 }
 
 void metadata_give(void *record) {
-  PageEntry entry = load_relaxed(entry_of(record));
+  PageEntry entry = entry_read(entry_of(record));
   if (entry_class(entry) == CLASS_UNCACHED) {
     extent_give(&record, 1);
   } else {

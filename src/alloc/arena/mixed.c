@@ -223,7 +223,7 @@ static void release(Arena *arena, PageId id, size_t first, size_t size) {
 }
 
 void mixed_give(void *block) {
-  uint32_t offset = entry_offset(load_relaxed(entry_of(block)), block);
+  uint32_t offset = entry_offset(entry_read(entry_of(block)), block);
   PageId id = (PageId)(position_of((char *)block - offset) / PAGE);
   Arena *arena = load_acquire(&arenas[page_at(id)->arena]);
   arena_lock(arena);

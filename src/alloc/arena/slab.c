@@ -172,9 +172,9 @@ static size_t give_to_one_arena(SizeClass size_class, void **blocks, size_t coun
   for (size_t i = 0; i == 0 || i < count; i++) {
     char *block = blocks[i];
     const Range *range = range_of(block);
-    PageEntry entry = load_relaxed(entry_in(range, block));
+    PageEntry entry = entry_read(entry_in(range, block));
     uint32_t offset = entry_offset(entry, block);
-    Page *slab = entry != 0 ? page_in(range, block - offset) : NULL;
+    Page *slab = entry.word != 0 ? page_in(range, block - offset) : NULL;
     if (unlikely(slab == NULL || slab->size_class != size_class)) {
       misuse_no_block(block, "free");
     }

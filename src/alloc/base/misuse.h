@@ -9,7 +9,7 @@ extern HIDDEN uintptr_t key_secret;
 /* A block that the program has freed carries a key in its second word until it is handed out again.
    A key is only ever a suspicion: the side tables and the thread caches have the last word. */
 ALWAYS_INLINE uintptr_t key_for(const void *block) {
-  return key_secret ^ (uintptr_t)block;
+  return key_secret + (uintptr_t)block;
 }
 
 ALWAYS_INLINE bool key_is_set(const void *block) {

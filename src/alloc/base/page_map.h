@@ -9,12 +9,15 @@ extern HIDDEN Source page_source;
 
 enum { TABLE_ENTRIES = FIRST_OWNER_TABLE, TABLE_PAGES };
 
-/* What `free` reads: the low 32 bits of the address where a slab or extent starts, with its class
-   in the last eight. Every page of a slab has one, and so has the first page of an extent. The
-   rest are zero. */
-typedef uint32_t PageEntry;
-
-_Static_assert(CLASS_VALUES <= (int)EXTENT_UNIT, "a class fits below the bits of a start");
+/* What `free` reads. Every page of a slab has one, and so has the first page of an extent. The
+   rest are zero. It is written, and read by slow paths, as one word. */
+typedef union PageEntry {
+  struct {
+    uint16_t start; /* the low bits of the slab's or extent's address: no slab exceeds 64 KiB */
+    uint16_t scaled_class;
+  };
+  uint32_t word;
+} PageEntry;
 
 /* Pages are numbered across the ranges of the address space; zero is none. A position is a byte's
    place in the same order. */
@@ -52,13 +55,18 @@ static inline size_t page_map_bytes(size_t bytes) {
 /* Prepares page_source for these tables. */
 void page_map_start(void);
 
-ALWAYS_INLINE SizeClass entry_class(PageEntry entry) {
-  return entry % EXTENT_UNIT;
+ALWAYS_INLINE PageEntry entry_read(const PageEntry *entry) {
+  return (PageEntry){.word = load_relaxed(&entry->word)};
 }
 
-/* How far `address` is past the start of the entry's slab or extent; huge if it lies before. */
+ALWAYS_INLINE SizeClass entry_class(PageEntry entry) {
+  return entry.scaled_class / CLASS_SCALE;
+}
+
+/* How far `address` is past the start of the entry's slab or extent. If it lies before an extent,
+   the result is more than a page. */
 ALWAYS_INLINE uint32_t entry_offset(PageEntry entry, const void *address) {
-  return (uint32_t)(uintptr_t)address - (entry - (PageEntry)entry_class(entry));
+  return (uint16_t)((uintptr_t)address - entry.start);
 }
 
 ALWAYS_INLINE PageEntry *entry_in(const Range *range, const void *address) {
@@ -107,9 +115,10 @@ ALWAYS_INLINE Position position_of(const void *address) {
 /* Writes the entries of `pages` pages from `start`. CLASS_NONE clears them. */
 static inline void page_map_set(const void *start, size_t pages, SizeClass size_class) {
   PageEntry *entries = entry_of(start);
-  PageEntry entry = size_class != CLASS_NONE ? (PageEntry)((uintptr_t)start | size_class) : 0;
+  PageEntry entry = {{(uint16_t)(uintptr_t)start, (uint16_t)(size_class * CLASS_SCALE)}};
+  ASSERT(pages * PAGE <= UINT16_MAX + 1);
   for (size_t i = 0; i < pages; i++) {
-    store_relaxed(&entries[i], entry);
+    store_relaxed(&entries[i].word, size_class != CLASS_NONE ? entry.word : 0);
   }
 }
 

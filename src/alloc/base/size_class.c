@@ -32,14 +32,15 @@ enum { SLAB_BLOCKS_MIN = 8 };
 #define BLOCKS(size) (PAGES(size) * PAGE / (size))
 #define INVERSE(size) (UINT64_MAX / (size) + 2)
 
-#define SIZES(number, size, below) [(below) / ALIGNMENT + 1 ...(size) / ALIGNMENT] = (number),
+#define SIZES(number, size, below)                                                                 \
+  [(below) / ALIGNMENT + 1 ...(size) / ALIGNMENT] = (number)*CLASS_SCALE,
 #define SLAB_INFO(number, size, below) [number] = {(size), BLOCKS(size), PAGES(size)},
 #define EXTENT_INFO(number, size, below) [number] = {(size), 1, 0},
 #define SLAB_DIVISOR(number, size, below)                                                          \
   [number] = {INVERSE(size), INVERSE(size) * (size)*BLOCKS(size)},
 #define EXTENT_DIVISOR(number, size, below) [number] = {INVERSE(size), INVERSE(size) * (size)},
 
-const uint8_t class_for_size[] = {[0] = 1, SLAB_CLASSES(SIZES) EXTENT_CLASSES(SIZES)};
+const uint16_t class_for_size[] = {[0] = CLASS_SCALE, SLAB_CLASSES(SIZES) EXTENT_CLASSES(SIZES)};
 const ClassInfo class_info[] = {SLAB_CLASSES(SLAB_INFO) EXTENT_CLASSES(EXTENT_INFO)};
 const Divisor class_divisor[CLASS_VALUES] = {SLAB_CLASSES(SLAB_DIVISOR)
                                                  EXTENT_CLASSES(EXTENT_DIVISOR)};

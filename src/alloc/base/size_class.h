@@ -41,13 +41,23 @@ typedef struct Divisor {
   uint64_t bound;
 } Divisor;
 
-extern HIDDEN const uint8_t class_for_size[CLASS_MAX / ALIGNMENT + 1];
+/* A class times the size of a Divisor, which is also that of a thread cache's bin. The tables hold
+   classes in this form, so that the fast paths need not multiply. */
+typedef size_t ScaledClass;
+enum { CLASS_SCALE = sizeof(Divisor) };
+#define ELEMENT_FOR(table, scaled) ((__typeof__(&(table)[0]))((uintptr_t)(table) + (scaled)))
+
+extern HIDDEN const uint16_t class_for_size[CLASS_MAX / ALIGNMENT + 1];
 extern HIDDEN const ClassInfo class_info[CLASSES_END];
 extern HIDDEN const Divisor class_divisor[CLASS_VALUES];
 
-ALWAYS_INLINE SizeClass class_of(size_t size) {
+ALWAYS_INLINE ScaledClass scaled_class_of(size_t size) {
   ASSERT(size <= CLASS_MAX);
   return class_for_size[(size + ALIGNMENT - 1) / ALIGNMENT];
+}
+
+ALWAYS_INLINE SizeClass class_of(size_t size) {
+  return scaled_class_of(size) / CLASS_SCALE;
 }
 
 ALWAYS_INLINE size_t class_size(SizeClass size_class) {
@@ -59,8 +69,13 @@ ALWAYS_INLINE bool class_has_slabs(SizeClass size_class) {
 }
 
 /* Whether a block starts at this offset in its slab or extent. False for all but real classes. */
+ALWAYS_INLINE bool scaled_class_starts_block(ScaledClass scaled, uint32_t offset) {
+  const Divisor *divisor = ELEMENT_FOR(class_divisor, scaled);
+  return offset * divisor->inverse < divisor->bound;
+}
+
 ALWAYS_INLINE bool class_starts_block(SizeClass size_class, uint32_t offset) {
-  return offset * class_divisor[size_class].inverse < class_divisor[size_class].bound;
+  return scaled_class_starts_block(size_class * CLASS_SCALE, offset);
 }
 
 ALWAYS_INLINE size_t class_block_index(SizeClass size_class, uint32_t offset) {

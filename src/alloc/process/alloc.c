@@ -78,9 +78,9 @@ ALWAYS_INLINE void leave_after_free(size_t size) {
   }
 }
 
-void alloc_free_overflowing(void *block, SizeClass size_class) {
+void alloc_free_overflowing(void *block) {
   if (enter_to_free(block, true)) {
-    give_to_class(block, size_class, NULL);
+    give_to_class(block, entry_class(entry_read(entry_of(block))), NULL);
     leave_after_free(0);
   }
 }
@@ -109,7 +109,8 @@ void alloc_free_slowly(void *block) {
 }
 
 /* The fast path again, for a first-class heap's slab. */
-void alloc_free_indirect(void *block, PageEntry entry) {
+void alloc_free_indirect(void *block) {
+  PageEntry entry = entry_read(entry_in(page_source.space.ranges, block));
   if (likely(entry_class(entry) == CLASS_INDIRECT)) {
     uint32_t offset = entry_offset(entry, block);
     const Page *slab = page_in(page_source.space.ranges, (char *)block - offset);

@@ -15,17 +15,21 @@ void *alloc_slowly(size_t size);
 void *alloc_request(Heap *heap, Request request);
 
 void alloc_free_slowly(void *block);
-void alloc_free_overflowing(void *block, SizeClass size_class);
-void alloc_free_indirect(void *block, PageEntry entry);
+void alloc_free_overflowing(void *block);
+void alloc_free_indirect(void *block);
 
 /* Whether the thread may serve this size without looking up from its work. */
 ALWAYS_INLINE bool alloc_counts_down(size_t size) {
   return likely(size < load_folded(&alloc_fast_limit)) &&
-         likely((local.countdown -= (ptrdiff_t)size) > 0);
+         likely(os_count_down(&local.countdown, size));
+}
+
+ALWAYS_INLINE Bin *alloc_bin(ScaledClass scaled) {
+  return ELEMENT_FOR(local.cache->bins, scaled);
 }
 
 ALWAYS_INLINE bool alloc_cached(size_t size, void **block) {
-  return alloc_counts_down(size) && bin_pop(&local.cache->bins[class_of(size)], block);
+  return alloc_counts_down(size) && bin_pop(alloc_bin(scaled_class_of(size)), block);
 }
 
 ALWAYS_INLINE void *alloc_malloc(size_t size) {
@@ -52,8 +56,8 @@ ALWAYS_INLINE void *alloc_aligned(size_t alignment, size_t size) {
     if (likely(((uintptr_t)block & (alignment - 1)) == 0)) {
       return block;
     }
-    if (!bin_push(&local.cache->bins[class_of(size)], block)) {
-      alloc_free_overflowing(block, class_of(size));
+    if (!bin_push(alloc_bin(scaled_class_of(size)), block)) {
+      alloc_free_overflowing(block);
     }
   }
   return alloc_request(NULL, request_of(size, alignment, false));
@@ -64,45 +68,47 @@ ALWAYS_INLINE void *alloc_in_heap(Heap *heap, size_t size, size_t alignment, boo
   Cache *cache = heap_cache(heap);
   size = alloc_aligned_size(size, alignment);
   if (likely(alloc_counts_down(size) && cache != NULL &&
-             bin_pop(&cache->bins[class_of(size)], &block))) {
+             bin_pop(ELEMENT_FOR(cache->bins, scaled_class_of(size)), &block))) {
     return zeroed ? memset(block, 0, size) : block;
   }
   return alloc_request(heap, request_of(size, alignment, zeroed));
 }
 
-/* The fast paths know the main range only, which nearly every process stays within. */
+/* False outside the main range, which nearly every process stays within. The entry's halves may be
+   read apart, since its start does not change while a block there is in use. */
 ALWAYS_INLINE bool alloc_read_entry(const void *block, PageEntry *entry) {
   const Range *range = page_source.space.ranges;
   size_t offset = (uintptr_t)block - load_folded(&range->base);
   if (unlikely(offset >= load_folded(&range->size))) {
     return false;
   }
-  *entry = load_folded((const PageEntry *)range->table[TABLE_ENTRIES] + offset / PAGE);
+  const PageEntry *place = (const PageEntry *)range->table[TABLE_ENTRIES] + offset / PAGE;
+  *entry = (PageEntry){{load_folded(&place->start), load_folded(&place->scaled_class)}};
   return true;
 }
 
 ALWAYS_INLINE bool alloc_starts_block(const void *block, PageEntry entry) {
-  return class_starts_block(entry_class(entry), entry_offset(entry, block));
+  return scaled_class_starts_block(entry.scaled_class, entry_offset(entry, block));
 }
 
 ALWAYS_INLINE void alloc_free(void *block) {
-  PageEntry entry = 0;
+  PageEntry entry = {0};
   if (unlikely(!alloc_read_entry(block, &entry))) {
     if (block != NULL) {
       alloc_free_slowly(block);
     }
   } else if (unlikely(!alloc_starts_block(block, entry))) {
-    alloc_free_indirect(block, entry);
+    alloc_free_indirect(block);
   } else if (unlikely(key_is_set(block))) {
     alloc_free_slowly(block);
-  } else if (unlikely(!bin_push(&local.cache->bins[entry_class(entry)], block))) {
-    alloc_free_overflowing(block, entry_class(entry));
+  } else if (unlikely(!bin_push(alloc_bin(entry.scaled_class), block))) {
+    alloc_free_overflowing(block);
   }
 }
 
 /* The usable size of a live block that the fast paths know, or else zero. */
 ALWAYS_INLINE size_t alloc_plain_size(const void *block) {
-  PageEntry entry = 0;
+  PageEntry entry = {0};
   bool is_plain =
       alloc_read_entry(block, &entry) && alloc_starts_block(block, entry) && !key_is_set(block);
   return likely(is_plain) ? class_size(entry_class(entry)) : 0;

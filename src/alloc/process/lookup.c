@@ -14,7 +14,7 @@ static COLD void require_uncached(const void *block, Found found, const char *ca
     registry_destroy_parked(UINT64_MAX);
     drain_others(UINT64_MAX);
     if (cache_holds(heaps != NULL ? heaps : local.cache, found.size_class, block) ||
-        load_relaxed(entry_of(block)) == 0) {
+        entry_read(entry_of(block)).word == 0) {
       misuse_freed_block(block, call);
     }
     gate_leave();
@@ -38,7 +38,7 @@ static size_t size_in_mixed_slab(const void *block, const Page *slab, uint32_t o
 
 static Found lookup_in_pages(const void *block, PageEntry entry, const char *call) {
   uint32_t offset = entry_offset(entry, block);
-  if (offset >= CLASS_MAX) {
+  if ((uintptr_t)block % PAGE < entry.start % PAGE) { /* it lies before an extent */
     misuse_no_block(block, call);
   }
   const Page *page = page_of((const char *)block - offset);
@@ -93,8 +93,8 @@ static NOINLINE Found lookup_outside(const void *block, const char *call) {
 
 Found lookup(const void *block, const char *call) {
   const Range *range = range_of(block);
-  PageEntry entry = range != NULL ? load_relaxed(entry_in(range, block)) : 0;
-  if (likely(entry != 0)) {
+  PageEntry entry = range != NULL ? entry_read(entry_in(range, block)) : (PageEntry){0};
+  if (likely(entry.word != 0)) {
     return lookup_in_pages(block, entry, call);
   }
   if (range != NULL && !source_is_gap(&page_source, page_id_in(range, block))) {

@@ -118,8 +118,8 @@ void *alloc_realloc(void *block, size_t size) {
   } else {
     memcpy(moved, block, min_size(usable, size));
   }
-  if (unlikely(!bin_push(&local.cache->bins[class_of(usable)], block))) {
-    alloc_free_overflowing(block, class_of(usable));
+  if (unlikely(!bin_push(alloc_bin(scaled_class_of(usable)), block))) {
+    alloc_free_overflowing(block);
   }
   return moved;
 }

@@ -16,18 +16,20 @@ typedef struct Bin {
   uint16_t room;  /* the cache's lock: the most blocks that it may hold */
 } Bin;
 
+_Static_assert(sizeof(Bin) == CLASS_SCALE, "a scaled class is the offset of its bin");
+
 #define BIN_POPPING ((void *)1)
 
-/* A block's first word is its link, masked by its key. One that the program has overwritten unmasks
-   to a misaligned address: always if it wrote a pointer or zero, and otherwise mostly. */
+/* A block's first word is its link, masked by the secret. One that the program has overwritten
+   unmasks to a misaligned address: always if it wrote a pointer or zero, and otherwise mostly. */
 ALWAYS_INLINE void block_link(void *block, const void *next) {
-  uintptr_t key = key_for(block);
-  ((uintptr_t *)block)[0] = key ^ (uintptr_t)next;
-  ((uintptr_t *)block)[1] = key;
+  uintptr_t link = key_secret ^ (uintptr_t)next;
+  key_set(block);
+  *(uintptr_t *)block = link;
 }
 
 ALWAYS_INLINE void *block_next(const void *block) {
-  return (void *)(key_for(block) ^ ((const uintptr_t *)block)[0]);
+  return (void *)(key_secret ^ *(const uintptr_t *)block);
 }
 
 ALWAYS_INLINE bool link_is_sound(const void *next) {
@@ -46,28 +48,26 @@ static inline void *block_checked_next(const void *block) {
 /* False if there is no block, or its link is damaged. */
 ALWAYS_INLINE bool bin_pop(Bin *bin, void **block) {
   void *head = *block = bin->head;
-  int32_t count = bin->count;
   store_ordered(&bin->head, BIN_POPPING);
   void *next = NULL;
-  if (unlikely(count <= load_folded(&bin->floor) || !link_is_sound(next = block_next(head)))) {
+  if (unlikely(bin->count <= load_folded(&bin->floor) || !link_is_sound(next = block_next(head)))) {
     store_ordered(&bin->head, head);
     return false;
   }
   store_ordered(&bin->head, next);
-  store_folded(&bin->count, count - 1);
+  store_folded(&bin->count, bin->count - 1);
   os_prefetch_for_write(next);
   key_clear(head);
   return true;
 }
 
 ALWAYS_INLINE bool bin_push(Bin *bin, void *block) {
-  int32_t count = bin->count;
-  if (unlikely(count >= load_folded(&bin->room))) {
+  if (unlikely(bin->count >= load_folded(&bin->room))) {
     return false;
   }
   block_link(block, bin->head);
   store_ordered(&bin->head, block);
-  store_folded(&bin->count, count + 1);
+  store_folded(&bin->count, bin->count + 1);
   return true;
 }
 
