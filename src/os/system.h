@@ -22,7 +22,8 @@ static inline void os_spin_pause(void) {
 #endif
 }
 
-/* Subtracts, and says whether anything is left. Compilers take four instructions for it on x86-64. */
+/* Subtracts, and says whether anything is left. Compilers take four instructions for it on x86-64.
+ */
 ALWAYS_INLINE bool os_count_down(ptrdiff_t *left, size_t amount) {
 #if defined(__x86_64__)
   bool is_positive = false;

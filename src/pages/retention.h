@@ -40,6 +40,7 @@ size_t retention_advance(Retention *retention, size_t free, Tick ticks);
 typedef struct Allowance {
   size_t earned;
   size_t returned; /* bytes that went back lately and have not been asked for again */
+  size_t turns;    /* how often slow earning and giving back have alternated; odd after earning */
 } Allowance;
 
 /* `headroom` is what the process could take if nothing free were kept, or SIZE_MAX. */

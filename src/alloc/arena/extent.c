@@ -75,8 +75,8 @@ void extent_give(void *const *blocks, size_t count) {
       page_heap_lock(locked = arena->heap);
     }
     PageEntry *entry = entry_of(blocks[i]);
-    if (unlikely(entry_offset(*entry, blocks[i]) != 0 ||
-                 entry_class(*entry) < SLAB_CLASSES_END || entry_class(*entry) > CLASS_UNCACHED)) {
+    if (unlikely(entry_offset(*entry, blocks[i]) != 0 || entry_class(*entry) < SLAB_CLASSES_END ||
+                 entry_class(*entry) > CLASS_UNCACHED)) {
       misuse_no_block(blocks[i], "free");
     }
     store_relaxed(&entry->word, 0);

@@ -6,6 +6,8 @@
 enum {
   /* Runs that go back between two visits to a page heap's lock. */
   RELEASE_BATCH = 32,
+  /* Giving back a shorter run costs more for the system call than for the pages. */
+  RUN_WORTH_A_CALL = 128 << 10,
   /* The least that the limit is taken to leave, and so the growth after which it is read again. */
   HEADROOM_MIN = 4 << 20,
   /* Where there is no limit, it is looked for again only every eight seconds. */
@@ -14,7 +16,7 @@ enum {
 
 static struct {
   Lock lock;
-  Allowance allowance; /* the lock; anyone may read `earned` and `returned` */
+  Allowance allowance; /* the lock; anyone may read it */
   size_t ceiling;      /* anyone, atomically: `held` at which the limit is reached; zero if none */
   size_t read_at;      /* anyone, atomically: `held` when that was read */
   Tick ticks;          /* whoever lets time pass: since then */
@@ -68,13 +70,14 @@ static void watch_limit(size_t added) {
 }
 
 static Allowance read_allowance(void) {
-  return (Allowance){load_relaxed(&state.allowance.earned),
-                     load_relaxed(&state.allowance.returned)};
+  return (Allowance){load_relaxed(&state.allowance.earned), load_relaxed(&state.allowance.returned),
+                     load_relaxed(&state.allowance.turns)};
 }
 
 static void write_allowance(Allowance allowance) {
   store_relaxed(&state.allowance.earned, allowance.earned);
   store_relaxed(&state.allowance.returned, allowance.returned);
+  store_relaxed(&state.allowance.turns, allowance.turns);
 }
 
 static void update_allowance(void (*note)(Allowance *, size_t, bool), size_t bytes,
@@ -96,14 +99,18 @@ static size_t allowed_bytes(void) {
   return min_size(max_size(retain, HEADROOM_MIN / 8), headroom / 16);
 }
 
-/* Gives back about `bytes`, the largest extents first, and returns how many went. */
-static size_t release(PageHeap *heap, size_t bytes) {
+/* Gives back about `bytes` in runs of at least `least`, the largest first. Returns how many went.
+ */
+static size_t release(PageHeap *heap, size_t bytes, size_t least) {
   size_t gone = 0;
   for (size_t count = RELEASE_BATCH; count == RELEASE_BATCH && gone < bytes;) {
     Run runs[RELEASE_BATCH];
     page_heap_lock(heap);
-    for (count = 0; count < RELEASE_BATCH && gone < bytes && heap->idle != 0; count++) {
-      runs[count] = page_heap_take_idle(heap, 1, bytes - gone);
+    for (count = 0; count < RELEASE_BATCH && gone < bytes; count++) {
+      runs[count] = page_heap_take_idle(heap, least, max_size(bytes - gone, least));
+      if (run_length(runs[count]) == 0) {
+        break;
+      }
       gone += run_length(runs[count]) * PAGE;
     }
     page_heap_unlock(heap);
@@ -112,21 +119,18 @@ static size_t release(PageHeap *heap, size_t bytes) {
   return gone;
 }
 
-static PageHeap *fullest(void) {
-  PageHeap *best = page_heaps;
+static size_t release_from_all(size_t bytes, size_t least) {
+  size_t gone = 0;
   FOR_EACH_PAGE_HEAP(heap) {
-    best = load_relaxed(&heap->idle) > load_relaxed(&best->idle) ? heap : best;
+    gone += release(heap, excess_of(bytes, gone), least);
   }
-  return best;
+  return gone;
 }
 
 size_t idle_trim(size_t keep) {
-  size_t gone = 0;
   size_t wanted = excess_of(idle_bytes(), keep);
-  for (size_t last = 1; gone < wanted && last != 0; gone += last) {
-    last = release(fullest(), wanted - gone);
-  }
-  return gone;
+  size_t gone = wanted >= RUN_WORTH_A_CALL ? release_from_all(wanted, RUN_WORTH_A_CALL) : 0;
+  return gone + (gone < wanted ? release_from_all(wanted - gone, 1) : 0);
 }
 
 /* Quotas let a page heap fill and drain without looking at the others. Together they stay within
@@ -153,7 +157,10 @@ bool idle_enforce(void) {
   size_t allowed = allowed_bytes();
   bool is_over = idle_bytes() > allowed;
   if (is_over) {
-    size_t gone = idle_trim(min_size(allowed / 2, used_bytes() / 8));
+    /* Short runs stay as far as they may: in a shrinking heap they will soon have merged. */
+    size_t keep = min_size(allowed / 2, used_bytes() / 8);
+    size_t gone = release_from_all(excess_of(idle_bytes(), keep), RUN_WORTH_A_CALL);
+    gone += idle_trim(allowed - allowed / 4);
     update_allowance(allowance_note_return, gone, false);
   }
   share_out(allowed);
@@ -169,7 +176,7 @@ void idle_advance(Tick ticks) {
     store_relaxed(&heap->debt, 0);
     size_t going = retention_advance(&heap->retention, heap->idle, ticks);
     page_heap_unlock(heap);
-    release(heap, retain == OPTION_AUTO ? going : 0);
+    release(heap, retain == OPTION_AUTO ? going : 0, 1);
   }
   lock_acquire(&state.lock);
   Allowance allowance = read_allowance();

@@ -105,7 +105,8 @@ size_t slab_take(Arena *arena, SizeClass size_class, void **blocks, size_t wante
   }
   void **end = blocks + wanted;
   count_out(arena, size_class, wanted);
-  while (next < end) {
+  bool may_create = slabs->partial == 0 && slabs->dormant == 0;
+  while (next < end && (may_create || slabs->partial != 0 || slabs->dormant != 0)) {
     if (slabs->partial == 0 && slabs->dormant != 0) {
       wake(arena, slabs->dormant, page_at(slabs->dormant));
     }
@@ -128,11 +129,11 @@ size_t slab_take(Arena *arena, SizeClass size_class, void **blocks, size_t wante
     next = id != 0 ? take_blocks(id, page_at(id), next, end) : next;
     arena_lock(arena);
     if (id == 0) {
-      count_out(arena, size_class, -(size_t)(end - next));
       break;
     }
     enlist(arena, id, page_at(id));
   }
+  count_out(arena, size_class, -(size_t)(end - next));
   arena_unlock(arena);
   return (size_t)(next - blocks);
 }

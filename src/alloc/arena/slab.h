@@ -4,7 +4,8 @@
 
 #include "alloc/arena/arena.h"
 
-/* Takes up to `wanted` blocks, each slab's in address order, and returns how many. */
+/* Takes up to `wanted` blocks, each slab's in address order, and returns how many. It makes new
+   slabs only if there is no free block at all. */
 size_t slab_take(Arena *arena, SizeClass size_class, void **blocks, size_t wanted, size_t replaced);
 
 /* Returns each block to its slab, whichever arena owns that. This is the whole cross-thread path.
@@ -20,6 +21,13 @@ size_t slab_purge(Arena *arena, Tick ticks, size_t most);
 
 /* Whether that could find anything. */
 bool slab_may_purge(Arena *arena);
+
+/* About how many bytes of free blocks the arena has in this class. */
+static inline size_t slab_spare_bytes(const Arena *arena, SizeClass size_class) {
+  const SlabClass *slabs = &arena->classes[size_class];
+  size_t capacity = (size_t)class_info[size_class].blocks * class_size(size_class);
+  return excess_of(load_relaxed(&slabs->count) * capacity, load_relaxed(&slabs->out));
+}
 
 static inline bool slab_block_is_free(const Page *slab, size_t index) {
   return load_relaxed(&slab->bits[index / 64]) >> index % 64 & 1;

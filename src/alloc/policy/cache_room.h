@@ -2,9 +2,7 @@
 
    A class's room doubles when it misses, up to what the cache's share allows. The share is earned:
    it rises with every miss that it causes, and falls as time passes, so it settles where misses
-   take about a hundredth of the thread's time. A budget bounds what a cache holds while the heap
-   grows.
- */
+   take about a hundredth of the thread's time. A budget bounds what all its classes hold. */
 #pragma once
 
 #include "os/base.h"
@@ -14,22 +12,31 @@ enum {
   INTERVAL_BYTES = 128 << 10,
   /* A refill moves at most this many blocks, which is enough to hide the cost of the lock. */
   BATCH_MAX = 64,
-  ROOM_MAX = 2048,
+  ROOM_MAX = 16384,
   /* Enough for a small class to be refilled in whole cache lines, which threads should not share.
    */
   SHARE_FIRST = 2048,
-  /* While the heap is not growing, a cache may hold this many budgets, and have room for more. */
+  /* While the heap is not growing, a cache may hold this many budgets. */
   BUDGETS_HELD = 3,
-  BUDGETS_OF_ROOM = 12,
 };
 
-/* Each running thread has this, and its part of a percentage of the heap. */
-#define BUDGET_BASE (768 * KIB)
+/* About what glibc lets a thread keep. */
+#define BUDGET_OWN (192 * KIB)
+/* Enough for a processor's thread to take and return a few hundred large buffers at a time. */
+#define BATCH_ROOM (32 * MIB)
 
-/* `headroom` is what a memory limit leaves, or SIZE_MAX. */
-static inline size_t cache_budget(size_t held, size_t percent, size_t running, size_t headroom) {
-  return min_size(BUDGET_BASE + held / 100 * percent / running,
-                  headroom / 8 / BUDGETS_OF_ROOM / running);
+typedef struct Budget {
+  size_t blocks; /* bytes that may lie in a cache while it misses */
+  size_t room;   /* bytes of room, for a program that fills and empties it in large batches */
+} Budget;
+
+/* Each of the `caches` has a little of its own. They divide `part_of_heap`, and an amount for each
+   one that can be `running` at once. `headroom` is what a memory limit leaves, or SIZE_MAX. */
+static inline Budget cache_budget(size_t part_of_heap, size_t caches, size_t running,
+                                  size_t headroom) {
+  size_t blocks = BUDGET_OWN + (running * 2 * BUDGET_OWN + part_of_heap) / caches;
+  size_t room = min_size(4 * blocks + running * BATCH_ROOM / caches, headroom / 8 / caches);
+  return (Budget){min_size(blocks, room / 4), room};
 }
 
 /* It falls with the square root of the size. Misses fall with the square of the room, so equal
@@ -47,9 +54,10 @@ static inline size_t room_after_miss(size_t room, size_t size, bool overflowed) 
   return clamp_size(2 * room, first, overflowed ? BATCH_MAX : ROOM_MAX);
 }
 
-/* A miss costs about as much as moving eight blocks. */
-static inline size_t share_after_miss(size_t share, size_t blocks_flushed) {
-  return share + share / 512 * (8 + blocks_flushed) / 8;
+/* A miss costs about as much as moving eight blocks. A small share rises as if it were 64 KiB, so
+   that a thread with a short life does not spend it learning. */
+static inline size_t share_after_miss(size_t share, size_t blocks_moved) {
+  return share + (share + 64 * KIB) / 512 * (8 + blocks_moved) / 8;
 }
 
 /* For each step of the coarse clock, which is a few milliseconds, and for exceeding the budget. */

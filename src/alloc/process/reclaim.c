@@ -44,19 +44,6 @@ bool reclaim_expired(Tick now, bool no_hurry) {
   return are_left || (load_relaxed(&options.retain) == OPTION_AUTO && idle_bytes() != 0);
 }
 
-void reclaim_cache_room(uint64_t now) {
-  static struct {
-    _Alignas(CACHE_LINE) uint64_t time;
-    const Cache *cache;
-  } latest[PAGE_HEAPS_MAX]; /* anyone, atomically: by processor */
-  __typeof__(&latest[0]) last = &latest[local.cache->cpu % COUNT_OF(latest)];
-  if (load_relaxed(&last->cache) != local.cache && load_relaxed(&last->time) != now) {
-    store_relaxed(&last->cache, local.cache);
-    store_relaxed(&last->time, now);
-    drain_others_on_cpu(local.cache->cpu);
-  }
-}
-
 void reclaim_after_collapse(void) {
   if (local_has_cache()) {
     cache_shrink(local.cache);

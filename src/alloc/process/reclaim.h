@@ -11,11 +11,6 @@ bool reclaim_is_due(Tick now);
    threads has `no_hurry`. Returns whether anything may be left to give back later. */
 bool reclaim_expired(Tick now, bool no_hurry);
 
-/* This thread's cache wants more than its part of the budget. Threads that ran on its processor
-   before it lose theirs, so that the memory in caches follows the number of processors and not of
-   threads. */
-void reclaim_cache_room(uint64_t now);
-
 /* The heap is shrinking fast. A few cached blocks could then keep many slabs from emptying, so this
    thread's cache starts afresh, and those of ended threads go. */
 void reclaim_after_collapse(void);

@@ -28,11 +28,7 @@ static void look_at_clock(void) {
     return;
   }
   store_relaxed(&cache->seen, time);
-  store_relaxed(&cache->cpu, os_current_cpu());
   cache->share = max_size(share_lowered(cache->share), SHARE_FIRST);
-  if (cache->is_crowding) {
-    reclaim_cache_room(time);
-  }
   reclaim_before_peak();
   if (now != cache->visited) {
     cache_age(cache, now);

@@ -50,7 +50,8 @@ static size_t check_used(Position position, Totals *totals) {
   const char *start = position_address(position);
   const Page *page = page_of(start);
   const PageEntry *entries = entry_of(start);
-  require(entries->word != 0 && entry_offset(*entries, start) == 0, start, "memory belongs to nothing");
+  require(entries->word != 0 && entry_offset(*entries, start) == 0, start,
+          "memory belongs to nothing");
   require(arenas[page->arena] != NULL, start, "memory belongs to no arena");
   if (!class_has_slabs(page->size_class) && page->size_class != CLASS_MIXED) {
     require(entry_class(*entries) == page->size_class && page->size >= PAGE, start,
@@ -61,7 +62,8 @@ static size_t check_used(Position position, Totals *totals) {
   size_t pages =
       (page->size_class == CLASS_MIXED ? check_mixed_slab : check_slab)(start, page, totals);
   for (size_t i = 0; i < pages; i++) {
-    require(entries[i].word == entries->word && page[i].free_in == 0, start, "a slab overlaps something");
+    require(entries[i].word == entries->word && page[i].free_in == 0, start,
+            "a slab overlaps something");
   }
   return pages * PAGE;
 }
@@ -129,7 +131,8 @@ static void check_own_cache(void) {
     for (size_t left = bin_count(bin); left != 0; left--, block = block_checked_next(block)) {
       PageEntry entry = range_of(block) != NULL ? *entry_of(block) : (PageEntry){0};
       uint32_t offset = entry_offset(entry, block);
-      require(entry.word != 0 && class_starts_block(size_class, offset), block, "no block is cached");
+      require(entry.word != 0 && class_starts_block(size_class, offset), block,
+              "no block is cached");
       const Page *page = page_of(block - offset);
       require(page->size_class == size_class &&
                   (!class_has_slabs(size_class) ||

@@ -105,13 +105,14 @@ static void narrow(Cache *cache, SizeClass size_class, size_t room) {
   cache_set_room(cache, size_class, room);
 }
 
-static size_t running_caches(void) {
+static Budget current_budget(size_t held) {
   static size_t cpus; /* anyone, atomically */
   size_t caches = max_size(load_relaxed(&caches_with_room), 1);
-  if (caches > 2 && load_relaxed(&cpus) == 0) {
+  if (caches > 1 && load_relaxed(&cpus) == 0) {
     store_relaxed(&cpus, os_allowed_cpus());
   }
-  return caches > 2 ? min_size(caches, 2 * load_relaxed(&cpus)) : caches;
+  size_t running = clamp_size(load_relaxed(&cpus), 1, caches);
+  return cache_budget(held / 100 * load_relaxed(&options.cache), caches, running, idle_headroom());
 }
 
 static void lower_share(Cache *cache) {
@@ -124,28 +125,31 @@ static void lower_share(Cache *cache) {
   }
 }
 
-/* A cache that misses while it holds a few budgets gets no more room, and while the heap is growing
-   it is cut back to one. A cache that the program empties in large batches may have much more room.
- */
-static NOINLINE void review_budget(Cache *cache, bool is_allocating) {
-  size_t held = load_relaxed(&page_source.held);
-  size_t running = running_caches();
-  size_t budget = cache_budget(held, load_relaxed(&options.cache), running, idle_headroom());
-  size_t cached = is_allocating && cache->room_bytes > budget ? cache_bytes(cache) : 0;
-  bool is_tight = cached > budget &&
-                  (held > cache->heap_held || load_relaxed(&cache->arena->heap->idle) < budget / 4);
-  cache->budget = budget;
-  cache->heap_held = is_allocating ? held : cache->heap_held;
-  cache->is_full = (cache->is_full && !is_allocating) || is_tight ||
-                   cached > BUDGETS_HELD * budget ||
-                   cache->room_bytes > (BUDGETS_OF_ROOM - 1) * budget;
-  while (cache->room_bytes > BUDGETS_OF_ROOM * budget ||
-         (is_tight && cache_bytes(cache) > budget)) {
+static void cut_back(Cache *cache, size_t room, size_t blocks) {
+  while (cache->room_bytes > room || (cache->room_bytes > blocks && cache_bytes(cache) > blocks)) {
     lower_share(cache);
   }
-  size_t caches = load_relaxed(&caches_with_room);
-  cache->is_crowding =
-      caches > running && (cache->is_crowding || cache->room_bytes > budget * running / caches);
+}
+
+/* What a cache holds when it misses is of no use to it. If that is a few budgets it gets no more
+   room, and if the heap has had to grow it is cut back to one budget. */
+static NOINLINE void review_budget(Cache *cache, bool is_allocating) {
+  size_t held = load_relaxed(&page_source.held);
+  Budget budget = current_budget(held);
+  bool is_tight = false;
+  if (is_allocating) {
+    size_t cached = cache->room_bytes > budget.blocks ? cache_bytes(cache) : 0;
+    is_tight = cached > budget.blocks && held > cache->heap_held;
+    cache->heap_held = held;
+    cache->is_full = is_tight || cached > BUDGETS_HELD * budget.blocks;
+  }
+  cache->is_full |= cache->room_bytes > budget.room - budget.room / 8;
+  cache->budget = budget;
+  cut_back(cache, budget.room, is_tight ? budget.blocks : SIZE_MAX);
+}
+
+void cache_fit_budget(Cache *cache) {
+  cut_back(cache, SIZE_MAX, current_budget(load_relaxed(&page_source.held)).blocks);
 }
 
 /* Called at each miss. Policy is in cache_room.h. */
@@ -153,10 +157,14 @@ ALWAYS_INLINE void adapt(Cache *cache, SizeClass size_class, bool overflowed) {
   size_t room = cache->bins[size_class].room;
   size_t size = class_size(size_class);
   size_t wanted = room_after_miss(room, size, overflowed);
+  if (overflowed && cache->room_bytes > cache->budget.blocks) {
+    wanted = min_size(wanted, room); /* only allocating earns room beyond the budget */
+  }
   cache->missed[size_class] = (uint8_t)cache->visited;
   if (wanted > room_for_share(cache->share, size)) {
     if (!cache->is_full) {
-      cache->share = share_after_miss(cache->share, overflowed ? room / 2 : 0);
+      size_t refilled = class_has_slabs(size_class) ? min_size(room / 2, BATCH_MAX) : 0;
+      cache->share = share_after_miss(cache->share, overflowed ? room / 2 : refilled);
     }
     wanted = min_size(wanted, room_for_share(cache->share, size));
   }
@@ -164,7 +172,7 @@ ALWAYS_INLINE void adapt(Cache *cache, SizeClass size_class, bool overflowed) {
     narrow(cache, size_class, wanted);
   }
   if (unlikely((!overflowed && ++cache->misses % MISSES_A_REVIEW == 0) ||
-               cache->room_bytes > BUDGETS_OF_ROOM * cache->budget)) {
+               cache->room_bytes > cache->budget.room)) {
     review_budget(cache, !overflowed);
   }
 }
@@ -186,13 +194,30 @@ static void *take_aligned(Bin *bin, size_t alignment) {
   return NULL;
 }
 
+/* The cache's own arena, unless that would have to make a slab while another has blocks to spare.
+   It asks one other, and goes on to the next if that has none. */
+static Arena *arena_for_refill(Cache *cache, SizeClass size_class) {
+  size_t count = load_acquire(&page_heap_count);
+  if (count == 1 || cache->arena->is_private || slab_spare_bytes(cache->arena, size_class) != 0) {
+    return cache->arena;
+  }
+  Arena *other = load_acquire(&arenas[cache->lender]);
+  if (other != NULL &&
+      slab_spare_bytes(other, size_class) > 2 * (size_t)class_info[size_class].pages * PAGE) {
+    return other;
+  }
+  cache->lender = (ArenaId)((cache->lender + 1U) % count);
+  cache->lender = (ArenaId)((cache->lender + (cache->lender == cache->arena->id)) % count);
+  return cache->arena;
+}
+
 /* Fills the empty bin half way, in address order, and returns the first. Four blocks make whole
    cache lines. */
 static void *refill(Cache *cache, SizeClass size_class) {
   Bin *bin = &cache->bins[size_class];
   void *blocks[BATCH_MAX];
   size_t count =
-      slab_take(cache->arena, size_class, blocks,
+      slab_take(arena_for_refill(cache, size_class), size_class, blocks,
                 clamp_size(align_up(bin->room / 2U, 4), 1, min_size(bin->room + 1U, BATCH_MAX)), 0);
   void *head = NULL;
   for (size_t i = count; i-- > 1; head = blocks[i]) {

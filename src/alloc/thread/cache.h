@@ -3,6 +3,7 @@
 #pragma once
 
 #include "alloc/arena/arena.h"
+#include "alloc/policy/cache_room.h"
 #include "alloc/thread/bin.h"
 #include "stack/sampler.h"
 
@@ -17,17 +18,14 @@ typedef struct Watched {
 
 typedef struct Cache {
   Bin bins[CLASSES_END];
-  uint32_t is_locked; /* anyone, atomically */
-  Tick visited;       /* owner: the tick in which it last looked at the clock */
-  uint64_t seen;      /* owner: the same in nanoseconds */
-  unsigned cpu;       /* owner: where it ran then */
-  size_t budget;      /* owner only: as last worked out */
-  size_t heap_held;   /* owner only: what the whole heap held then */
-  uint16_t misses;    /* owner only */
-  bool is_full;       /* owner only: its share may not rise for now */
-  /* Owner only: it has more room than all caches could have at once. Only running threads have a
-     budget, so the others' caches are then to be emptied. */
-  bool is_crowding;
+  uint32_t is_locked;            /* anyone, atomically */
+  Tick visited;                  /* owner: the tick in which it last looked at the clock */
+  uint64_t seen;                 /* owner: the same in nanoseconds */
+  Budget budget;                 /* owner only: as last worked out */
+  size_t heap_held;              /* owner only: what the whole heap held then */
+  uint16_t misses;               /* owner only */
+  bool is_full;                  /* owner only: its share may not rise for now */
+  ArenaId lender;                /* owner only: the arena to ask for spare blocks next */
   uint64_t stays_until;          /* owner only: `seen` before which it keeps its arena */
   Arena *arena;                  /* owner: where refills come from */
   size_t share;                  /* owner only: what bounds the room of each class */
@@ -85,6 +83,9 @@ void cache_put(Cache *cache, SizeClass size_class, void *block);
 
 /* Halves the room of each class that has not missed lately. */
 void cache_age(Cache *cache, Tick now);
+
+/* Cuts it back to its budget. */
+void cache_fit_budget(Cache *cache);
 
 /* Gives back every block, and keeps the room; or gives back that too. */
 void cache_flush(Cache *cache);

@@ -9,8 +9,6 @@
 #include "alloc/policy/cache_room.h"
 #include "alloc/thread/registry.h"
 
-#include <limits.h>
-
 enum { OUT_OF_REACH = 1 << 15 };
 _Static_assert(ROOM_MAX < (int)OUT_OF_REACH, "no count is that high");
 
@@ -57,7 +55,7 @@ void drain_chain(Cache *first) {
   }
 }
 
-static bool drain_where(uint64_t seen_before, unsigned cpu) {
+bool drain_others(uint64_t seen_before) {
   Cache *chain = NULL;
   bool are_left = false;
   registry_lock();
@@ -65,9 +63,7 @@ static bool drain_where(uint64_t seen_before, unsigned cpu) {
     if (cache == local.cache || load_relaxed(&cache->room_bytes) == 0) {
       continue;
     }
-    if ((load_relaxed(&cache->seen) < seen_before ||
-         (cache->owner == NULL && load_relaxed(&cache->cpu) == cpu)) &&
-        cache_try_lock(cache)) {
+    if (load_relaxed(&cache->seen) < seen_before && cache_try_lock(cache)) {
       cache->next_drained = chain;
       chain = cache;
     } else {
@@ -77,12 +73,4 @@ static bool drain_where(uint64_t seen_before, unsigned cpu) {
   registry_unlock();
   drain_chain(chain);
   return are_left;
-}
-
-bool drain_others(uint64_t seen_before) {
-  return drain_where(seen_before, UINT_MAX);
-}
-
-void drain_others_on_cpu(unsigned cpu) {
-  drain_where(0, cpu);
 }

@@ -7,8 +7,5 @@
    time. One that is locked is passed over. Returns whether any other cache still has room. */
 bool drain_others(uint64_t seen_before);
 
-/* The same for the threads that last ran on this processor. */
-void drain_others_on_cpu(unsigned cpu);
-
 /* Empties these caches, which are chained by `next_drained`, and unlocks them. */
 void drain_chain(Cache *first);

@@ -132,6 +132,9 @@ static void detach(void *value) {
   if (!gate_enter_with(cache->is_watched)) {
     return;
   }
+  cache_lock(cache);
+  cache_fit_budget(cache);
+  cache_unlock(cache);
   registry_lock();
   unwatch(cache);
   bool is_parked = parked_count < PARKED_MAX;
