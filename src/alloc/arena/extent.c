@@ -55,36 +55,60 @@ static void count_bytes(PageHeap *heap, SizeClass size_class, size_t change) {
   counter_add(&heap->extent_bytes[size_class - SLAB_CLASSES_END], change);
 }
 
-void extent_give(void *const *blocks, size_t count) {
-  PageHeap *locked = NULL;
+static void leave_private_arena(Arena *arena, Position start, size_t size) {
+  arena_lock(arena);
+  page_list_remove(&arena->full, (PageId)(start / PAGE));
+  counter_add(&arena->out, -size);
+  arena_unlock(arena);
+}
+
+static void clear_entry(void *block) {
+  PageEntry *entry = entry_of(block);
+  if (unlikely(entry_offset(*entry, block) != 0 || entry_class(*entry) < SLAB_CLASSES_END ||
+               entry_class(*entry) > CLASS_UNCACHED)) {
+    misuse_no_block(block, "free");
+  }
+  store_relaxed(&entry->word, 0);
+}
+
+/* Frees the blocks of the first one's arena. The others move to the front, and are counted. Blocks
+   that were cut out together tend to return together, so neighbours are joined first. */
+static size_t give_to_one_arena(void **blocks, size_t count) {
+  const Page *first = page_of(blocks[0]);
+  Arena *arena = load_acquire(&arenas[first->arena]);
+  Extent joined = {position_of(blocks[0]), position_of(blocks[0])};
+  size_t others = 0;
+  if (unlikely(arena->is_private)) {
+    ASSERT(count == 1);
+    leave_private_arena(arena, joined.start, first->size);
+  }
+  page_heap_lock(arena->heap);
   for (size_t i = 0; i < count; i++) {
     const Page *page = page_of(blocks[i]);
-    Position start = position_of(blocks[i]);
-    Arena *arena = load_acquire(&arenas[page->arena]);
-    if (unlikely(arena->is_private)) {
-      ASSERT(count == 1);
-      arena_lock(arena);
-      page_list_remove(&arena->full, (PageId)(start / PAGE));
-      counter_add(&arena->out, -page->size);
-      arena_unlock(arena);
+    if (page->arena != arena->id) {
+      blocks[others++] = blocks[i];
+      continue;
     }
-    if (i == 0 || arena->heap != locked) {
-      if (locked != NULL) {
-        page_heap_unlock(locked);
-      }
-      page_heap_lock(locked = arena->heap);
+    clear_entry(blocks[i]);
+    count_bytes(arena->heap, page->size_class, -page->size);
+    Extent extent = {position_of(blocks[i]), position_of(blocks[i]) + page->size};
+    if (extent.start == joined.end) {
+      joined.end = extent.end;
+    } else if (extent.end == joined.start) {
+      joined.start = extent.start;
+    } else {
+      page_heap_give(arena->heap, joined);
+      joined = extent;
     }
-    PageEntry *entry = entry_of(blocks[i]);
-    if (unlikely(entry_offset(*entry, blocks[i]) != 0 || entry_class(*entry) < SLAB_CLASSES_END ||
-                 entry_class(*entry) > CLASS_UNCACHED)) {
-      misuse_no_block(blocks[i], "free");
-    }
-    store_relaxed(&entry->word, 0);
-    count_bytes(locked, page->size_class, -page->size);
-    page_heap_give(locked, (Extent){start, start + page->size});
   }
-  if (locked != NULL) {
-    page_heap_unlock(locked);
+  page_heap_give(arena->heap, joined);
+  page_heap_unlock(arena->heap);
+  return others;
+}
+
+void extent_give(void **blocks, size_t count) {
+  while (count != 0) {
+    count = give_to_one_arena(blocks, count);
   }
 }
 

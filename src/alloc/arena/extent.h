@@ -8,7 +8,7 @@
 void *extent_take(Arena *arena, Request request);
 
 /* Returns each block to its page heap. */
-void extent_give(void *const *blocks, size_t count);
+void extent_give(void **blocks, size_t count);
 
 /* Gives a shared arena's block a new size over a page, if it can stay where it is. */
 bool extent_resize(void *block, size_t size);

@@ -158,7 +158,7 @@ bool idle_enforce(void) {
   bool is_over = idle_bytes() > allowed;
   if (is_over) {
     /* Short runs stay as far as they may: in a shrinking heap they will soon have merged. */
-    size_t keep = min_size(allowed / 2, used_bytes() / 8);
+    size_t keep = min_size(allowed - allowed / 4, used_bytes() / 8 + read_allowance().earned);
     size_t gone = release_from_all(excess_of(idle_bytes(), keep), RUN_WORTH_A_CALL);
     gone += idle_trim(allowed - allowed / 4);
     update_allowance(allowance_note_return, gone, false);

@@ -63,11 +63,15 @@ static PageId create(Arena *arena, SizeClass size_class) {
   return (PageId)(position_of(start) / PAGE);
 }
 
-void slab_dissolve(Arena *arena, PageId id, size_t pages) {
+static void dissolve(Arena *arena, PageId id, size_t pages) {
   count_slab(arena, page_at(id)->size_class, pages, -1);
   page_map_set(page_address(id), pages, CLASS_NONE);
-  page_heap_lock(arena->heap);
   page_heap_give(arena->heap, extent_of_run((Run){id, id + pages}));
+}
+
+void slab_dissolve(Arena *arena, PageId id, size_t pages) {
+  page_heap_lock(arena->heap);
+  dissolve(arena, id, pages);
   page_heap_unlock(arena->heap);
 }
 
@@ -157,11 +161,29 @@ ALWAYS_INLINE void count_free(Arena *arena, PageId id, Page *slab, size_t freed,
 }
 
 static void dissolve_chain(Arena *arena, PageId id, size_t pages) {
+  page_heap_lock(arena->heap);
   while (id != 0) {
     PageId next = page_at(id)->next;
-    slab_dissolve(arena, id, pages);
+    dissolve(arena, id, pages);
     id = next;
   }
+  page_heap_unlock(arena->heap);
+}
+
+/* Frees the blocks from `next` on, up to `end`, for as long as they lie in this slab, and returns
+   where that stops. */
+ALWAYS_INLINE void **give_blocks(Page *slab, const char *start, void **next, void **end) {
+  SizeClass size_class = slab->size_class;
+  size_t bytes = (size_t)class_info[size_class].blocks * class_size(size_class);
+  for (size_t offset; next < end && (offset = (uintptr_t)*next - (uintptr_t)start) < bytes;
+       next++) {
+    size_t index = class_block_index(size_class, (uint32_t)offset);
+    if (unlikely(slab_block_is_free(slab, index))) {
+      misuse_freed_block(*next, "free");
+    }
+    counter_add(&slab->bits[index / 64], (uint64_t)1 << index % 64);
+  }
+  return next;
 }
 
 /* Frees the blocks of the first one's arena. The others move to the front, and are counted. */
@@ -170,32 +192,34 @@ static size_t give_to_one_arena(SizeClass size_class, void **blocks, size_t coun
   Arena *arena = NULL;
   PageId emptied = 0;
   size_t others = 0;
-  for (size_t i = 0; i == 0 || i < count; i++) {
-    char *block = blocks[i];
+  void **next = blocks;
+  do {
+    char *block = *next;
     const Range *range = range_of(block);
     PageEntry entry = entry_read(entry_in(range, block));
     uint32_t offset = entry_offset(entry, block);
     Page *slab = entry.word != 0 ? page_in(range, block - offset) : NULL;
-    if (unlikely(slab == NULL || slab->size_class != size_class)) {
+    if (unlikely(slab == NULL || slab->size_class != size_class ||
+                 offset >= info.blocks * info.size)) {
       misuse_no_block(block, "free");
     }
     if (arena == NULL) {
       arena = load_acquire(&arenas[slab->arena]);
       arena_lock(arena);
     } else if (unlikely(slab->arena != arena->id)) {
-      blocks[others++] = block;
+      blocks[others++] = *next++;
       continue;
     }
-    size_t index = class_block_index(size_class, offset);
-    if (unlikely(slab_block_is_free(slab, index))) {
-      misuse_freed_block(block, "free");
-    }
-    counter_add(&slab->bits[index / 64], (uint64_t)1 << index % 64);
-    count_free(arena, page_id_in(range, block - offset), slab, 1, info.blocks, &emptied);
-  }
+    void **first = next;
+    next = give_blocks(slab, block - offset, first, blocks + count);
+    count_free(arena, page_id_in(range, block - offset), slab, (size_t)(next - first), info.blocks,
+               &emptied);
+  } while (next < blocks + count);
   count_out(arena, size_class, -(count - others));
   arena_unlock(arena);
-  dissolve_chain(arena, emptied, info.pages);
+  if (emptied != 0) {
+    dissolve_chain(arena, emptied, info.pages);
+  }
   return others;
 }
 

@@ -207,7 +207,7 @@ static Arena *arena_for_refill(Cache *cache, SizeClass size_class) {
     return other;
   }
   cache->lender = (ArenaId)((cache->lender + 1U) % count);
-  cache->lender = (ArenaId)((cache->lender + (cache->lender == cache->arena->id)) % count);
+  cache->lender = (ArenaId)((cache->lender + (size_t)(cache->lender == cache->arena->id)) % count);
   return cache->arena;
 }
 
