@@ -404,3 +404,43 @@ GC_TEST(a_thread_stopped_on_a_signal_stack_loses_neither_stack, USUAL) {
   raise_flag(&in_handler.done);
   join_thread(thread);
 }
+
+/* As the calls that last worked on an object would. The top few words are spared, since no function
+   can wipe its own frame. */
+static NOINLINE void litter_the_stack_with(void *const *link) {
+  enum { WORDS = 1024, SPARED = 4 };
+  void *volatile words[WORDS];
+  for (size_t i = 0; i < WORDS; i++) {
+    words[i] = i < WORDS - SPARED ? *link : NULL;
+  }
+  GC_reachable_here(words);
+}
+
+static NOINLINE bool is_linked(void *const *link) {
+  return *link != NULL;
+}
+
+static void *collect_for_another(void *unused) {
+  GC_gcollect();
+  return unused;
+}
+
+static void *await_a_collection(void *unused) {
+  return join_thread(start_thread(collect_for_another, unused));
+}
+
+GC_TEST(what_returned_calls_left_on_the_stack_keeps_nothing, FULL) {
+  Group *group = make_group(statics, 48, 0);
+  size_t kept = 0;
+  for (size_t i = 0; i < GROUP; i++) {
+    statics[i] = NULL;
+    litter_the_stack_with(&group->members[i]);
+    if (i % 2 == 0) {
+      GC_gcollect();
+    } else {
+      GC_do_blocking(await_a_collection, NULL);
+    }
+    kept += is_linked(&group->members[i]);
+  }
+  assert_in_range(kept, 0, STRAYS);
+}

@@ -92,7 +92,7 @@ static void *attempt_from(StackMark mark, void *context) {
   return NULL;
 }
 
-bool collect(Reason reason, size_t bytes, GC_stop_func stop) {
+static NOINLINE bool collect_on_wiped_stack(Reason reason, size_t bytes, GC_stop_func stop) {
   collector_start();
   if (heap_is_locked() || collector_is_starting_helper || load_relaxed(&GC_dont_gc) != 0) {
     return false;
@@ -110,6 +110,15 @@ bool collect(Reason reason, size_t bytes, GC_stop_func stop) {
   finalizers_notify();
   errno = saved;
   return attempt.succeeded;
+}
+
+/* The frames down to the stack's mark are scanned, and their padding is never written. It would
+   hold whatever the client's last calls left there, often the very object that it has dropped. */
+bool collect(Reason reason, size_t bytes, GC_stop_func stop) {
+  stack_wipe();
+  bool succeeded = collect_on_wiped_stack(reason, bytes, stop);
+  __asm__ volatile("" ::: "memory"); /* a tail call would reuse this frame, which is not wiped */
+  return succeeded;
 }
 
 bool collect_a_little(void) {

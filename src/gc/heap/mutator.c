@@ -143,9 +143,20 @@ static void *call_blocking(StackMark mark, void *context) {
   return result;
 }
 
-void *mutator_call_blocking(GC_fn_type action, void *argument) {
+static NOINLINE void *block_on_wiped_stack(GC_fn_type action, void *argument) {
   BlockingCall call = {action, argument};
-  return mutator_active != NULL ? stack_call_marked(call_blocking, &call) : action(argument);
+  return stack_call_marked(call_blocking, &call);
+}
+
+/* The frames down to the mark are scanned, padding and all, for as long as the thread blocks. */
+void *mutator_call_blocking(GC_fn_type action, void *argument) {
+  if (mutator_active == NULL) {
+    return action(argument);
+  }
+  stack_wipe();
+  void *result = block_on_wiped_stack(action, argument);
+  __asm__ volatile("" ::: "memory"); /* a tail call would reuse this frame, which is not wiped */
+  return result;
 }
 
 void *mutator_call_active(GC_fn_type action, void *argument) {
