@@ -74,6 +74,28 @@ GC_TEST(a_fragmented_heap_keeps_few_mappings, FULL | GENERATIONAL) {
   GC_reachable_here(pieces);
 }
 
+GC_TEST(the_holes_in_nearly_full_blocks_are_filled_before_the_heap_grows, PLAIN | FULL) {
+  enum { OBJECTS = 200000, SIZE = 24, ONE_IN = 10 };
+  GC_init();
+  GC_disable();
+  char **objects = GC_malloc(OBJECTS * sizeof *objects);
+  char *highest = NULL;
+  for (size_t i = 0; i < OBJECTS; i++) {
+    char *object = GC_malloc_atomic(SIZE);
+    objects[i] = i % ONE_IN != 0 ? object : NULL;
+    highest = object > highest ? object : highest;
+  }
+  GC_enable();
+  collect();
+  GC_disable();
+  size_t beyond = 0;
+  for (size_t i = 0; i < OBJECTS / ONE_IN; i++) {
+    beyond += (char *)GC_malloc_atomic(SIZE) > highest;
+  }
+  assert_in_range(beyond, 0, OBJECTS / ONE_IN / 20);
+  GC_reachable_here(objects);
+}
+
 GC_TEST(expanding_the_heap_touches_nothing_and_postpones_collection, PLAIN) {
   GC_init();
   size_t before = resident();

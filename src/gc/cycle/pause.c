@@ -214,6 +214,7 @@ static void prepare_sweep(const PauseRequest *request, uint64_t stopped) {
   concurrent_reset();
   sweep_begin((SweepOptions){.minor = report->minor,
                              .exhaustive = request->reason == REASON_EXHAUSTED,
+                             .tracked = report->armed || tuning.short_pauses,
                              .before_release = report->armed ? remembered_disarm : NULL});
 }
 

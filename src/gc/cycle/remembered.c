@@ -329,7 +329,7 @@ static void arm_block(Arming *arming, PageRef home) {
 /* Scanning a page again costs less than a fault, so a block that is being filled stays unarmed. */
 static bool will_lie_still(PageRef home) {
   size_t marked = block_count(home, heap.colour);
-  return marked != 0 && !(home.block->young && sweep_would_list(home.block, marked));
+  return marked != 0 && !(home.block->young && sweep_would_list(home.block, marked, true));
 }
 
 static void arm(Arming arming, bool all) {

@@ -5,8 +5,9 @@
 
 #include <string.h>
 
-/* A block with less than this share free costs more to search, and to track, than it saves. */
-enum { PARTIAL_DIVISOR = 4 };
+/* A block with less than one cell in so many free costs more to search than it saves. Under write
+   tracking, filling it also costs a fault and a rescan. */
+enum { PARTIAL_DIVISOR = 16, TRACKED_PARTIAL_DIVISOR = 4 };
 
 enum { POISON = 0xdb };
 
@@ -26,9 +27,9 @@ void sweep_begin(SweepOptions how) {
   heap_forget_lists();
 }
 
-bool sweep_would_list(const Block *block, size_t survivors) {
+bool sweep_would_list(const Block *block, size_t survivors, bool tracked) {
   size_t cells = block_cells(block);
-  return (cells - survivors) * PARTIAL_DIVISOR >= cells;
+  return (cells - survivors) * (tracked ? TRACKED_PARTIAL_DIVISOR : PARTIAL_DIVISOR) >= cells;
 }
 
 static void report_leak(Cell cell, size_t size) {
@@ -110,7 +111,7 @@ static void sweep_block(PageRef home) {
         (survivors - min_size(survivors, block->survivors)) * block_cell_size(block);
     block->survivors = (uint16_t)survivors;
     if (sweep.how.exhaustive ? survivors < block_cells(block)
-                             : sweep_would_list(block, survivors)) {
+                             : sweep_would_list(block, survivors, sweep.how.tracked)) {
       heap_list(home);
       sweep.census.occupied -= (block_cells(block) - survivors) * block_cell_size(block);
     }

@@ -8,6 +8,7 @@
 typedef struct SweepOptions {
   bool minor;      /* only young blocks can have changed */
   bool exhaustive; /* offer every free cell for reuse, however few its block has */
+  bool tracked;    /* the writes that fill a block may be tracked */
   void (*before_release)(char *start, size_t pages); /* hears of the pages it frees, or NULL */
 } SweepOptions;
 
@@ -18,4 +19,4 @@ void sweep_begin(SweepOptions how);
 bool sweep_some(size_t pages, Census *census);
 
 /* Whether a block with this many survivors has room enough to be worth allocating from. */
-bool sweep_would_list(const Block *block, size_t survivors);
+bool sweep_would_list(const Block *block, size_t survivors, bool tracked);
