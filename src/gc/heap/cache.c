@@ -63,10 +63,12 @@ static inline uint64_t find_vacant(const uint8_t *states, size_t step, size_t co
   return vacant;
 }
 
-/* The next block's tables are seldom in the cache. */
-static void prefetch_queue(const CellBin *bin) {
+/* The next block and its tables are seldom in the cache. */
+static void prefetch_queue(CellBin *bin) {
+  bin->lookahead = 0;
   if (bin->queue != 0) {
     PageRef next = heap_page_of_link(bin->queue);
+    bin->lookahead = (uintptr_t)next.start - (uintptr_t)bin->block;
     __builtin_prefetch(next.block, 1);
     for (size_t line = 0; line < PAGE_GRANULES; line += CACHE_LINE) {
       __builtin_prefetch(next.states + line, 1);
@@ -119,6 +121,7 @@ static bool start_block(CellCache *cache, unsigned kind, unsigned number) {
   }
   bin->block = home.start;
   bin->searched = 0;
+  bin->lookahead = PAGE;
   bin->blank = true;
   bin->zero =
       home.start >= blank->extent.stale_end || blank->extent.start <= blank->extent.stale_start;
@@ -228,7 +231,7 @@ void *cache_take_list(CellCache *cache, unsigned kind, unsigned size_class, size
     }
     for (uint64_t rest = window.vacant; rest != 0; rest &= rest - 1) {
       char *cell = window.start + lowest_bit(rest) * size;
-      os_prefetch_for_write(cell + ALLOCATION_LOOKAHEAD);
+      cache_prefetch_beyond(bin, cell);
       *link = cell;
       link = (void **)cell;
     }

@@ -15,10 +15,11 @@ typedef struct CellBin {
   _Alignas(CACHE_LINE) uint64_t ready; /* the owner: a bit for each cell from `window` on */
   char *window;                        /* the owner */
   size_t cell_size;
-  char *block;       /* where it is looking for free cells, or NULL */
-  char *freed;       /* withheld cells, linked through their first words by hidden pointers */
-  uint32_t queue;    /* blocks to search next, as in BlockList */
-  uint16_t searched; /* how many cells of `block` it has looked at */
+  uintptr_t lookahead; /* from a cell to memory that is likely to be handed out soon after it */
+  char *block;         /* where it is looking for free cells, or NULL */
+  char *freed;         /* withheld cells, linked through their first words by hidden pointers */
+  uint32_t queue;      /* blocks to search next, as in BlockList */
+  uint16_t searched;   /* how many cells of `block` it has looked at */
   uint16_t freed_count;
   uint16_t batch_pages; /* pages' worth to ask for next time */
   uint8_t young_state;
@@ -42,8 +43,9 @@ typedef struct CellCache {
   CellBin bins[MAX_KINDS][CLASS_COUNT];
 } CellCache;
 
-/* How far beyond a new cell memory is prefetched: it is likely to be handed out soon. */
-enum { ALLOCATION_LOOKAHEAD = PAGE };
+ALWAYS_INLINE void cache_prefetch_beyond(const CellBin *bin, const char *cell) {
+  os_prefetch_for_write((void *)((uintptr_t)cell + bin->lookahead));
+}
 
 /* The fast path, which a pause can interrupt anywhere. The pause clears `open` and frees the ready
    cells but the first. So either this sees that, or it already has the first one's address in a
@@ -59,7 +61,7 @@ ALWAYS_INLINE bool cache_pop(CellBin *bin, void **result) {
     return false;
   }
   bin->ready = ready & (ready - 1);
-  os_prefetch_for_write(cell + ALLOCATION_LOOKAHEAD);
+  cache_prefetch_beyond(bin, cell);
   __asm__ volatile("" : "+r"(cell) : : "memory");
   *result = cell;
   return true;
