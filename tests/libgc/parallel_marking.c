@@ -55,7 +55,7 @@ static size_t count_threads(void) {
   return tasks.st_nlink - 2;
 }
 
-GC_TEST(markers_share_a_heap_without_a_race, PARALLEL) {
+static void prepare(void) {
   GC_word pointers = (2 << FAN) - 1;
   layout = GC_make_descriptor(&pointers, FAN + 1);
   procedure_kind =
@@ -63,6 +63,10 @@ GC_TEST(markers_share_a_heap_without_a_race, PARALLEL) {
   for (size_t i = 0; i < SHARED; i++) {
     shared[i] = GC_malloc(64);
   }
+}
+
+GC_TEST(markers_share_a_heap_without_a_race, PARALLEL) {
+  prepare();
   uint64_t seed = 1;
   Tree *root = grow(DEPTH, &seed);
   memset(shared, 0, sizeof shared / 2);
@@ -75,4 +79,20 @@ GC_TEST(markers_share_a_heap_without_a_race, PARALLEL) {
   }
   assert_true(count_threads() >= 4);
   check(root, DEPTH);
+}
+
+GC_TEST(helpers_trace_while_the_roots_are_still_being_scanned, PARALLEL) {
+  enum { ROOTS = 4096, SPREAD = 16 };
+  static Tree *roots[ROOTS * SPREAD];
+  prepare();
+  uint64_t seed = 2;
+  for (size_t i = 0; i < ROOTS; i++) {
+    roots[i * SPREAD] = grow(2, &seed);
+  }
+  for (size_t round = 0; round < 4; round++) {
+    GC_gcollect();
+  }
+  for (size_t i = 0; i < ROOTS; i++) {
+    check(roots[i * SPREAD], 2);
+  }
 }

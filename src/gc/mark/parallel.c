@@ -13,6 +13,8 @@ enum {
   SLICE = 4096,
   /* Granules that the leader scans alone, so that a short pause wakes nobody. */
   SOLO = 4 * SLICE,
+  /* Entries from the roots that are worth waking a helper for. */
+  WORTH_OFFERING = 64,
   /* An idle marker spins this often, and then naps for ever longer. */
   IDLE_SPINS = 1000,
   SHORTEST_NAP_NS = 20 * 1000,
@@ -256,16 +258,28 @@ static bool is_over_limit(void) {
   return parallel.limit_reached;
 }
 
-static void lead_for_a_slice(void) {
-  marker_work(&leader->marker, SLICE);
-  if (leader->marker.scanned < parallel.solo_until || helpers_count() == 0) {
-    return;
-  }
+static void open_to_helpers(void) {
   offer_work(leader);
   if (!parallel.open && load_relaxed(&leader->offered) != 0) {
     store_release(&parallel.open, true);
     helpers_wake();
   }
+}
+
+static void lead_for_a_slice(void) {
+  marker_work(&leader->marker, SLICE);
+  if (leader->marker.scanned >= parallel.solo_until && helpers_count() != 0) {
+    open_to_helpers();
+  }
+}
+
+/* A pause with a deadline may have little more to do than the roots, so it wakes nobody yet. */
+void parallel_overlap_roots(void) {
+  if (parallel.tracing && parallel.limit.deadline == 0 && helpers_count() != 0 &&
+      marker_depth(&leader->marker) >= WORTH_OFFERING) {
+    open_to_helpers();
+  }
+  parallel_relieve(&leader->marker);
 }
 
 /* This may be inside one mark procedure, so it calls no other. Those calls queue up apart from the

@@ -43,6 +43,9 @@ static inline void parallel_relieve(const Marker *leader) {
   }
 }
 
+/* The same between pieces of the roots. Helpers trace what those have led to meanwhile. */
+void parallel_overlap_roots(void);
+
 /* Marks all that can be reached from the work in hand. False if the limit came first. */
 bool parallel_finish(void);
 

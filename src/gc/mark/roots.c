@@ -76,7 +76,7 @@ static void scan_span(Span span, Reach reach) {
     if (reach == REACH_STACK) {
       roots.on_stack_words(word, count);
     }
-    parallel_relieve(parallel_leader());
+    parallel_overlap_roots();
     roots.bytes += count * sizeof *word;
     word += count;
   }
