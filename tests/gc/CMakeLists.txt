@@ -22,7 +22,8 @@ function(gc_suites program)
 endfunction()
 
 gc_suites(gc_test allocation.c debug.c fast_path.c finalizers.c generations.c heap.c hooks.c
-  kinds.c locks.c lost_tracking.c minors.c pages.c roots.c sandbox.c shapes.c threads.c)
+  kinds.c locks.c lost_tracking.c many_threads.c minors.c pages.c roots.c sandbox.c shapes.c
+  threads.c)
 target_sources(gc_test PRIVATE graph.c)
 
 croft_test(gc_page_pool SOURCES page_pool.c LIBRARIES croft_gc)
