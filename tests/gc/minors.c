@@ -86,18 +86,16 @@ GC_TEST(minors_are_used_once_asked_for_while_they_pay_and_then_their_pages_are_d
     collect_by_allocating();
   }
   assert_true(count_in_errors(": minor, ") >= 3);
-  /* Now every old page is written between collections, so a minor saves nothing. */
-  bool disarmed = false;
-  for (int i = 0; i < 40 && !disarmed; i++) {
+  /* Now every old page is written between collections, so a minor saves nothing. The collector
+     goes by the clock, so how soon it sees that is left to the policy's own tests. */
+  do {
     for (void *volatile *link = ballast; link != NULL; link = *link) {
       link[1] = NULL;
     }
     for (GC_word last = GC_get_gc_no(); GC_get_gc_no() == last;) {
       assert_non_null(GC_malloc_atomic(1000));
     }
-    disarmed = !is_armed(ballast);
-  }
-  assert_true(disarmed);
+  } while (is_armed(ballast));
 }
 
 GC_TEST(a_freed_old_cell_comes_back_young, GENERATIONAL) {

@@ -62,6 +62,24 @@ TEST(finalizers_that_grow_old_bring_on_a_full_collection) {
   assert_false(policy.minor);
 }
 
+TEST(minors_go_on_while_they_save_time_and_rest_as_soon_as_they_lose_it) {
+  CycleReport report = leaving(300 * MIB);
+  report.armed = true;
+  Policy policy = after(report);
+  uint64_t share = report.cost / 4; /* of a full collection, for winning back as much of its room */
+  report.allocated = policy.room / 4;
+  report.minor = true;
+  report.cost = share / 2;
+  for (int i = 0; i < 2; i++) {
+    policy_update(&policy, &usual, &report);
+    assert_true(policy.minor);
+  }
+  report.cost = 4 * share;
+  policy_update(&policy, &usual, &report);
+  assert_false(policy.minor || policy.generational);
+  assert_false(policy_wants_minors(&policy, &usual, 300 * MIB, 0));
+}
+
 TEST(marking_is_owed_in_step_with_allocation_and_some_pause_is_the_last) {
   Policy policy = after(leaving(300 * MIB));
   assert_int_equal(pacing_owed(&policy, 0), 0);
@@ -105,6 +123,7 @@ int main(void) {
       cmocka_unit_test(many_new_finalizers_take_away_a_small_heaps_extra_room_and_no_more),
       cmocka_unit_test(what_awaits_finalizers_earns_no_room),
       cmocka_unit_test(finalizers_that_grow_old_bring_on_a_full_collection),
+      cmocka_unit_test(minors_go_on_while_they_save_time_and_rest_as_soon_as_they_lose_it),
       cmocka_unit_test(marking_is_owed_in_step_with_allocation_and_some_pause_is_the_last),
       cmocka_unit_test(a_cycle_starts_earlier_if_much_was_allocated_during_the_last),
       cmocka_unit_test(passes_go_on_while_they_are_long_and_getting_shorter),
