@@ -78,9 +78,10 @@ ALWAYS_INLINE void leave_after_free(size_t size) {
   }
 }
 
-void alloc_free_overflowing(void *block) {
+/* The caller says the class, since the page's entry loses it if the slab is purged meanwhile. */
+void alloc_free_overflowing(void *block, ScaledClass scaled_class) {
   if (enter_to_free(block, true)) {
-    give_to_class(block, entry_class(entry_read(entry_of(block))), NULL);
+    give_to_class(block, (SizeClass)(scaled_class / CLASS_SCALE), NULL);
     leave_after_free(0);
   }
 }

@@ -15,7 +15,7 @@ void *alloc_slowly(size_t size);
 void *alloc_request(Heap *heap, Request request);
 
 void alloc_free_slowly(void *block);
-void alloc_free_overflowing(void *block);
+void alloc_free_overflowing(void *block, ScaledClass scaled_class);
 void alloc_free_indirect(void *block);
 
 /* Whether the thread may serve this size without looking up from its work. */
@@ -57,7 +57,7 @@ ALWAYS_INLINE void *alloc_aligned(size_t alignment, size_t size) {
       return block;
     }
     if (!bin_push(alloc_bin(scaled_class_of(size)), block)) {
-      alloc_free_overflowing(block);
+      alloc_free_overflowing(block, scaled_class_of(size));
     }
   }
   return alloc_request(NULL, request_of(size, alignment, false));
@@ -102,7 +102,7 @@ ALWAYS_INLINE void alloc_free(void *block) {
   } else if (unlikely(key_is_set(block))) {
     alloc_free_slowly(block);
   } else if (unlikely(!bin_push(alloc_bin(entry.scaled_class), block))) {
-    alloc_free_overflowing(block);
+    alloc_free_overflowing(block, entry.scaled_class);
   }
 }
 

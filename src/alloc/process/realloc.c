@@ -119,7 +119,7 @@ void *alloc_realloc(void *block, size_t size) {
     memcpy(moved, block, min_size(usable, size));
   }
   if (unlikely(!bin_push(alloc_bin(scaled_class_of(usable)), block))) {
-    alloc_free_overflowing(block);
+    alloc_free_overflowing(block, scaled_class_of(usable));
   }
   return moved;
 }
