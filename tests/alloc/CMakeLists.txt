@@ -16,6 +16,7 @@ croft_test(alloc_model SOURCES model_test.c LIBRARIES croft_prefixed)
 target_compile_definitions(alloc_model PRIVATE SLOWDOWN=1)
 
 croft_test(alloc_size_class SOURCES size_class_test.c LIBRARIES croft_alloc)
+croft_test(alloc_cache SOURCES cache_test.c LIBRARIES croft_native croft_blocks croft_alloc)
 croft_test(alloc_heap_cache SOURCES heap_cache_test.c LIBRARIES croft_prefixed_static)
 
 # wrapping_test(NAME CALL...): Croft's calls of these functions go to the test's __wrap_CALL.

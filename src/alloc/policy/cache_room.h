@@ -12,7 +12,7 @@ enum {
   INTERVAL_BYTES = 128 << 10,
   /* A refill moves at most this many blocks, which is enough to hide the cost of the lock. */
   BATCH_MAX = 64,
-  ROOM_MAX = 16384,
+  ROOM_MAX = 2048,
   /* Enough for a small class to be refilled in whole cache lines, which threads should not share.
    */
   SHARE_FIRST = 2048,
@@ -22,8 +22,8 @@ enum {
 
 /* About what glibc lets a thread keep. */
 #define BUDGET_OWN (192 * KIB)
-/* Enough for a processor's thread to take and return a few hundred large buffers at a time. */
-#define BATCH_ROOM (32 * MIB)
+/* Enough for a processor's thread to take and return a few dozen large buffers at a time. */
+#define BATCH_ROOM (4 * MIB)
 
 typedef struct Budget {
   size_t blocks; /* bytes that may lie in a cache while it misses */
@@ -54,10 +54,9 @@ static inline size_t room_after_miss(size_t room, size_t size, bool overflowed) 
   return clamp_size(2 * room, first, overflowed ? BATCH_MAX : ROOM_MAX);
 }
 
-/* A miss costs about as much as moving eight blocks. A small share rises as if it were 64 KiB, so
-   that a thread with a short life does not spend it learning. */
-static inline size_t share_after_miss(size_t share, size_t blocks_moved) {
-  return share + (share + 64 * KIB) / 512 * (8 + blocks_moved) / 8;
+/* A miss costs about as much as moving eight blocks. */
+static inline size_t share_after_miss(size_t share, size_t blocks_flushed) {
+  return share + share / 512 * (8 + blocks_flushed) / 8;
 }
 
 /* For each step of the coarse clock, which is a few milliseconds, and for exceeding the budget. */

@@ -12,9 +12,6 @@
 #include <errno.h>
 #include <string.h>
 
-/* At most a quarter larger, which is the step between other allocators' classes. */
-enum { NEAR_CLASSES = 4 };
-
 size_t alloc_mapping_from;
 
 bool alloc_wants_mapping(const Arena *arena, size_t size, size_t from) {
@@ -93,18 +90,6 @@ static COLD void *take_after_reclaiming(Heap *heap, Request request) {
   return take(heap != NULL ? &heap->arena : registry_arena(), NULL, request);
 }
 
-/* A cached block of this class. An extent is costly to fetch, and its classes are many and close,
-   so one of the next few will do. */
-static bool pop_near(SizeClass size_class, void **block) {
-  Bin *bins = local.cache->bins;
-  SizeClass last =
-      min_size(size_class + (class_has_slabs(size_class) ? 0 : NEAR_CLASSES), CLASSES_END - 1);
-  while (size_class < last && bins[size_class].count == 0) {
-    size_class++;
-  }
-  return bin_pop(&bins[size_class], block);
-}
-
 void *alloc_serve(Heap *heap, Request request) {
   void *block = NULL;
   if (unlikely(request.size > PTRDIFF_MAX)) {
@@ -114,11 +99,11 @@ void *alloc_serve(Heap *heap, Request request) {
   registry_attach();
   if (request.size > CLASS_MAX || local.countdown <= 0) {
     upkeep_after_interval();
-    background_notify();
-  }
-  if (heap == NULL && request.size <= CLASS_MAX && request_alignment(request) == 1 &&
-      local_has_cache() && pop_near(class_of(request.size), &block)) {
-    return cleared(block, request);
+    if (heap == NULL && request.size <= CLASS_MAX && request_alignment(request) == 1 &&
+        local_has_cache() && bin_pop(&local.cache->bins[class_of(request.size)], &block)) {
+      background_notify();
+      return cleared(block, request);
+    }
   }
   if (likely(gate_enter_with(heap == NULL))) {
     block = take_from(heap, request);

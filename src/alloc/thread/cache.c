@@ -163,8 +163,7 @@ ALWAYS_INLINE void adapt(Cache *cache, SizeClass size_class, bool overflowed) {
   cache->missed[size_class] = (uint8_t)cache->visited;
   if (wanted > room_for_share(cache->share, size)) {
     if (!cache->is_full) {
-      size_t refilled = class_has_slabs(size_class) ? min_size(room / 2, BATCH_MAX) : 0;
-      cache->share = share_after_miss(cache->share, overflowed ? room / 2 : refilled);
+      cache->share = share_after_miss(cache->share, overflowed ? room / 2 : 0);
     }
     wanted = min_size(wanted, room_for_share(cache->share, size));
   }

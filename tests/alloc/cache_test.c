@@ -1,0 +1,49 @@
+/* What thread caches may hold, and where they find blocks. */
+#include "alloc/thread/registry.h"
+#include "support/process.h"
+
+#include <croft/croft.h>
+
+TEST(more_caches_than_processors_add_only_their_own_part) {
+  size_t shared = 2 * cache_budget(8 * MIB, 2, 2, SIZE_MAX).blocks - 2 * BUDGET_OWN;
+  for (size_t caches = 4; caches <= 1024; caches *= 2) {
+    Budget budget = cache_budget(8 * MIB, caches, 2, SIZE_MAX);
+    assert_int_equal(caches * budget.blocks, shared + caches * BUDGET_OWN);
+  }
+}
+
+TEST(all_caches_together_fit_an_eighth_of_what_a_limit_leaves) {
+  for (size_t headroom = MIB; headroom <= 4096 * MIB; headroom *= 4) {
+    for (size_t caches = 1; caches <= 1000; caches *= 10) {
+      Budget budget = cache_budget(100 * MIB, caches, min_size(caches, 8), headroom);
+      assert_true(caches * budget.room <= headroom / 8);
+      assert_true(BUDGETS_HELD * budget.blocks <= budget.room);
+    }
+  }
+}
+
+ISOLATED_TEST(an_arena_uses_anothers_spare_blocks_before_it_makes_slabs) {
+  enum { BLOCKS = 100000, SIZE = 64 };
+  static void *blocks[BLOCKS];
+  for (size_t i = 0; i < BLOCKS; i++) {
+    blocks[i] = croft_malloc(SIZE);
+  }
+  for (size_t i = 0; i < BLOCKS; i += 2) {
+    croft_free(blocks[i]);
+  }
+  Arena *second = local.cache->arena = arena_shared(1);
+  for (size_t i = 0; i < BLOCKS / 2; i += 2) {
+    blocks[i] = croft_malloc(SIZE);
+  }
+  REQUIRE(local.cache->arena == second && second->classes[class_of(SIZE)].count == 0);
+  croft_verify();
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(more_caches_than_processors_add_only_their_own_part),
+      cmocka_unit_test(all_caches_together_fit_an_eighth_of_what_a_limit_leaves),
+      cmocka_unit_test(an_arena_uses_anothers_spare_blocks_before_it_makes_slabs),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
