@@ -93,12 +93,12 @@ void stats_print(int descriptor) {
       "  held now       %10.2f MiB: %.2f in use, %.2f cached, %.2f in holes, %.2f idle\n"
       "  given back     %10.2f MiB\n"
       "  own mappings   %10.2f MiB in %zu blocks\n"
-      "  threads        %10zu on %zu arenas\n"
+      "  threads        %10zu on %zu arena%s\n"
       "  locks taken    %10zu on arenas, %zu process-wide\n",
       (int)getpid(), program_invocation_short_name, mib(stats.peak_held), mib(stats.held),
       mib(stats.in_use), mib(stats.cached), mib(stats.holes), mib(stats.idle), mib(stats.purged),
-      mib(stats.mapped), stats.mappings, stats.threads, stats.arenas, stats.arena_locks,
-      stats.global_locks);
+      mib(stats.mapped), stats.mappings, stats.threads, stats.arenas, stats.arenas == 1 ? "" : "s",
+      stats.arena_locks, stats.global_locks);
   text_write(descriptor, text, length);
 }
 
