@@ -158,20 +158,6 @@ bool space_open(Space *space, size_t size) {
   return true;
 }
 
-bool space_shorten(Space *space, size_t size) {
-  Range *range = &space->ranges[space->count - 1];
-  if (range->reserved) {
-    return false;
-  }
-  /* The addresses must stop being ours before the kernel can give them to somebody else. */
-  store_release(&range->size, range->size - size);
-  if (!os_unmap((void *)(range->base + range->size), size)) {
-    store_release(&range->size, range->size + size);
-    return false;
-  }
-  return true;
-}
-
 size_t space_size(const Space *space) {
   size_t size = 0;
   for (size_t i = 0; i < space->count; i++) {

@@ -85,10 +85,9 @@ static inline size_t space_end_page(const Space *space) {
 size_t space_next_first_page(const Space *space);
 
 /* Sizes here are multiples of LARGEST_PAGE. The first adds `size` bytes to the last range; the
-   second starts a new range with that many; the third unmaps the end of the last range. */
+   second starts a new range with that many. */
 bool space_extend(Space *space, size_t size);
 bool space_open(Space *space, size_t size);
-bool space_shorten(Space *space, size_t size);
 
 /* Bytes mapped in all ranges, without the tables. */
 size_t space_size(const Space *space);
