@@ -63,20 +63,24 @@ static void *run_flat_out(void *heap) {
   return NULL;
 }
 
+static void trim_for_rounds(size_t least, const pthread_t *threads, size_t count) {
+  for (int trims = 0; trims < 100 || rounds < least; trims++) {
+    usleep(20);
+    croft_trim(0);
+  }
+  stopping = true;
+  for (size_t i = 0; i < count; i++) {
+    pthread_join(threads[i], NULL);
+  }
+  croft_verify();
+}
+
 static void trim_under_running_threads(croft_heap *heap) {
   pthread_t threads[3];
   for (size_t i = 0; i < COUNT_OF(threads); i++) {
     threads[i] = start_thread(run_flat_out, heap);
   }
-  for (int trims = 0; trims < 100 || rounds < 1000000; trims++) {
-    usleep(20);
-    croft_trim(0);
-  }
-  stopping = true;
-  for (size_t i = 0; i < COUNT_OF(threads); i++) {
-    pthread_join(threads[i], NULL);
-  }
-  croft_verify();
+  trim_for_rounds(1000000, threads, COUNT_OF(threads));
 }
 
 ISOLATED_TEST(running_threads_lose_no_block_and_share_none) {
@@ -113,15 +117,7 @@ ISOLATED_TEST(no_thread_gets_pages_that_a_trim_has_just_unmapped) {
   for (uintptr_t i = 0; i < COUNT_OF(threads); i++) {
     threads[i] = start_thread(use_large_blocks, (void *)i);
   }
-  for (int trims = 0; trims < 100 || rounds < 100000; trims++) {
-    usleep(20);
-    croft_trim(0);
-  }
-  stopping = true;
-  for (size_t i = 0; i < COUNT_OF(threads); i++) {
-    pthread_join(threads[i], NULL);
-  }
-  croft_verify();
+  trim_for_rounds(100000, threads, COUNT_OF(threads));
 }
 
 int main(void) {

@@ -48,7 +48,7 @@ static void *come_and_go(void *unused) {
 /* Adds `count` threads. Then counts the steps that it takes to register and unregister a few more,
    and to look up and forget some from all over the lot. */
 static size_t steps_among(size_t count) {
-  pthread_t threads[MANY];
+  pthread_t threads[MANY] = {0};
   pthread_attr_t small;
   pthread_attr_init(&small);
   pthread_attr_setstacksize(&small, 256 * KIB);
@@ -71,7 +71,7 @@ static size_t steps_among(size_t count) {
   return steps;
 }
 
-GC_TEST(a_thread_costs_no_more_among_a_thousand_than_among_a_few, PLAIN) {
+GC_TEST(a_thread_costs_no_more_among_a_thousand_than_among_a_few, PLAIN | GENERATIONAL) {
   GC_init();
   GC_allow_register_threads();
   sem_init(&never, 0, 0);

@@ -115,6 +115,24 @@ TEST(very_large_bursts_must_recur_often_to_be_kept) {
   assert_in_range(allowed(allowance), 195 * MIB, 200 * MIB);
 }
 
+TEST(each_burst_that_recurs_earns_more_than_the_last) {
+  Allowance allowance = {0};
+  burst(&allowance, 1000 * MIB);
+  burst(&allowance, 1000 * MIB);
+  size_t gain = 0;
+  for (int i = 0; i < 4; i++) {
+    size_t before = allowed(allowance);
+    burst(&allowance, 1000 * MIB);
+    assert_true(allowed(allowance) - before > gain);
+    gain = allowed(allowance) - before;
+  }
+  allowance_advance(&allowance, 0, 60 * SECOND);
+  for (int i = 0; i < 3; i++) {
+    burst(&allowance, 200 * MIB);
+  }
+  assert_in_range(allowed(allowance), 64 * MIB, 80 * MIB); /* a quiet minute starts it afresh */
+}
+
 TEST(one_block_that_recurs_is_kept_whole) {
   Allowance allowance = {0};
   allowance_note_return(&allowance, 300 * MIB, true);
@@ -143,6 +161,7 @@ int main(void) {
       cmocka_unit_test(a_limit_overrules_whatever_was_earned),
       cmocka_unit_test(one_burst_earns_nothing_and_a_second_earns_its_size),
       cmocka_unit_test(very_large_bursts_must_recur_often_to_be_kept),
+      cmocka_unit_test(each_burst_that_recurs_earns_more_than_the_last),
       cmocka_unit_test(one_block_that_recurs_is_kept_whole),
       cmocka_unit_test(an_allowance_lasts_while_it_is_used_and_then_fades),
   };
