@@ -99,15 +99,15 @@ static size_t allowed_bytes(void) {
   return min_size(max_size(retain, HEADROOM_MIN / 8), headroom / 16);
 }
 
-/* Gives back about `bytes` in runs of at least `least`, the largest first. Returns how many went.
- */
-static size_t release(PageHeap *heap, size_t bytes, size_t least) {
+/* Gives back about `bytes` in runs of at least `least`, the largest first. It cuts none shorter
+   than `cut`. Returns how many went. */
+static size_t release(PageHeap *heap, size_t bytes, size_t least, size_t cut) {
   size_t gone = 0;
   for (size_t count = RELEASE_BATCH; count == RELEASE_BATCH && gone < bytes;) {
     Run runs[RELEASE_BATCH];
     page_heap_lock(heap);
     for (count = 0; count < RELEASE_BATCH && gone < bytes; count++) {
-      runs[count] = page_heap_take_idle(heap, least, max_size(bytes - gone, least));
+      runs[count] = page_heap_take_idle(heap, least, max_size(bytes - gone, cut));
       if (run_length(runs[count]) == 0) {
         break;
       }
@@ -119,18 +119,19 @@ static size_t release(PageHeap *heap, size_t bytes, size_t least) {
   return gone;
 }
 
-static size_t release_from_all(size_t bytes, size_t least) {
+static size_t release_from_all(size_t bytes, size_t least, size_t cut) {
   size_t gone = 0;
   FOR_EACH_PAGE_HEAP(heap) {
-    gone += release(heap, excess_of(bytes, gone), least);
+    gone += release(heap, excess_of(bytes, gone), least, cut);
   }
   return gone;
 }
 
 size_t idle_trim(size_t keep) {
   size_t wanted = excess_of(idle_bytes(), keep);
-  size_t gone = wanted >= RUN_WORTH_A_CALL ? release_from_all(wanted, RUN_WORTH_A_CALL) : 0;
-  return gone + (gone < wanted ? release_from_all(wanted - gone, 1) : 0);
+  size_t gone =
+      wanted >= RUN_WORTH_A_CALL ? release_from_all(wanted, RUN_WORTH_A_CALL, RUN_WORTH_A_CALL) : 0;
+  return gone + (gone < wanted ? release_from_all(wanted - gone, 1, 1) : 0);
 }
 
 /* Quotas let a page heap fill and drain without looking at the others. Together they stay within
@@ -155,11 +156,16 @@ static void share_out(size_t allowed) {
 
 bool idle_enforce(void) {
   size_t allowed = allowed_bytes();
+  /* After a burst of over twice the allowance, keeping it all would spare few of the faults. */
+  if (load_relaxed(&options.retain) == OPTION_AUTO && read_allowance().returned > allowed) {
+    allowed /= 2;
+  }
   bool is_over = idle_bytes() > allowed;
   if (is_over) {
-    /* Short runs stay as far as they may: in a shrinking heap they will soon have merged. */
+    /* Short runs stay as far as they may: in a shrinking heap they will soon have merged. Others
+       go whole or in huge pages, since a sliver left behind would keep its chunk mapped. */
     size_t keep = min_size(allowed - allowed / 4, used_bytes() / 8 + read_allowance().earned);
-    size_t gone = release_from_all(excess_of(idle_bytes(), keep), RUN_WORTH_A_CALL);
+    size_t gone = release_from_all(excess_of(idle_bytes(), keep), RUN_WORTH_A_CALL, HUGE_PAGE);
     gone += idle_trim(allowed - allowed / 4);
     update_allowance(allowance_note_return, gone, false);
   }
@@ -176,7 +182,7 @@ void idle_advance(Tick ticks) {
     store_relaxed(&heap->debt, 0);
     size_t going = retention_advance(&heap->retention, heap->idle, ticks);
     page_heap_unlock(heap);
-    release(heap, retain == OPTION_AUTO ? going : 0, 1);
+    release(heap, retain == OPTION_AUTO ? going : 0, 1, 1);
   }
   lock_acquire(&state.lock);
   Allowance allowance = read_allowance();
