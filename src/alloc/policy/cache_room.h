@@ -22,8 +22,8 @@ enum {
 
 /* About what glibc lets a thread keep. */
 #define BUDGET_OWN (192 * KIB)
-/* Enough for a processor's thread to take and return a few dozen large buffers at a time. */
-#define BATCH_ROOM (4 * MIB)
+/* Enough for a processor's thread to take and return a few hundred large buffers at a time. */
+#define BATCH_ROOM (32 * MIB)
 
 typedef struct Budget {
   size_t blocks; /* bytes that may lie in a cache while it misses */

@@ -195,17 +195,20 @@ void registry_attach_slowly(void) {
   errno = saved;
 }
 
-/* Each move strands free pages between the thread's blocks in the old arena, so moves are rare. */
-Arena *registry_move_to_other_arena(void) {
+/* Each move strands free pages between the thread's blocks in the old arena, so it moves at most
+ * once in a step of the clock. */
+Arena *registry_join_arena(void) {
   Cache *cache = local.cache;
-  if (cache->seen < cache->stays_until) {
-    return cache->arena;
+  Arena *arena = cache->arena;
+  if (arena == NULL || (cache->moved != cache->seen &&
+                        (lock_is_held(&arena->lock) || lock_is_held(&arena->heap->lock)))) {
+    arena = arena_shared(os_current_cpu() % load_relaxed(&registry_arenas_max));
   }
-  Arena *arena = arena_shared(os_current_cpu() % load_relaxed(&registry_arenas_max));
   if (local_has_cache() && arena != cache->arena) {
     store_relaxed(&cache->arena, arena);
-    cache->stays_until = cache->seen + RETENTION_TICKS * RETENTION_TICK_NS;
+    cache->moved = cache->seen;
   }
+  store_relaxed(&arena->user, cache);
   return arena;
 }
 
