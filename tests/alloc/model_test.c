@@ -18,7 +18,8 @@ static void run(size_t threads, size_t generations, size_t steps, size_t steps_b
     }
   }
   model_finish(&model, 0);
-  REQUIRE(stats().held - stats().idle == 0);
+  /* Where base pages are larger, the allocator's own records take up only parts of a few. */
+  REQUIRE_AT_MOST(stats().held - stats().idle, 4 * ((size_t)getpagesize() - 4 * KIB));
 }
 
 ISOLATED_TEST(one_thread_agrees_with_the_model) {
