@@ -21,10 +21,9 @@ typedef struct SlabClass {
 /* The lock guards all that is not fixed. */
 typedef struct Arena {
   _Alignas(CACHE_LINE) Lock lock;
-  size_t visits;    /* times that the lock was taken; anyone may read it */
-  const void *user; /* anyone, atomically: stands for the thread that last allocated here */
-  PageHeap *heap;   /* fixed */
-  ArenaId id;       /* fixed */
+  size_t visits;  /* times that the lock was taken; anyone may read it */
+  PageHeap *heap; /* fixed */
+  ArenaId id;     /* fixed */
   /* A private arena can list all that it owns, and may have a limit. Anyone may read the figures.
    */
   bool is_private;          /* fixed */

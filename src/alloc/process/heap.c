@@ -18,7 +18,7 @@ Heap *heap_create(void) {
     for (size_t i = 0; i < HEAP_CACHES; i++) {
       heap->caches[i] = (Cache *)&no_cache;
     }
-    if (!arena_add_private(&heap->arena, registry_arena()->heap)) {
+    if (!arena_add_private(&heap->arena, registry_arena(0)->heap)) {
       metadata_give(heap);
       heap = NULL;
     }

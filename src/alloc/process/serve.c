@@ -64,7 +64,7 @@ static void *take(Arena *arena, Cache *cache, Request request) {
 
 static void *take_from(Heap *heap, Request request) {
   if (likely(heap == NULL)) {
-    return take(registry_arena(), local_has_cache() ? local.cache : NULL, request);
+    return take(registry_arena(request.size), local_has_cache() ? local.cache : NULL, request);
   }
   Cache *cache = request.size <= SLAB_MAX ? heap_cache_acquire(heap) : NULL;
   void *block = take(&heap->arena, cache, request);
@@ -87,7 +87,7 @@ static COLD void *take_after_reclaiming(Heap *heap, Request request) {
     reclaim_all(0);
     source_unmap_free(&page_source);
   }
-  return take(heap != NULL ? &heap->arena : registry_arena(), NULL, request);
+  return take(heap != NULL ? &heap->arena : registry_arena(request.size), NULL, request);
 }
 
 void *alloc_serve(Heap *heap, Request request) {

@@ -26,7 +26,7 @@ typedef struct Cache {
   uint16_t misses;               /* owner only */
   bool is_full;                  /* owner only: its share may not rise for now */
   ArenaId lender;                /* owner only: the arena to ask for spare blocks next */
-  uint64_t moved;                /* owner only: `seen` when it last changed arenas */
+  uint64_t moved;                /* owner only: `seen` when it last changed arenas, or zero */
   Arena *arena;                  /* owner: where refills come from */
   size_t share;                  /* owner only: what bounds the room of each class */
   size_t room_bytes;             /* the lock: of all classes; anyone may read it */

@@ -195,20 +195,19 @@ void registry_attach_slowly(void) {
   errno = saved;
 }
 
-/* Each move strands free pages between the thread's blocks in the old arena, so it moves at most
- * once in a step of the clock. */
-Arena *registry_join_arena(void) {
+/* Each move strands free pages between the thread's blocks in the old arena, so a thread moves once
+ * a second. For extents, each of which takes the lock, it may at each step of the clock. */
+Arena *registry_move_to_other_arena(bool is_urgent) {
   Cache *cache = local.cache;
-  Arena *arena = cache->arena;
-  if (arena == NULL || (cache->moved != cache->seen &&
-                        (lock_is_held(&arena->lock) || lock_is_held(&arena->heap->lock)))) {
-    arena = arena_shared(os_current_cpu() % load_relaxed(&registry_arenas_max));
+  uint64_t stay = is_urgent ? 1 : RETENTION_TICKS * RETENTION_TICK_NS;
+  if (cache->moved != 0 && cache->seen < cache->moved + stay) {
+    return cache->arena;
   }
+  Arena *arena = arena_shared(os_current_cpu() % load_relaxed(&registry_arenas_max));
   if (local_has_cache() && arena != cache->arena) {
     store_relaxed(&cache->arena, arena);
     cache->moved = cache->seen;
   }
-  store_relaxed(&arena->user, cache);
   return arena;
 }
 

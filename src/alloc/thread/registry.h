@@ -58,15 +58,17 @@ void registry_stop_watching_exits(void);
 
 /* The rest are called inside the gate. */
 
-Arena *registry_join_arena(void);
+Arena *registry_move_to_other_arena(bool is_urgent);
 
-/* Where this thread allocates. It stays with an arena until it finds another thread allocating
-   there, and then moves to its processor's, so a process has as many arenas as it has shown a need
-   for. A thread that frees its blocks would follow it anywhere. */
-static inline Arena *registry_arena(void) {
+/* Where this thread allocates a block of this size. It stays with an arena until it finds another
+   thread there, and then moves to its processor's, so a process has as many arenas as it has shown
+   a need for. */
+static inline Arena *registry_arena(size_t size) {
   Arena *arena = local.cache->arena;
-  return likely(arena != NULL && load_relaxed(&arena->user) == local.cache) ? arena
-                                                                            : registry_join_arena();
+  if (unlikely(arena == NULL || lock_is_held(&arena->lock) || lock_is_held(&arena->heap->lock))) {
+    return registry_move_to_other_arena(size > SLAB_MAX);
+  }
+  return arena;
 }
 
 /* This thread's new cache for a private arena, or NULL. */
