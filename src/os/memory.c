@@ -64,8 +64,23 @@ bool os_unmap(void *address, size_t size) {
   return KEEPING_ERRNO(munmap(address, size)) == 0;
 }
 
+/* qemu-user accepts advice that it does not know, and ignores it. */
+static bool purges_locked_pages(void) {
+  static bool is_proven; /* anyone, atomically */
+  char *witness = load_relaxed(&is_proven) ? NULL : os_map(os_page_size());
+  if (witness != NULL) {
+    store_relaxed(witness, 1);
+    if (advise(witness, os_page_size(), DONTNEED_LOCKED) && load_relaxed(witness) == 0) {
+      store_relaxed(&is_proven, true);
+    }
+    os_unmap(witness, os_page_size());
+  }
+  return load_relaxed(&is_proven);
+}
+
 bool os_purge(void *address, size_t size) {
-  return advise(address, size, MADV_DONTNEED) || advise(address, size, DONTNEED_LOCKED);
+  return advise(address, size, MADV_DONTNEED) ||
+         (advise(address, size, DONTNEED_LOCKED) && purges_locked_pages());
 }
 
 bool os_purge_works(void *page) {

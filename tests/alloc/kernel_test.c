@@ -15,6 +15,7 @@ static struct {
   int page_size;
   uintptr_t ceiling;
   bool ignores_hints;
+  bool ignores_new_advice;
   size_t huge_requests;
 } kernel;
 
@@ -65,6 +66,9 @@ WRAP(int, mprotect, void *address, size_t size, int protection) {
 WRAP(int, madvise, void *address, size_t size, int advice) {
   REQUIRE(kernel.page_size == 0 || size % (size_t)kernel.page_size == 0);
   __atomic_add_fetch(&kernel.huge_requests, advice == MADV_HUGEPAGE, __ATOMIC_RELAXED);
+  if (kernel.ignores_new_advice && advice > MADV_NOHUGEPAGE) {
+    return 0;
+  }
   return fails(MADVISE, address) ? -1 : __real_madvise(address, size, advice);
 }
 
@@ -194,6 +198,18 @@ ISOLATED_TEST(a_kernel_that_ignores_hints_works) {
   run(20000, true);
 }
 
+ISOLATED_TEST(calloc_gives_zeros_where_locked_pages_are_silently_not_purged) {
+  kernel.ignores_new_advice = true;
+  char *block = filled(MIB);
+  filled(MIB);
+  REQUIRE(mlock(block + MIB / 2, 1) == 0);
+  croft_free(block);
+  croft_trim(0);
+  for (int i = 0; i < 4; i++) {
+    REQUIRE(all_bytes_are(croft_calloc(1, MIB), MIB, 0));
+  }
+}
+
 ISOLATED_TEST(blocks_in_a_second_range_work) {
   croft_free(filled(100));
   kernel.ignores_hints = true;
@@ -211,6 +227,7 @@ int main(void) {
       cmocka_unit_test(pages_of_64_kib_work),
       cmocka_unit_test(a_39_bit_address_space_works),
       cmocka_unit_test(a_kernel_that_ignores_hints_works),
+      cmocka_unit_test(calloc_gives_zeros_where_locked_pages_are_silently_not_purged),
       cmocka_unit_test(blocks_in_a_second_range_work),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
