@@ -39,10 +39,25 @@ ISOLATED_TEST(an_arena_uses_anothers_spare_blocks_before_it_makes_slabs) {
   croft_verify();
 }
 
+ISOLATED_TEST(an_extent_that_was_outgrown_is_not_cached) {
+  for (int round = 0; round < 1000; round++) {
+    croft_free(croft_malloc(64 * KIB));
+  }
+  char *block = croft_malloc(64 * KIB);
+  block[64 * KIB - 1] = 7;
+  REQUIRE(croft_malloc(64 * KIB) != NULL); /* It is in the way. */
+  char *larger = croft_realloc(block, 200 * KIB);
+  REQUIRE(larger != block && larger[64 * KIB - 1] == 7);
+  REQUIRE(local.cache->bins[class_of(64 * KIB)].room != 0);
+  REQUIRE(!cache_holds(local.cache, class_of(64 * KIB), block));
+  croft_verify();
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(more_caches_than_processors_add_only_their_own_part),
       cmocka_unit_test(all_caches_together_fit_an_eighth_of_what_a_limit_leaves),
+      cmocka_unit_test(an_extent_that_was_outgrown_is_not_cached),
       cmocka_unit_test(an_arena_uses_anothers_spare_blocks_before_it_makes_slabs),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -86,7 +86,7 @@ void alloc_free_overflowing(void *block, ScaledClass scaled_class) {
   }
 }
 
-void alloc_free_slowly(void *block) {
+ALWAYS_INLINE void free_slowly(void *block, bool caches_extents) {
   Found found = lookup(block, "free");
   if (found.form == FORM_FOREIGN) {
     foreign_free(block);
@@ -97,7 +97,7 @@ void alloc_free_slowly(void *block) {
     return;
   }
   sampling_remove(block);
-  if (found.size_class != CLASS_NONE) {
+  if (found.size_class != CLASS_NONE && (caches_extents || found.form != FORM_EXTENT)) {
     give_to_class(block, found.size_class, found.arena->is_private ? (Heap *)found.arena : NULL);
   } else if (found.form == FORM_MIXED) {
     mixed_give(block);
@@ -107,6 +107,14 @@ void alloc_free_slowly(void *block) {
     misuse_freed_block(block, "free");
   }
   leave_after_free(found.size);
+}
+
+void alloc_free_slowly(void *block) {
+  free_slowly(block, true);
+}
+
+void alloc_free_outgrown(void *block) {
+  free_slowly(block, false);
 }
 
 /* The fast path again, for a first-class heap's slab. */

@@ -18,6 +18,10 @@ void alloc_free_slowly(void *block);
 void alloc_free_overflowing(void *block, ScaledClass scaled_class);
 void alloc_free_indirect(void *block);
 
+/* Frees an extent to its page heap. In a cache it would keep its neighbour from growing in place,
+   and the next buffer that got it would be stuck in turn. */
+void alloc_free_outgrown(void *block);
+
 /* Whether the thread may serve this size without looking up from its work. */
 ALWAYS_INLINE bool alloc_counts_down(size_t size) {
   return likely(size < load_folded(&alloc_fast_limit)) &&

@@ -89,7 +89,7 @@ static NOINLINE void *alloc_resize(void *block, size_t size) {
   moved = moved != NULL ? moved : take_successor(found, size);
   if (likely(moved != NULL)) {
     memcpy(moved, block, min_size(found.size, size));
-    alloc_free(block);
+    (found.form == FORM_EXTENT && size > found.size ? alloc_free_outgrown : alloc_free)(block);
     return moved;
   }
   if (size <= found.size) {
