@@ -2,7 +2,7 @@
    A block is followed by a red zone, which ends with the size that was asked for. */
 #include "libc/blocks.h"
 
-#include "alloc/process/foreign.h"
+#include "alloc/api/foreign.h"
 
 #include <string.h>
 #include <valgrind/memcheck.h>

@@ -1,7 +1,7 @@
 /* The croft_ entry points that handle blocks, for ordinary builds. */
 #include "libc/blocks.h"
 
-#include "alloc/process/realloc.h"
+#include "alloc/api/realloc.h"
 
 ALWAYS_INLINE void *take(Heap *heap, size_t size, size_t alignment, bool zeroed) {
   return take_plainly(heap, size, alignment, zeroed);

@@ -4,9 +4,9 @@
 
 #include "croft/croft.h"
 
-#include "alloc/process/alloc.h"
-#include "alloc/process/heap.h"
-#include "alloc/process/verify.h"
+#include "alloc/api/alloc.h"
+#include "alloc/api/heap.h"
+#include "alloc/observe/verify.h"
 
 #include <errno.h>
 

@@ -1,9 +1,9 @@
 /* glibc's calls for tuning and inspecting its malloc, answered in Croft's terms. */
 #include "libc/abi.h"
 
+#include "alloc/api/alloc.h"
 #include "alloc/arena/idle.h"
-#include "alloc/process/alloc.h"
-#include "alloc/process/stats.h"
+#include "alloc/observe/stats.h"
 #include "alloc/thread/registry.h"
 #include "os/options.h"
 

@@ -1,8 +1,8 @@
 /* malloc and its family, with the C library's rules for odd arguments. */
 #include "libc/abi.h"
 
-#include "alloc/process/alloc.h"
-#include "alloc/process/realloc.h"
+#include "alloc/api/alloc.h"
+#include "alloc/api/realloc.h"
 #include "os/memory.h"
 
 #include <errno.h>

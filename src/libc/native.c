@@ -1,11 +1,11 @@
 /* The croft_ entry points that handle no blocks. */
 #include "croft/croft.h"
 
+#include "alloc/api/heap.h"
 #include "alloc/arena/idle.h"
-#include "alloc/process/background.h"
-#include "alloc/process/heap.h"
-#include "alloc/process/start.h"
-#include "alloc/process/stats.h"
+#include "alloc/life/start.h"
+#include "alloc/observe/stats.h"
+#include "alloc/purge/background.h"
 #include "os/options.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 
    All are weak, so that a program can replace them even in a static link. As the standard asks,
    every form goes through the four basic ones, and so reaches the program's if it has its own. */
-#include "alloc/process/alloc.h"
+#include "alloc/api/alloc.h"
 #include "os/cxx.h"
 
 #define OPERATOR(name) __asm__(name) EXPORT __attribute__((weak))

@@ -1,6 +1,6 @@
 /* Passes a block that is not Croft's to the next allocator. A library loaded with RTLD_DEEPBIND
    gets its blocks from the C library, and may hand them to the program. */
-#include "alloc/process/foreign.h"
+#include "alloc/api/foreign.h"
 #include "os/message.h"
 
 #include <dlfcn.h>

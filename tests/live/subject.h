@@ -1,7 +1,7 @@
 /* Driving programs/subject.c, one process at a time. */
 #pragma once
 
-#include "alloc/process/remote.h"
+#include "alloc/observe/remote.h"
 #include "support/shell.h"
 
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #include "live/notes.h"
 
-#include "alloc/process/remote.h"
+#include "alloc/observe/remote.h"
 #include "inspect/maps.h"
 #include "support/message.h"
 #include "support/text.h"

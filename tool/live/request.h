@@ -1,7 +1,7 @@
-/* Asking the allocator in a process for something, as alloc/process/remote.h describes. */
+/* Asking the allocator in a process for something, as alloc/observe/remote.h describes. */
 #pragma once
 
-#include "alloc/process/remote.h"
+#include "alloc/observe/remote.h"
 #include "live/target.h"
 
 /* The seconds between beats: a small part of the lease. */

@@ -9,7 +9,7 @@
 
 #include <pthread.h>
 
-/* A thread's part in counting and sampling, which process/sampling.c describes. */
+/* A thread's part in counting and sampling, which observe/sampling.c describes. */
 typedef struct Watched {
   Sampler sampler;
   ptrdiff_t span;     /* what the thread's countdown was set to */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "alloc/base/size_class.h"
-#include "alloc/process/remote.h"
+#include "alloc/observe/remote.h"
 #include "stack/samples.h"
 
 typedef struct Watch {

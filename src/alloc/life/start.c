@@ -1,10 +1,10 @@
-#include "alloc/process/start.h"
+#include "alloc/life/start.h"
 
+#include "alloc/api/alloc.h"
+#include "alloc/observe/stats.h"
+#include "alloc/observe/watch.h"
 #include "alloc/policy/cache_room.h"
-#include "alloc/process/alloc.h"
-#include "alloc/process/background.h"
-#include "alloc/process/stats.h"
-#include "alloc/process/watch.h"
+#include "alloc/purge/background.h"
 #include "alloc/thread/registry.h"
 
 static void before_fork(void) {

@@ -1,7 +1,7 @@
-#include "alloc/process/sampling.h"
+#include "alloc/observe/sampling.h"
 
-#include "alloc/process/heap.h"
-#include "alloc/process/serve.h"
+#include "alloc/api/heap.h"
+#include "alloc/api/serve.h"
 #include "alloc/thread/registry.h"
 #include "os/memory.h"
 #include "stack/unwind.h"

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "alloc/base/request.h"
-#include "alloc/process/watch.h"
+#include "alloc/observe/watch.h"
 #include "alloc/thread/heap_cache.h"
 
 /* Stands in for alloc_serve while the process is watched, or the fast path is closed. */

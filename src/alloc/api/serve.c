@@ -1,12 +1,12 @@
-#include "alloc/process/serve.h"
+#include "alloc/api/serve.h"
 
 #include "alloc/arena/extent.h"
 #include "alloc/arena/idle.h"
 #include "alloc/arena/mapping.h"
 #include "alloc/arena/mixed.h"
 #include "alloc/arena/slab.h"
-#include "alloc/process/reclaim.h"
-#include "alloc/process/upkeep.h"
+#include "alloc/purge/reclaim.h"
+#include "alloc/purge/upkeep.h"
 #include "alloc/thread/registry.h"
 
 #include <errno.h>

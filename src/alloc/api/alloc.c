@@ -1,12 +1,12 @@
 /* Allocating and freeing, past the fast paths. */
-#include "alloc/process/alloc.h"
+#include "alloc/api/alloc.h"
 
+#include "alloc/api/foreign.h"
 #include "alloc/arena/extent.h"
 #include "alloc/arena/mixed.h"
-#include "alloc/process/foreign.h"
-#include "alloc/process/reclaim.h"
-#include "alloc/process/sampling.h"
-#include "alloc/process/upkeep.h"
+#include "alloc/observe/sampling.h"
+#include "alloc/purge/reclaim.h"
+#include "alloc/purge/upkeep.h"
 #include "alloc/thread/registry.h"
 
 /* A thread that only frees looks at the clock after this many slow frees. */

@@ -1,10 +1,10 @@
-#include "alloc/process/realloc.h"
+#include "alloc/api/realloc.h"
 
+#include "alloc/api/alloc.h"
+#include "alloc/api/foreign.h"
 #include "alloc/arena/extent.h"
-#include "alloc/process/alloc.h"
-#include "alloc/process/foreign.h"
-#include "alloc/process/sampling.h"
-#include "alloc/process/upkeep.h"
+#include "alloc/observe/sampling.h"
+#include "alloc/purge/upkeep.h"
 #include "alloc/thread/registry.h"
 
 #include <errno.h>

@@ -1,10 +1,10 @@
-#include "alloc/process/heap.h"
+#include "alloc/api/heap.h"
 
 #include "alloc/arena/extent.h"
 #include "alloc/arena/mapping.h"
 #include "alloc/arena/metadata.h"
 #include "alloc/arena/slab.h"
-#include "alloc/process/upkeep.h"
+#include "alloc/purge/upkeep.h"
 #include "alloc/thread/registry.h"
 
 #include <errno.h>

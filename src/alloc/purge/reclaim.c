@@ -1,4 +1,4 @@
-#include "alloc/process/reclaim.h"
+#include "alloc/purge/reclaim.h"
 
 #include "alloc/arena/idle.h"
 #include "alloc/arena/mixed.h"

@@ -1,4 +1,4 @@
-#include "alloc/process/stats.h"
+#include "alloc/observe/stats.h"
 
 #include "alloc/arena/mapping.h"
 #include "alloc/arena/metadata.h"

@@ -1,7 +1,7 @@
-#include "alloc/process/watch.h"
+#include "alloc/observe/watch.h"
 
 #include "alloc/arena/mapping.h"
-#include "alloc/process/reclaim.h"
+#include "alloc/purge/reclaim.h"
 #include "alloc/thread/registry.h"
 
 /* A thread learns that it is watched on a slow path. So after each beat the fast path stays closed

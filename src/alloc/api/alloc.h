@@ -2,10 +2,10 @@
    A failure returns NULL and sets errno to ENOMEM; nothing else changes errno. */
 #pragma once
 
+#include "alloc/api/lookup.h"
+#include "alloc/api/serve.h"
 #include "alloc/base/request.h"
-#include "alloc/process/lookup.h"
-#include "alloc/process/serve.h"
-#include "alloc/process/watch.h"
+#include "alloc/observe/watch.h"
 #include "alloc/thread/heap_cache.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "alloc/process/lookup.h"
+#include "alloc/api/lookup.h"
 
 #include "alloc/arena/mixed.h"
 #include "alloc/arena/slab.h"

@@ -1,8 +1,8 @@
-#include "alloc/process/upkeep.h"
+#include "alloc/purge/upkeep.h"
 
 #include "alloc/arena/idle.h"
 #include "alloc/policy/cache_room.h"
-#include "alloc/process/reclaim.h"
+#include "alloc/purge/reclaim.h"
 #include "alloc/thread/registry.h"
 
 /* A thread that is inside the gate already may hold an arena's lock, so it leaves this to others.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "alloc/arena/page_heap.h"
-#include "alloc/process/background.h"
+#include "alloc/purge/background.h"
 
 void upkeep_enforce_allowance(void);
 

@@ -1,7 +1,7 @@
-#include "alloc/process/background.h"
+#include "alloc/purge/background.h"
 
-#include "alloc/process/reclaim.h"
-#include "alloc/process/watch.h"
+#include "alloc/observe/watch.h"
+#include "alloc/purge/reclaim.h"
 #include "alloc/thread/registry.h"
 
 #include <errno.h>

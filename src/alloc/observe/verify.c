@@ -1,4 +1,4 @@
-#include "alloc/process/verify.h"
+#include "alloc/observe/verify.h"
 
 #include "alloc/arena/idle.h"
 #include "alloc/arena/mixed.h"

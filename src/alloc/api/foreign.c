@@ -1,5 +1,5 @@
 /* Where Croft does not replace malloc, a block that is not its own is the program's mistake. */
-#include "alloc/process/foreign.h"
+#include "alloc/api/foreign.h"
 
 #include "os/message.h"
 
