@@ -12,32 +12,16 @@ if(missing_packages)
   return()
 endif()
 
-# What the command shares with the programs that it starts, and with its tests.
-file(GLOB support CONFIGURE_DEPENDS support/*.c)
-add_library(croft_tool_support STATIC ${support})
-target_include_directories(croft_tool_support PUBLIC .)
-target_link_libraries(croft_tool_support PUBLIC croft_strict m)
+# croft_tool_folder(NAME [USES target...] [SOURCES pattern...]): the library croft_tool_NAME, made
+# of the current folder's C files.
+function(croft_tool_folder name)
+  cmake_parse_arguments(PARSE_ARGV 1 folder "" "" "USES;SOURCES")
+  file(GLOB sources CONFIGURE_DEPENDS *.c ${folder_SOURCES})
+  add_library(croft_tool_${name} STATIC ${sources})
+  target_link_libraries(croft_tool_${name} PUBLIC ${folder_USES})
+endfunction()
 
-# Each commands/NAME.c is a subcommand; main.c learns their names from commands.inc.
-file(GLOB commands CONFIGURE_DEPENDS commands/*.c)
-set(table "")
-foreach(command IN LISTS commands)
-  get_filename_component(name ${command} NAME_WE)
-  string(APPEND table "COMMAND(${name})\n")
-endforeach()
-file(GENERATE OUTPUT commands.inc CONTENT "${table}")
-
-add_executable(croft_tool main.c ${commands})
-set_target_properties(croft_tool PROPERTIES OUTPUT_NAME croft)
-target_include_directories(croft_tool PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(croft_tool PRIVATE croft_tool_support PkgConfig::TOOL_LIBRARIES)
-
-# A name for the collector that no other library has; support/takeover.c says why.
-file(MAKE_DIRECTORY ${CROFT_PRIVATE_LIBDIR})
-file(CREATE_LINK libgc.so.1 ${CROFT_PRIVATE_LIBDIR}/libcroft-gc.so SYMBOLIC)
-
-file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)
-foreach(part IN LISTS parts)
-  get_filename_component(folder ${part} DIRECTORY)
+# Each folder uses only those before it.
+foreach(folder support process symbols leaks profile top measure trace report bench cli)
   add_subdirectory(${folder})
 endforeach()

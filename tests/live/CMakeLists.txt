@@ -13,14 +13,10 @@ add_executable(live_collected programs/collected.c)
 target_link_libraries(live_collected PRIVATE gc)
 
 # The tests look into their subjects with the command's own code.
-set(live ${PROJECT_SOURCE_DIR}/tool/live)
-add_library(live_support STATIC
-            subject.c ${live}/notes.c ${live}/refusal.c ${live}/request.c ${live}/target.c
-            ${live}/../inspect/maps.c)
-target_include_directories(live_support PUBLIC ${PROJECT_SOURCE_DIR}/src)
+add_library(live_support STATIC subject.c)
 target_link_libraries(live_support PUBLIC test_shell PkgConfig::TOOL_LIBRARIES)
-target_link_libraries(live_support PRIVATE croft_tool_support)
-target_include_directories(live_support INTERFACE ${PROJECT_SOURCE_DIR}/tool)
+target_link_libraries(live_support PRIVATE croft_tool_symbols)
+target_include_directories(live_support PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tool)
 add_dependencies(live_support croft_tool croft_shared
                  live_subject live_subject_linked live_subject_static live_collected)
 

@@ -1,8 +1,8 @@
 /* Processes that cannot be looked into, or whose data is wrong. */
-#include "live/notes.h"
-#include "live/refusal.h"
-#include "live/request.h"
 #include "live/subject.h"
+#include "process/notes.h"
+#include "process/refusal.h"
+#include "process/request.h"
 #include "stack/log.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* croft profile --pid. */
-#include "live/request.h"
 #include "live/subject.h"
+#include "process/request.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "live/subject.h"
 
-#include "live/notes.h"
-#include "live/request.h"
+#include "process/notes.h"
+#include "process/request.h"
 
 #include <signal.h>
 #include <stdio.h>

@@ -22,7 +22,7 @@ TEST(make_says_last_that_the_command_was_left_out_and_notices_new_packages) {
     assert_contains(outcome.out, goals[i][1]);
     assert_contains(outcome.out, "apt install g++ libjansson-dev libzstd-dev");
   }
-  Outcome outcome = shell(MAKE "2>&1 && grep -q tool/main.c b/compile_commands.json");
+  Outcome outcome = shell(MAKE "2>&1 && grep -q tool/cli/main.c b/compile_commands.json");
   assert_status(outcome, 0);
   assert_lacks(outcome.out, "left out");
 }

@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Calls `check` with each "COMMAND --OPTION" in a getopt table under tool/commands. */
+/* Calls `check` with each "COMMAND --OPTION" in a getopt table under tool/cli. */
 static void for_each_option(void (*check)(const char *command, const char *option)) {
-  char *pairs = shell("cd \"$SOURCE\"/tool/commands && for file in *.c; do"
+  char *pairs = shell("cd \"$SOURCE\"/tool/cli && for file in *.c; do"
                       "  cc -E -P -D_GNU_SOURCE -I.. -I../../src -I../../include $file |"
                       "  tr -d ' \\n' | grep -o '{\"[a-z0-9-]*\",[012],((void\\*)0)' |"
                       "  cut -d'\"' -f2 | sed \"s/^/${file%%.c} --/\"; done")

@@ -2,7 +2,7 @@ if(NOT TARGET croft_tool)
   return()
 endif()
 
-croft_test(trace_formats SOURCES formats.c LIBRARIES croft_trace test_shell)
+croft_test(trace_formats SOURCES formats.c LIBRARIES croft_tool_trace test_shell)
 
 add_executable(trace_subject subject.c)
 target_link_libraries(trace_subject PRIVATE Threads::Threads)
@@ -26,10 +26,10 @@ if(CLANG)
   add_custom_command(OUTPUT ${fuzzer}
     COMMAND ${CLANG} -O1 -g -D_GNU_SOURCE -I${tool} -fsanitize=fuzzer,address,undefined
       -fno-sanitize-recover=all ${CMAKE_CURRENT_SOURCE_DIR}/fuzz.c ${readers} -lzstd -lz -o ${fuzzer}
-    DEPENDS fuzz.c ${readers} croft_trace)
+    DEPENDS fuzz.c ${readers} croft_tool_trace)
   add_custom_target(trace_fuzz ALL DEPENDS ${fuzzer})
   add_test(NAME trace_fuzz COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/fuzz.sh ${fuzzer} 1000)
   # The fuzzer's own source is also compiled the ordinary way, so that the linter knows how.
   add_library(trace_fuzz_target OBJECT EXCLUDE_FROM_ALL fuzz.c)
-  target_link_libraries(trace_fuzz_target PRIVATE croft_trace)
+  target_link_libraries(trace_fuzz_target PRIVATE croft_tool_trace)
 endif()

@@ -1,6 +1,8 @@
-# The workload programs read the catalogue too.
-add_library(croft_catalogue STATIC catalogue.c draw.c lookup.c)
-target_link_libraries(croft_catalogue PUBLIC croft_tool_support)
+croft_tool_folder(bench USES croft_tool_report)
 
-target_sources(croft_tool PRIVATE trials.c)
-target_link_libraries(croft_tool PRIVATE croft_catalogue)
+# The workload programs read the catalogue too.
+add_library(croft_catalogue STATIC catalogue.c draw.c lookup.c
+  ../support/format.c ../support/memory.c ../support/message.c ../support/options.c
+  ../support/words.c)
+target_include_directories(croft_catalogue PUBLIC ..)
+target_link_libraries(croft_catalogue PUBLIC croft_strict m)

@@ -1,9 +1,7 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
-target_sources(croft_tool PRIVATE ${sources})
-# For the parser of CROFT_OPTIONS, without the flags of code that lives in other programs.
-target_link_libraries(croft_tool PRIVATE $<TARGET_FILE:croft_os>)
-add_dependencies(croft_tool croft_os)
-target_include_directories(croft_tool PRIVATE ${PROJECT_SOURCE_DIR}/src)
+# croft_os has the parser of CROFT_OPTIONS. Its file comes without the flags of code that lives in
+# other programs.
+croft_tool_folder(measure USES croft_tool_symbols $<TARGET_FILE:croft_os>)
+add_dependencies(croft_tool_measure croft_os)
 
 # These two go with every measured run, so they are small and link libc alone.
 add_executable(croft_stopwatch helpers/stopwatch.c helpers/descendants.c helpers/readings.c
@@ -16,5 +14,5 @@ set_target_properties(croft_probe PROPERTIES
 foreach(helper croft_stopwatch croft_probe)
   target_include_directories(${helper} PRIVATE ..)
   target_link_libraries(${helper} PRIVATE croft_strict ${CMAKE_DL_LIBS})
-  add_dependencies(croft_tool ${helper})
+  add_dependencies(croft_tool_measure ${helper})
 endforeach()

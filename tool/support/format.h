@@ -1,6 +1,8 @@
 /* Numbers as people read them. */
 #pragma once
 
+#include <stdint.h>
+
 /* Returned by value, so that `format_bytes(n).text` can be an argument of printf. */
 typedef struct Formatted {
   char text[48];
@@ -14,3 +16,8 @@ Formatted format_seconds(double seconds);
 Formatted format_count(double count);
 /* Three significant digits: "0.0123", "1.23", "123" */
 Formatted format_number(double value);
+
+/* "s", unless `count` is one. */
+static inline const char *plural(uint64_t count) {
+  return count == 1 ? "" : "s";
+}

@@ -7,7 +7,7 @@
 
 #include "os/published.h"
 
-/* To be raised whenever a structure that tool/live reads changes. */
+/* To be raised whenever a structure that the command reads changes. */
 enum { ALLOCATOR_LAYOUT = 1 };
 
 /* Counting and sampling go on for this long after their beat last changed, so that they end by

@@ -1,0 +1,165 @@
+/* croft replay: compares allocators on the calls of a trace. */
+
+#include "bench/catalogue.h"
+#include "cli/command.h"
+#include "report/comparison.h"
+#include "support/format.h"
+#include "support/locate.h"
+#include "support/memory.h"
+#include "support/options.h"
+#include "trace/file.h"
+#include "trace/replay/writer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char help[] =
+    "Usage: croft replay [OPTION...] FILE\n"
+    "Makes the calls of an allocation trace on each allocator, with its threads and the\n"
+    "hand-overs between them, and compares time, memory and wastage. The classic\n"
+    "allocators take part when --with names them: bsd, gnu, csri, lea.\n"
+    "\n"
+    "FILE comes from croft record, mtrace, heaptrack, the malloc lab, logalloc or CSRI\n"
+    "malloc, and may be compressed with gzip or zstd; - is standard input.\n"
+    "\n"
+    "Options:\n"
+    "  -p, --process PID   replay this process (default: the one that allocates most)\n";
+
+/* It has no name, so nothing is left behind however the command ends. */
+static FILE *temporary_file(void) {
+  const char *folder = getenv("TMPDIR");
+  folder = folder != NULL && folder[0] != '\0' ? folder : "/tmp";
+  char *path = must_format("%s/croft-replay-XXXXXX", folder);
+  int descriptor = mkostemp(path, O_CLOEXEC);
+  FILE *file = descriptor < 0 || unlink(path) != 0 ? NULL : fdopen(descriptor, "w+b");
+  if (file == NULL) {
+    fail(EXIT_USAGE, "cannot make a temporary file in '%s': %s", folder, strerror(errno));
+  }
+  free(path);
+  return file;
+}
+
+/* A pipe is copied, since the trace is read more than once. */
+static FILE *open_for_rereading(const char *path) {
+  FILE *file = trace_file_open(path);
+  if (ftell(file) == 0) {
+    return file;
+  }
+  FILE *copy = temporary_file();
+  char chunk[BUFSIZ];
+  for (size_t count; !ferror(copy) && (count = fread(chunk, 1, sizeof chunk, file)) > 0;) {
+    fwrite(chunk, 1, count, copy);
+  }
+  if (ferror(file) || ferror(copy) || fflush(copy) != 0) {
+    fail(EXIT_FAILURE, "cannot copy '%s' to a temporary file: %s", path, strerror(errno));
+  }
+  return copy;
+}
+
+static Trace read_again(FILE *file, const char *path, TraceRequest request,
+                        void (*on_event)(void *, const Event *), void *context) {
+  rewind(file);
+  request.on_event = on_event;
+  request.context = context;
+  return trace_file_read(file, path, &request);
+}
+
+/* Each process had a heap of its own, so only one can be replayed. */
+static uint32_t choose_process(const Trace *trace) {
+  const TraceProcess *busiest = trace->processes;
+  for (size_t i = 1; i < trace->process_count; i++) {
+    busiest =
+        trace->processes[i].allocations > busiest->allocations ? &trace->processes[i] : busiest;
+  }
+  complain("replaying process %" PRIu64
+           "%s%s%s, which allocates most of the %zu; --process chooses",
+           busiest->pid, busiest->name[0] ? " (" : "", busiest->name, busiest->name[0] ? ")" : "",
+           trace->process_count);
+  return busiest->number;
+}
+
+static void check_playable(const TraceTotals *totals, const char *path) {
+  if (totals->allocations == 0) {
+    fail(EXIT_USAGE, "%s has no allocations to replay", path);
+  }
+  double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+  if ((double)totals->peak_live_bytes > memory) {
+    fail(EXIT_USAGE, "%s has %s live at its peak, beyond the limit of this machine's memory (%s)",
+         path, format_bytes((double)totals->peak_live_bytes).text, format_bytes(memory).text);
+  }
+  if (totals->unknown_frees != 0) {
+    complain("%s: frees of unknown blocks, left out: %s", path,
+             format_count((double)totals->unknown_frees).text);
+  }
+}
+
+static void write_script(const char *path, TraceRequest request, FILE *script) {
+  FILE *file = open_for_rereading(path);
+  StepCounts counts = {0};
+  Trace trace = read_again(file, path, request, step_counts_add, &counts);
+  trace_file_warn(&trace, path);
+  if (trace.process_count > 1) {
+    request.number = choose_process(&trace);
+    step_counts_free(&counts);
+    trace_free(&trace);
+    trace = read_again(file, path, request, step_counts_add, &counts);
+  }
+  check_playable(&trace.totals, path);
+  ScriptWriter *writer = writer_open(script, &counts, trace.totals.peak_live_bytes);
+  trace_free(&trace);
+  trace = read_again(file, path, request, writer_add, writer);
+  writer_close(writer);
+  step_counts_free(&counts);
+  trace_free(&trace);
+}
+
+static void enter_contenders(Trial *trial, Contenders contenders, FILE *script) {
+  char *player = must_locate_library("croft/croft-player");
+  char *script_path = must_format("/proc/%d/fd/%d", getpid(), fileno(script));
+  for (const Contender *each = contenders.items; each < contenders.items + contenders.count;
+       each++) {
+    if (each->collector != NULL && each->allocator == NULL) {
+      usage_error("'%s' is a collector, and a trace has only malloc's calls", each->name);
+    }
+    char *argv[] = {player, script_path, each->kind == CONTENDER_MODEL ? each->base : NULL, NULL};
+    trial_enter(trial, each->name, each, argv);
+  }
+  free(script_path);
+  free(player);
+}
+
+static int replay_main(int argc, char **argv) {
+  static const struct option options[] = {COMPARISON_OPTIONS,
+                                          {"process", required_argument, NULL, 'p'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {0}};
+  Comparison comparison = {0};
+  TraceRequest request = {0};
+  for (int option; (option = next_option(argc, argv, "p:h", options)) != -1;) {
+    if (option == 'p') {
+      request.pid = option_count("--process", optarg, 1, INT64_MAX);
+    } else if (!comparison_option(&comparison, option, optarg)) {
+      comparison_print_help(help);
+      return EXIT_SUCCESS;
+    }
+  }
+  const char *path = trace_file_operand(argc - optind, argv + optind);
+  for (size_t i = 0; i < COUNT_OF(comparison.outputs.paths); i++) {
+    trace_file_protect(path, comparison.outputs.paths[i]);
+  }
+  Contenders contenders = comparison.with.count != 0
+                              ? contenders_parse(&comparison.with, classic_names)
+                              : contenders_installed();
+  Trial *trial = comparison_add_trial(&comparison, path);
+  trial->reports_figures = true;
+  FILE *script = temporary_file();
+  enter_contenders(trial, contenders, script);
+  write_script(path, request, script);
+  return comparison_run(&comparison);
+}
+
+const Command replay_command = {"replay", "Compare allocators on a trace", 71, replay_main};

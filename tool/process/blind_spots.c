@@ -1,0 +1,146 @@
+#include "process/blind_spots.h"
+
+#include "process/allocators.h"
+#include "process/maps.h"
+#include "support/memory.h"
+#include "support/program.h"
+#include "support/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct ExaminedFile {
+  char *path;
+  uint64_t inode;
+  AllocatorUse use;
+  bool was_loaded_at_start;
+} ExaminedFile;
+
+void blind_spots_add(BlindSpots *spots, const char *format, ...) {
+  char text[1024];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(text, sizeof text, format, arguments);
+  va_end(arguments);
+  char *line = text_line(text);
+  if (!words_contain(&spots->found, line)) {
+    words_add(&spots->found, line);
+    complain("%s", line);
+  }
+  free(line);
+}
+
+static ExaminedFile *examine(BlindSpots *spots, pid_t pid, const VmArea *mapping) {
+  for (ExaminedFile *file = spots->files; file < spots->files + spots->file_count; file++) {
+    if (file->inode == mapping->inode && strcmp(file->path, mapping->path) == 0) {
+      return file;
+    }
+  }
+  char *path = must_format("%s%s", proc_path(pid, "root").text, mapping->path);
+  ExaminedFile *file = APPEND(spots->files, spots->file_count);
+  *file = (ExaminedFile){must_copy(mapping->path), mapping->inode, allocators_in(path), false};
+  free(path);
+  return file;
+}
+
+static void judge_file(BlindSpots *spots, const ExaminedFile *file) {
+  const char *name = basename(file->path);
+  for (KnownAllocator known = 0; known < KNOWN_ALLOCATOR_COUNT; known++) {
+    if (file->use.contains >> known & 1) {
+      blind_spots_add(spots, "%s has %s linked in, so the blocks from it cannot be seen%s", name,
+                      allocator_name(known),
+                      known == KNOWN_GO ? ""
+                      : known == KNOWN_CROFT
+                          ? "; link it with the shared library, or use croft profile --pid"
+                          : "; link it with the shared library instead");
+    } else if (file->use.calls >> known & 1 && known != KNOWN_COLLECTOR) {
+      blind_spots_add(spots, "%s calls %s by its own names, so those blocks cannot be seen", name,
+                      allocator_name(known));
+    } else if (file->use.calls >> known & 1 && !spots->sees_collector) {
+      blind_spots_add(spots, "%s uses the collector, whose objects only croft profile can see",
+                      name);
+    }
+  }
+  if (file->use.hides_malloc && file->use.contains == 0) {
+    blind_spots_add(spots, "%s has a malloc of its own, so its blocks cannot be seen", name);
+  }
+}
+
+static void examine_process(BlindSpots *spots, const Process *process, bool is_starting) {
+  Maps maps;
+  maps_read(process->pid, &maps);
+  uint32_t opened = 0, needed = 0;
+  for (const VmArea *mapping = maps.mappings; mapping < maps.mappings + maps.count; mapping++) {
+    if (mapping->executable && mapping->path != NULL) {
+      ExaminedFile *file = examine(spots, process->pid, mapping);
+      file->was_loaded_at_start |= is_starting;
+      opened |= file->was_loaded_at_start ? 0 : file->use.provides;
+      needed |= file->use.needs;
+      judge_file(spots, file);
+    }
+  }
+  for (KnownAllocator known = 0; known < KNOWN_ALLOCATOR_COUNT; known++) {
+    if ((opened & ~needed) >> known & 1) {
+      blind_spots_add(spots, "%s loads %s with dlopen, so the blocks from it cannot be seen",
+                      process->program, allocator_name(known));
+    }
+  }
+  maps_free(&maps);
+}
+
+static void judge_execution(BlindSpots *spots, const Message *message) {
+  char *link = must_format("/proc/self/fd/%d", message->descriptor), *path = realpath(link, NULL);
+  const char *name = path != NULL ? path : "a program";
+  const char *obstacle = program_preload_obstacle(path != NULL ? path : link);
+  if (obstacle != NULL) {
+    blind_spots_add(spots, "%s starts %s, which %s, so its blocks cannot be seen",
+                    message->sender.program, name, obstacle);
+  } else if (!((const Execution *)message->bytes)->keeps_inspector) {
+    blind_spots_add(spots,
+                    "%s starts %s without LD_PRELOAD or " SESSION_VARIABLE
+                    " in its environment, so its blocks cannot be seen",
+                    message->sender.program, name);
+  }
+  free(path);
+  free(link);
+}
+
+static void note_blind_spot(BlindSpots *spots, const Message *message) {
+  static const char *const causes[BLIND_SPOT_COUNT] = {
+      [BLIND_OWN_MALLOC] = "has a malloc of its own, so its blocks cannot be seen",
+      [BLIND_DIRECT_LIBC] = "reaches the C library's allocator by __libc_malloc or RTLD_DEEPBIND, "
+                            "so those blocks cannot be seen",
+      [BLIND_NO_LOG] = "could not share memory with croft (is ulimit -v, -f or -n very low?), so "
+                       "its blocks cannot be seen",
+      [BLIND_OLD_COLLECTOR] = "uses a collector older than libgc 8, whose objects cannot be seen"};
+  BlindSpot blind_spot = *(const BlindSpot *)message->bytes;
+  if (blind_spot < BLIND_SPOT_COUNT) {
+    blind_spots_add(spots, "%s %s", message->sender.program, causes[blind_spot]);
+  }
+}
+
+void blind_spots_hear(BlindSpots *spots, const Message *message) {
+  Topic topic = message->topic;
+  if (topic == TOPIC_LOADED || topic == TOPIC_UNLOADING || topic == TOPIC_EXECUTING ||
+      topic == TOPIC_EXITING) {
+    examine_process(spots, &message->sender, topic == TOPIC_LOADED);
+  }
+  if (topic == TOPIC_EXECUTING && message->length == sizeof(Execution) &&
+      message->descriptor >= 0) {
+    judge_execution(spots, message);
+  } else if (topic == TOPIC_BLIND && message->length == sizeof(BlindSpot)) {
+    note_blind_spot(spots, message);
+  }
+}
+
+bool blind_spots_conclude(const BlindSpots *spots) {
+  bool fails = spots->found.count != 0 && !spots->are_accepted;
+  if (fails) {
+    complain("part of the program's memory was not seen, for the reason%s above; --partial accepts "
+             "that",
+             spots->found.count == 1 ? "" : "s");
+  }
+  return fails;
+}

@@ -1,0 +1,27 @@
+/* The parts of a program's memory that an inspector did not see. Each is reported when it is found,
+ * and fails the run, so that silence never passes for a clean result. */
+#pragma once
+
+#include "process/message.h"
+#include "support/message.h"
+#include "support/words.h"
+
+#define PARTIAL_HELP "succeed even if some of the program's memory cannot be seen\n"
+
+/* Starts as zero, but for its first two members. */
+typedef struct BlindSpots {
+  bool are_accepted;   /* by --partial */
+  bool sees_collector; /* the inspector stands in for libgc's functions too */
+  Words found;         /* a sentence for each */
+  struct ExaminedFile *files;
+  size_t file_count;
+} BlindSpots;
+
+/* Says it, unless it has been said. */
+void blind_spots_add(BlindSpots *spots, const char *format, ...) PRINTF_LIKE(2);
+
+/* For every message, while its sender waits. */
+void blind_spots_hear(BlindSpots *spots, const Message *message);
+
+/* Whether a run that would have succeeded must fail. If so, says that, and how to accept it. */
+bool blind_spots_conclude(const BlindSpots *spots);

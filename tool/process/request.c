@@ -1,0 +1,34 @@
+#include "process/request.h"
+
+#include "support/message.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+bool request_read(const Target *target, uintptr_t allocator, PublishedAllocator *published) {
+  return target_read(target, allocator, published, sizeof *published) &&
+         published->header.layout == ALLOCATOR_LAYOUT;
+}
+
+static bool write_word(const Target *target, uintptr_t address, uint64_t value) {
+  return target_write(target, address, &value, sizeof value);
+}
+
+bool request_set_at(const Target *target, uintptr_t allocator, size_t offset, uint64_t value) {
+  PublishedAllocator published;
+  return request_read(target, allocator, &published) &&
+         write_word(target, allocator + offset, value) &&
+         write_word(target, allocator + offsetof(PublishedAllocator, request.attention), 1) &&
+         write_word(target, (uintptr_t)published.fast_limit, 0);
+}
+
+uint64_t request_number(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_REALTIME, &now);
+  return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+void request_fail(const Target *target) {
+  fail(EXIT_FAILURE, "%s has ended, or has become another program", target->label);
+}

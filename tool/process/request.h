@@ -1,0 +1,23 @@
+/* Asking the allocator in a process for something, as alloc/observe/remote.h describes. */
+#pragma once
+
+#include "alloc/observe/remote.h"
+#include "process/target.h"
+
+/* The seconds between beats: a small part of the lease. */
+#define BEAT_SECONDS 0.1
+
+/* All of these take the address of a PublishedAllocator, and fail once the process has ended, has
+ * become another program, or has unloaded Croft. */
+bool request_read(const Target *target, uintptr_t allocator, PublishedAllocator *published);
+
+/* Sets one field of the request, and makes the process look at it. */
+#define REQUEST_SET(target, allocator, field, value)                                               \
+  request_set_at(target, allocator, offsetof(PublishedAllocator, request.field), value)
+bool request_set_at(const Target *target, uintptr_t allocator, size_t offset, uint64_t value);
+
+/* Not zero, and unlike any that this or another command has used. */
+uint64_t request_number(void);
+
+/* Ends the command, saying that the process is no longer there. */
+_Noreturn void request_fail(const Target *target);

@@ -1,0 +1,244 @@
+#include "symbols/stacks.h"
+
+#include "support/format.h"
+#include "support/memory.h"
+#include "symbols/names.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The summary is for a first look; the files have the whole stacks. */
+enum { SUMMARY_FRAMES = 6 };
+
+/* A run of this many frames of the standard library is printed as one. */
+enum { FOLDED_RUN = 4 };
+
+typedef struct LoadedObject {
+  size_t position; /* of its entry */
+  uint64_t start, end, bias;
+  Binary *binary;
+} LoadedObject;
+
+static const LogEntry *entry_at(const StackLogReader *reader, size_t position) {
+  if (reader->capacity < sizeof(StackLog)) {
+    return NULL;
+  }
+  size_t used = min_size(load_acquire(&reader->log->used), reader->capacity);
+  if (position < sizeof(StackLog) || position + sizeof(LogEntry) > used) {
+    return NULL;
+  }
+  const LogEntry *entry = (const LogEntry *)((const char *)reader->log + position);
+  bool sound = entry->size >= sizeof(LogEntry) && entry->size % sizeof(uint64_t) == 0 &&
+               entry->size <= used - position;
+  return sound ? entry : NULL;
+}
+
+static void add_object(StackLogReader *reader, const ObjectEntry *object) {
+  size_t size = object->entry.size;
+  if (size > sizeof *object && memchr(object->path, '\0', size - sizeof *object) != NULL) {
+    *APPEND(reader->objects, reader->object_count) =
+        (LoadedObject){reader->position, object->start, object->end, object->bias,
+                       binary_named(reader->root, object->path)};
+  }
+}
+
+StackId stack_log_next(StackLogReader *reader) {
+  reader->position = max_size(reader->position, sizeof(StackLog));
+  for (const LogEntry *entry; (entry = entry_at(reader, reader->position)) != NULL;) {
+    if (entry->kind == ENTRY_OBJECT) {
+      add_object(reader, (const ObjectEntry *)entry);
+    }
+    StackId id = (StackId)(reader->position / sizeof(uint64_t));
+    reader->position += entry->size;
+    if (entry->kind == ENTRY_STACK) {
+      return id;
+    }
+  }
+  return 0;
+}
+
+static const StackEntry *stack_entry(const StackLogReader *reader, StackId id, size_t extra) {
+  const LogEntry *entry = entry_at(reader, id * sizeof(uint64_t));
+  bool sound = entry != NULL && entry->kind == ENTRY_STACK &&
+               entry->size >= sizeof(StackEntry) + entry->depth * sizeof(uintptr_t) + extra;
+  return sound ? (const StackEntry *)entry : NULL;
+}
+
+const void *stack_log_extra(const StackLogReader *reader, StackId id, size_t size) {
+  const StackEntry *stack = stack_entry(reader, id, size);
+  return stack == NULL ? NULL : stack->frames + stack->entry.depth;
+}
+
+static const Location *locate(const StackLogReader *reader, size_t position, uint64_t address) {
+  for (size_t i = reader->object_count; i-- > 0;) {
+    const LoadedObject *object = &reader->objects[i];
+    if (object->position < position && address >= object->start && address < object->end) {
+      return location_at(object->binary, address - object->bias);
+    }
+  }
+  return location_at(NULL, address);
+}
+
+static bool is_main(const Location *location) {
+  const char *function = location->frames[location->frame_count - 1].function;
+  return function != NULL && strcmp(function, "main") == 0;
+}
+
+Stack stack_log_stack(StackLogReader *reader, StackId id) {
+  size_t position = id * sizeof(uint64_t);
+  while (reader->position <= position && stack_log_next(reader) != 0) {
+  }
+  const StackEntry *entry = stack_entry(reader, id, 0);
+  size_t depth = entry == NULL ? 0 : entry->entry.depth;
+  Stack stack = {must_allocate(depth + 1, sizeof *stack.locations), 0};
+  for (size_t i = 0; i < depth; i++) {
+    /* The byte before a return address is part of the call. */
+    const Location *location = locate(reader, position, entry->frames[i] - 1);
+    if (location->is_start_up) {
+      break;
+    }
+    stack.locations[stack.depth++] = location;
+    if (is_main(location)) {
+      break;
+    }
+  }
+  return stack;
+}
+
+void stack_log_close(StackLogReader *reader) {
+  free(reader->objects);
+}
+
+int stack_compare(const Stack *a, const Stack *b) {
+  for (size_t i = 0; i < a->depth && i < b->depth; i++) {
+    if (a->locations[i] != b->locations[i]) {
+      return a->locations[i]->number < b->locations[i]->number ? -1 : 1;
+    }
+  }
+  return (a->depth > b->depth) - (a->depth < b->depth);
+}
+
+const char *frame_label(const Location *location, const Frame *frame) {
+  static char label[300];
+  if (frame->function != NULL) {
+    return frame->function;
+  }
+  snprintf(label, sizeof label, "%s%s0x%" PRIx64, location->binary ? location->binary->name : "",
+           location->binary ? "+" : "", location->address);
+  return label;
+}
+
+bool frame_is_standard(const Location *location, const Frame *frame) {
+  return name_is_standard(frame->function, frame->file,
+                          location->binary == NULL ? NULL : location->binary->name);
+}
+
+/* A stack's frames one by one, inlined or not, innermost first. */
+typedef struct FlatFrame {
+  const Location *location;
+  const Frame *frame;
+  bool is_standard;
+} FlatFrame;
+
+static FlatFrame *flatten(const Stack *stack, size_t *count) {
+  FlatFrame *frames = NULL;
+  *count = 0;
+  for (size_t i = 0; i < stack->depth; i++) {
+    const Location *location = stack->locations[i];
+    for (size_t j = 0; j < location->frame_count; j++) {
+      const Frame *frame = &location->frames[j];
+      *APPEND(frames, *count) = (FlatFrame){location, frame, frame_is_standard(location, frame)};
+    }
+  }
+  return frames;
+}
+
+static size_t standard_run(const FlatFrame *frames, size_t count) {
+  size_t length = 0;
+  while (length < count && frames[length].is_standard) {
+    length++;
+  }
+  return length;
+}
+
+static void print_frame(FILE *out, const FlatFrame *flat) {
+  const Location *location = flat->location;
+  fprintf(out, "    %s", frame_label(location, flat->frame));
+  if (flat->frame->file != NULL) {
+    fprintf(out, "  %s:%d", flat->frame->file, flat->frame->line);
+  } else if (flat->frame->function != NULL && location->binary != NULL) {
+    fprintf(out, "  %s+0x%" PRIx64, location->binary->name, location->address);
+  }
+  fputc('\n', out);
+}
+
+/* Names the outermost frame of a run, which is the function that the program called. */
+static void print_run(FILE *out, const FlatFrame *frames, size_t length) {
+  char *name = name_shorten(frame_label(frames[length - 1].location, frames[length - 1].frame));
+  fprintf(out, "    %s  (%zu frame%s of the standard library)\n", name, length, plural(length));
+  free(name);
+}
+
+void stack_print(FILE *out, const Stack *stack) {
+  size_t count;
+  FlatFrame *frames = flatten(stack, &count);
+  if (count == 0) {
+    fputs("    (unknown)\n", out);
+  }
+  for (size_t i = 0; i < count; i++) {
+    size_t run = standard_run(frames + i, count - i);
+    if (run >= FOLDED_RUN && run < count) {
+      print_run(out, frames + i, run);
+      i += run - 1;
+    } else {
+      print_frame(out, &frames[i]);
+    }
+  }
+  free(frames);
+}
+
+void stack_print_summary(FILE *out, const Stack *stack) {
+  size_t count, printed = 0;
+  FlatFrame *frames = flatten(stack, &count);
+  size_t run = standard_run(frames, count);
+  if (count == 0) {
+    fputs("    (unknown)\n", out);
+  } else if (run != 0 && run != count) {
+    print_run(out, frames, run);
+  }
+  for (size_t i = 0; i < count && printed <= SUMMARY_FRAMES; i++) {
+    if (!frames[i].is_standard || run == count) {
+      printed++ < SUMMARY_FRAMES ? print_frame(out, &frames[i]) : (void)fputs("    ...\n", out);
+    }
+  }
+  free(frames);
+}
+
+const char *stack_site_label(const Stack *stack) {
+  size_t count;
+  FlatFrame *frames = flatten(stack, &count);
+  size_t run = standard_run(frames, count), own = run < count ? run : 0;
+  const char *label =
+      count == 0 ? "(unknown)" : frame_label(frames[own].location, frames[own].frame);
+  free(frames);
+  return label;
+}
+
+json_t *stack_to_json(const Stack *stack) {
+  json_t *frames = json_array();
+  for (size_t i = 0; i < stack->depth; i++) {
+    const Location *location = stack->locations[i];
+    char address[sizeof "0x" + 16];
+    snprintf(address, sizeof address, "0x%" PRIx64, location->address);
+    for (const Frame *frame = location->frames; frame < location->frames + location->frame_count;
+         frame++) {
+      json_array_append_new(
+          frames,
+          json_pack("{s:s?, s:s?, s:o?, s:s?, s:s}", "function", frame->function, "file",
+                    frame->file, "line", frame->file ? json_integer(frame->line) : NULL, "object",
+                    location->binary ? location->binary->path : NULL, "address", address));
+    }
+  }
+  return frames;
+}

@@ -1,0 +1,1 @@
+croft_tool_folder(top USES croft_tool_symbols)
