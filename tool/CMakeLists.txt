@@ -22,6 +22,6 @@ function(croft_tool_folder name)
 endfunction()
 
 # Each folder uses only those before it.
-foreach(folder support process symbols leaks profile top measure trace report bench cli)
+foreach(folder support process symbols session leaks profile top measure trace report bench cli)
   add_subdirectory(${folder})
 endforeach()

@@ -1,9 +1,9 @@
 /* Processes that cannot be looked into, or whose data is wrong. */
 #include "live/subject.h"
-#include "process/notes.h"
 #include "process/refusal.h"
 #include "process/request.h"
 #include "stack/log.h"
+#include "symbols/notes.h"
 
 #include <stdlib.h>
 #include <unistd.h>

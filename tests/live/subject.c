@@ -1,7 +1,7 @@
 #include "live/subject.h"
 
-#include "process/notes.h"
 #include "process/request.h"
+#include "symbols/notes.h"
 
 #include <signal.h>
 #include <stdio.h>

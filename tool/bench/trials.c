@@ -5,7 +5,7 @@
 #include "support/environment.h"
 #include "support/locate.h"
 #include "support/memory.h"
-#include "support/program.h"
+#include "symbols/program.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

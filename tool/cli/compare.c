@@ -5,7 +5,7 @@
 #include "report/comparison.h"
 #include "support/memory.h"
 #include "support/options.h"
-#include "support/program.h"
+#include "symbols/program.h"
 
 #include <errno.h>
 #include <stdlib.h>

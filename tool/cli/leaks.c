@@ -9,7 +9,7 @@
 #include "support/memory.h"
 #include "support/options.h"
 #include "support/output.h"
-#include "support/program.h"
+#include "symbols/program.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,12 +1,12 @@
 /* croft record: runs a program, and writes its allocation calls to a trace. */
 
 #include "cli/command.h"
-#include "process/session.h"
+#include "session/session.h"
 #include "support/environment.h"
 #include "support/format.h"
 #include "support/memory.h"
 #include "support/options.h"
-#include "support/program.h"
+#include "symbols/program.h"
 #include "trace/file.h"
 #include "trace/record/recording.h"
 

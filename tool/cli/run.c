@@ -2,11 +2,11 @@
 
 #include "cli/command.h"
 #include "leaks/check.h"
+#include "measure/takeover.h"
 #include "support/child.h"
 #include "support/environment.h"
 #include "support/options.h"
-#include "support/program.h"
-#include "support/takeover.h"
+#include "symbols/program.h"
 
 #include <stdio.h>
 #include <stdlib.h>

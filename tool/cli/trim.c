@@ -1,11 +1,11 @@
 /* croft trim: makes a running process give back its free memory. */
 
 #include "cli/command.h"
-#include "process/notes.h"
 #include "process/pace.h"
 #include "process/request.h"
 #include "support/format.h"
 #include "support/options.h"
+#include "symbols/notes.h"
 
 #include <stdlib.h>
 

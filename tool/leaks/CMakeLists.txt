@@ -1,1 +1,1 @@
-croft_tool_folder(leaks USES croft_tool_symbols)
+croft_tool_folder(leaks USES croft_tool_session)

@@ -1,6 +1,6 @@
 #include "leaks/check.h"
 
-#include "process/session.h"
+#include "session/session.h"
 #include "support/format.h"
 #include "support/message.h"
 #include "support/options.h"

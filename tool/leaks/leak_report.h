@@ -2,7 +2,7 @@
 #pragma once
 
 #include "leaks/search.h"
-#include "process/session.h"
+#include "session/session.h"
 #include "symbols/stacks.h"
 
 typedef struct Leak {

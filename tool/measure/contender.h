@@ -1,7 +1,7 @@
 /* The allocators and collectors that can be compared: naming them, finding them, loading them. */
 #pragma once
 
-#include "support/takeover.h"
+#include "measure/takeover.h"
 #include "support/words.h"
 
 typedef enum ContenderKind {

@@ -6,8 +6,8 @@
 #include "measure/statistics.h"
 #include "support/environment.h"
 #include "support/memory.h"
-#include "support/program.h"
 #include "support/text.h"
+#include "symbols/program.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-croft_tool_folder(profile USES croft_tool_symbols)
+croft_tool_folder(profile USES croft_tool_session)
 
 # The assembler puts the page's files into the command.
 set(page ${CMAKE_CURRENT_SOURCE_DIR})

@@ -3,7 +3,7 @@
 #include "process/tracee.h"
 #include "profile/holders.h"
 #include "support/environment.h"
-#include "support/program.h"
+#include "symbols/program.h"
 
 #include <errno.h>
 #include <stdlib.h>

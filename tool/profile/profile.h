@@ -1,7 +1,7 @@
 /* A heap profile of a program and the processes that it started, and the forms that it takes. */
 #pragma once
 
-#include "process/message.h"
+#include "session/message.h"
 #include "stack/usage.h"
 #include "support/words.h"
 #include "symbols/stacks.h"

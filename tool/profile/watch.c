@@ -1,11 +1,11 @@
 #include "profile/watch.h"
 
-#include "process/notes.h"
 #include "process/pace.h"
 #include "profile/growth.h"
 #include "profile/snapshot.h"
 #include "support/format.h"
 #include "support/message.h"
+#include "symbols/notes.h"
 
 #include <fnmatch.h>
 #include <math.h>

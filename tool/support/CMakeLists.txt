@@ -5,6 +5,6 @@ target_include_directories(croft_tool_support PUBLIC ${PROJECT_SOURCE_DIR}/tool 
 target_compile_definitions(croft_tool_support PUBLIC
   GLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_74 GLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_74)
 
-# A name for the collector that no other library has; takeover.c says why.
+# A name for the collector that no other library has; measure/takeover.c says why.
 file(MAKE_DIRECTORY ${CROFT_PRIVATE_LIBDIR})
 file(CREATE_LINK libgc.so.1 ${CROFT_PRIVATE_LIBDIR}/libcroft-gc.so SYMBOLIC)

@@ -2,7 +2,7 @@
  * runs the figures are from slightly different moments. */
 #pragma once
 
-#include "process/notes.h"
+#include "symbols/notes.h"
 
 /* Where resident memory lies. */
 typedef enum Part {

@@ -1,1 +1,1 @@
-croft_tool_folder(trace USES croft_tool_process SOURCES */*.c)
+croft_tool_folder(trace USES croft_tool_session SOURCES */*.c)

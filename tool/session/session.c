@@ -1,11 +1,11 @@
-#include "process/session.h"
+#include "session/session.h"
 
 #include "support/child.h"
 #include "support/environment.h"
 #include "support/locate.h"
 #include "support/memory.h"
-#include "support/program.h"
 #include "support/text.h"
+#include "symbols/program.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -1,7 +1,7 @@
 /* Running a program with an inspector preloaded, and hearing from every process that it starts. */
 #pragma once
 
-#include "process/blind_spots.h"
+#include "session/blind_spots.h"
 
 typedef struct Session {
   const char *library; /* as must_locate_library takes it */

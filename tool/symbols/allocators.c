@@ -1,4 +1,4 @@
-#include "process/allocators.h"
+#include "symbols/allocators.h"
 
 #include "os/published.h"
 

@@ -1,13 +1,13 @@
-#include "support/program.h"
+#include "symbols/program.h"
 
 #include "support/child.h"
 #include "support/environment.h"
-#include "support/memory.h"
+#include "support/message.h"
+#include "symbols/elf_file.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
+#include <glib.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -30,13 +30,13 @@ static int execution_error(const char *path) {
 char *program_find(const char *name) {
   if (strchr(name, '/') != NULL) {
     errno = execution_error(name);
-    return errno == 0 ? must_copy(name) : NULL;
+    return errno == 0 ? g_strdup(name) : NULL;
   }
   const char *folders = getenv("PATH") ? getenv("PATH") : "/usr/local/bin:/usr/bin:/bin";
   int reason = ENOENT;
   do {
     int length = (int)strcspn(folders, ":");
-    char *path = must_format("%.*s%s/%s", length, folders, length == 0 ? "." : "", name);
+    char *path = g_strdup_printf("%.*s%s/%s", length, folders, length == 0 ? "." : "", name);
     int error = execution_error(path);
     if (error == 0) {
       return path;
@@ -77,43 +77,17 @@ static const char *privilege_obstacle(const char *path) {
   return NULL;
 }
 
-static bool read_elf_header(int file, Elf64_Ehdr *header) {
-  return pread(file, header, sizeof *header, 0) == sizeof *header &&
-         memcmp(header->e_ident, ELFMAG, SELFMAG) == 0;
-}
-
-static bool is_native(const Elf64_Ehdr *header) {
-  Elf64_Ehdr own;
-  int self = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
-  bool known = read_elf_header(self, &own);
-  close(self);
-  return header->e_ident[EI_CLASS] == ELFCLASS64 && (!known || header->e_machine == own.e_machine);
-}
-
-static bool find_loader(int file, const Elf64_Ehdr *header, char loader[static PATH_MAX]) {
-  for (unsigned i = 0; i < header->e_phnum; i++) {
-    Elf64_Phdr segment;
-    off_t offset = (off_t)(header->e_phoff + (uint64_t)i * header->e_phentsize);
-    if (pread(file, &segment, sizeof segment, offset) == sizeof segment &&
-        segment.p_type == PT_INTERP) {
-      loader[PATH_MAX - 1] = '\0';
-      return pread(file, loader, PATH_MAX - 1, (off_t)segment.p_offset) > 0;
-    }
+static const char *format_obstacle(const char *path) {
+  ElfFile file = elf_file_open(path);
+  bool is_loader = g_str_has_prefix(basename(path), "ld-") || strcmp(basename(path), "ld.so") == 0;
+  const char *reason = NULL;
+  if (file.elf != NULL && !elf_file_is_native(&file)) {
+    reason = "is built for another architecture";
+  } else if (file.elf != NULL && !is_loader && elf_file_interpreter(&file) == NULL) {
+    reason = "is statically linked";
   }
-  return false;
-}
-
-static const char *format_obstacle(const char *path, int file) {
-  Elf64_Ehdr header;
-  if (!read_elf_header(file, &header)) {
-    return NULL;
-  }
-  if (!is_native(&header)) {
-    return "is built for another architecture";
-  }
-  bool is_loader = strncmp(basename(path), "ld-", 3) == 0 || strcmp(basename(path), "ld.so") == 0;
-  char loader[PATH_MAX];
-  return is_loader || find_loader(file, &header, loader) ? NULL : "is statically linked";
+  elf_file_close(&file);
+  return reason;
 }
 
 static const char *obstacle(const char *path, int depth) {
@@ -128,7 +102,7 @@ static const char *obstacle(const char *path, int depth) {
     }
   } else {
     reason = privilege_obstacle(path);
-    reason = reason == NULL && file >= 0 ? format_obstacle(path, file) : reason;
+    reason = reason == NULL ? format_obstacle(path) : reason;
   }
   if (file >= 0) {
     close(file);
@@ -141,43 +115,32 @@ const char *program_preload_obstacle(const char *path) {
 }
 
 bool program_needs_library(const char *path, const char *soname) {
-  Elf64_Ehdr header;
-  char loader[PATH_MAX] = "";
-  int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  bool dynamic = read_elf_header(file, &header) && is_native(&header) &&
-                 find_loader(file, &header, loader) &&
-                 strncmp(basename(loader), "ld-linux", 8) == 0;
-  close(file);
+  ElfFile file = elf_file_open(path);
+  g_autofree char *loader = g_strdup(elf_file_interpreter(&file));
+  bool dynamic =
+      loader != NULL && elf_file_is_native(&file) && g_str_has_prefix(basename(loader), "ld-linux");
+  elf_file_close(&file);
   /* The loader finds $ORIGIN from the path that it is given, so links are resolved first. */
-  char *target = dynamic ? realpath(path, NULL) : NULL;
+  g_autofree char *target = dynamic ? realpath(path, NULL) : NULL;
   if (target == NULL) {
     return false;
   }
   /* glibc's loader then lists the libraries, missing ones too, and runs none of the program. */
   Words environment = environment_inherit();
   environment_set(&environment, "LD_TRACE_LOADED_OBJECTS", "1");
-  char *listing = child_output(loader, (char *[]){loader, target, NULL}, &environment, NULL);
-  char *line = must_format("\t%s ", soname);
-  bool needed = strstr(listing, line) != NULL;
-  free(line);
-  free(listing);
+  g_autofree char *listing =
+      child_output(loader, (char *[]){loader, target, NULL}, &environment, NULL);
+  g_autofree char *line = g_strdup_printf("\t%s ", soname);
   words_free(&environment);
-  free(target);
-  return needed;
+  return strstr(listing, line) != NULL;
 }
 
 bool program_is_launcher(const char *path) {
-  static const char *const launchers[] = {"sh",    "bash",    "dash",   "zsh",     "fish",   "env",
-                                          "make",  "ninja",   "nice",   "nohup",   "setsid", "time",
-                                          "xargs", "timeout", "stdbuf", "taskset", "numactl"};
-  for (size_t i = 0; i < COUNT_OF(launchers); i++) {
-    if (strcmp(basename(path), launchers[i]) == 0) {
-      return true;
-    }
-  }
-  Elf64_Ehdr header;
-  int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  bool script = !read_elf_header(file, &header);
-  close(file);
-  return script;
+  static const char *const launchers[] = {
+      "sh",    "bash",   "dash", "zsh",   "fish",    "env",    "make",    "ninja",   "nice",
+      "nohup", "setsid", "time", "xargs", "timeout", "stdbuf", "taskset", "numactl", NULL};
+  ElfFile file = elf_file_open(path);
+  bool is_script = file.elf == NULL;
+  elf_file_close(&file);
+  return is_script || g_strv_contains(launchers, basename(path));
 }

@@ -2,7 +2,7 @@
  * and fails the run, so that silence never passes for a clean result. */
 #pragma once
 
-#include "process/message.h"
+#include "session/message.h"
 #include "support/message.h"
 #include "support/words.h"
 

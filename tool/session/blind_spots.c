@@ -1,10 +1,10 @@
-#include "process/blind_spots.h"
+#include "session/blind_spots.h"
 
-#include "process/allocators.h"
 #include "process/maps.h"
 #include "support/memory.h"
-#include "support/program.h"
 #include "support/text.h"
+#include "symbols/allocators.h"
+#include "symbols/program.h"
 
 #include <stdarg.h>
 #include <stdio.h>

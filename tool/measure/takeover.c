@@ -1,8 +1,8 @@
-#include "support/takeover.h"
+#include "measure/takeover.h"
 
 #include "support/environment.h"
 #include "support/locate.h"
-#include "support/program.h"
+#include "symbols/program.h"
 
 #include <libgen.h>
 #include <stdlib.h>

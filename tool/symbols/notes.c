@@ -1,4 +1,4 @@
-#include "process/notes.h"
+#include "symbols/notes.h"
 
 #include "alloc/observe/remote.h"
 #include "process/maps.h"

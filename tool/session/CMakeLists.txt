@@ -1,0 +1,1 @@
+croft_tool_folder(session USES croft_tool_symbols)
