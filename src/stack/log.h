@@ -14,6 +14,9 @@ typedef struct StackLog {
   uint64_t used;       /* bytes, these included; raised after an entry is complete */
   uint64_t lost;       /* stacks that found no room */
   uint64_t peak_count; /* profile: how often the live bytes have set a record */
+  uint64_t peak_bytes; /* profile: that record, by the samples' gauges */
+  uint64_t peak_time;  /* profile: when it was set, by os_now */
+  uint64_t gauged;     /* profile: how many blocks have been gauged */
 } StackLog;
 
 typedef enum LogEntryKind { ENTRY_OBJECT, ENTRY_STACK } LogEntryKind;

@@ -1,12 +1,13 @@
 #include "stack/samples.h"
 
 #include "os/memory.h"
+#include "os/system.h"
 
 /* Samples are mapped this many at a time. */
 enum { SAMPLE_BATCH = 4096 };
 
 static Sample **bucket_of(SampleTable *table, uintptr_t block) {
-  return &table->buckets[(block * 0x9e3779b97f4a7c15 >> 32) % SAMPLE_BUCKET_COUNT];
+  return &table->buckets[(block * 0x9e3779b97f4a7c15 >> 32) & (table->bucket_count - 1)];
 }
 
 /* Under the lock: a stack's usage, ready to be changed. */
@@ -34,53 +35,87 @@ static void add_amount(Amount *total, Amount amount) {
   *total = (Amount){total->blocks + amount.blocks, total->bytes + amount.bytes};
 }
 
+/* A block without a gauge is part of the peak if the gauges still stand there. */
 static void count_as_live(SampleTable *table, Sample *sample) {
+  StackLog *log = table->depot.log;
   sample->is_pending = false;
-  add_amount(&open_usage(table, sample->stack)->live, sample->amount);
-  table->live_bytes += sample->amount.bytes;
-  if (table->live_bytes > table->peak_bytes) {
-    table->peak_bytes = table->live_bytes;
-    table->depot.log->peak_count++;
+  if (sample->stack != 0) {
+    add_amount(&open_usage(table, sample->stack)->live, sample->amount);
+  }
+  table->live_bytes += sample->gauge;
+  if (table->live_bytes + (sample->gauge == 0) > log->peak_bytes) {
+    log->peak_bytes = table->live_bytes;
+    log->peak_time = os_now();
+    log->peak_count++;
   }
 }
 
-static void insert(SampleTable *table, Sample taken, Amount allocated) {
+static void link_sample(SampleTable *table, Sample *sample) {
+  Sample **bucket = bucket_of(table, sample->block);
+  sample->next = *bucket;
+  *bucket = sample;
+}
+
+/* Without memory for more buckets, the chains grow longer. */
+static void grow_buckets(SampleTable *table) {
+  Sample **old = table->buckets;
+  size_t old_count = table->bucket_count, count = max_size(2 * old_count, SAMPLE_BATCH);
+  Sample **buckets = os_map(count * sizeof(Sample *));
+  if (buckets == NULL) {
+    return;
+  }
+  table->buckets = buckets;
+  table->bucket_count = count;
+  for (size_t i = 0; i < old_count; i++) {
+    for (Sample *sample = old[i], *next; sample != NULL; sample = next) {
+      next = sample->next;
+      link_sample(table, sample);
+    }
+  }
+  if (old != NULL) {
+    os_unmap(old, old_count * sizeof(Sample *));
+  }
+}
+
+static void insert(SampleTable *table, Sample taken, bool is_new) {
   lock_acquire(&table->lock);
-  Sample *sample = new_sample(table);
+  if (table->count == table->bucket_count) {
+    grow_buckets(table);
+  }
+  Sample *sample = table->buckets != NULL ? new_sample(table) : NULL;
   if (sample != NULL) {
     *sample = taken;
-    sample->next = *bucket_of(table, taken.block);
-    *bucket_of(table, taken.block) = sample;
+    link_sample(table, sample);
+    table->count++;
     uint8_t *filter = samples_filter(table, taken.block);
     store_relaxed(filter, (uint8_t)(*filter + (*filter < UINT8_MAX)));
-    add_amount(&open_usage(table, taken.stack)->allocated, allocated);
+    table->depot.log->gauged += is_new && taken.gauge != 0;
+    if (is_new && taken.stack != 0) {
+      add_amount(&open_usage(table, taken.stack)->allocated, taken.amount);
+    }
     if (!taken.is_pending) {
       count_as_live(table, sample);
     }
+  } else {
+    __atomic_add_fetch(&table->depot.log->lost, 1, __ATOMIC_RELAXED);
   }
   lock_release(&table->lock);
 }
 
-static Sample make_sample(const void *block, size_t size, uint64_t weight, StackId stack) {
-  Amount amount = {(double)weight / (double)size, weight};
-  return (Sample){.block = (uintptr_t)block, .amount = amount, .stack = stack};
+void samples_insert(SampleTable *table, Sample sample) {
+  insert(table, sample, true);
 }
 
 void samples_add(SampleTable *table, const void *block, size_t size, uint64_t weight,
                  StackId stack) {
-  Sample sample = make_sample(block, size, weight, stack);
-  insert(table, sample, sample.amount);
-}
-
-void samples_add_pending(SampleTable *table, const void *block, size_t size, uint64_t weight,
-                         StackId stack) {
-  Sample sample = make_sample(block, size, weight, stack);
-  sample.is_pending = true;
-  insert(table, sample, sample.amount);
+  Amount amount = {(double)weight / (double)size, weight};
+  samples_insert(
+      table,
+      (Sample){.block = (uintptr_t)block, .amount = amount, .gauge = weight, .stack = stack});
 }
 
 void samples_restore(SampleTable *table, Sample sample) {
-  insert(table, sample, (Amount){0, 0});
+  insert(table, sample, false);
 }
 
 static Sample unlink_sample(SampleTable *table, Sample **link) {
@@ -90,10 +125,11 @@ static Sample unlink_sample(SampleTable *table, Sample **link) {
   *link = found.next;
   uint8_t *filter = samples_filter(table, found.block);
   store_relaxed(filter, (uint8_t)(*filter - (*filter < UINT8_MAX)));
-  if (!found.is_pending) {
+  table->count--;
+  table->live_bytes -= found.is_pending ? 0 : found.gauge;
+  if (!found.is_pending && found.stack != 0) {
     add_amount(&open_usage(table, found.stack)->live,
                (Amount){-found.amount.blocks, -found.amount.bytes});
-    table->live_bytes -= found.amount.bytes;
   }
   return found;
 }
@@ -101,7 +137,7 @@ static Sample unlink_sample(SampleTable *table, Sample **link) {
 Sample samples_remove(SampleTable *table, const void *block) {
   Sample found = {0};
   lock_acquire(&table->lock);
-  Sample **link = bucket_of(table, (uintptr_t)block);
+  Sample *none = NULL, **link = table->count != 0 ? bucket_of(table, (uintptr_t)block) : &none;
   while (*link != NULL && (*link)->block != (uintptr_t)block) {
     link = &(*link)->next;
   }
@@ -114,7 +150,7 @@ Sample samples_remove(SampleTable *table, const void *block) {
 
 void samples_sweep(SampleTable *table, bool (*is_live)(uintptr_t block)) {
   lock_acquire(&table->lock);
-  for (size_t i = 0; i < SAMPLE_BUCKET_COUNT; i++) {
+  for (size_t i = 0; i < table->bucket_count; i++) {
     for (Sample **link = &table->buckets[i]; *link != NULL;) {
       if (is_live((*link)->block)) {
         link = &(*link)->next;
@@ -123,7 +159,7 @@ void samples_sweep(SampleTable *table, bool (*is_live)(uintptr_t block)) {
       }
     }
   }
-  for (size_t i = 0; i < SAMPLE_BUCKET_COUNT; i++) {
+  for (size_t i = 0; i < table->bucket_count; i++) {
     for (Sample *sample = table->buckets[i]; sample != NULL; sample = sample->next) {
       if (sample->is_pending) {
         count_as_live(table, sample);
@@ -135,9 +171,11 @@ void samples_sweep(SampleTable *table, bool (*is_live)(uintptr_t block)) {
 
 void samples_visit(SampleTable *table, void (*visit)(const Sample *, void *), void *context) {
   lock_acquire(&table->lock);
-  for (size_t i = 0; i < SAMPLE_BUCKET_COUNT; i++) {
+  for (size_t i = 0; i < table->bucket_count; i++) {
     for (const Sample *sample = table->buckets[i]; sample != NULL; sample = sample->next) {
-      visit(sample, context);
+      if (sample->stack != 0) {
+        visit(sample, context);
+      }
     }
   }
   lock_release(&table->lock);
@@ -145,7 +183,7 @@ void samples_visit(SampleTable *table, void (*visit)(const Sample *, void *), vo
 
 void samples_clear(SampleTable *table) {
   lock_acquire(&table->lock);
-  for (size_t i = 0; i < SAMPLE_BUCKET_COUNT; i++) {
+  for (size_t i = 0; i < table->bucket_count; i++) {
     while (table->buckets[i] != NULL) {
       unlink_sample(table, &table->buckets[i]);
     }
@@ -159,6 +197,6 @@ void samples_clear(SampleTable *table) {
     at += entry->size;
   }
   store_relaxed(&log->lost, 0);
-  table->peak_bytes = 0;
+  log->peak_bytes = log->gauged = 0;
   lock_release(&table->lock);
 }

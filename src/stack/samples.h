@@ -1,4 +1,8 @@
-/* The sampled blocks that are still live, and the Usage that they add up to for each stack. */
+/* The sampled blocks that are still live, and the Usage that they add up to for each stack.
+ *
+ * The highest value of a noisy estimate is too high. So a block has a second weight, its gauge,
+ * and the sum of those says when the peak is. If a sampler of their own chooses the gauges, the
+ * estimates at that moment are unbiased. */
 #pragma once
 
 #include "stack/depot.h"
@@ -8,23 +12,25 @@ typedef struct Sample {
   struct Sample *next;
   uintptr_t block;
   Amount amount;
-  StackId stack;
-  bool is_pending; /* counted as allocated, but not yet as live */
+  uint64_t gauge;  /* bytes */
+  StackId stack;   /* zero, like the amount, if the block has only a gauge */
+  bool is_pending; /* counted as allocated, but as live only once it has survived a sweep */
 } Sample;
 
 /* `free` reads one byte of the filter to learn that its block was not sampled. Neighbouring blocks
  * share a byte, so that the filter is as kind to the cache as the program is. */
-enum { SAMPLE_FILTER_SHIFT = 6, SAMPLE_FILTER_SIZE = 1 << 20, SAMPLE_BUCKET_COUNT = 1 << 16 };
+enum { SAMPLE_FILTER_SHIFT = 6, SAMPLE_FILTER_SIZE = 1 << 20 };
 
 /* Usable when zeroed, once its depot has been started with room for a Usage after each stack. */
 typedef struct SampleTable {
   uint8_t filter[SAMPLE_FILTER_SIZE]; /* live samples at each index, sticking at 255 */
   Lock lock;                          /* held to write the filter, and for the rest */
-  uint64_t live_bytes, peak_bytes;
+  uint64_t live_bytes;                /* by the gauges */
   Sample *spare, *fresh;
   size_t fresh_count;
-  Sample *buckets[SAMPLE_BUCKET_COUNT];
-  StackDepot depot; /* has its own lock */
+  Sample **buckets;
+  size_t bucket_count, count; /* the first is zero or a power of two */
+  StackDepot depot;           /* has its own lock */
 } SampleTable;
 
 ALWAYS_INLINE uint8_t *samples_filter(SampleTable *table, uintptr_t block) {
@@ -36,7 +42,10 @@ ALWAYS_INLINE bool samples_may_hold(SampleTable *table, const void *block) {
   return load_relaxed(samples_filter(table, (uintptr_t)block)) != 0;
 }
 
-/* Counts a new block of `size` bytes that stands for `weight`. */
+/* Counts a new block. */
+void samples_insert(SampleTable *table, Sample sample);
+
+/* The same for one of `size` bytes that stands for `weight`, which is its gauge too. */
 void samples_add(SampleTable *table, const void *block, size_t size, uint64_t weight,
                  StackId stack);
 
@@ -49,12 +58,8 @@ void samples_clear(SampleTable *table);
 /* Undoes samples_remove, as after a realloc that failed. */
 void samples_restore(SampleTable *table, Sample sample);
 
-/* For a collected heap, where a block counts as live only once it has survived a collection. */
-void samples_add_pending(SampleTable *table, const void *block, size_t size, uint64_t weight,
-                         StackId stack);
-
 /* Removes the samples of dead blocks, and then counts the pending ones that remain as live. */
 void samples_sweep(SampleTable *table, bool (*is_live)(uintptr_t block));
 
-/* `visit` runs under the table's lock. */
+/* Visits the samples that have a stack, under the table's lock. */
 void samples_visit(SampleTable *table, void (*visit)(const Sample *, void *), void *context);

@@ -65,7 +65,8 @@ static NOINLINE void after_marking(uintptr_t stack) {
   samples_sweep(samples, is_marked);
   uint64_t unexplained = 0;
   samples_visit(samples, add_if_unexplained, &unexplained);
-  if (unexplained > (load_relaxed(&is_exiting) ? 0 : samples->peak_bytes / CENSUS_FRACTION)) {
+  if (unexplained >
+      (load_relaxed(&is_exiting) ? 0 : samples->depot.log->peak_bytes / CENSUS_FRACTION)) {
     census_take(samples, stack);
     samples_visit(samples, note_explained, NULL);
   }
@@ -130,7 +131,11 @@ void *collected_sample(void *object, size_t size) {
   if (stack != 0) {
     uint64_t signals = set_signal_mask(UINT64_MAX);
     samples_remove(&profile->samples, hide(object)); /* in case it was freed unseen */
-    samples_add_pending(&profile->samples, hide(object), size, weight, stack);
+    samples_insert(&profile->samples, (Sample){.block = (uintptr_t)hide(object),
+                                               .amount = {(double)weight / (double)size, weight},
+                                               .gauge = weight,
+                                               .stack = stack,
+                                               .is_pending = true});
     set_signal_mask(signals);
   }
   __asm__ volatile("" : "+r"(object)); /* the collector must see the address as it is until here */
