@@ -1,7 +1,7 @@
 /* libgc's calls that allocate, free and look up objects. */
 
-#include "gc/cycle/allocate.h"
-#include "gc/cycle/collect.h"
+#include "gc/api/allocate.h"
+#include "gc/api/collect.h"
 #include "gc/cycle/remembered.h"
 
 #include <gc/gc_inline.h>

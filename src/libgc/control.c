@@ -1,6 +1,6 @@
 /* libgc's calls that start, steer and measure collection. */
 
-#include "gc/cycle/collect.h"
+#include "gc/api/collect.h"
 #include "gc/cycle/stats.h"
 #include "gc/heap/mutator.h"
 

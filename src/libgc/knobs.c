@@ -2,7 +2,7 @@
 
 #include "libgc/internal.h"
 
-#include "gc/cycle/collect.h"
+#include "gc/api/collect.h"
 
 /* GC_set_NAME and GC_get_NAME, for a value kept in `place`. */
 #define KNOB(name, Type, place)                                                                    \

@@ -1,6 +1,6 @@
 /* libgc's wrappers for the pthread calls, and its calls that suspend one thread. */
 
-#include "gc/cycle/collect.h"
+#include "gc/api/collect.h"
 #include "gc/heap/joinable.h"
 #include "gc/heap/mutator.h"
 #include "os/protection.h"

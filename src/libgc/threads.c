@@ -1,6 +1,6 @@
 /* libgc's calls for threads, stacks, the lock, fork and dlopen. */
 
-#include "gc/cycle/collect.h"
+#include "gc/api/collect.h"
 #include "gc/heap/mutator.h"
 #include "gc/mark/parallel.h"
 

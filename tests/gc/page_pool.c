@@ -6,7 +6,7 @@
 
 static PagePool pool;
 
-static Extent take(size_t count) {
+static TakenPages take(size_t count) {
   return pool_take(&pool, count, MAYBE_SPARSE);
 }
 
@@ -25,7 +25,7 @@ ISOLATED_TEST(an_extent_is_zero_outside_its_stale_part) {
       pool_purge(&pool, random_below(&random, 200));
     }
     held[i].count = random_size(&random, 0, 7);
-    Extent extent = take(held[i].count);
+    TakenPages extent = take(held[i].count);
     held[i].start = extent.start;
     for (char *page = extent.start; page < extent.start + held[i].count * PAGE; page += PAGE) {
       REQUIRE(*page == 0 || (page >= extent.stale_start && page < extent.stale_end));

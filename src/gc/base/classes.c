@@ -15,12 +15,12 @@ static size_t next_size(size_t size) {
   return size + ((size_t)1 << highest_bit(size)) / (size < 2048 ? 8 : 4);
 }
 
-static SizeClass describe(size_t size) {
+static CellClass describe(size_t size) {
   size_t bytes = align_up(size, PAGE);
   while (bytes % size > bytes / WASTE_DIVISOR) {
     bytes += PAGE;
   }
-  return (SizeClass){.size = (uint32_t)size,
+  return (CellClass){.size = (uint32_t)size,
                      .reciprocal = (uint32_t)(UINT32_MAX / size + 1),
                      .pages = (uint16_t)(bytes / PAGE),
                      .cells = (uint16_t)(bytes / size)};

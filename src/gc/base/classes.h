@@ -15,19 +15,19 @@ enum {
   TABLED_REQUESTS = 2048,
 };
 
-typedef struct SizeClass {
+typedef struct CellClass {
   uint32_t size;
   uint32_t reciprocal; /* 2^32 / size, rounded up; exact for any offset in a block */
   uint16_t pages;      /* in a block */
   uint16_t cells;      /* in a block */
-} SizeClass;
+} CellClass;
 
 /* Written by classes_start. */
 typedef struct Classes {
   uint8_t of_request[TABLED_REQUESTS];
   uint8_t of_granules[LARGEST_CELL / GRANULE + 1];
   size_t padding; /* added to each request, so that a pointer just past an object is inside it */
-  SizeClass all[CLASS_COUNT];
+  CellClass all[CLASS_COUNT];
 } Classes;
 
 extern HIDDEN Classes classes;
@@ -40,6 +40,6 @@ static inline unsigned class_of_size(size_t size) {
 }
 
 /* The start of the cell that holds the byte at this offset in a block. */
-static inline size_t class_cell_offset(const SizeClass *size_class, size_t offset) {
+static inline size_t class_cell_offset(const CellClass *size_class, size_t offset) {
   return (offset * size_class->reciprocal >> 32) * size_class->size;
 }

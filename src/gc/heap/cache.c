@@ -77,7 +77,7 @@ static void prefetch_queue(CellBin *bin) {
 }
 
 /* Looks at the next cells of the block, of which there are some. */
-ALWAYS_INLINE Window next_window(CellBin *bin, const SizeClass *size_class, bool singly) {
+ALWAYS_INLINE Window next_window(CellBin *bin, const CellClass *size_class, bool singly) {
   size_t count = min_size(size_class->cells - bin->searched, singly ? NARROW_WINDOW : WINDOW_CELLS);
   size_t offset = bin->searched * bin->cell_size;
   uint8_t *states = heap_page(bin->block).states + offset / GRANULE;
@@ -106,7 +106,7 @@ static inline BlankPages *blank_for(CellCache *cache, unsigned kind) {
 }
 
 static bool start_block(CellCache *cache, unsigned kind, unsigned number) {
-  const SizeClass *size_class = &classes.all[number];
+  const CellClass *size_class = &classes.all[number];
   BlankPages *blank = blank_for(cache, kind);
   if (blank->count < size_class->pages || load_relaxed(&heap.partial[kind][number].first) != 0) {
     return false;
@@ -130,7 +130,7 @@ static bool start_block(CellCache *cache, unsigned kind, unsigned number) {
 
 /* Freed cells come first, and blank pages only when no block of the right sort has room. */
 ALWAYS_INLINE Window find_cells(CellCache *cache, unsigned kind, unsigned number, bool singly) {
-  const SizeClass *size_class = &classes.all[number];
+  const CellClass *size_class = &classes.all[number];
   CellBin *bin = &cache->bins[kind][number];
   if (bin->freed != NULL) {
     char *cell = bin->freed;

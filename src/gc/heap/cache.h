@@ -30,7 +30,7 @@ typedef struct CellBin {
 
 /* Pages that are in no block yet. */
 typedef struct BlankPages {
-  Extent extent;
+  TakenPages extent;
   size_t count;
   size_t batch; /* how many it asked for last */
 } BlankPages;

@@ -16,7 +16,7 @@ enum { MOST_PLACES = 8 };
 
 _Static_assert((int)TRACKING_UNIT == (int)PAGE, "the watch table has a byte for each page");
 
-UNSCANNED Heap heap;
+UNSCANNED CollectedHeap heap;
 
 static size_t limit(void) {
   return settings.max_heap != 0 ? settings.max_heap : SIZE_MAX;
@@ -71,7 +71,7 @@ static bool is_within_limit(size_t count) {
   return heap.pages.used + count <= limit() / PAGE;
 }
 
-static Extent account_for(Extent extent) {
+static TakenPages account_for(TakenPages extent) {
   if (extent.start == NULL) {
     return extent;
   }
@@ -85,18 +85,18 @@ static Extent account_for(Extent extent) {
   return extent;
 }
 
-static Extent take_as(size_t count, Density density) {
+static TakenPages take_as(size_t count, PageUse density) {
   if (!is_within_limit(count)) {
-    return (Extent){0};
+    return (TakenPages){0};
   }
-  Extent extent = pool_take(&heap.pages, count, density);
+  TakenPages extent = pool_take(&heap.pages, count, density);
   if (extent.start == NULL && settings.on_os_get_mem != NULL) {
     settings.on_os_get_mem(NULL, count * PAGE);
   }
   return account_for(extent);
 }
 
-static Extent take(size_t count) {
+static TakenPages take(size_t count) {
   return take_as(count, MAYBE_SPARSE);
 }
 
@@ -113,7 +113,7 @@ size_t heap_least_run(unsigned kind) {
   return protecting && !kinds.all[kind].scanned ? UNPROTECTED_GAP : 1;
 }
 
-Extent heap_take_some(size_t least, size_t most, size_t *count) {
+TakenPages heap_take_some(size_t least, size_t most, size_t *count) {
   const RunSet *idle = &heap.pages.idle;
   size_t first = run_set_find(idle, least);
   if (first != NO_PAGE) {
@@ -121,7 +121,7 @@ Extent heap_take_some(size_t least, size_t most, size_t *count) {
     most = run_set_next(idle, (Run){first, end}, false) - first;
   }
   *count = most;
-  Extent extent = take_as(most, DENSE);
+  TakenPages extent = take_as(most, DENSE);
   if (extent.start == NULL) {
     *count = least;
     extent = take_as(least, DENSE);
@@ -139,10 +139,10 @@ static size_t blacklisted_prefix(const char *start, size_t count) {
 }
 
 /* Holds on to the rejected part of each place that it tries, so that the next lies beyond it. */
-static Extent take_off_blacklist(size_t count) {
+static TakenPages take_off_blacklist(size_t count) {
   Span rejected[MOST_PLACES];
   size_t tried = 0;
-  Extent extent = take(count);
+  TakenPages extent = take(count);
   for (size_t prefix; extent.start != NULL && tried < MOST_PLACES &&
                       (prefix = blacklisted_prefix(extent.start, count)) != 0;) {
     rejected[tried++] = (Span){extent.start, extent.start + prefix * PAGE};
@@ -158,9 +158,9 @@ static Extent take_off_blacklist(size_t count) {
   return extent.start != NULL ? extent : take(count);
 }
 
-static Extent take_aligned(size_t count, size_t alignment) {
+static TakenPages take_aligned(size_t count, size_t alignment) {
   size_t ample = count + alignment / PAGE - 1;
-  Extent extent = take(ample);
+  TakenPages extent = take(ample);
   if (extent.start == NULL) {
     return extent;
   }
@@ -173,19 +173,19 @@ static Extent take_aligned(size_t count, size_t alignment) {
     pool_give(&heap.pages, start + count * PAGE, ample - before - count);
   }
   bool stale = extent.stale_start != extent.stale_end;
-  return (Extent){start, start, stale ? start + count * PAGE : start};
+  return (TakenPages){start, start, stale ? start + count * PAGE : start};
 }
 
-Extent heap_take_large(size_t count, size_t alignment, bool avoid_blacklisted) {
+TakenPages heap_take_large(size_t count, size_t alignment, bool avoid_blacklisted) {
   if (alignment > PAGE) {
     return take_aligned(count, alignment);
   }
   return avoid_blacklisted ? take_off_blacklist(count) : take(count);
 }
 
-Extent heap_take_at(char *start, size_t count) {
+TakenPages heap_take_at(char *start, size_t count) {
   return is_within_limit(count) ? account_for(pool_take_at(&heap.pages, start, count))
-                                : (Extent){0};
+                                : (TakenPages){0};
 }
 
 void heap_give(char *start, size_t count) {
@@ -255,7 +255,7 @@ bool heap_promise(size_t size) {
 }
 
 static size_t free_bytes(const Block *block) {
-  const SizeClass *size_class = &classes.all[block->size_class];
+  const CellClass *size_class = &classes.all[block->size_class];
   return (size_t)(size_class->cells - block->survivors) * size_class->size;
 }
 

@@ -19,7 +19,7 @@ typedef struct BlockList {
   uint32_t last;
 } BlockList;
 
-typedef struct Heap {
+typedef struct CollectedHeap {
   PagePool pages;
   /* These three change only in a pause, except that sweeping ends; anyone may read them. */
   Phase phase;
@@ -38,9 +38,9 @@ typedef struct Heap {
   size_t mapped;
   size_t largest; /* `size` at its highest */
   BlockList partial[MAX_KINDS][CLASS_COUNT];
-} Heap;
+} CollectedHeap;
 
-extern HIDDEN Heap heap;
+extern HIDDEN CollectedHeap heap;
 
 void heap_start(void);
 
@@ -130,14 +130,14 @@ enum { UNPROTECTED_GAP = 16 };
 size_t heap_least_run(unsigned kind);
 
 /* From `least` to `most` pages in a row, preferring resident ones; sets `count`. */
-Extent heap_take_some(size_t least, size_t most, size_t *count);
+TakenPages heap_take_some(size_t least, size_t most, size_t *count);
 
 /* PagePool for a large object. With `avoid_blacklisted`, it tries to avoid those that stray words
  * point to. */
-Extent heap_take_large(size_t count, size_t alignment, bool avoid_blacklisted);
+TakenPages heap_take_large(size_t count, size_t alignment, bool avoid_blacklisted);
 
 /* The pages at `start`, if they are free. */
-Extent heap_take_at(char *start, size_t count);
+TakenPages heap_take_at(char *start, size_t count);
 
 /* Takes back pages whose cells are all free, whether or not they are in blocks. */
 void heap_give(char *start, size_t count);

@@ -2,7 +2,7 @@
    then. Everything here needs the heap lock. */
 #pragma once
 
-#include "gc/base/table.h"
+#include "gc/heap/table.h"
 
 #include <pthread.h>
 

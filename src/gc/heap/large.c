@@ -5,7 +5,7 @@
 /* A smaller object is not worth moving out of a stray word's way. */
 #define LEAST_BLACKLISTED (64 * KIB)
 
-static void clear_stale(Extent extent, char *end) {
+static void clear_stale(TakenPages extent, char *end) {
   end = extent.stale_end < end ? extent.stale_end : end;
   if (extent.stale_start < end) {
     memset(extent.stale_start, 0, (size_t)(end - extent.stale_start));
@@ -25,7 +25,7 @@ void *large_take(size_t size, size_t alignment, unsigned size_class, unsigned ki
   size = align_up(max_size(size, 1), GRANULE);
   bool avoid_blacklisted = size >= LEAST_BLACKLISTED && size_class != CLASS_LARGE_NEAR;
   size_t taken = max_size(pages_for(size), heap_least_run(kind));
-  Extent extent = heap_take_large(taken, alignment, avoid_blacklisted);
+  TakenPages extent = heap_take_large(taken, alignment, avoid_blacklisted);
   if (extent.start == NULL) {
     return NULL;
   }
@@ -51,7 +51,7 @@ void *large_take(size_t size, size_t alignment, unsigned size_class, unsigned ki
 static bool lengthen(PageRef home, size_t size) {
   size_t pages = home.block->pages;
   size_t added = pages_for(size) - pages;
-  Extent extent = heap_take_at(home.start + pages * PAGE, added);
+  TakenPages extent = heap_take_at(home.start + pages * PAGE, added);
   if (extent.start == NULL) {
     return false;
   }

@@ -1,6 +1,6 @@
 #include "gc/heap/mutator.h"
 
-#include "gc/base/table.h"
+#include "gc/heap/table.h"
 #include "os/memory.h"
 
 #include <limits.h>

@@ -102,7 +102,7 @@ static void bring_in_huge_page(PagePool *pool, Run run) {
   pool->huge = true;
 }
 
-static Extent hand_out(PagePool *pool, Run run, Density density) {
+static TakenPages hand_out(PagePool *pool, Run run, PageUse density) {
   char *start = space_address(&pool->space, run.first);
   size_t stale_first = run_set_next(&pool->idle, run, true);
   size_t stale_end = run_set_previous(&pool->idle, (Run){stale_first, run.end}, true);
@@ -116,8 +116,8 @@ static Extent hand_out(PagePool *pool, Run run, Density density) {
     }
   }
   run_set_remove(&pool->free, run);
-  return (Extent){start, start + (stale_first - run.first) * PAGE,
-                  start + (stale_end - run.first) * PAGE};
+  return (TakenPages){start, start + (stale_first - run.first) * PAGE,
+                      start + (stale_end - run.first) * PAGE};
 }
 
 /* Maps `size` bytes whose first page gets the number `first`, through `map`. */
@@ -150,7 +150,7 @@ static bool make_room(PagePool *pool, size_t count) {
          map_pages(pool, space_next_first_page(&pool->space), count + 1, space_open);
 }
 
-Extent pool_take(PagePool *pool, size_t count, Density density) {
+TakenPages pool_take(PagePool *pool, size_t count, PageUse density) {
   ASSERT(heap_is_locked() && count != 0);
   size_t first = run_set_find(&pool->idle, count);
   if (first == NO_PAGE) {
@@ -159,10 +159,10 @@ Extent pool_take(PagePool *pool, size_t count, Density density) {
   if (first == NO_PAGE && count < MAX_PAGES && make_room(pool, count)) {
     first = run_set_find(&pool->free, count);
   }
-  return first != NO_PAGE ? hand_out(pool, (Run){first, first + count}, density) : (Extent){0};
+  return first != NO_PAGE ? hand_out(pool, (Run){first, first + count}, density) : (TakenPages){0};
 }
 
-Extent pool_take_at(PagePool *pool, void *start, size_t count) {
+TakenPages pool_take_at(PagePool *pool, void *start, size_t count) {
   ASSERT(heap_is_locked());
   size_t first = space_page(&pool->space, (char *)start - 1) + 1;
   size_t top = space_end_page(&pool->space);
@@ -170,7 +170,7 @@ Extent pool_take_at(PagePool *pool, void *start, size_t count) {
   Run mapped = {first, min_size(run.end, top)};
   if (run_set_next(&pool->free, mapped, false) != mapped.end ||
       (run.end > top && !map_pages(pool, top, run.end - top, space_extend))) {
-    return (Extent){0};
+    return (TakenPages){0};
   }
   return hand_out(pool, run, MAYBE_SPARSE);
 }

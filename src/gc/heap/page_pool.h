@@ -23,21 +23,21 @@ typedef struct PagePool {
 } PagePool;
 
 /* A run that has been handed out. It is zero outside the stale part, which may be empty. */
-typedef struct Extent {
+typedef struct TakenPages {
   char *start; /* NULL if there was no memory */
   char *stale_start;
   char *stale_end;
-} Extent;
+} TakenPages;
 
 /* Whether every page of a run is sure to be touched. Only such a run brings in a huge page. */
-typedef enum Density { MAYBE_SPARSE, DENSE } Density;
+typedef enum PageUse { MAYBE_SPARSE, DENSE } PageUse;
 
 /* The lowest `count` idle pages in a row, or else the lowest free ones, mapping more if need be.
    Before the heap sets a new peak, idle pages that did not fit are purged. */
-Extent pool_take(PagePool *pool, size_t count, Density density);
+TakenPages pool_take(PagePool *pool, size_t count, PageUse density);
 
 /* Exactly the `count` pages from `start`, which follows a page in use, if they are all free. */
-Extent pool_take_at(PagePool *pool, void *start, size_t count);
+TakenPages pool_take_at(PagePool *pool, void *start, size_t count);
 
 /* Takes back pages that are in use, as idle ones. */
 void pool_give(PagePool *pool, void *start, size_t count);

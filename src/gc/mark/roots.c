@@ -1,8 +1,8 @@
 #include "gc/mark/roots.h"
 
-#include "gc/base/span_set.h"
 #include "gc/heap/joinable.h"
 #include "gc/heap/mutator.h"
+#include "gc/heap/span_set.h"
 #include "gc/mark/parallel.h"
 #include "os/segments.h"
 

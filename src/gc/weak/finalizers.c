@@ -1,6 +1,6 @@
 #include "gc/weak/finalizers.h"
 
-#include "gc/base/table.h"
+#include "gc/heap/table.h"
 #include "os/probe.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "gc/weak/links.h"
 
-#include "gc/base/table.h"
 #include "gc/heap/heap.h"
+#include "gc/heap/table.h"
 
 typedef struct Link {
   Entry entry; /* its key is the link's address */

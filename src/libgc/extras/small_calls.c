@@ -1,6 +1,6 @@
 /* Small calls that belong to no family. */
+#include "gc/api/collect.h"
 #include "gc/base/classes.h"
-#include "gc/cycle/collect.h"
 #include "os/base.h"
 
 #include <gc/gc_inline.h>

@@ -1,6 +1,6 @@
 /* The allocation hooks, and the start of the collector behind them. */
 #include "preload/entry/hooks.h"
-#include "gc/cycle/allocate.h"
+#include "gc/api/allocate.h"
 #include "os/options.h"
 #include "preload/collect/collect.h"
 #include "preload/entry/next.h"

@@ -1,5 +1,5 @@
 /* Registers the program's threads with the collector, which the program does not know to do. */
-#include "gc/cycle/collect.h"
+#include "gc/api/collect.h"
 #include "gc/heap/mutator.h"
 #include "preload/collect/collect.h"
 #include "preload/entry/next.h"

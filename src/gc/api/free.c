@@ -1,5 +1,5 @@
 /* The calls of allocate.h that free and resize. */
-#include "gc/cycle/allocate.h"
+#include "gc/api/allocate.h"
 
 #include "gc/cycle/concurrent.h"
 #include "gc/cycle/reclaim.h"

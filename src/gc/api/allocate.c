@@ -1,6 +1,6 @@
-#include "gc/cycle/allocate.h"
+#include "gc/api/allocate.h"
 
-#include "gc/cycle/collect.h"
+#include "gc/api/collect.h"
 #include "gc/cycle/remembered.h"
 #include "gc/cycle/trigger.h"
 #include "gc/heap/large.h"

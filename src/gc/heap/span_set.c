@@ -1,4 +1,4 @@
-#include "gc/base/span_set.h"
+#include "gc/heap/span_set.h"
 
 /* Searching this many unsorted spans costs less than sorting them. */
 enum { FEW = 64 };

@@ -1,4 +1,4 @@
-#include "gc/cycle/collect.h"
+#include "gc/api/collect.h"
 
 #include "gc/cycle/pause.h"
 #include "gc/cycle/stats.h"

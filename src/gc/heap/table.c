@@ -1,4 +1,4 @@
-#include "gc/base/table.h"
+#include "gc/heap/table.h"
 
 #include <string.h>
 
