@@ -92,9 +92,9 @@ if(TARGET croft_tool)
   install(TARGETS croft_tool DESTINATION bin)
   install(FILES ${CROFT_PRIVATE_LIBDIR}/workloads/gcbench.scm DESTINATION lib/croft/workloads)
   install(FILES ${CROFT_PRIVATE_LIBDIR}/libcroft-gc.so DESTINATION lib/croft)
-  install(FILES tool/completions/croft.bash
+  install(FILES tool/cli/croft.bash
     DESTINATION share/bash-completion/completions RENAME croft)
-  install(FILES tool/completions/croft.zsh DESTINATION share/zsh/site-functions RENAME _croft)
+  install(FILES tool/cli/croft.zsh DESTINATION share/zsh/site-functions RENAME _croft)
   if(NOT CMAKE_CROSSCOMPILING)
     include(${CMAKE_CURRENT_LIST_DIR}/Manual.cmake)
   endif()

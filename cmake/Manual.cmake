@@ -1,10 +1,8 @@
-# The command's manual pages, which are made from its --help so that the two cannot disagree.
+# The command writes its own manual pages, from the tables that also give its --help.
 
 set(manual ${PROJECT_BINARY_DIR}/share/man/man1)
-set(sources ${PROJECT_SOURCE_DIR}/docs/man)
-add_custom_command(OUTPUT ${manual}/croft.1
-  COMMAND sh ${sources}/make-pages $<TARGET_FILE:croft_tool> ${manual}
-  DEPENDS croft_tool ${sources}/make-pages ${sources}/page.awk ${sources}/croft.1.end
-  VERBATIM)
+file(MAKE_DIRECTORY ${manual})
+add_custom_command(OUTPUT ${manual}/croft.1 COMMAND croft_tool __manual ${manual}
+  DEPENDS croft_tool VERBATIM)
 add_custom_target(croft_manual ALL DEPENDS ${manual}/croft.1)
 install(DIRECTORY ${manual} DESTINATION share/man)

@@ -2,9 +2,9 @@
 
 #include "classic/classic.h"
 #include "os/lock.h"
-#include "support/message.h"
 #include "workloads/child/child.h"
 
+#include <err.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,7 +15,7 @@ static Lock classic_lock;
 void heap_open(const char *classic, size_t slot_count) {
   slots = scratch(slot_count, sizeof *slots);
   if (classic != NULL && (classic_heap = classic_open(classic, CLASSIC_USUAL_BREAK)) == NULL) {
-    fail(EXIT_FAILURE, "cannot make a heap for the classic allocator '%s'", classic);
+    errx(EXIT_FAILURE, "cannot make a heap for the classic allocator '%s'", classic);
   }
 }
 
@@ -64,7 +64,7 @@ void heap_perform(const ScriptStep *step) {
     return;
   }
   if (unlikely(block == NULL)) {
-    fail(EXIT_FAILURE, "out of memory for a block of %zu bytes%s", size,
+    errx(EXIT_FAILURE, "out of memory for a block of %zu bytes%s", size,
          classic_heap != NULL ? " (a classic heap ends at 2 GiB)" : "");
   }
   size_t touched = step->kind == STEP_REALLOC ? (size_t)step->detail * TOUCH_STRIDE : 0;

@@ -5,9 +5,9 @@
 
 #include "os/lock.h"
 #include "player/heap.h"
-#include "support/message.h"
 #include "workloads/child/child.h"
 
+#include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -67,7 +67,7 @@ static void load(void *into, size_t size) {
   for (size_t done = 0; done < size;) {
     ssize_t count = read(play.file, (char *)into + done, size - done);
     if (count <= 0) {
-      fail(EXIT_FAILURE, "cannot read the script: %s", count < 0 ? strerror(errno) : "it is short");
+      errx(EXIT_FAILURE, "cannot read the script: %s", count < 0 ? strerror(errno) : "it is short");
     }
     done += (size_t)count;
   }
@@ -93,7 +93,7 @@ static void start_thread(PlayerThread *worker) {
   pthread_t thread;
   int error = pthread_create(&thread, &attributes, run_thread, worker);
   if (error != 0) {
-    fail(EXIT_FAILURE, "cannot start a thread: %s", strerror(error));
+    errx(EXIT_FAILURE, "cannot start a thread: %s", strerror(error));
   }
   pthread_attr_destroy(&attributes);
 }
@@ -156,11 +156,11 @@ static void *run_thread(void *argument) {
 
 int main(int argc, char **argv) {
   if (argc < 2 || argc > 3) {
-    fail(EXIT_USAGE, "this program is for croft replay to run");
+    errx(2, "this program is for croft replay to run");
   }
   play.file = open(argv[1], O_RDONLY | O_CLOEXEC);
   if (play.file < 0) {
-    fail(EXIT_FAILURE, "cannot open the script: %s", strerror(errno));
+    errx(EXIT_FAILURE, "cannot open the script: %s", strerror(errno));
   }
   load(&play.header, sizeof play.header);
   heap_open(argv[2], play.header.slot_count);

@@ -4,12 +4,11 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Calls `check` with each "COMMAND --OPTION" in a getopt table under tool/cli. */
+/* Calls `check` with each "COMMAND --OPTION" in the help. */
 static void for_each_option(void (*check)(const char *command, const char *option)) {
-  char *pairs = shell("cd \"$SOURCE\"/tool/cli && for file in *.c; do"
-                      "  cc -E -P -D_GNU_SOURCE -I.. -I../../src -I../../include $file |"
-                      "  tr -d ' \\n' | grep -o '{\"[a-z0-9-]*\",[012],((void\\*)0)' |"
-                      "  cut -d'\"' -f2 | sed \"s/^/${file%%.c} --/\"; done")
+  char *pairs = shell("for name in $(croft --help | sed -n 's/^  \\([a-z]*\\) .*/\\1/p'); do"
+                      "  croft $name --help |"
+                      "  sed -En \"s/^  (-., )?(--[a-z0-9-]*).*/$name \\2/p\"; done")
                     .out;
   assert_contains(pairs, "compare --with\n");
   for (char *line; (line = strsep(&pairs, "\n"))[0] != '\0';) {
@@ -54,7 +53,7 @@ TEST(the_library_page_names_every_function) {
 
 /* What Tab offers at the end of the line, one a line. */
 static const char *offered(const char *which_shell, const char *line) {
-  Outcome run = shell("%s \"$SOURCE\"/tests/package/complete.%s \"$SOURCE\"/tool/completions '%s'",
+  Outcome run = shell("%s \"$SOURCE\"/tests/package/complete.%s \"$SOURCE\"/tool/cli '%s'",
                       which_shell, which_shell, line);
   assert_status(run, 0);
   return run.out;
@@ -86,7 +85,9 @@ TEST(both_shells_complete_commands_workloads_choices_and_programs) {
     assert_string_equal(offered(*each, "croft bench churn/sm"), "churn/small\n");
     assert_string_equal(offered(*each, "croft bench --target-t"), "--target-time\n");
     assert_string_equal(offered(*each, "croft bench --container d"), "deque\n");
+    assert_string_equal(offered(*each, "croft run --only m"), "malloc\n");
     assert_contains(offered(*each, "croft run -- sha256s"), "sha256sum\n");
+    assert_contains(offered(*each, "croft leaks --top 3 sha256s"), "sha256sum\n");
   }
 }
 

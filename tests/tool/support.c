@@ -2,7 +2,7 @@
 
 #include "support/format.h"
 #include "support/memory.h"
-#include "support/options.h"
+#include "support/parse.h"
 #include "support/test.h"
 #include "support/text.h"
 #include "support/words.h"

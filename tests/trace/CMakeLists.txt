@@ -18,14 +18,15 @@ find_program(CLANG clang)
 if(CLANG)
   set(tool ${PROJECT_SOURCE_DIR}/tool)
   file(GLOB readers ${tool}/trace/text/*.c)
-  list(APPEND readers ${tool}/support/memory.c ${tool}/support/message.c)
+  list(APPEND readers ${tool}/support/memory.c ${tool}/support/message.c ${tool}/support/text.c)
   foreach(name decoder ledger map source trace)
     list(APPEND readers ${tool}/trace/${name}.c)
   endforeach()
   set(fuzzer ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/trace_fuzzer)
   add_custom_command(OUTPUT ${fuzzer}
     COMMAND ${CLANG} -O1 -g -D_GNU_SOURCE -I${tool} -fsanitize=fuzzer,address,undefined
-      -fno-sanitize-recover=all ${CMAKE_CURRENT_SOURCE_DIR}/fuzz.c ${readers} -lzstd -lz -o ${fuzzer}
+      -fno-sanitize-recover=all ${CMAKE_CURRENT_SOURCE_DIR}/fuzz.c ${readers} ${TOOL_LIBRARIES_CFLAGS} -lglib-2.0 -lzstd -lz
+      -o ${fuzzer}
     DEPENDS fuzz.c ${readers} croft_tool_trace)
   add_custom_target(trace_fuzz ALL DEPENDS ${fuzzer})
   add_test(NAME trace_fuzz COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/fuzz.sh ${fuzzer} 1000)

@@ -1,10 +1,6 @@
 #include "bench/draw.h"
 
-#include "support/format.h"
-#include "support/memory.h"
 #include "support/random.h"
-
-#include <stdlib.h>
 
 #define PICK(random, ...)                                                                          \
   ((const size_t[]){                                                                               \
@@ -84,32 +80,4 @@ Draw draw_from_seed(uint64_t seed) {
   }
   draw.steps = (size_t)WORK * DRAW_WEIGHT / cost / draw.threads + 1;
   return draw;
-}
-
-static char *describe_site(const CallSite *site) {
-  static const char *const calls[] = {[CALL_MALLOC] = "malloc",
-                                      [CALL_CALLOC] = "calloc",
-                                      [CALL_REALLOC] = "realloc",
-                                      [CALL_ALIGNED] = "posix_memalign"};
-  static const char *const lifetimes[] = {[LIFETIME_STACK] = "on a stack",
-                                          [LIFETIME_QUEUE] = "in a queue",
-                                          [LIFETIME_RANDOM] = "freed at random",
-                                          [LIFETIME_BATCH] = "freed together",
-                                          [LIFETIME_SHARED] = "shared by all threads"};
-  bool range = site->largest > site->smallest;
-  return must_format("%.1f%% %s of %s%s%s, %s %s", 100.0 * (double)site->weight / DRAW_WEIGHT,
-                     calls[site->call], format_bytes((double)site->smallest).text,
-                     range ? " to " : "", range ? format_bytes((double)site->largest).text : "",
-                     format_count((double)site->slots).text, lifetimes[site->lifetime]);
-}
-
-char *draw_describe(const Draw *draw) {
-  char *text = must_format("%zu thread%s", draw->threads, draw->threads == 1 ? "" : "s");
-  for (size_t i = 0; i < draw->site_count; i++) {
-    char *site = describe_site(&draw->sites[i]), *longer = must_format("%s; %s", text, site);
-    free(site);
-    free(text);
-    text = longer;
-  }
-  return text;
 }

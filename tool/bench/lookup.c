@@ -1,7 +1,7 @@
 #include "bench/catalogue.h"
 
 #include "support/format.h"
-#include "support/options.h"
+#include "support/parse.h"
 
 #include <stdio.h>
 #include <string.h>

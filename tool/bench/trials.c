@@ -24,9 +24,9 @@ typedef struct Pairings {
   size_t count;
 } Pairings;
 
-Candidates candidates_of(const Comparison *comparison) {
-  if (comparison->with.count > 0) {
-    return (Candidates){contenders_parse(&comparison->with, classic_names), .chosen = true};
+Candidates candidates_of(const Words *with) {
+  if (with->count > 0) {
+    return (Candidates){contenders_parse(with, classic_names), .chosen = true};
   }
   Contenders all = contenders_installed(), collectors = contenders_installed_collectors();
   for (size_t i = 0; i < collectors.count; i++) {
@@ -216,9 +216,11 @@ static void enter(Trial *trial, const Pairing *pairing, const Words *command) {
   free(name);
 }
 
-static Trial *add_trial(Comparison *comparison, const char *title, const Workload *workload,
+static Trial *add_trial(GArray *trials, const char *title, const Workload *workload,
                         const Case *one, const Candidates *candidates, const Words *settings) {
-  Trial *trial = comparison_add_trial(comparison, title);
+  g_array_set_size(trials, trials->len + 1);
+  Trial *trial = &g_array_index(trials, Trial, trials->len - 1);
+  trial->workload = g_strdup(title);
   trial->reports_figures = true;
   trial->headline = workload->headline;
   trial->repeatable = workload->repeatable;
@@ -241,8 +243,8 @@ static uint64_t count_setting(const Workload *workload, const Words *settings, c
 }
 
 /* Each is named for its seed, so that it can be run again. */
-static void add_draws(Comparison *comparison, const Workload *workload,
-                      const Candidates *candidates, Words *settings) {
+static void add_draws(GArray *trials, const Workload *workload, const Candidates *candidates,
+                      Words *settings) {
   enum { FRESH_SEEDS = 1000000, MOST_SHOWN_WHOLE = 3 };
   uint64_t first = count_setting(workload, settings, "seed");
   uint64_t count = count_setting(workload, settings, "draws");
@@ -250,7 +252,7 @@ static void add_draws(Comparison *comparison, const Workload *workload,
   for (uint64_t seed = first; seed < first + count; seed++) {
     char *title = must_format("%s/%" PRIu64, workload->name, seed);
     environment_set(settings, "seed", strchr(title, '/') + 1);
-    Trial *trial = add_trial(comparison, title, workload, workload->cases, candidates, settings);
+    Trial *trial = add_trial(trials, title, workload, workload->cases, candidates, settings);
     Draw draw = draw_from_seed(seed);
     trial->settings = draw_describe(&draw);
     trial->brief = count > MOST_SHOWN_WHOLE;
@@ -258,7 +260,7 @@ static void add_draws(Comparison *comparison, const Workload *workload,
   }
 }
 
-void add_case(Comparison *comparison, const Workload *workload, const Case *one,
+void add_case(GArray *trials, const Workload *workload, const Case *one,
               const Candidates *candidates, const Words *settings) {
   Words own = {0};
   for (const Parameter *parameter = workload->parameters; parameter->name != NULL; parameter++) {
@@ -271,10 +273,10 @@ void add_case(Comparison *comparison, const Workload *workload, const Case *one,
     prepare(workload, one, &own);
   }
   if (workload->drawn) {
-    add_draws(comparison, workload, candidates, &own);
+    add_draws(trials, workload, candidates, &own);
   } else {
     char *title = case_title(workload, one);
-    add_trial(comparison, title, workload, one, candidates, &own)->settings =
+    add_trial(trials, title, workload, one, candidates, &own)->settings =
         own.count > 0 ? words_join(&own, " ") : NULL;
     free(title);
   }

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "bench/catalogue.h"
-#include "report/comparison.h"
+#include "measure/trial.h"
+
+#include <glib.h>
 
 typedef struct Candidates {
   Contenders contenders;
@@ -10,7 +12,7 @@ typedef struct Candidates {
 } Candidates;
 
 /* The contenders of --with, or else all that are installed. */
-Candidates candidates_of(const Comparison *comparison);
+Candidates candidates_of(const Words *with);
 
 /* Why the case cannot run, or NULL. The caller frees it. */
 char *case_obstacle(const Workload *workload, const Case *one, const Candidates *candidates);
@@ -20,5 +22,5 @@ char *case_title(const Workload *workload, const Case *one);
 
 /* `settings` are the user's, as NAME=VALUE; those that the workload lacks are ignored. This also
  * runs the case's preparation. */
-void add_case(Comparison *comparison, const Workload *workload, const Case *one,
+void add_case(GArray *trials, const Workload *workload, const Case *one,
               const Candidates *candidates, const Words *settings);

@@ -1,54 +1,29 @@
 /* croft info: says what a trace holds. */
 
 #include "cli/command.h"
-#include "support/options.h"
 #include "support/output.h"
 #include "trace/file.h"
 #include "trace/info/summary.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-static const char help[] =
-    "Usage: croft info [OPTION...] FILE\n"
-    "Counts the calls in an allocation trace, finds the peak of live bytes, and shows\n"
-    "how big its blocks are and how long they live.\n"
-    "\n"
-    "FILE comes from croft record, mtrace, heaptrack, the malloc lab, logalloc or CSRI\n"
-    "malloc, and may be compressed with gzip or zstd; - is standard input.\n"
-    "\n"
-    "Options:\n"
-    "  -p, --process PID  count only this process (default: all together)\n"
-    "      --json FILE    also write the figures as JSON; - replaces the text\n"
-    "  -h, --help         show this help\n";
+static Summary summary;
+static TraceRequest request = {.on_event = summary_count, .context = &summary};
+static const char *json_path;
 
-static int info_main(int argc, char **argv) {
-  static const struct option options[] = {{"process", required_argument, NULL, 'p'},
-                                          {"json", required_argument, NULL, 'j'},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {0}};
-  Summary summary = {0};
-  TraceRequest request = {.on_event = summary_count, .context = &summary};
-  const char *json_path = NULL;
-  for (int option; (option = next_option(argc, argv, "p:h", options)) != -1;) {
-    if (option == 'p') {
-      request.pid = option_count("--process", optarg, 1, INT64_MAX);
-    } else if (option == 'j') {
-      json_path = optarg;
-    } else {
-      fputs(help, stdout);
-      return EXIT_SUCCESS;
-    }
-  }
-  const char *path = trace_file_operand(argc - optind, argv + optind);
-  if (json_path != NULL) {
-    output_check(json_path);
-    trace_file_protect(path, json_path);
-  }
+static const Option options[] = {
+    {"process", "PID", "count only this process (default: all together)", 'p',
+     .count = &request.pid, .least = 1, .most = INT64_MAX},
+    {"json", "FILE", "also write the figures as JSON; - replaces the text", .output = &json_path},
+    {0},
+};
+
+static int info_main(char **operands) {
+  const char *path = operands[0];
   summary.trace = trace_file_read(trace_file_open(path), path, &request);
 
   bool is_written = true;
-  if (json_path == NULL || strcmp(json_path, "-") != 0) {
+  if (!output_is_standard(json_path)) {
     summary_print(&summary, stdout);
     is_written = output_close(stdout, "-");
   }
@@ -64,4 +39,13 @@ static int info_main(int argc, char **argv) {
   return is_written ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-const Command info_command = {"info", "Summarise an allocation trace", 72, info_main};
+const Command info_command = {
+    "info",
+    "Summarise an allocation trace",
+    .usage = "FILE",
+    .description = "Counts the calls in an allocation trace, finds the peak of live bytes, and "
+                   "shows how big its blocks are and how long they live.\n" TRACE_FILE_HELP,
+    .options = {options},
+    .operands = OPERANDS_FILE,
+    .run = info_main,
+};

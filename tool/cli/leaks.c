@@ -7,8 +7,8 @@
 #include "support/child.h"
 #include "support/environment.h"
 #include "support/memory.h"
-#include "support/options.h"
 #include "support/output.h"
+#include "support/parse.h"
 #include "symbols/program.h"
 
 #include <errno.h>
@@ -17,26 +17,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static const char help[] =
-    "Usage: croft leaks [OPTION...] [--] PROGRAM [ARGUMENT...]\n"
-    "\n"
-    "Runs a program, and reports the blocks that it, or any process that it starts, can no\n"
-    "longer reach when it exits.\n"
-    "\n"
-    "Options:\n"
-    "  --signal NAME        also report whenever croft gets this signal, such as USR1\n"
-    "  --suppressions FILE  ignore leaks that match a leak:PATTERN line; may be repeated\n"
-    "  --json FILE          also write the report as JSON; - is standard output\n"
-    "  --top N              print the N largest leaks of each process (20)\n"
-    "  --depth N            keep N frames of each stack (32)\n"
-    "  --exit-code N        the exit status if the program succeeds but leaks (23)\n"
-    "  --partial            " PARTIAL_HELP "  -h, --help           print this help\n"
-    "\n"
-    "Example:\n"
-    "  croft leaks --json leaks.json -- ./parser input.txt\n";
-
-/* The status is LeakSanitizer's, which scripts already know. */
-enum { DEFAULT_TOP = 20, DEFAULT_EXIT_CODE = 23, JSON_VERSION = 1 };
+enum { JSON_VERSION = 1 };
 
 typedef struct CheckedProcess {
   LeakRequest request;
@@ -51,7 +32,7 @@ typedef struct LeakRun {
   Words suppressions;
   const char *json_path;
   size_t top;
-  int exit_code;
+  uint64_t exit_code;
   CheckedProcess *processes;
   size_t process_count;
   bool is_unwritten; /* the JSON; the user has been told */
@@ -166,7 +147,13 @@ static void on_signal(void *run) {
   report(run);
 }
 
-static int parse_signal(const char *text) {
+static LeakRun the_run = {.session = {.library = "croft/libcroft-leaks.so",
+                                      .context = &the_run,
+                                      .on_message = on_message,
+                                      .on_signal = on_signal}};
+
+static void parse_signal(const Option *option, const char *text) {
+  (void)option;
   static const int usable[] = {SIGUSR1, SIGUSR2, SIGHUP, SIGINT,  SIGQUIT,
                                SIGTERM, SIGALRM, SIGURG, SIGWINCH};
   const char *name = strncasecmp(text, "SIG", 3) == 0 ? text + 3 : text;
@@ -174,56 +161,36 @@ static int parse_signal(const char *text) {
   bool is_number = parse_count(text, &number);
   for (size_t i = 0; i < COUNT_OF(usable); i++) {
     if (is_number ? number == (uint64_t)usable[i] : !strcasecmp(name, sigabbrev_np(usable[i]))) {
-      return usable[i];
+      the_run.session.signal = usable[i];
+      return;
     }
   }
   usage_error("--signal takes USR1, USR2, HUP, INT, QUIT, TERM, ALRM, URG or WINCH, not '%s'",
               text);
 }
 
-static void read_options(LeakRun *run, int argc, char **argv) {
-  enum { SIGNAL = 256, SUPPRESSIONS, JSON, TOP, DEPTH, EXIT_CODE, PARTIAL };
-  static const struct option options[] = {{"signal", required_argument, NULL, SIGNAL},
-                                          {"suppressions", required_argument, NULL, SUPPRESSIONS},
-                                          {"json", required_argument, NULL, JSON},
-                                          {"top", required_argument, NULL, TOP},
-                                          {"depth", required_argument, NULL, DEPTH},
-                                          {"exit-code", required_argument, NULL, EXIT_CODE},
-                                          {"partial", no_argument, NULL, PARTIAL},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {0}};
-  for (int option; (option = next_option(argc, argv, "+h", options)) != -1;) {
-    switch (option) {
-    case SIGNAL:
-      run->session.signal = parse_signal(optarg);
-      break;
-    case SUPPRESSIONS:
-      suppressions_read(&run->suppressions, optarg);
-      break;
-    case JSON:
-      output_check(run->json_path = optarg);
-      break;
-    case TOP:
-      run->top = option_count("--top", optarg, 0, UINT32_MAX);
-      break;
-    case DEPTH:
-      run->session.depth = option_count("--depth", optarg, 1, MAX_STACK_DEPTH);
-      break;
-    case EXIT_CODE:
-      run->exit_code = (int)option_count("--exit-code", optarg, 0, UINT8_MAX);
-      break;
-    case PARTIAL:
-      run->session.blind_spots.are_accepted = true;
-      break;
-    default:
-      fputs(help, stdout);
-      exit(EXIT_SUCCESS);
-    }
-  }
-  if (optind == argc) {
-    usage_error("no program to run");
-  }
+static void parse_suppressions(const Option *option, const char *path) {
+  (void)option;
+  suppressions_read(&the_run.suppressions, path);
 }
+
+static const Option options[] = {
+    {"signal", "NAME", "also report whenever croft gets this signal, such as USR1",
+     .parse = parse_signal},
+    {"suppressions", "FILE", "ignore leaks that match a leak:PATTERN line; may be repeated",
+     .parse = parse_suppressions},
+    {"json", "FILE", "also write the report as JSON; - is standard output",
+     .output = &the_run.json_path},
+    {"top", "N", "print the N largest leaks of each process", .preset = "20", .count = &the_run.top,
+     .most = UINT32_MAX},
+    {"depth", "N", "keep N frames of each stack", .preset = "32", .count = &the_run.session.depth,
+     .least = 1, .most = MAX_STACK_DEPTH},
+    /* The status is LeakSanitizer's, which scripts already know. */
+    {"exit-code", "N", "the exit status if the program succeeds but leaks", .preset = "23",
+     .count = &the_run.exit_code, .most = UINT8_MAX},
+    PARTIAL_OPTION(&the_run.session.blind_spots.are_accepted),
+    {0},
+};
 
 /* Silence must not pass for a clean result. */
 static void check_searched_at_exit(LeakRun *run, const char *name, int status) {
@@ -242,26 +209,28 @@ static void check_searched_at_exit(LeakRun *run, const char *name, int status) {
   free(ending);
 }
 
-static int leaks_main(int argc, char **argv) {
-  static LeakRun run = {.session = {.library = "croft/libcroft-leaks.so",
-                                    .depth = DEFAULT_DEPTH,
-                                    .context = &run,
-                                    .on_message = on_message,
-                                    .on_signal = on_signal},
-                        .top = DEFAULT_TOP,
-                        .exit_code = DEFAULT_EXIT_CODE};
-  read_options(&run, argc, argv);
-  char *path = must_find_program(argv[optind]);
+static int leaks_main(char **argv) {
+  LeakRun *run = &the_run;
+  char *path = must_find_program(argv[0]);
   Words environment = environment_inherit();
-  int status = session_run(&run.session, path, argv + optind, &environment);
+  int status = session_run(&run->session, path, argv, &environment);
   words_free(&environment);
   free(path);
-  check_searched_at_exit(&run, argv[optind], status);
-  LeakTotals totals = report(&run);
+  check_searched_at_exit(run, argv[0], status);
+  LeakTotals totals = report(run);
   if (status == 0 && totals.direct.blocks + totals.indirect.blocks != 0) {
-    status = W_EXITCODE(run.exit_code, 0);
+    status = W_EXITCODE((int)run->exit_code, 0);
   }
-  session_exit(&run.session, status, !run.is_unwritten);
+  session_exit(&run->session, status, !run->is_unwritten);
 }
 
-const Command leaks_command = {"leaks", "Find the memory that a program has lost", 50, leaks_main};
+const Command leaks_command = {
+    "leaks",
+    "Find the memory that a program has lost",
+    .usage = "[--] PROGRAM [ARGUMENT...]",
+    .description = "Runs a program, and reports the blocks that it, or any process that it starts, "
+                   "can no longer reach when it exits.",
+    .example = "croft leaks --json leaks.json -- ./parser input.txt",
+    .options = {options},
+    .run = leaks_main,
+};

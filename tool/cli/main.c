@@ -1,69 +1,43 @@
 /* The croft command: picks a subcommand. */
 
-#include "cli/command.h"
-#include "support/message.h"
+#include "cli/complete.h"
+#include "cli/help.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#define COMMAND(name) extern const Command name##_command;
-#include "commands.inc"
-#undef COMMAND
-
-static const Command *commands[] = {
-#define COMMAND(name) &name##_command,
-#include "commands.inc"
-#undef COMMAND
-};
-
-enum { COMMAND_COUNT = sizeof commands / sizeof commands[0] };
-
-static int by_rank(const void *a, const void *b) {
-  return (*(const Command *const *)a)->rank - (*(const Command *const *)b)->rank;
-}
-
-static void print_help(FILE *out) {
-  fputs("Usage: croft COMMAND [OPTION...] [ARGUMENT...]\n\n"
-        "Runs programs on Croft's allocator and collector, and measures and inspects them.\n\n"
-        "Commands:\n",
-        out);
-  qsort(commands, COMMAND_COUNT, sizeof commands[0], by_rank);
-  for (size_t i = 0; i < COMMAND_COUNT; i++) {
-    fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+static const Command *must_find_command(const char *name) {
+  const Command *command = command_find(name);
+  if (command == NULL) {
+    usage_error("unknown %s '%s'", name[0] == '-' ? "option" : "command", name);
   }
-  fputs("\n'croft COMMAND --help' describes one; 'croft --version' prints the version.\n", out);
-}
-
-static int run_subcommand(int argc, char **argv) {
-  for (size_t i = 0; i < COMMAND_COUNT; i++) {
-    if (strcmp(argv[0], commands[i]->name) == 0) {
-      message_set_subcommand(argv[0]);
-      return commands[i]->main(argc, argv);
-    }
-  }
-  usage_error("unknown %s '%s'", argv[0][0] == '-' ? "option" : "command", argv[0]);
+  return command;
 }
 
 static int dispatch(int argc, char **argv) {
   if (argc < 2) {
-    print_help(stderr);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    help_print(NULL);
     return EXIT_USAGE;
   }
   const char *word = argv[1];
-  if (strcmp(word, "help") == 0 && argc > 2) {
-    return run_subcommand(2, (char *[]){argv[2], "--help", NULL});
-  }
-  if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0) {
-    print_help(stdout);
-    return EXIT_SUCCESS;
-  }
-  if (strcmp(word, "--version") == 0 || strcmp(word, "-V") == 0) {
+  if (g_str_equal(word, "help") && argc > 2) {
+    help_print(must_find_command(argv[2]));
+  } else if (g_strv_contains((const char *[]){"help", "--help", "-h", NULL}, word)) {
+    help_print(NULL);
+  } else if (g_str_equal(word, "--version") || g_str_equal(word, "-V")) {
     puts("croft " CROFT_VERSION);
-    return EXIT_SUCCESS;
+  } else if (g_str_equal(word, "__complete")) { /* for croft.bash and croft.zsh */
+    complete(argv + 2);
+  } else if (g_str_equal(word, "__manual") && argc == 3) { /* for the build */
+    help_write_manual(argv[2]);
+  } else {
+    return command_run(must_find_command(word), argc - 1, argv + 1);
   }
-  return run_subcommand(argc - 1, argv + 1);
+  return EXIT_SUCCESS;
 }
 
 int main(int argc, char **argv) {

@@ -8,39 +8,13 @@
 #include "profile/watch.h"
 #include "support/format.h"
 #include "support/memory.h"
-#include "support/options.h"
 #include "support/output.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-static const char help[] =
-    "Usage: croft profile [OPTION...] [--] PROGRAM [ARGUMENT...]\n"
-    "       croft profile [OPTION...] --pid PID [--seconds N]\n"
-    "\n"
-    "Runs a program on its usual allocator, samples its allocations, and prints the places that\n"
-    "held the most memory at the peak. For a client of libgc it also says what holds them.\n"
-    "With --pid it samples a process that is running on Croft, and prints the places that grew.\n"
-    "\n"
-    "Options:\n"
-    "  --html FILE        write a page with a flame graph and a table of sites\n"
-    "  -o, --output FILE  write the profile for pprof, or for a later --base\n"
-    "  --folded FILE      write folded stacks for other tools; - is standard output\n"
-    "  --base FILE        show what changed since this earlier profile\n"
-    "  --measure peak|allocated|end\n"
-    "                     which bytes to show (peak; with --pid, end)\n"
-    "  --pid PID          sample this running process\n"
-    "  --seconds N        with --pid: sample for this long\n"
-    "  --interval SIZE    the mean bytes between samples (256K); 1 counts every block\n"
-    "  --top N            print the N largest sites (10)\n"
-    "  --depth N          keep N frames of each stack (64)\n"
-    "  --partial          " PARTIAL_HELP "  -h, --help         print this help\n"
-    "\n"
-    "Example:\n"
-    "  croft profile --html heap.html -- sqlite3 shop.db .dump\n";
-
-enum { DEFAULT_INTERVAL = 256 << 10, DEFAULT_TOP = 10, PROFILE_DEPTH = 64 };
+enum { DEFAULT_INTERVAL = 256 << 10 };
 
 typedef enum ProfileFormat { FORMAT_PPROF, FORMAT_FOLDED, FORMAT_HTML, FORMAT_COUNT } ProfileFormat;
 
@@ -51,9 +25,42 @@ typedef struct ProfileOptions {
   WatchRequest sampling; /* its `pid` is zero for a program that is to be started */
 } ProfileOptions;
 
-static double parse_seconds(const char *text) {
-  return strcmp(text, "0") == 0 ? 0 : option_duration("--seconds", text);
+static ProfileOptions settings = {.measure = MEASURE_COUNT, .sampling.seconds = -1};
+
+static void parse_measure(const Option *option, const char *value) {
+  (void)option;
+  settings.measure = g_str_equal(value, "peak")  ? MEASURE_AT_PEAK
+                     : g_str_equal(value, "end") ? MEASURE_AT_END
+                                                 : MEASURE_ALLOCATED;
 }
+
+static void parse_pid(const Option *option, const char *value) {
+  (void)option;
+  settings.sampling.pid = target_parse(value);
+}
+
+static const Option options[] = {
+    {"html", "FILE", "write a page with a flame graph and a table of sites",
+     .output = &settings.paths[FORMAT_HTML]},
+    {"output", "FILE", "write the profile for pprof, or for a later --base", 'o',
+     .output = &settings.paths[FORMAT_PPROF]},
+    {"folded", "FILE", "write folded stacks for other tools; - is standard output",
+     .output = &settings.paths[FORMAT_FOLDED]},
+    {"base", "FILE", "show what changed since this earlier profile", .text = &settings.base_path},
+    {"measure", "peak|allocated|end", "which bytes to show (default peak; with --pid, end)",
+     .parse = parse_measure},
+    {"pid", "PID", "sample this running process", .parse = parse_pid},
+    {"seconds", "N", "with --pid: sample for this long", .seconds = &settings.sampling.seconds,
+     .allows_zero = true},
+    {"interval", "SIZE", "the mean bytes between samples; 1 counts every block (default 256K)",
+     .size = &settings.sampling.interval, .least = 1, .most = GIB},
+    {"top", "N", "print the N largest sites", .preset = "10", .count = &settings.sampling.top,
+     .most = UINT32_MAX},
+    {"depth", "N", "keep N frames of each stack", .preset = "64", .count = &settings.sampling.depth,
+     .least = 1, .most = MAX_STACK_DEPTH},
+    PARTIAL_OPTION(&settings.is_partial),
+    {0},
+};
 
 static void check_request(ProfileOptions *request, bool has_program) {
   bool is_running = request->sampling.pid != 0;
@@ -69,70 +76,6 @@ static void check_request(ProfileOptions *request, bool has_program) {
   if (request->measure == MEASURE_COUNT) {
     request->measure = is_running ? MEASURE_AT_END : MEASURE_AT_PEAK;
   }
-}
-
-static ProfileOptions read_options(int argc, char **argv) {
-  enum { FOLDED = 256, HTML, BASE, MEASURE, PID, SECONDS, INTERVAL, TOP, DEPTH, PARTIAL };
-  static const struct option options[] = {{"output", required_argument, NULL, 'o'},
-                                          {"folded", required_argument, NULL, FOLDED},
-                                          {"html", required_argument, NULL, HTML},
-                                          {"base", required_argument, NULL, BASE},
-                                          {"measure", required_argument, NULL, MEASURE},
-                                          {"pid", required_argument, NULL, PID},
-                                          {"seconds", required_argument, NULL, SECONDS},
-                                          {"interval", required_argument, NULL, INTERVAL},
-                                          {"top", required_argument, NULL, TOP},
-                                          {"depth", required_argument, NULL, DEPTH},
-                                          {"partial", no_argument, NULL, PARTIAL},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {0}};
-  static const char *const measures[MEASURE_COUNT + 1] = {
-      [MEASURE_ALLOCATED] = "allocated", [MEASURE_AT_END] = "end", [MEASURE_AT_PEAK] = "peak"};
-  ProfileOptions request = {
-      .measure = MEASURE_COUNT,
-      .sampling = {.seconds = -1, .depth = PROFILE_DEPTH, .top = DEFAULT_TOP}};
-  for (int option; (option = next_option(argc, argv, "+ho:", options)) != -1;) {
-    switch (option) {
-    case 'o':
-      output_check(request.paths[FORMAT_PPROF] = optarg);
-      break;
-    case FOLDED:
-      output_check(request.paths[FORMAT_FOLDED] = optarg);
-      break;
-    case HTML:
-      output_check(request.paths[FORMAT_HTML] = optarg);
-      break;
-    case BASE:
-      request.base_path = optarg;
-      break;
-    case MEASURE:
-      request.measure = (Measure)option_choice("--measure", optarg, measures);
-      break;
-    case PID:
-      request.sampling.pid = target_parse(optarg);
-      break;
-    case SECONDS:
-      request.sampling.seconds = parse_seconds(optarg);
-      break;
-    case INTERVAL:
-      request.sampling.interval = option_size("--interval", optarg, 1, GIB);
-      break;
-    case TOP:
-      request.sampling.top = option_count("--top", optarg, 0, UINT32_MAX);
-      break;
-    case DEPTH:
-      request.sampling.depth = option_count("--depth", optarg, 1, MAX_STACK_DEPTH);
-      break;
-    case PARTIAL:
-      request.is_partial = true;
-      break;
-    default:
-      fputs(help, stdout);
-      exit(EXIT_SUCCESS);
-    }
-  }
-  check_request(&request, optind != argc);
-  return request;
 }
 
 /* The pprof file is never a comparison, so that it can be the next base. */
@@ -174,8 +117,9 @@ static void explain_sampling(const Profile *profile, const BlindSpots *spots, co
   }
 }
 
-static int profile_main(int argc, char **argv) {
-  ProfileOptions request = read_options(argc, argv);
+static int profile_main(char **argv) {
+  ProfileOptions request = settings;
+  check_request(&request, argv[0] != NULL);
   const WatchRequest *sampling = &request.sampling;
   static BaseProfile base;
   if (request.base_path != NULL) {
@@ -189,7 +133,7 @@ static int profile_main(int argc, char **argv) {
   if (sampling->pid != 0) {
     watch_profile(&profile, sampling);
   } else {
-    status = profile_launch(&profile, &session, argv + optind);
+    status = profile_launch(&profile, &session, argv);
   }
   note_lost_samples(&profile, &session.blind_spots);
   shown = request.base_path != NULL ? base_compare(&base, &profile, request.measure) : profile;
@@ -198,10 +142,22 @@ static int profile_main(int argc, char **argv) {
     profile_print(stderr, &shown, request.measure, sampling->top);
   }
   if (sampling->pid == 0) {
-    explain_sampling(&profile, &session.blind_spots, argv[optind]);
+    explain_sampling(&profile, &session.blind_spots, argv[0]);
   }
   session_exit(&session, status, written);
 }
 
-const Command profile_command = {"profile", "Show where a program's memory is allocated", 60,
-                                 profile_main};
+const Command profile_command = {
+    "profile",
+    "Show where a program's memory is allocated",
+    .usage = "[--] PROGRAM [ARGUMENT...]\n--pid PID [--seconds N]",
+    .description = "Runs a program on its usual allocator, samples its allocations, and prints the "
+                   "places that held the most memory at the peak. For a client of libgc it also "
+                   "says what holds them.\n"
+                   "With --pid it samples a process that is running on Croft, and prints the "
+                   "places that grew.",
+    .example = "croft profile --html heap.html -- sqlite3 shop.db .dump",
+    .options = {options},
+    .may_lack_operands = true,
+    .run = profile_main,
+};

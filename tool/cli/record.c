@@ -5,9 +5,8 @@
 #include "support/environment.h"
 #include "support/format.h"
 #include "support/memory.h"
-#include "support/options.h"
+#include "support/output.h"
 #include "symbols/program.h"
-#include "trace/file.h"
 #include "trace/record/recording.h"
 
 #include <errno.h>
@@ -18,15 +17,16 @@
 #include <string.h>
 #include <unistd.h>
 
-static const char help[] =
-    "Usage: croft record [OPTION...] [--] PROGRAM [ARGUMENT...]\n"
-    "Runs a program on its own allocator, and writes every allocation call of its\n"
-    "threads and child processes to a trace, for croft info and croft replay.\n"
-    "\n"
-    "Options:\n"
-    "  -o, --output FILE  where to write the trace (default: croft.trace)\n"
-    "  -q, --quiet        say nothing unless something goes wrong\n"
-    "  --partial          " PARTIAL_HELP "  -h, --help         show this help\n";
+static const char *output;
+static bool is_quiet;
+static Session session = {.library = "croft/libcroft-record.so", .outlasts_contact = true};
+
+static const Option options[] = {
+    {"output", "FILE", "where to write the trace", 'o', .preset = "croft.trace", .output = &output},
+    {"quiet", NULL, "say nothing unless something goes wrong", 'q', .flag = &is_quiet},
+    PARTIAL_OPTION(&session.blind_spots.are_accepted),
+    {0},
+};
 
 /* The main thread hears from the program's processes, and a second one drains their rings. */
 typedef struct Drain {
@@ -63,8 +63,7 @@ static const char *processes(unsigned count) {
   return count == 1 ? "process" : "processes";
 }
 
-static void report(const RecordingTotals *totals, BlindSpots *spots, const char *output,
-                   bool is_quiet) {
+static void report(const RecordingTotals *totals, BlindSpots *spots) {
   if (!totals->was_joined) {
     blind_spots_add(spots, "nothing was recorded: the program did not load Croft's recorder");
   } else if (!is_quiet) {
@@ -109,8 +108,7 @@ static pthread_t start_draining(Drain *drain) {
   return thread;
 }
 
-static _Noreturn void record(Session *session, const char *path, char **argv, const char *output,
-                             bool is_quiet) {
+static _Noreturn void record(const char *path, char **argv) {
   Words environment = environment_inherit();
   Drain drain = {.recording = recording_open(&environment)};
   catch_unless_ignored(SIGXFSZ);
@@ -122,7 +120,7 @@ static _Noreturn void record(Session *session, const char *path, char **argv, co
   }
 
   pthread_t drainer = start_draining(&drain);
-  int status = session_run(session, path, argv, &environment);
+  int status = session_run(&session, path, argv, &environment);
   store_release(&drain.has_ended, true);
   recording_wake(drain.recording);
   pthread_join(drainer, NULL);
@@ -135,43 +133,27 @@ static _Noreturn void record(Session *session, const char *path, char **argv, co
     complain("cannot write '%s': %s; the trace can be read up to that point", output,
              strerror(error));
   } else {
-    report(&totals, &session->blind_spots, output, is_quiet);
+    report(&totals, &session.blind_spots);
   }
-  session_exit(session, status, error == 0);
+  session_exit(&session, status, error == 0);
 }
 
-static int record_main(int argc, char **argv) {
-  static const struct option options[] = {{"output", required_argument, NULL, 'o'},
-                                          {"quiet", no_argument, NULL, 'q'},
-                                          {"partial", no_argument, NULL, 'p'},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {0}};
-  const char *output = "croft.trace";
-  bool is_quiet = false;
-  Session session = {.library = "croft/libcroft-record.so", .outlasts_contact = true};
-  for (int option; (option = next_option(argc, argv, "+o:qh", options)) != -1;) {
-    if (option == 'o') {
-      output = optarg;
-    } else if (option == 'q') {
-      is_quiet = true;
-    } else if (option == 'p') {
-      session.blind_spots.are_accepted = true;
-    } else {
-      fputs(help, stdout);
-      return EXIT_SUCCESS;
-    }
-  }
-  if (optind == argc) {
-    usage_error("no program to record");
-  }
+static int record_main(char **argv) {
   if (strcmp(output, "-") == 0) {
     usage_error("the trace cannot go to standard output, which is the program's");
   }
-  char *path = must_find_program(argv[optind]);
-  session_check_program(path, argv[optind]);
-  trace_file_protect(path, output);
-  record(&session, path, argv + optind, output, is_quiet);
+  char *path = must_find_program(argv[0]);
+  session_check_program(path, argv[0]);
+  output_protect(path);
+  record(path, argv);
 }
 
-const Command record_command = {"record", "Write a program's allocation calls to a trace", 70,
-                                record_main};
+const Command record_command = {
+    "record",
+    "Write a program's allocation calls to a trace",
+    .usage = "[--] PROGRAM [ARGUMENT...]",
+    .description = "Runs a program on its own allocator, and writes every allocation call of its "
+                   "threads and child processes to a trace, for croft info and croft replay.",
+    .options = {options},
+    .run = record_main,
+};

@@ -1,12 +1,10 @@
 /* croft replay: compares allocators on the calls of a trace. */
 
 #include "bench/catalogue.h"
-#include "cli/command.h"
-#include "report/comparison.h"
+#include "cli/comparison.h"
 #include "support/format.h"
 #include "support/locate.h"
 #include "support/memory.h"
-#include "support/options.h"
 #include "trace/file.h"
 #include "trace/replay/writer.h"
 
@@ -17,17 +15,13 @@
 #include <string.h>
 #include <unistd.h>
 
-static const char help[] =
-    "Usage: croft replay [OPTION...] FILE\n"
-    "Makes the calls of an allocation trace on each allocator, with its threads and the\n"
-    "hand-overs between them, and compares time, memory and wastage. The classic\n"
-    "allocators take part when --with names them: bsd, gnu, csri, lea.\n"
-    "\n"
-    "FILE comes from croft record, mtrace, heaptrack, the malloc lab, logalloc or CSRI\n"
-    "malloc, and may be compressed with gzip or zstd; - is standard input.\n"
-    "\n"
-    "Options:\n"
-    "  -p, --process PID   replay this process (default: the one that allocates most)\n";
+static uint64_t chosen_pid;
+
+static const Option options[] = {
+    {"process", "PID", "replay this process (default: the one that allocates most)", 'p',
+     .count = &chosen_pid, .least = 1, .most = INT64_MAX},
+    {0},
+};
 
 /* It has no name, so nothing is left behind however the command ends. */
 static FILE *temporary_file(void) {
@@ -132,34 +126,27 @@ static void enter_contenders(Trial *trial, Contenders contenders, FILE *script) 
   free(player);
 }
 
-static int replay_main(int argc, char **argv) {
-  static const struct option options[] = {COMPARISON_OPTIONS,
-                                          {"process", required_argument, NULL, 'p'},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {0}};
-  Comparison comparison = {0};
-  TraceRequest request = {0};
-  for (int option; (option = next_option(argc, argv, "p:h", options)) != -1;) {
-    if (option == 'p') {
-      request.pid = option_count("--process", optarg, 1, INT64_MAX);
-    } else if (!comparison_option(&comparison, option, optarg)) {
-      comparison_print_help(help);
-      return EXIT_SUCCESS;
-    }
-  }
-  const char *path = trace_file_operand(argc - optind, argv + optind);
-  for (size_t i = 0; i < COUNT_OF(comparison.outputs.paths); i++) {
-    trace_file_protect(path, comparison.outputs.paths[i]);
-  }
+static int replay_main(char **operands) {
   Contenders contenders = comparison.with.count != 0
                               ? contenders_parse(&comparison.with, classic_names)
                               : contenders_installed();
-  Trial *trial = comparison_add_trial(&comparison, path);
-  trial->reports_figures = true;
+  Trial trial = {.workload = operands[0], .reports_figures = true};
   FILE *script = temporary_file();
-  enter_contenders(trial, contenders, script);
-  write_script(path, request, script);
-  return comparison_run(&comparison);
+  enter_contenders(&trial, contenders, script);
+  write_script(operands[0], (TraceRequest){.pid = chosen_pid}, script);
+  return comparison_run(&trial, 1);
 }
 
-const Command replay_command = {"replay", "Compare allocators on a trace", 71, replay_main};
+const Command replay_command = {
+    "replay",
+    "Compare allocators on a trace",
+    .usage = "FILE",
+    .description =
+        "Makes the calls of an allocation trace on each allocator, with its threads and the "
+        "hand-overs between them, and compares time, memory and wastage. The classic allocators "
+        "take part when --with names them: bsd, gnu, csri, lea.\n" TRACE_FILE_HELP,
+    .options = {options, comparison_options, output_options},
+    .operands = OPERANDS_FILE,
+    .run = replay_main,
+    .append = comparison_describe_contenders,
+};

@@ -3,7 +3,6 @@
 #include "cli/command.h"
 #include "process/pace.h"
 #include "process/request.h"
-#include "support/options.h"
 #include "support/output.h"
 #include "top/view.h"
 
@@ -11,62 +10,24 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static const char help[] =
-    "Usage: croft top [OPTION...] PID\n"
-    "\n"
-    "Shows where the memory of a process that runs on Croft is, which sizes hold most of it, and\n"
-    "how each has changed. It refreshes until you interrupt it or the process ends.\n"
-    "\n"
-    "Options:\n"
-    "  --every TIME  the time between readings (1s)\n"
-    "  --count N     end after N readings\n"
-    "  --json FILE   write one reading and end; - is standard output\n"
-    "  -h, --help    print this help\n"
-    "\n"
-    "Example:\n"
-    "  croft top $(pidof redis-server)\n";
-
 /* Rates need some time, but the first reading should not keep the user waiting. */
 #define FIRST_SECONDS 0.25
-#define LATER_SECONDS 1.0
 
 typedef struct TopOptions {
-  pid_t pid;
-  double first, later; /* the seconds before each reading */
+  double every;
   uint64_t count;
   const char *json_path;
 } TopOptions;
 
-static TopOptions read_options(int argc, char **argv) {
-  enum { EVERY = 256, COUNT, JSON };
-  static const struct option options[] = {{"every", required_argument, NULL, EVERY},
-                                          {"count", required_argument, NULL, COUNT},
-                                          {"json", required_argument, NULL, JSON},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {0}};
-  TopOptions request = {.first = FIRST_SECONDS, .later = LATER_SECONDS};
-  for (int option; (option = next_option(argc, argv, "h", options)) != -1;) {
-    switch (option) {
-    case EVERY:
-      request.first = request.later = option_duration("--every", optarg);
-      break;
-    case COUNT:
-      request.count = option_count("--count", optarg, 1, UINT32_MAX);
-      break;
-    case JSON:
-      output_check(request.json_path = optarg);
-      break;
-    default:
-      fputs(help, stdout);
-      exit(EXIT_SUCCESS);
-    }
-  }
-  if (request.json_path != NULL && request.count > 1) {
-    usage_error("--json writes one reading, so it cannot go with --count");
-  }
-  request.pid = target_parse_operand(argc - optind, argv + optind);
-  return request;
-}
+static TopOptions request;
+
+static const Option options[] = {
+    {"every", "TIME", "the time between readings", .preset = "1s", .seconds = &request.every},
+    {"count", "N", "end after N readings", .count = &request.count, .least = 1, .most = UINT32_MAX},
+    {"json", "FILE", "write one reading and end; - is standard output",
+     .output = &request.json_path},
+    {0},
+};
 
 /* The process adds up what it allocates only on request. */
 static bool beat(const View *view, uint64_t number) {
@@ -103,9 +64,12 @@ static void show(const View *view, bool is_first) {
   fflush(stdout);
 }
 
-static int top_main(int argc, char **argv) {
-  TopOptions request = read_options(argc, argv);
-  Target target = target_open(request.pid);
+static int top_main(char **operands) {
+  if (request.json_path != NULL && request.count > 1) {
+    usage_error("--json writes one reading, so it cannot go with --count");
+  }
+  double first_wait = command_was_given("every") ? request.every : FIRST_SECONDS;
+  Target target = target_open(target_parse_operand((int)g_strv_length(operands), operands));
   CroftInstances presence = notes_find(&target);
   static Reading first, previous, latest;
   View view = {&target, &presence, &first, &previous, &latest};
@@ -116,7 +80,7 @@ static int top_main(int argc, char **argv) {
   pace_catch_interrupts();
   uint64_t taken = 0, wanted = request.json_path != NULL ? 1 : request.count;
   while ((wanted == 0 || taken < wanted) && !ferror(stdout) &&
-         count_until(&view, latest.time + (taken == 0 ? request.first : request.later))) {
+         count_until(&view, latest.time + (taken == 0 ? first_wait : request.every))) {
     previous = latest;
     if (!reading_take(&target, &presence, &latest)) {
       if (taken == 0) {
@@ -137,4 +101,15 @@ static int top_main(int argc, char **argv) {
   return EXIT_SUCCESS;
 }
 
-const Command top_command = {"top", "Show where a running process's memory is", 62, top_main};
+const Command top_command = {
+    "top",
+    "Show where a running process's memory is",
+    .usage = "PID",
+    .description =
+        "Shows where the memory of a process that runs on Croft is, which sizes hold most of it, "
+        "and how each has changed. It refreshes until you interrupt it or the process ends.",
+    .example = "croft top $(pidof redis-server)",
+    .options = {options},
+    .operands = OPERANDS_OTHER,
+    .run = top_main,
+};

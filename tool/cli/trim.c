@@ -4,47 +4,19 @@
 #include "process/pace.h"
 #include "process/request.h"
 #include "support/format.h"
-#include "support/options.h"
 #include "symbols/notes.h"
 
 #include <stdlib.h>
 
-static const char help[] =
-    "Usage: croft trim [OPTION...] PID\n"
-    "\n"
-    "Makes a process that runs on Croft give its free memory back to the system, and says how\n"
-    "much went. The process does so when it next allocates.\n"
-    "\n"
-    "Options:\n"
-    "  --wait TIME  how long to wait for that (2s); the request stands afterwards\n"
-    "  -h, --help   print this help\n"
-    "\n"
-    "Example:\n"
-    "  croft trim $(pidof redis-server)\n";
-
-#define DEFAULT_WAIT_SECONDS 2.0
 #define POLL_SECONDS 0.01
 
-typedef struct TrimOptions {
-  pid_t pid;
-  double wait;
-} TrimOptions;
+static double wait_seconds;
 
-static TrimOptions read_options(int argc, char **argv) {
-  enum { WAIT = 256 };
-  static const struct option options[] = {
-      {"wait", required_argument, NULL, WAIT}, {"help", no_argument, NULL, 'h'}, {0}};
-  TrimOptions request = {.wait = DEFAULT_WAIT_SECONDS};
-  for (int option; (option = next_option(argc, argv, "h", options)) != -1;) {
-    if (option != WAIT) {
-      fputs(help, stdout);
-      exit(EXIT_SUCCESS);
-    }
-    request.wait = option_duration("--wait", optarg);
-  }
-  request.pid = target_parse_operand(argc - optind, argv + optind);
-  return request;
-}
+static const Option options[] = {
+    {"wait", "TIME", "how long to wait for that; the request stands afterwards", .preset = "2s",
+     .seconds = &wait_seconds},
+    {0},
+};
 
 typedef struct TrimReplies {
   size_t count;
@@ -76,11 +48,10 @@ static double resident_bytes(const Target *target) {
   return (double)(residency.anonymous + residency.files);
 }
 
-static int trim_main(int argc, char **argv) {
-  TrimOptions request = read_options(argc, argv);
-  Target target = target_open(request.pid);
+static int trim_main(char **operands) {
+  Target target = target_open(target_parse_operand((int)g_strv_length(operands), operands));
   Copies allocators = notes_find_allocators(&target);
-  double before = resident_bytes(&target), deadline = pace_now() + request.wait;
+  double before = resident_bytes(&target), deadline = pace_now() + wait_seconds;
   for (size_t i = 0; i < allocators.count; i++) {
     if (!REQUEST_SET(&target, allocators.addresses[i], trim, request_number())) {
       request_fail(&target);
@@ -104,5 +75,14 @@ static int trim_main(int argc, char **argv) {
   return EXIT_SUCCESS;
 }
 
-const Command trim_command = {"trim", "Make a running process give back its free memory", 64,
-                              trim_main};
+const Command trim_command = {
+    "trim",
+    "Make a running process give back its free memory",
+    .usage = "PID",
+    .description = "Makes a process that runs on Croft give its free memory back to the system, "
+                   "and says how much went. The process does so when it next allocates.",
+    .example = "croft trim $(pidof redis-server)",
+    .options = {options},
+    .operands = OPERANDS_OTHER,
+    .run = trim_main,
+};

@@ -3,13 +3,10 @@
 #include "session/session.h"
 #include "support/format.h"
 #include "support/message.h"
-#include "support/options.h"
 #include "symbols/stacks.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-
-enum { HIGHEST_LEVEL = 3 };
 
 static const char *const titles[MISUSE_KIND_COUNT] = {
     [MISUSE_DOUBLE_FREE] = "double free",          [MISUSE_INVALID_FREE] = "invalid free",
@@ -93,12 +90,11 @@ static void on_message(void *found, const Message *message) {
   stack_log_close(&log);
 }
 
-void check_run(const char *level, bool is_partial, const char *path, char **argv,
-               Words *environment) {
+void check_run(size_t level, bool is_partial, const char *path, char **argv, Words *environment) {
   bool found = false;
   Session session = {.library = "croft/libcroft-check.so",
                      .depth = DEFAULT_DEPTH,
-                     .parameter = level ? option_count("--check", level, 1, HIGHEST_LEVEL) : 1,
+                     .parameter = level,
                      .context = &found,
                      .on_message = on_message,
                      .blind_spots.are_accepted = is_partial};

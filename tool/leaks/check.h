@@ -3,7 +3,7 @@
 
 #include "support/words.h"
 
-/* `level` is the option's value, or NULL. Ends the command as the program ended, but with a failure
+/* `level` is from 1 to 3. Ends the command as the program ended, but with a failure
  * if the program succeeded in spite of an error. */
-_Noreturn void check_run(const char *level, bool is_partial, const char *path, char **argv,
+_Noreturn void check_run(size_t level, bool is_partial, const char *path, char **argv,
                          Words *environment);

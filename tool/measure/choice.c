@@ -8,7 +8,7 @@
 
 #include "os/options.h"
 #include "support/memory.h"
-#include "support/options.h"
+#include "support/parse.h"
 #include "support/text.h"
 
 #include <stdlib.h>
@@ -53,7 +53,10 @@ static bool add_setting(Contender *contender, const char *setting) {
     words_add(&contender->settings, setting);
   } else if (collects && strncmp(setting, "divisor=", strlen("divisor=")) == 0) {
     const char *value = strchr(setting, '=') + 1;
-    option_count("divisor", value, 1, LARGEST_DIVISOR);
+    uint64_t divisor;
+    if (!parse_count(value, &divisor) || divisor < 1 || divisor > LARGEST_DIVISOR) {
+      usage_error("divisor needs a whole number from 1 to %d, not '%s'", LARGEST_DIVISOR, value);
+    }
     add_assignment(contender, "GC_FREE_SPACE_DIVISOR", value);
   } else if (collects && strcmp(setting, "incremental") == 0) {
     add_assignment(contender, "GC_ENABLE_INCREMENTAL", "1");

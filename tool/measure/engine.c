@@ -64,7 +64,7 @@ static ScheduleRules make_rules(Engine *engine, const Trial *trial) {
   const Plan *plan = engine->plan;
   double share = weight(plan, trial) / (engine->total_weight - engine->weight_begun);
   ScheduleRules rules = {
-      .warmups = plan->warmups_given ? plan->warmups : !trial->reports_figures,
+      .warmups = plan->warmups_given ? (unsigned)plan->warmups : !trial->reports_figures,
       .least_rounds = plan->usual_least_runs ? plan->usual_least_runs : USUAL_LEAST_ROUNDS,
       .most_rounds = plan->usual_most_runs ? plan->usual_most_runs : USUAL_MOST_ROUNDS,
       .seconds = (engine->seconds - seconds_spent(engine)) * share,
@@ -74,9 +74,9 @@ static ScheduleRules make_rules(Engine *engine, const Trial *trial) {
       .context = engine};
   if (plan->seconds > 0) {
     rules.least_rounds = FEWEST_ROUNDS;
-    rules.most_rounds = plan->runs ? plan->runs : MOST_ROUNDS;
+    rules.most_rounds = plan->runs ? (unsigned)plan->runs : MOST_ROUNDS;
   } else if (plan->runs > 0) {
-    rules.least_rounds = rules.most_rounds = plan->runs;
+    rules.least_rounds = rules.most_rounds = (unsigned)plan->runs;
   }
   if (runs_once(plan, trial)) {
     rules.least_rounds = rules.most_rounds = 1;
@@ -142,7 +142,8 @@ int engine_run(const Plan *plan, const Trial *trials, size_t count, const Observ
 
   bool prepared = true;
   for (size_t i = 0; i < count * repeats && prepared && !runs_interruption(); i++) {
-    prepared = run_trial(&engine, &trials[i / repeats], i % repeats == 0 ? 0 : plan->load);
+    prepared =
+        run_trial(&engine, &trials[i / repeats], i % repeats == 0 ? 0 : (unsigned)plan->load);
   }
   results->interrupted |= results->table_count < count * repeats;
   return runs_interruption() ? 128 + runs_interruption() : prepared ? 0 : EXIT_FAILURE;

@@ -2,14 +2,15 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 typedef struct Plan {
-  unsigned runs;
+  uint64_t runs;
   double seconds; /* the budget for all trials together */
   double timeout; /* for one run */
-  unsigned warmups;
+  uint64_t warmups;
   bool warmups_given;
-  unsigned load; /* repeat every trial beside this many busy processes */
+  uint64_t load; /* repeat every trial beside this many busy processes */
   bool show_output;
 
   /* A subcommand's own defaults, for when the user gives neither runs nor seconds. */

@@ -3,7 +3,7 @@
 #include "process/maps.h"
 #include "process/refusal.h"
 #include "support/memory.h"
-#include "support/options.h"
+#include "support/parse.h"
 #include "support/text.h"
 
 #include <dirent.h>

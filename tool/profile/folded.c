@@ -1,7 +1,7 @@
 #include "profile/formats.h"
 
 #include "support/memory.h"
-#include "support/options.h"
+#include "support/parse.h"
 #include "support/text.h"
 
 #include <inttypes.h>

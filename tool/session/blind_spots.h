@@ -6,8 +6,6 @@
 #include "support/message.h"
 #include "support/words.h"
 
-#define PARTIAL_HELP "succeed even if some of the program's memory cannot be seen\n"
-
 /* Starts as zero, but for its first two members. */
 typedef struct BlindSpots {
   bool are_accepted;   /* by --partial */

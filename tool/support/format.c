@@ -1,7 +1,5 @@
 #include "support/format.h"
 
-#include "support/memory.h"
-
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -29,7 +27,7 @@ Formatted format_number(double value) {
 Formatted format_bytes(double bytes) {
   static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
   size_t unit = 0;
-  for (; fabs(bytes) >= 1023.5 && unit + 1 < COUNT_OF(units); unit++) {
+  for (; fabs(bytes) >= 1023.5 && unit + 1 < sizeof units / sizeof *units; unit++) {
     bytes /= 1024;
   }
   if (unit > 0) {
@@ -43,7 +41,8 @@ Formatted format_bytes(double bytes) {
 Formatted format_seconds(double seconds) {
   static const char *const units[] = {"s", "ms", "us", "ns"};
   size_t unit = 0;
-  for (; seconds != 0 && fabs(seconds) < 0.9995 && unit + 1 < COUNT_OF(units); unit++) {
+  for (; seconds != 0 && fabs(seconds) < 0.9995 && unit + 1 < sizeof units / sizeof *units;
+       unit++) {
     seconds *= 1000;
   }
   return with_unit(seconds, units[unit]);

@@ -1,4 +1,4 @@
-/* Numbers as people read them. */
+/* Numbers as people read them. The workloads link this too, so it does without GLib. */
 #pragma once
 
 #include <stdint.h>

@@ -1,5 +1,8 @@
 #include "support/message.h"
 
+#include "support/text.h"
+
+#include <glib.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,10 +14,10 @@ void message_set_subcommand(const char *name) {
 }
 
 static void print_line(const char *format, va_list arguments) {
+  g_autofree char *raw = g_strdup_vprintf(format, arguments);
+  g_autofree char *line = text_line(raw);
   fflush(stdout);
-  fputs("croft: ", stderr);
-  vfprintf(stderr, format, arguments);
-  fputc('\n', stderr);
+  fprintf(stderr, "croft: %s\n", line);
 }
 
 void complain(const char *format, ...) {

@@ -1,4 +1,5 @@
-/* Messages to the user: one line on standard error, after "croft: ". */
+/* Messages to the user: one line on standard error, after "croft: ". The whole line goes through
+ * text_line, so any name may be put into it. */
 #pragma once
 
 #define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <glib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -26,11 +27,40 @@ static int write_error(const char *path) {
   return 0;
 }
 
+static GSList *claimed; /* the paths that output_check has passed */
+
+static bool is_same_file(const char *one, const char *other) {
+  struct stat first, second;
+  return stat(one, &first) == 0 && stat(other, &second) == 0 && S_ISREG(first.st_mode) &&
+         first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
 void output_check(const char *path) {
+  g_autofree char *whole = g_canonicalize_filename(path, NULL);
+  for (const GSList *each = claimed; each != NULL; each = each->next) {
+    g_autofree char *other = g_canonicalize_filename(each->data, NULL);
+    if ((g_str_equal(whole, other) && !g_str_equal(path, "/dev/null")) ||
+        is_same_file(path, each->data)) {
+      usage_error("two reports cannot both go to '%s'", path);
+    }
+  }
   int error = strcmp(path, "-") == 0 ? 0 : write_error(path);
   if (error != 0) {
     fail(EXIT_USAGE, "cannot write '%s': %s", path, strerror(error));
   }
+  claimed = g_slist_prepend(claimed, g_strdup(path));
+}
+
+void output_protect(const char *input) {
+  for (const GSList *each = claimed; each != NULL; each = each->next) {
+    if (is_same_file(input, each->data)) {
+      usage_error("writing '%s' would destroy '%s', which is an input", (char *)each->data, input);
+    }
+  }
+}
+
+bool output_is_standard(const char *path) {
+  return path != NULL && (g_str_equal(path, "-") || g_str_equal(path, "/dev/stdout"));
 }
 
 FILE *output_open(const char *path) {

@@ -1,63 +1,36 @@
 #include "support/text.h"
 
-#include "support/memory.h"
-
-#include <iconv.h>
+#include <glib.h>
 #include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
-/* The bytes of the printable character at `text`, or zero if there is none. */
-static size_t character_size(iconv_t decoder, const char *text) {
-  enum { LONGEST_CHARACTER = 4, LAST_CHARACTER = 0x10ffff };
-  wchar_t code = 0;
-  char *in = (char *)text, *out = (char *)&code;
-  iconv(decoder, &in, &(size_t){strnlen(text, LONGEST_CHARACTER)}, &out, &(size_t){sizeof code});
-  bool control = (code < ' ' && code != '\n' && code != '\t') || (code >= 0x7f && code < 0xa0);
-  return control || code > LAST_CHARACTER ? 0 : (size_t)(in - text);
+/* The marks that reorder the text around them can make one name pass for another. */
+static bool steers(gunichar code) {
+  return g_unichar_iscntrl(code) || (code >= 0x202a && code <= 0x202e) ||
+         (code >= 0x2066 && code <= 0x2069);
 }
 
 char *text_printable(const char *text) {
-  char *result = must_allocate(strlen(text) + 1, sizeof "\\xNN");
-  char *end = result;
-  iconv_t decoder = iconv_open("WCHAR_T", "UTF-8");
-  if (decoder == (iconv_t)-1) {
-    fail(EXIT_FAILURE, "out of memory");
-  }
-  for (const char *next = text; *next != '\0';) {
-    size_t size = character_size(decoder, next);
-    if (size == 0) {
-      end += sprintf(end, "\\x%02x", (unsigned char)*next++);
+  GString *result = g_string_new(NULL);
+  while (*text != '\0') {
+    gunichar code = g_utf8_get_char_validated(text, -1);
+    if (g_unichar_validate(code) && (!steers(code) || code == '\n' || code == '\t')) {
+      g_string_append_unichar(result, code);
+      text = g_utf8_next_char(text);
     } else {
-      end = mempcpy(end, next, size);
-      next += size;
+      g_string_append_printf(result, "\\x%02x", (unsigned char)*text++);
     }
   }
-  iconv_close(decoder);
-  return result;
+  return g_string_free(result, FALSE);
 }
 
 char *text_line(const char *text) {
-  char *result = text_printable(text);
-  for (char *next = result; (next = strpbrk(next, "\n\t")) != NULL;) {
-    *next = ' ';
-  }
-  return result;
+  return g_strdelimit(text_printable(text), "\n\t", ' ');
 }
 
 size_t text_length(const char *text) {
-  size_t length = 0;
-  for (; *text != '\0'; text++) {
-    length += ((unsigned char)*text & 0xc0) != 0x80;
-  }
-  return length;
+  return (size_t)g_utf8_strlen(text, -1);
 }
 
 size_t text_prefix_size(const char *text, size_t count) {
-  size_t size = 0;
-  while (text[size] != '\0' && (((unsigned char)text[size] & 0xc0) == 0x80 || count-- > 0)) {
-    size++;
-  }
-  return size;
+  return (size_t)(g_utf8_offset_to_pointer(text, (glong)MIN(count, text_length(text))) - text);
 }

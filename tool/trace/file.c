@@ -6,25 +6,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
-
-const char *trace_file_operand(int count, char **operands) {
-  if (count == 0) {
-    usage_error("no trace to read");
-  }
-  if (count > 1) {
-    usage_error("one trace at a time: '%s' follows '%s'", operands[1], operands[0]);
-  }
-  return operands[0];
-}
-
-void trace_file_protect(const char *input, const char *output) {
-  struct stat in, out;
-  if (output != NULL && stat(input, &in) == 0 && stat(output, &out) == 0 && S_ISREG(in.st_mode) &&
-      in.st_dev == out.st_dev && in.st_ino == out.st_ino) {
-    usage_error("writing '%s' would destroy '%s'", output, input);
-  }
-}
 
 FILE *trace_file_open(const char *path) {
   FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rbe");

@@ -3,11 +3,9 @@
 
 #include "trace/trace.h"
 
-/* The only operand. Any other number of them ends the command. */
-const char *trace_file_operand(int count, char **operands);
-
-/* Ends the command if writing `output`, which may be NULL, would destroy `input`. */
-void trace_file_protect(const char *input, const char *output);
+#define TRACE_FILE_HELP                                                                            \
+  "FILE comes from croft record, mtrace, heaptrack, the malloc lab, logalloc or CSRI malloc, and " \
+  "may be compressed with gzip or zstd; - is standard input."
 
 /* "-" is standard input. A file that cannot be opened ends the command. */
 FILE *trace_file_open(const char *path);

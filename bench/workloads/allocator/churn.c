@@ -1,9 +1,10 @@
 /* A table of slots, in which each step replaces the block of a random one. */
-#include "support/message.h"
 #include "workloads/allocator/blocks.h"
 #include "workloads/allocator/jobs.h"
 #include "workloads/child/laps.h"
 #include "workloads/child/sizes.h"
+
+#include <err.h>
 
 typedef struct Churn {
   void **slots;
@@ -80,7 +81,7 @@ static void *make_aligned(size_t size, Random *random) {
   size_t alignment = choice == 0 ? 4096 : (size_t)32 << choice % 3;
   void *block = NULL;
   if (posix_memalign(&block, alignment, size) == 0 && (uintptr_t)block % alignment != 0) {
-    fail(EXIT_FAILURE, "a block is not aligned to %zu bytes", alignment);
+    errx(EXIT_FAILURE, "a block is not aligned to %zu bytes", alignment);
   }
   return block_stamp(block, size);
 }
@@ -96,7 +97,7 @@ static void *make_zeroed(size_t size, Random *random) {
   for (size_t end = size; end > sizeof size; end /= 2) {
     char *entry = &block[random_between(random, end / 2, end - 1)];
     if (*entry != 0) {
-      fail(EXIT_FAILURE, "calloc returned memory that is not zero");
+      errx(EXIT_FAILURE, "calloc returned memory that is not zero");
     }
     *entry = 1;
   }

@@ -1,9 +1,10 @@
 /* Runs a draw; see draw.h. */
 #include "bench/draw.h"
-#include "support/message.h"
 #include "support/random.h"
 #include "workloads/allocator/blocks.h"
 #include "workloads/allocator/jobs.h"
+
+#include <err.h>
 
 /* The blocks that one thread keeps from one call site. */
 typedef struct LiveBlocks {
@@ -46,7 +47,7 @@ static void *allocate_at(const CallSite *site, Random *random) {
   case CALL_ALIGNED:
     if (posix_memalign(&block, site->alignment, size) == 0 &&
         ((uintptr_t)block & (site->alignment - 1)) != 0) {
-      fail(EXIT_FAILURE, "a block is not aligned to %zu bytes", site->alignment);
+      errx(EXIT_FAILURE, "a block is not aligned to %zu bytes", site->alignment);
     }
     break;
   }

@@ -4,11 +4,11 @@
  * replaces part of the cache, with blocks of that phase's sizes. Then they exit, a pool of lasting
  * threads closes the sessions, and a quiet spell follows. Phases repeat in cycles, so that a late
  * part of the run can be held against an early one. */
-#include "support/message.h"
 #include "workloads/allocator/blocks.h"
 #include "workloads/allocator/jobs.h"
 #include "workloads/child/sizes.h"
 
+#include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
@@ -150,7 +150,7 @@ static double resident_now(void) {
   char text[128] = "", *second;
   int file = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
   if (file < 0 || read(file, text, sizeof text - 1) <= 0) {
-    fail(EXIT_FAILURE, "cannot read /proc/self/statm: %s", strerror(errno));
+    errx(EXIT_FAILURE, "cannot read /proc/self/statm: %s", strerror(errno));
   }
   close(file);
   strtoul(text, &second, 10);
@@ -211,7 +211,7 @@ uint64_t run_service(void) {
     pool[i] = (PoolThread){.service = &service, .index = i};
     int error = pthread_create(&pool[i].id, NULL, close_sessions, &pool[i]);
     if (error != 0) {
-      fail(EXIT_FAILURE, "cannot start a thread: %s", strerror(error));
+      errx(EXIT_FAILURE, "cannot start a thread: %s", strerror(error));
     }
   }
   RssTotals quarters[QUARTERS] = {0};

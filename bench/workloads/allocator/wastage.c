@@ -1,8 +1,9 @@
 /* The two space experiments of 1995, on the process's malloc or on a classic allocator. */
 #include "classic/classic.h"
-#include "support/message.h"
 #include "workloads/allocator/blocks.h"
 #include "workloads/allocator/jobs.h"
+
+#include <err.h>
 
 /* The heap under test, and its books. */
 typedef struct TestedHeap {
@@ -16,7 +17,7 @@ static TestedHeap heap_open(uint32_t first_break) {
   if (name[0] != '\0') {
     heap.classic = classic_open(name, first_break);
     if (heap.classic == NULL) {
-      fail(EXIT_FAILURE, "cannot make a heap for the classic allocator '%s'", name);
+      errx(EXIT_FAILURE, "cannot make a heap for the classic allocator '%s'", name);
     }
   }
   return heap;

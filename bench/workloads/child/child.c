@@ -1,8 +1,8 @@
 #include "workloads/child/child.h"
 
 #include "bench/catalogue.h"
-#include "support/message.h"
 
+#include <err.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
@@ -53,7 +53,7 @@ __attribute__((format(printf, 1, 2))) static void print(const char *format, ...)
   int length = vsnprintf(line, sizeof line, format, arguments);
   va_end(arguments);
   if (write(STDOUT_FILENO, line, (size_t)length) != length) {
-    fail(EXIT_FAILURE, "cannot write the report: %s", strerror(errno));
+    errx(EXIT_FAILURE, "cannot write the report: %s", strerror(errno));
   }
 }
 
@@ -96,7 +96,7 @@ uint64_t run_threads(size_t count, uint64_t (*body)(size_t index, void *shared),
     threads[i] = (WorkloadThread){.body = body, .index = i, .shared = shared};
     int error = pthread_create(&threads[i].id, &attributes, thread_main, &threads[i]);
     if (error != 0) {
-      fail(EXIT_FAILURE, "cannot start thread %zu of %zu: %s", i + 1, count, strerror(error));
+      errx(EXIT_FAILURE, "cannot start thread %zu of %zu: %s", i + 1, count, strerror(error));
     }
   }
   pthread_attr_destroy(&attributes);
@@ -113,21 +113,21 @@ static void check_settings(void) {
     char expected[128];
     const char *value = setting(parameter->name);
     if (!parameter_accepts(parameter, value, expected, sizeof expected)) {
-      fail(EXIT_FAILURE, "%s must be %s, not '%s'", parameter->name, expected, value);
+      errx(EXIT_FAILURE, "%s must be %s, not '%s'", parameter->name, expected, value);
     }
   }
 }
 
 int child_main(const WorkloadFunction *jobs, int argc, char **argv) {
   if (argc < 2) {
-    fail(EXIT_FAILURE, "`croft bench` runs this program, as: %s WORKLOAD [NAME=VALUE...]", argv[0]);
+    errx(EXIT_FAILURE, "`croft bench` runs this program, as: %s WORKLOAD [NAME=VALUE...]", argv[0]);
   }
   const WorkloadFunction *job = jobs;
   while (job->workload != NULL && strcmp(job->workload, argv[1]) != 0) {
     job++;
   }
   if (job->workload == NULL) {
-    fail(EXIT_FAILURE, "this program has no workload '%s'", argv[1]);
+    errx(EXIT_FAILURE, "this program has no workload '%s'", argv[1]);
   }
   workload = workload_find(job->workload);
   settings = argv + 2;

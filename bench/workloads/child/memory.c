@@ -1,7 +1,6 @@
 #include "workloads/child/child.h"
 
-#include "support/message.h"
-
+#include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
@@ -19,14 +18,14 @@ void *scratch(size_t count, size_t size) {
   void *memory =
       mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
   if (memory == MAP_FAILED) {
-    fail(EXIT_FAILURE, "cannot map %zu bytes: %s", bytes, strerror(errno));
+    errx(EXIT_FAILURE, "cannot map %zu bytes: %s", bytes, strerror(errno));
   }
   scratch_bytes += bytes;
   return memory;
 }
 
 void out_of_memory(void) {
-  fail(EXIT_FAILURE, "out of memory");
+  errx(EXIT_FAILURE, "out of memory");
 }
 
 typedef struct SmapsTotals {
@@ -53,7 +52,7 @@ static size_t without_scratch(size_t bytes) {
 Resident resident(void) {
   int file = open("/proc/self/smaps", O_RDONLY | O_CLOEXEC);
   if (file < 0) {
-    fail(EXIT_FAILURE, "cannot open /proc/self/smaps: %s", strerror(errno));
+    errx(EXIT_FAILURE, "cannot open /proc/self/smaps: %s", strerror(errno));
   }
   SmapsTotals totals = {0};
   char chunk[4096];

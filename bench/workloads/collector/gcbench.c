@@ -1,9 +1,9 @@
 /* The tree-building benchmark of Ellis, Kovac and Boehm. gcbench.scm does the same in Scheme. */
-#include "support/message.h"
 #include "workloads/child/child.h"
 #include "workloads/collector/constants.h"
 #include "workloads/collector/jobs.h"
 
+#include <err.h>
 #include <gc/gc.h>
 #include <stdlib.h>
 
@@ -77,7 +77,7 @@ uint64_t run_gcbench(void) {
     intact = intact && array[i] == (double)i;
   }
   if (!intact) {
-    fail(EXIT_FAILURE, "the collector damaged data that was still in use");
+    errx(EXIT_FAILURE, "the collector damaged data that was still in use");
   }
   return nodes_made;
 }

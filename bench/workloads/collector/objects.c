@@ -1,8 +1,8 @@
 /* Heaps that are not trees: large blocks, strings, one long list, tables, finalized objects. */
-#include "support/message.h"
 #include "workloads/child/sizes.h"
 #include "workloads/collector/jobs.h"
 
+#include <err.h>
 #include <gc/gc.h>
 #include <stdlib.h>
 #include <string.h>
@@ -65,7 +65,7 @@ uint64_t run_gc_large(void) {
     BoxedArray *array = *slot = pointers_new(1 + length);
     if (array->length != 0 || array->items[length / 2] != NULL ||
         array->items[length - 1] != NULL) {
-      fail(EXIT_FAILURE, "GC_malloc returned memory that is not zero");
+      errx(EXIT_FAILURE, "GC_malloc returned memory that is not zero");
     }
     array->length = length;
     array->items[length / 2] = array->items[length - 1] = box_new(step);
@@ -155,7 +155,7 @@ uint64_t run_gc_finalizers(void) {
   for (size_t step = setting_count("steps"); step > 0; step--) {
     size_t i = random_below(&random, count);
     if (handles[i] != NULL && *weak[i] != handles[i]) {
-      fail(EXIT_FAILURE, "a weak reference to a live object was cleared");
+      errx(EXIT_FAILURE, "a weak reference to a live object was cleared");
     }
     sum += handles[i] != NULL ? *handles[i] : 0;
     handles[i] = box_new(step);

@@ -1,11 +1,11 @@
 /* Short-lived trees beside long-lived ones. */
-#include "support/message.h"
 #include "support/random.h"
 #include "workloads/child/child.h"
 #include "workloads/child/laps.h"
 #include "workloads/child/tree.h"
 #include "workloads/collector/jobs.h"
 
+#include <err.h>
 #include <gc/gc.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -58,7 +58,7 @@ uint64_t run_gc_trees(void) {
   for (size_t i = 1; i < count; i++) {
     int error = GC_pthread_create(&threads[i], NULL, build_beside_kept, &sums[i]);
     if (error != 0) {
-      fail(EXIT_FAILURE, "cannot start thread %zu of %zu: %s", i + 1, count, strerror(error));
+      errx(EXIT_FAILURE, "cannot start thread %zu of %zu: %s", i + 1, count, strerror(error));
     }
   }
   build_beside_kept(&sums[0]);

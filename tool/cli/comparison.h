@@ -1,0 +1,22 @@
+/* A whole comparison, from its options to its reports: what compare, bench and replay share. */
+#pragma once
+
+#include "cli/command.h"
+#include "cli/outputs.h"
+#include "measure/plan.h"
+#include "measure/trial.h"
+
+typedef struct Comparison {
+  Words with; /* the values of --with, for contenders_parse; empty if there were none */
+  Plan plan;
+} Comparison;
+
+/* The options fill it in. */
+extern Comparison comparison;
+extern const Option comparison_options[];
+
+void comparison_describe_contenders(const Page *page);
+
+/* Measures, prints and writes the reports, and returns the exit status. When interrupted it still
+ * does all that, and returns 128 + the signal. */
+int comparison_run(Trial *trials, size_t count);

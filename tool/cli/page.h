@@ -1,0 +1,11 @@
+/* Writing the parts of a page of help to standard output, for a terminal or for man. */
+#pragma once
+
+typedef struct Page {
+  void (*heading)(const char *title);
+  void (*prose)(const char *paragraphs); /* a line for each */
+  void (*entry)(const char *term, const char *meaning);
+  void (*verbatim)(const char *lines);
+} Page;
+
+extern const Page terminal_page, manual_page;
