@@ -8,3 +8,7 @@ foreach(name croft_alloc croft_alloc_dynamic)
 endforeach()
 target_compile_definitions(croft_alloc_dynamic PUBLIC CROFT_DYNAMIC_TLS)
 target_sources(croft_alloc_dynamic PRIVATE ../stack/unwind.c) # It has such storage too.
+
+# The command surveys other processes with the library's own code.
+add_library(croft_survey STATIC EXCLUDE_FROM_ALL observe/survey.c)
+target_link_libraries(croft_survey PRIVATE croft_embedded)

@@ -1,4 +1,4 @@
-/* Which loaded object an address belongs to. Neither call allocates or changes errno. */
+/* Which loaded object an address belongs to. No call here allocates or changes errno. */
 #pragma once
 
 #include "os/base.h"
@@ -12,6 +12,13 @@ typedef struct CodeObject {
 
 /* Takes no lock with glibc 2.35 or later; otherwise the loader's. */
 bool code_find(uintptr_t address, CodeObject *object);
+
+/* The contents of the object's note of this name and type, or NULL. */
+const void *code_note(const CodeObject *object, const char *name, uint32_t type, size_t *size);
+
+/* Stores the path of the object's file, absolute if that can be had, and returns its length. It
+ * takes at most PATH_MAX bytes, and no NUL. */
+size_t code_path(const CodeObject *object, char *path);
 
 /* Whether the eight bytes at `address` can be read. It costs a system call. */
 bool os_readable(uintptr_t address);

@@ -4,13 +4,11 @@
 #include "os/memory.h"
 #include "stack/unwind.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <limits.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 /* A stack is known by its hash alone, which saves reading its frames on every allocation. Among a
  * million stacks, the chance that any two share 64 bits is 3 in 100 million. */
@@ -43,25 +41,43 @@ size_t stack_depot_capacity(void) {
 
 void stack_depot_start(StackDepot *depot, void *memory, size_t capacity, size_t extra) {
   ((StackLog *)memory)->used = sizeof(StackLog);
-  depot->capacity = capacity;
+  depot->capacity = depot->committed = capacity;
   depot->extra = extra;
   store_release(&depot->log, memory);
 }
 
-static bool start_privately(StackDepot *depot) {
-  size_t capacity = stack_depot_capacity();
-  void *memory = mmap(NULL, capacity, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (memory != MAP_FAILED) {
-    stack_depot_start(depot, memory, capacity, 0);
+bool stack_depot_start_privately(StackDepot *depot, size_t capacity, size_t extra) {
+  void *memory = os_reserve(capacity);
+  while (memory == NULL && capacity > MIB) { /* a limit on locked memory counts all of it */
+    capacity = align_up(capacity / 4, LARGEST_PAGE);
+    memory = os_reserve(capacity);
   }
-  return memory != MAP_FAILED;
+  if (memory == NULL) {
+    return false;
+  }
+  if (!os_commit(memory, LARGEST_PAGE)) {
+    os_unmap(memory, capacity);
+    return false;
+  }
+  stack_depot_start(depot, memory, capacity, extra);
+  depot->committed = LARGEST_PAGE;
+  return true;
 }
 
 /* Room for the next entry, which `publish` then adds to the log. */
-static void *reserve(const StackDepot *depot, size_t size) {
+static void *reserve(StackDepot *depot, size_t size) {
   size_t used = depot->log->used;
-  return size <= depot->capacity - used ? (char *)depot->log + used : NULL;
+  if (size > depot->capacity - used) {
+    return NULL;
+  }
+  if (used + size > depot->committed) {
+    size_t end = min_size(align_up(used + size + used / 4, LARGEST_PAGE), depot->capacity);
+    if (!os_commit((char *)depot->log + depot->committed, end - depot->committed)) {
+      return NULL;
+    }
+    depot->committed = end;
+  }
+  return (char *)depot->log + used;
 }
 
 static void publish(StackLog *log, LogEntry *entry, LogEntryKind kind, size_t size) {
@@ -70,31 +86,21 @@ static void publish(StackLog *log, LogEntry *entry, LogEntryKind kind, size_t si
   store_release(&log->used, log->used + entry->size);
 }
 
-/* Stores at most PATH_MAX bytes and no NUL, and returns how many. */
-static size_t write_path(char *path, const char *name) {
-  if (name[0] == '\0') {
-    ssize_t length = readlink("/proc/thread-self/exe", path, PATH_MAX);
-    if (length > 0) {
-      return (size_t)length;
-    }
-    name = program_invocation_name;
-  }
-  long folder = name[0] != '/' && strchr(name, '/') ? syscall(SYS_getcwd, path, PATH_MAX) : 0;
-  size_t start = folder > 0 ? (size_t)folder : 0, length = strnlen(name, PATH_MAX - start);
-  if (start != 0) {
-    path[start - 1] = '/';
-  }
-  memcpy(path + start, name, length);
-  return start + length;
-}
-
 static void log_object(StackDepot *depot, const CodeObject *object) {
   ObjectEntry *entry = reserve(depot, sizeof(ObjectEntry) + PATH_MAX + sizeof(uint64_t));
   if (entry == NULL) {
     return;
   }
   *entry = (ObjectEntry){.start = object->start, .end = object->end, .bias = object->bias};
-  size_t length = write_path(entry->path, object->name);
+  size_t id_size = 0;
+  const void *id = code_note(object, "GNU", NT_GNU_BUILD_ID, &id_size);
+  if (id != NULL && id_size <= BUILD_ID_MAX) {
+    memcpy(entry->build_id, id, id_size);
+    entry->build_id_size = id_size;
+  }
+  size_t length = code_path(object, entry->path);
+  /* What follows must be zero again, and finding the path may have left some bytes there. */
+  memset(entry->path + length, 0, strnlen(entry->path + length, PATH_MAX - length));
   publish(depot->log, &entry->entry, ENTRY_OBJECT, sizeof(ObjectEntry) + length + 1);
   depot->object_count %= COUNT_OF(depot->objects);
   depot->objects[depot->object_count].start = object->start;
@@ -185,7 +191,8 @@ static NOINLINE StackId add(StackDepot *depot, const uintptr_t *frames, size_t d
                             uint64_t hash) {
   int saved = errno;
   lock_acquire(&depot->lock);
-  bool started = depot->log != NULL || start_privately(depot);
+  bool started =
+      depot->log != NULL || stack_depot_start_privately(depot, stack_depot_capacity(), 0);
   StackId id = started ? insert(depot, frames, depth, hash) : 0;
   lock_release(&depot->lock);
   errno = saved;

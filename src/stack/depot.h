@@ -11,6 +11,7 @@ typedef struct StackDepot {
   Lock lock;
   StackLog *log;     /* under the lock, like the rest */
   size_t capacity;   /* of the log, in bytes */
+  size_t committed;  /* how much of that is writable */
   size_t extra;      /* zeroed bytes after each stack's frames */
   StackTable *table; /* read without the lock */
   uint32_t unloads;  /* how many there had been when `objects` was last emptied */
@@ -25,6 +26,9 @@ size_t stack_depot_capacity(void);
 
 /* Makes a zeroed mapping the log. */
 void stack_depot_start(StackDepot *depot, void *memory, size_t capacity, size_t extra);
+
+/* Reserves a log of up to `capacity` bytes, which takes memory as it grows. */
+bool stack_depot_start_privately(StackDepot *depot, size_t capacity, size_t extra);
 
 /* Returns the stack's id, or zero if there is no room for it. Keeps errno. */
 StackId stack_depot_put(StackDepot *depot, const uintptr_t *frames, size_t depth);

@@ -5,7 +5,7 @@
 
 #include "os/base.h"
 
-enum { MAX_STACK_DEPTH = 128 };
+enum { MAX_STACK_DEPTH = 128, BUILD_ID_MAX = 32 };
 
 /* An entry's distance from the log's start, in words. Zero stands for an unknown stack. */
 typedef uint32_t StackId;
@@ -30,7 +30,9 @@ typedef struct LogEntry {
 typedef struct ObjectEntry {
   LogEntry entry;
   uint64_t start, end, bias;
-  char path[];
+  uint8_t build_id[BUILD_ID_MAX];
+  uint64_t build_id_size; /* zero if it has none */
+  char path[];            /* absolute, where that can be had */
 } ObjectEntry;
 
 typedef struct StackEntry {

@@ -9,7 +9,7 @@ MappingTotals mapping_totals;
 
 /* A treap by address, whose priorities are hashes of the addresses. */
 static Lock tree_lock;
-static Mapping *tree;
+Mapping *mapping_tree;
 
 /* Anyone, atomically: mappings that were made without the lock, linked by `next`. */
 static Mapping *unlisted;
@@ -29,7 +29,7 @@ static uint64_t priority(const Mapping *mapping) {
 }
 
 static void insert(Mapping *added) {
-  Mapping **place = &tree;
+  Mapping **place = &mapping_tree;
   while (*place != NULL && priority(*place) > priority(added)) {
     place = &(*place)->child[(uintptr_t)added > (uintptr_t)*place];
   }
@@ -63,7 +63,7 @@ static void enter(Mapping *mapping) {
 
 static bool withdraw(const Mapping *mapping) {
   lock_tree();
-  Mapping **place = &tree;
+  Mapping **place = &mapping_tree;
   while (*place != NULL && *place != mapping) {
     place = &(*place)->child[(uintptr_t)mapping > (uintptr_t)*place];
   }
@@ -88,7 +88,7 @@ Mapping *mapping_find(const void *address) {
   }
   size_t page = os_page_size();
   lock_tree();
-  Mapping *node = tree;
+  Mapping *node = mapping_tree;
   while (node != NULL && (uintptr_t)address - (uintptr_t)node >= page + node->size) {
     node = node->child[(uintptr_t)address > (uintptr_t)node];
   }

@@ -20,6 +20,7 @@ typedef struct MappingTotals {
 } MappingTotals;
 
 extern HIDDEN MappingTotals mapping_totals;
+extern HIDDEN Mapping *mapping_tree; /* the root, for the survey */
 
 void *mapping_block(const Mapping *mapping);
 

@@ -2,13 +2,14 @@
 
    The command reads and writes this memory from outside. To ask for something it writes its
    request, then `attention`, and then zero to the limit of malloc's fast path. That diverts the
-   next allocation to the slow path, where remote.c acts and opens the fast path again. */
+   next allocation to the slow path, where watch.c acts and opens the fast path again. */
 #pragma once
 
+#include "alloc/observe/survey.h"
 #include "os/published.h"
 
 /* To be raised whenever a structure that the command reads changes. */
-enum { ALLOCATOR_LAYOUT = 1 };
+enum { ALLOCATOR_LAYOUT = 2 };
 
 /* Counting and sampling go on for this long after their beat last changed, so that they end by
    themselves if the command is killed. A beat of zero ends them at once. */
@@ -40,17 +41,10 @@ typedef struct RemoteReply {
   uintptr_t log;          /* the StackLog, or zero */
 } RemoteReply;
 
-/* One of the allocator's own variables. The size catches a layout that changed unannounced. */
-typedef struct RemoteObject {
-  const void *address;
-  size_t size;
-} RemoteObject;
-
 typedef struct PublishedAllocator {
   PublishedHeader header;
   RemoteRequest request;
   RemoteReply reply;
   size_t *fast_limit;
-  RemoteObject arenas, metadata_arena, page_heaps, page_heap_count, page_source, mapping_totals,
-      registry, no_cache, class_info;
+  SurveyRoots roots;
 } PublishedAllocator;

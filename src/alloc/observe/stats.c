@@ -1,7 +1,6 @@
 #include "alloc/observe/stats.h"
 
-#include "alloc/arena/mapping.h"
-#include "alloc/arena/metadata.h"
+#include "alloc/observe/watch.h"
 #include "alloc/thread/registry.h"
 #include "os/message.h"
 
@@ -16,67 +15,33 @@ enum { COPY_DESCRIPTOR_MIN = 256 };
 static int copy = -1;
 static struct stat copied;
 
-static void add_arenas(croft_stats *stats) {
-  lock_acquire(&arenas_lock);
-  for (size_t id = 0; id < arenas_end(); id++) {
-    const Arena *arena = arenas[id];
-    if (arena == &metadata_arena) {
-      stats->global_locks += load_relaxed(&arena->visits);
-    } else if (arena != NULL) {
-      for (SizeClass size_class = 1; size_class < SLAB_CLASSES_END; size_class++) {
-        stats->in_use += load_relaxed(&arena->classes[size_class].out);
-      }
-      stats->arenas += !arena->is_private;
-      stats->arena_locks += load_relaxed(&arena->visits);
-    }
-  }
-  lock_release(&arenas_lock);
-}
-
-static void add_page_heaps(croft_stats *stats) {
-  FOR_EACH_PAGE_HEAP(heap) {
-    for (size_t i = 0; i < COUNT_OF(heap->extent_bytes); i++) {
-      stats->in_use += load_relaxed(&heap->extent_bytes[i]);
-    }
-    stats->idle += load_relaxed(&heap->idle);
-    stats->arena_locks += load_relaxed(&heap->visits);
-  }
-}
-
-static void add_caches(croft_stats *stats) {
-  registry_lock();
-  FOR_EACH_CACHE(cache) {
-    stats->cached += cache_bytes(cache);
-  }
-  stats->threads = registry.attached;
-  stats->global_locks += registry.visits;
-  registry_unlock();
-}
-
+/* The locks are taken only to keep first-class heaps and caches from going. */
 croft_stats stats_gather(void) {
-  croft_stats stats = {0};
-  size_t metadata_extents = 0;
+  Survey survey = {.roots = &alloc_published.roots};
   gate_enter();
-  add_arenas(&stats);
-  add_page_heaps(&stats);
-  add_caches(&stats);
-  size_t metadata = metadata_bytes(&metadata_extents);
+  lock_acquire(&arenas_lock);
+  survey_arenas(&survey, arenas_end());
+  lock_release(&arenas_lock);
+  registry_lock();
+  survey_caches(&survey);
+  registry_unlock();
   gate_leave();
-  stats.mapped = load_relaxed(&mapping_totals.bytes);
-  stats.mappings = load_relaxed(&mapping_totals.count);
-  /* Other threads go on meanwhile, so the parts are made to fit the whole. */
-  size_t pages = excess_of(load_relaxed(&page_source.held), stats.mapped + metadata);
-  stats.idle = min_size(stats.idle, pages);
-  size_t out = min_size(excess_of(stats.in_use, metadata_extents), pages - stats.idle);
-  stats.cached = min_size(stats.cached, out);
-  stats.in_use = out - stats.cached + stats.mapped;
-  stats.holes = pages - stats.idle - out;
-  stats.held = pages + stats.mapped;
-  stats.peak_held = max_size(stats.held, excess_of(load_relaxed(&page_source.peak), metadata));
-  stats.purged = load_relaxed(&page_source.purged);
-  stats.address_space = load_relaxed(&page_source.mapped) + stats.mapped;
-  stats.global_locks += load_relaxed(&page_source.visits) + load_relaxed(&mapping_totals.visits);
-  return stats;
+  survey_finish(&survey);
+  const HeapSums *sums = &survey.sums;
+  return (croft_stats){.in_use = sums->live,
+                       .cached = sums->cached,
+                       .holes = sums->holes,
+                       .idle = sums->idle,
+                       .held = sums->held,
+                       .peak_held = sums->peak_held,
+                       .purged = sums->purged,
+                       .mapped = sums->mapped,
+                       .mappings = sums->mapping_count,
+                       .address_space = sums->address_space,
+                       .threads = sums->thread_count,
+                       .arenas = sums->arena_count,
+                       .arena_locks = sums->arena_visits,
+                       .global_locks = sums->global_visits};
 }
 
 static double mib(size_t bytes) {

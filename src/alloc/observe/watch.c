@@ -1,6 +1,6 @@
 #include "alloc/observe/watch.h"
 
-#include "alloc/arena/mapping.h"
+#include "alloc/observe/survey_roots.h"
 #include "alloc/purge/reclaim.h"
 #include "alloc/thread/registry.h"
 
@@ -15,20 +15,10 @@ enum { INTERVAL_LEAST = 256, INTERVAL_MOST = 256 << 10, BATCH_SAMPLES = 64 };
 
 enum { DEPTH_FROM_START = 64 };
 
-#define OBJECT(name) .name = {&(name), sizeof(name)}
-
 __attribute__((used)) PublishedAllocator alloc_published = {
     .header = {CROFT_VERSION, ALLOCATOR_LAYOUT},
     .fast_limit = &alloc_fast_limit,
-    OBJECT(arenas),
-    OBJECT(metadata_arena),
-    OBJECT(page_heaps),
-    OBJECT(page_heap_count),
-    OBJECT(page_source),
-    OBJECT(mapping_totals),
-    OBJECT(registry),
-    OBJECT(no_cache),
-    OBJECT(class_info),
+    .roots = SURVEY_ROOTS,
 };
 
 PUBLISH(PUBLISHED_ALLOCATOR, alloc_published);
