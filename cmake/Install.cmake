@@ -90,7 +90,6 @@ install(FILES docs/man/croft.3 DESTINATION share/man/man3)
 
 if(TARGET croft_tool)
   install(TARGETS croft_tool DESTINATION bin)
-  install(FILES ${CROFT_PRIVATE_LIBDIR}/workloads/gcbench.scm DESTINATION lib/croft/workloads)
   install(FILES ${CROFT_PRIVATE_LIBDIR}/libcroft-gc.so DESTINATION lib/croft)
   install(FILES tool/cli/croft.bash
     DESTINATION share/bash-completion/completions RENAME croft)

@@ -1,6 +1,7 @@
 /* Everything that the catalogue offers can be run, and does the same work whoever serves it. */
 #include "bench/catalogue.h"
 #include "bench/draw.h"
+#include "bench/story.h"
 #include "support/shell.h"
 
 #include <stdio.h>
@@ -11,7 +12,7 @@
 static const char BRIEFLY[] =
     "steps=300 ticks=3000 messages=3000 documents=300 rounds=3 depth=8 stretch-depth=10 "
     "kept-depth=8 doubles=1000 bytes=1M iterations=50 threads=3 wait=0.02 blocks=500 "
-    "requests=1000 writes=100 duration=0";
+    "requests=1000 writes=100 duration=0 rows=500";
 
 static const char *or_empty(const char *text) {
   return text != NULL ? text : "";
@@ -62,7 +63,7 @@ TEST(all_rows_of_a_table_agree_on_the_system_and_on_croft) {
 TEST(every_parameter_can_take_its_least_value) {
   for (const Workload *workload = workloads; workload->name != NULL; workload++) {
     for (const Parameter *each = workload->parameters; each->name != NULL; each++) {
-      if (each->kind != PARAMETER_CHOICE) {
+      if (each->kind != PARAMETER_CHOICE && workload->program != NULL) {
         checksum_of(shell("\"$BUILD\"/lib/croft/workloads/%s %s %s target-time=1ms %s=%.15g",
                           workload->program, workload->name, BRIEFLY, each->name, each->least));
       }
@@ -101,7 +102,8 @@ TEST(only_the_relro_program_has_its_constants_made_read_only) {
 }
 
 TEST(no_program_has_a_run_path) {
-  Outcome run = shell("readelf -d \"$BUILD\"/lib/croft/workloads/co*");
+  Outcome run =
+      shell("readelf -d \"$BUILD\"/lib/croft/workloads/coll* \"$BUILD\"/lib/croft/workloads/cont*");
   assert_contains(run.out, "[libgc.so.1]");
   assert_lacks(run.out, "PATH)");
 }
@@ -172,6 +174,40 @@ TEST(draws_do_the_same_work_on_the_system_and_on_croft) {
                       checksum_of(shell(draws, "LD_PRELOAD=\"$BUILD\"/lib/libcroft.so")));
 }
 
+TEST(stories_cover_every_kind_of_phase_within_their_bytes) {
+  unsigned kinds = 0;
+  for (uint64_t seed = 1; seed <= 1000; seed++) {
+    Story story = story_from_seed(seed, 96 << 20);
+    for (const StoryPhase *phase = story.phases; phase < story.phases + story.phase_count;
+         phase++) {
+      assert_in_range(phase->bytes, 12 << 20, 96 << 20);
+      assert_in_range(phase->size, 16, phase->bytes + 64);
+      kinds |= 1U << phase->kind;
+    }
+  }
+  assert_int_equal(kinds, (1U << PHASE_KIND_COUNT) - 1);
+}
+
+TEST(stories_do_the_same_work_on_the_system_and_on_croft) {
+  const char *stories = "for seed in $(seq 30); do %s \"$BUILD\"/lib/croft/workloads/allocator "
+                        "stories seed=$seed bytes=2M || exit; done";
+  assert_string_equal(checksum_of(shell(stories, "MALLOC_PERTURB_=85")),
+                      checksum_of(shell(stories, "LD_PRELOAD=\"$BUILD\"/lib/libcroft.so")));
+}
+
+TEST(one_stall_is_the_longest_call_and_no_percentile) {
+  shell_write("slow.c", "#include <unistd.h>\n void *__libc_malloc(size_t); int calls;"
+                        "void *malloc(size_t size) {"
+                        "  if (++calls == 100) usleep(300000); return __libc_malloc(size); }");
+  Outcome run = shell("cc -shared -fPIC slow.c -o slow.so && LD_PRELOAD=./slow.so "
+                      "\"$BUILD\"/lib/croft/workloads/allocator stalls threads=1 steps=50000");
+  double percentile, longest, busy;
+  assert_int_equal(sscanf(run.out, "call_p9999_s=%lf longest_call_s=%lf longest_call_cpu_s=%lf",
+                          &percentile, &longest, &busy),
+                   3);
+  assert_true(longest >= 0.3 && percentile > 0 && percentile < longest && busy < longest);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(all_rows_of_a_table_agree_on_the_system_and_on_croft),
@@ -186,6 +222,9 @@ int main(void) {
       cmocka_unit_test(cases_that_the_user_made_alike_run_once),
       cmocka_unit_test(draws_are_well_formed_and_cover_every_call_and_lifetime),
       cmocka_unit_test(draws_do_the_same_work_on_the_system_and_on_croft),
+      cmocka_unit_test(stories_cover_every_kind_of_phase_within_their_bytes),
+      cmocka_unit_test(stories_do_the_same_work_on_the_system_and_on_croft),
+      cmocka_unit_test(one_stall_is_the_longest_call_and_no_percentile),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,23 +1,10 @@
 #include "bench/catalogue.h"
 
-#define PARAMETERS(...)                                                                            \
-  .parameters = (const Parameter[]) {                                                              \
-    __VA_ARGS__, {                                                                                 \
-      0                                                                                            \
-    }                                                                                              \
-  }
-#define CASES(...)                                                                                 \
-  .cases = (const Case[]) {                                                                        \
-    __VA_ARGS__, {                                                                                 \
-      0                                                                                            \
-    }                                                                                              \
-  }
-#define VARIANTS(...)                                                                              \
-  .variants = (const Variant[]) {                                                                  \
-    __VA_ARGS__, {                                                                                 \
-      0                                                                                            \
-    }                                                                                              \
-  }
+/* clang-format off */
+#define PARAMETERS(...) .parameters = (const Parameter[]){__VA_ARGS__, {0}}
+#define CASES(...) .cases = (const Case[]){__VA_ARGS__, {0}}
+#define VARIANTS(...) .variants = (const Variant[]){__VA_ARGS__, {0}}
+/* clang-format on */
 
 #define COUNT(name, preset, least, most, summary)                                                  \
   { name, summary, #preset, PARAMETER_COUNT, least, most, NULL }
@@ -37,6 +24,9 @@
   BYTES("smallest", smallest, 8, "the smallest block"),                                            \
       BYTES("largest", largest, 8, "the largest block"),                                           \
       CHOICE("spread", spread, "even doublings", "what is equally likely: sizes, or doublings")
+#define SEEDS                                                                                      \
+  COUNT("seed", 0, 0, 1e15, "the first draw's seed; 0 for a new one each time"),                   \
+      COUNT("draws", 20, 1, 1000, "how many, with consecutive seeds")
 #define CONTAINER(preset, length)                                                                  \
   CHOICE("container", preset, "vector list deque map mixed", "what to fill"),                      \
       COUNT("length", length, 1, 1e8, "how many values go into it"), THREADS(8)
@@ -140,10 +130,19 @@ const Workload workloads[] = {
 
   /* An allocator's speed. */
   {"drawn", "workloads whose threads, sizes, lifetimes, sharing and calls a seed decides",
-   ON_ALLOCATORS, .drawn = true, .cases = one_case,
-   PARAMETERS(COUNT("seed", 0, 0, 1e15, "the first draw's seed; 0 for a new one each time"),
-              COUNT("draws", 20, 1, 1000, "how many, with consecutive seeds"),
-              COUNT("steps", 0, 0, 1e12, "for each thread; 0 to suit the draw"))},
+   ON_ALLOCATORS, .drawn = DRAWN_SITES, .cases = one_case,
+   PARAMETERS(SEEDS, COUNT("steps", 0, 0, 1e12, "for each thread; 0 to suit the draw"))},
+
+  {"stories", "drawn programs that fill memory in phases: arrays, records, caches, images",
+   ON_ALLOCATORS, .drawn = DRAWN_STORY, .cases = one_case,
+   PARAMETERS(SEEDS, BYTES("bytes", 96M, 1 << 16, "the most that one phase holds"))},
+
+  {"programs", "Python, Perl and Lua on large data",
+   .variants = allocators,
+   PARAMETERS(COUNT("rows", 300000, 1, 1e9, "how large the data is")),
+   CASES({"python", .program = "orders.py", .interpreter = "python3"},
+         {"perl", .program = "log.pl", .interpreter = "perl"},
+         {"lua", .program = "columns.lua", .interpreter = "lua5.4"})},
 
   {"churn", "replace the block in a random slot, over and over",
    ON_ALLOCATORS, .by_default = true,
@@ -199,6 +198,11 @@ const Workload workloads[] = {
   {"tail-latency", "the slowest laps of 16 steps, while a heap grows and churns",
    ON_ALLOCATORS, .headline = "p999_s", .cases = one_case,
    PARAMETERS(STEPS(1000000), SLOTS(50000), SIZES(16, 16K, "doublings"))},
+
+  {"stalls", "the longest malloc or free, and the 99.99th percentile, in a busy process",
+   ON_ALLOCATORS, .headline = "call_p9999_s",
+   PARAMETERS(THREADS(2), STEPS(300000), SLOTS(40000), SIZES(16, 64K, "doublings")),
+   CASES(CASE("busy", NULL), CASE("many-threads", "threads=2000 steps=300"))},
 
   /* An allocator and threads. */
   {"cross-thread", "one thread allocates and another frees",

@@ -57,6 +57,9 @@ typedef struct Variant {
   const char *program;     /* replaces the workload's and the case's; may be NULL */
 } Variant;
 
+/* What a seed decides: nothing, a Draw or a Story. */
+typedef enum Drawing { NOT_DRAWN, DRAWN_SITES, DRAWN_STORY } Drawing;
+
 typedef struct Workload {
   const char *name;
   const char *summary; /* one line for --list */
@@ -65,7 +68,7 @@ typedef struct Workload {
    * for time and peak memory. */
   const char *headline;
   bool repeatable; /* its headline is the same every time, so one run is enough */
-  bool drawn;      /* it has a table for each of `draws` seeds, from `seed` on */
+  Drawing drawn;   /* if so, it has a table for each of `draws` seeds, from `seed` on */
   bool by_default; /* part of a bare `croft bench` */
   const Parameter *parameters;
   const Case *cases;

@@ -2,10 +2,6 @@
 
 #include "support/random.h"
 
-#define PICK(random, ...)                                                                          \
-  ((const size_t[]){                                                                               \
-      __VA_ARGS__})[random_below(random, sizeof((size_t[]){__VA_ARGS__}) / sizeof(size_t))]
-
 enum {
   MOST_LIVE_BYTES = 64 << 20, /* at one site, in all threads together */
   MOST_SLOTS = 1 << 18,       /* likewise, so that a run fills them a few times over */
@@ -13,20 +9,11 @@ enum {
   LARGEST_FILLED = 16 << 10,  /* beyond this, filling would take all the time */
 };
 
-/* Neighbouring seeds must give unrelated draws, which the generator alone does not. */
-static Random random_from_seed(uint64_t seed) {
-  Random random = {seed};
-  for (int i = 0; i < 4; i++) {
-    random.state ^= random_bits(&random);
-  }
-  return random;
-}
-
 /* As in real programs, most sites ask for small blocks, and many for one size only. */
 static void draw_sizes(CallSite *site, Random *random) {
-  size_t most = PICK(random, 64, 128, 256, 256, 1 << 10, 4 << 10, 32 << 10, 512 << 10);
+  size_t most = RANDOM_PICK(random, 64, 128, 256, 256, 1 << 10, 4 << 10, 32 << 10, 512 << 10);
   site->smallest = random_scale_free(random, most / 16 > 8 ? most / 16 : 8, most);
-  site->largest = site->smallest * PICK(random, 1, 1, 2, 4, 16);
+  site->largest = site->smallest * RANDOM_PICK(random, 1, 1, 2, 4, 16);
 }
 
 static size_t typical_size(const CallSite *site) {
@@ -36,9 +23,10 @@ static size_t typical_size(const CallSite *site) {
 static CallSite draw_site(Random *random, size_t threads) {
   CallSite site = {0};
   draw_sizes(&site, random);
-  site.call = (AllocationCall)PICK(random, CALL_MALLOC, CALL_MALLOC, CALL_MALLOC, CALL_MALLOC,
-                                   CALL_MALLOC, CALL_CALLOC, CALL_REALLOC, CALL_ALIGNED);
-  site.alignment = PICK(random, 32, 64, 64, 256, 4096);
+  site.call =
+      (AllocationCall)RANDOM_PICK(random, CALL_MALLOC, CALL_MALLOC, CALL_MALLOC, CALL_MALLOC,
+                                  CALL_MALLOC, CALL_CALLOC, CALL_REALLOC, CALL_ALIGNED);
+  site.alignment = RANDOM_PICK(random, 32, 64, 64, 256, 4096);
   site.lifetime =
       (Lifetime)random_below(random, threads > 1 ? LIFETIME_SHARED + 1 : LIFETIME_SHARED);
   site.filled = random_below(random, 2) == 0 && site.largest <= LARGEST_FILLED;
@@ -60,7 +48,7 @@ static size_t step_cost(const CallSite *site) {
 
 Draw draw_from_seed(uint64_t seed) {
   Random random = random_from_seed(seed);
-  Draw draw = {.threads = PICK(&random, 1, 1, 1, 1, 2, 2, 3, 4, 8, 16)};
+  Draw draw = {.threads = RANDOM_PICK(&random, 1, 1, 1, 1, 2, 2, 3, 4, 8, 16)};
   draw.site_count = random_between(&random, 1, MOST_CALL_SITES);
 
   /* Costly sites are used less often, so that no single one hides the rest. */

@@ -39,6 +39,3 @@ typedef struct Draw {
 
 /* The same seed gives the same draw on every machine. */
 Draw draw_from_seed(uint64_t seed);
-
-/* "2 threads; 61% malloc 16-48 B, up to 4,096 in a queue; ...". The caller frees it. */
-char *draw_describe(const Draw *draw);

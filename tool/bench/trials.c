@@ -1,6 +1,6 @@
 #include "bench/trials.h"
 
-#include "bench/draw.h"
+#include "bench/describe.h"
 #include "support/child.h"
 #include "support/environment.h"
 #include "support/locate.h"
@@ -253,8 +253,13 @@ static void add_draws(GArray *trials, const Workload *workload, const Candidates
     char *title = must_format("%s/%" PRIu64, workload->name, seed);
     environment_set(settings, "seed", strchr(title, '/') + 1);
     Trial *trial = add_trial(trials, title, workload, workload->cases, candidates, settings);
-    Draw draw = draw_from_seed(seed);
-    trial->settings = draw_describe(&draw);
+    if (workload->drawn == DRAWN_STORY) {
+      Story story = story_from_seed(seed, count_setting(workload, settings, "bytes"));
+      trial->settings = story_describe(&story);
+    } else {
+      Draw draw = draw_from_seed(seed);
+      trial->settings = draw_describe(&draw);
+    }
     trial->brief = count > MOST_SHOWN_WHOLE;
     free(title);
   }

@@ -15,6 +15,12 @@ uint64_t run_start_up(void);
 /* drawn.c */
 uint64_t run_drawn(void);
 
+/* story.c */
+uint64_t run_story(void);
+
+/* stalls.c */
+uint64_t run_stalls(void);
+
 /* service.c */
 uint64_t run_service(void);
 

@@ -10,6 +10,8 @@ static const WorkloadFunction jobs[] = {
     {"start-up", run_start_up},
     {"service", run_service},
     {"drawn", run_drawn},
+    {"stories", run_story},
+    {"stalls", run_stalls},
     {"churn", run_churn},
     {"large-churn", run_large_churn},
     {"tail-latency", run_tail_latency},
