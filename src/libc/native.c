@@ -21,8 +21,7 @@ const char *croft_version(void) {
 bool croft_set_option(const char *name, const char *value) {
   bool is_valid = options_set(name, value);
   idle_reconsider();
-  background_wake();
-  background_start();
+  background_reconsider();
   return is_valid;
 }
 

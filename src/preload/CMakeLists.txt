@@ -2,6 +2,7 @@
 add_library(croft_entry OBJECT
   entry/functions.c entry/heaps.c entry/jemalloc.c entry/next.c entry/operators.c)
 target_link_libraries(croft_entry PUBLIC croft_os)
+target_sources(croft_entry INTERFACE $<TARGET_OBJECTS:croft_loader_wrappers>)
 
 # What every inspector has: Croft's own allocation functions, and the link to the command.
 add_library(croft_inspector OBJECT capture.c channel.c entry/native.c exec.c lifecycle.c)

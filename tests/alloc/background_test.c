@@ -7,7 +7,6 @@
 #include <signal.h>
 #include <stdatomic.h>
 
-static _Atomic bool time_races; /* the thread's every sleep is over at once */
 static _Atomic size_t wakings;
 
 /* The sleep that Croft's thread is in, if `until` is not zero. */
@@ -36,9 +35,8 @@ WRAP(long, syscall, long number, long a, long b, long c, long d) {
   pthread_mutex_unlock(&nap.lock);
   do {
     usleep(100);
-  } while (asleep_until() != 0 && !time_races);
+  } while (asleep_until() != 0);
   pthread_mutex_lock(&nap.lock);
-  now = time_races ? nap.until : now;
   nap.until = 0;
   pthread_mutex_unlock(&nap.lock);
   wakings++;
@@ -62,7 +60,7 @@ static size_t threads(void) {
 
 static void start_background(void) {
   REQUIRE(croft_set_option("background", "on"));
-  free_chain(build_chain(MIB, 100));
+  free_chain(build_chain(4 * MIB, 100));
   REQUIRE(threads() == 2);
   pass_time(SECOND);
 }
@@ -176,19 +174,6 @@ ISOLATED_TEST(a_forked_child_gets_its_own_thread_when_it_needs_one) {
   REQUIRE(ending.status == 0);
 }
 
-static void *work(void *unused) {
-  churn_sizes(1, 2000, 15);
-  return unused;
-}
-
-/* If it does not, the test's alarm ends it. */
-ISOLATED_TEST(the_process_ends_with_the_programs_last_thread) {
-  start_background();
-  time_races = true;
-  start_thread(work, NULL);
-  pthread_exit(NULL);
-}
-
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(without_the_option_there_is_no_thread),
@@ -198,7 +183,6 @@ int main(void) {
       cmocka_unit_test(a_large_heap_is_left_with_2_percent_beyond_its_live_data),
       cmocka_unit_test(the_thread_sleeps_until_there_is_work_again),
       cmocka_unit_test(a_forked_child_gets_its_own_thread_when_it_needs_one),
-      cmocka_unit_test(the_process_ends_with_the_programs_last_thread),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

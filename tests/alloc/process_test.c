@@ -4,18 +4,6 @@
 #include <string.h>
 
 #define PRELOAD "env LD_PRELOAD=$BUILD/lib/libcroft.so "
-#define EXPORTS "| awk '$2 ~ /^[A-Z]$/ {print $3}' | LC_ALL=C sort "
-
-TEST(the_libraries_export_the_listed_symbols_and_no_others) {
-  const char *list = "$SOURCE/tests/alloc/symbols.txt";
-  assert_status(shell("nm -D --defined-only $BUILD/lib/libcroft.so " EXPORTS "| diff - %s", list),
-                0);
-  assert_status(shell("nm --defined-only $BUILD/lib/libcroft.a " EXPORTS "| diff - %s", list), 0);
-  assert_status(shell("grep ^croft_ %s >own && nm -D --defined-only "
-                      "$BUILD/lib/libcroft-prefixed.so " EXPORTS "| diff - own",
-                      list),
-                0);
-}
 
 TEST(the_library_needs_only_libc_and_little_thread_storage) {
   Outcome needed =
@@ -45,9 +33,8 @@ TEST(new_throws_in_a_plug_in_of_a_c_program) {
                       "done\n");
 }
 
-TEST(a_deep_bound_librarys_blocks_go_back_to_the_c_library) {
-  assert_string_equal(shell(PRELOAD "alloc_host deep $BUILD/tests/liballoc_plugin.so").out,
-                      "done\n");
+TEST(a_block_of_the_c_librarys_goes_back_to_it) {
+  assert_string_equal(shell("alloc_host late $BUILD/lib/libcroft.so").out, "done\n");
 }
 
 TEST(a_bad_option_is_named_once_and_the_program_runs) {
@@ -116,13 +103,12 @@ TEST(stress_ng_verifies_its_blocks_across_threads) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      cmocka_unit_test(the_libraries_export_the_listed_symbols_and_no_others),
       cmocka_unit_test(the_library_needs_only_libc_and_little_thread_storage),
       cmocka_unit_test(the_library_can_be_loaded_into_a_threaded_process),
       cmocka_unit_test(a_plug_in_that_holds_the_archive_can_be_unloaded_before_its_threads_end),
       cmocka_unit_test(a_plug_in_may_have_large_thread_local_data_of_its_own),
       cmocka_unit_test(new_throws_in_a_plug_in_of_a_c_program),
-      cmocka_unit_test(a_deep_bound_librarys_blocks_go_back_to_the_c_library),
+      cmocka_unit_test(a_block_of_the_c_librarys_goes_back_to_it),
       cmocka_unit_test(a_bad_option_is_named_once_and_the_program_runs),
       cmocka_unit_test(statistics_appear_even_if_the_program_closes_standard_error),
       cmocka_unit_test(a_program_starts_under_a_small_address_limit),

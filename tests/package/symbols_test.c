@@ -11,7 +11,14 @@ static void assert_keeps_promises(const char *library, const char *soname, const
 }
 
 TEST(the_allocator_exports_what_it_promised_and_no_more) {
-  assert_keeps_promises("libcroft.so", "[libcroft.so.0]", "croft.txt malloc.txt");
+  assert_keeps_promises("libcroft.so", "[libcroft.so.0]", "croft.txt malloc.txt wrappers.txt");
+}
+
+TEST(the_archive_defines_the_same_but_for_the_wrappers) {
+  assert_status(shell("nm -g --defined-only -j \"$BUILD\"/lib/libcroft.a | grep '^[^:]*[^:]$' |"
+                      "sort >defined && (cd \"$SOURCE\"/tests/package/symbols &&"
+                      "sort croft.txt malloc.txt) | diff - defined"),
+                0);
 }
 
 TEST(the_prefixed_build_exports_only_croft_names) {
@@ -21,6 +28,7 @@ TEST(the_prefixed_build_exports_only_croft_names) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(the_allocator_exports_what_it_promised_and_no_more),
+      cmocka_unit_test(the_archive_defines_the_same_but_for_the_wrappers),
       cmocka_unit_test(the_prefixed_build_exports_only_croft_names),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -101,7 +101,7 @@ void *alloc_serve(Heap *heap, Request request) {
     upkeep_after_interval();
     if (heap == NULL && request.size <= CLASS_MAX && request_alignment(request) == 1 &&
         local_has_cache() && bin_pop(&local.cache->bins[class_of(request.size)], &block)) {
-      background_notify();
+      background_thread_notify();
       return cleared(block, request);
     }
   }
@@ -110,6 +110,7 @@ void *alloc_serve(Heap *heap, Request request) {
     block = likely(block != NULL) ? block : take_after_reclaiming(heap, request);
     gate_leave();
     upkeep_after_miss();
+    background_start();
   } else {
     block = mapping_create_unlocked(request);
   }

@@ -23,7 +23,7 @@ static void in_parent(void) {
 
 static void in_child(void) {
   registry_forget_other_threads();
-  background_reset();
+  background_thread_reset();
   local.countdown = local_has_cache() ? INTERVAL_BYTES : 0;
   if (local.closed_gate) {
     gate_open();
@@ -38,7 +38,7 @@ void alloc_start(char **environment) {
   started = true;
   options_load_from(environment);
   os_prepare_barrier();
-  background_reset();
+  background_prepare(watch_attend);
   local.countdown = 0;
   pthread_atfork(before_fork, in_parent, in_child);
   if (options.profile) {
@@ -50,7 +50,7 @@ void alloc_start(char **environment) {
 }
 
 void alloc_stop(void) {
-  background_stop();
+  background_thread_stop();
   registry_stop_watching_exits();
 }
 

@@ -34,8 +34,7 @@ static void look_at_clock(void) {
     cache_age(cache, now);
   }
   /* Where there is a background thread, the program's own are spared the system calls. */
-  uint32_t background = load_relaxed(&background_state);
-  if (background != BACKGROUND_WORKING && background != BACKGROUND_ASLEEP) {
+  if (!background_thread_is_running()) {
     reclaim_expired(now, false);
   }
   gate_leave();
@@ -45,10 +44,7 @@ void upkeep_after_interval(void) {
   local.countdown = local_has_cache() ? INTERVAL_BYTES : 0;
   if (local_has_cache()) {
     look_at_clock();
-    /* Never from free, which glibc calls under a lock that pthread_create needs. */
-    if (unlikely(background_is_missing()) && local.depth == 0 && !local.closed_gate) {
-      background_start();
-    }
+    background_start();
   }
 }
 

@@ -11,7 +11,7 @@ static inline void upkeep_after_miss(void) {
   if (unlikely(load_relaxed(&page_heap_is_over_quota))) {
     upkeep_enforce_allowance();
   }
-  background_notify();
+  background_thread_notify();
 }
 
 /* Both look at the clock, and apply the rule of retention if a tick has passed. The first is for

@@ -1,55 +1,54 @@
 #include "preload/entry/next.h"
 
-#include <dlfcn.h>
-#include <errno.h>
+#include "os/redirect.h"
 
-/* Before glibc 2.34 dlsym itself allocates, and copes with a refusal. Returns false for that call.
- */
-static COLD bool look_up(void) {
-  static __thread volatile bool looking;
-  if (looking) {
-    return false;
-  }
-  looking = true;
-  int saved_errno = errno;
-  NextAllocator found = {
-      .malloc = dlsym(RTLD_NEXT, "malloc"),
-      .calloc = dlsym(RTLD_NEXT, "calloc"),
-      .realloc = dlsym(RTLD_NEXT, "realloc"),
-      .memalign = dlsym(RTLD_NEXT, "memalign"),
-      .free = dlsym(RTLD_NEXT, "free"),
-      .usable_size = dlsym(RTLD_NEXT, "malloc_usable_size"),
+/* Threads that race here store the same words. */
+static COLD NextAllocator *look_up(void) {
+  static void *known[6];
+  next_allocator = (NextAllocator){
+      .malloc = redirect_original(&known[0], "malloc"),
+      .calloc = redirect_original(&known[1], "calloc"),
+      .realloc = redirect_original(&known[2], "realloc"),
+      .memalign = redirect_original(&known[3], "memalign"),
+      .free = redirect_original(&known[4], "free"),
+      .usable_size = redirect_original(&known[5], "malloc_usable_size"),
   };
-  next_allocator = found; /* threads that race here store the same words */
-  errno = saved_errno;
-  looking = false;
-  return true;
+  return &next_allocator;
+}
+
+/* The next allocator may itself be a wrapper that looks up each function on first use, and after
+ * the redirection it would find this library's. So each is called before, in vain. */
+void redirect_save_originals(void) {
+  const NextAllocator *next = look_up();
+  next->free(next->malloc(SIZE_MAX));
+  next->free(next->calloc(1, SIZE_MAX));
+  next->free(next->realloc(NULL, SIZE_MAX));
+  next->free(next->memalign(sizeof(void *), SIZE_MAX));
+  next->usable_size(NULL);
 }
 
 static void *first_malloc(size_t size) {
-  return look_up() ? next_allocator.malloc(size) : NULL;
+  return look_up()->malloc(size);
 }
 
 static void *first_calloc(size_t count, size_t size) {
-  return look_up() ? next_allocator.calloc(count, size) : NULL;
+  return look_up()->calloc(count, size);
 }
 
 static void *first_realloc(void *block, size_t size) {
-  return look_up() ? next_allocator.realloc(block, size) : NULL;
+  return look_up()->realloc(block, size);
 }
 
 static void *first_memalign(size_t alignment, size_t size) {
-  return look_up() ? next_allocator.memalign(alignment, size) : NULL;
+  return look_up()->memalign(alignment, size);
 }
 
 static void first_free(void *block) {
-  if (look_up()) {
-    next_allocator.free(block);
-  }
+  look_up()->free(block);
 }
 
 static size_t first_usable_size(void *block) {
-  return look_up() ? next_allocator.usable_size(block) : 0;
+  return look_up()->usable_size(block);
 }
 
 NextAllocator next_allocator = {first_malloc,   first_calloc, first_realloc,

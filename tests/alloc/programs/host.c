@@ -5,6 +5,8 @@
 #include <malloc.h>
 #include <pthread.h>
 
+#define FROM_LIBRARY(name) ((__typeof__(name) *)dlsym(library, #name))
+
 static pthread_barrier_t loaded;
 static void *library;
 
@@ -45,12 +47,12 @@ int main(int argc, char **argv) {
     bool (*new_throws)(size_t) = dlsym(dlopen(argv[2], RTLD_NOW), "new_throws");
     REQUIRE(new_throws((size_t)1 << 60) && !new_throws(100));
   } else {
-    void *(*allocate)(size_t) = dlsym(dlopen(argv[2], RTLD_NOW | RTLD_DEEPBIND), "allocate");
-    char *block = strcpy(allocate(1), "");
-    REQUIRE(malloc_usable_size(block) == 24); /* the C library's smallest, and no size of Croft's */
-    block = realloc(block, 5000);
+    char *block = strcpy(malloc(1), "");
+    library = dlopen(argv[2], RTLD_NOW);
+    REQUIRE(FROM_LIBRARY(malloc_usable_size)(block) == 24); /* the C library's smallest */
+    block = FROM_LIBRARY(realloc)(block, 5000);
     REQUIRE(block[0] == '\0');
-    free(block);
+    FROM_LIBRARY(free)(block);
   }
   puts("done");
   return 0;

@@ -1,5 +1,4 @@
 // A C++ plug-in, for a host that has no C++ runtime of its own.
-#include <cstdlib>
 #include <new>
 
 extern "C" bool new_throws(std::size_t size) {
@@ -9,8 +8,4 @@ extern "C" bool new_throws(std::size_t size) {
     return operator new (size, std::align_val_t{64}, std::nothrow) == nullptr;
   }
   return false;
-}
-
-extern "C" void *allocate(std::size_t size) {
-  return std::malloc(size);
 }

@@ -1,0 +1,205 @@
+/* A process ends with its last thread, so this one must end before the program's last does. It has
+   owners for that: the thread that loaded the library, which is nearly always the main one, and any
+   that has started it. The last owner to end takes it along. */
+#include "os/background_thread.h"
+
+#include "os/lock.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Asleep, it still looks this seldom, for requests that come from outside the process. */
+enum { PERIODS_A_SLEEP = 40 };
+
+uint32_t background_state;
+
+/* Held to start or end the thread, and while it stands aside. It guards all of `thread`. */
+static Lock lock;
+
+static struct {
+  BackgroundWork *work;
+  uint64_t period;
+  pthread_t handle;
+  uint32_t id; /* the kernel's; the thread sets it while its starter waits */
+  bool is_orphaned;
+  size_t owners;
+  bool has_key;
+  pthread_key_t key; /* set in each owner */
+} thread;
+
+static bool change(uint32_t from, uint32_t to) {
+  return __atomic_compare_exchange_n(&background_state, &from, to, false, __ATOMIC_SEQ_CST,
+                                     __ATOMIC_RELAXED);
+}
+
+/* It says that it is asleep one period before it is, and looks once more: whoever made work just
+   before saw no need to wake it. */
+static void *run(void *unused) {
+  prctl(PR_SET_NAME, "croft");
+  store_release(&thread.id, (uint32_t)syscall(SYS_gettid));
+  futex_wake(&thread.id, 1);
+  bool is_idle = false;
+  for (uint32_t state; (state = load_acquire(&background_state)) >= BACKGROUND_WORKING;) {
+    is_idle = is_idle && state == BACKGROUND_ASLEEP;
+    futex_wait(&background_state, state, thread.period * (is_idle ? PERIODS_A_SLEEP : 1));
+    if (load_acquire(&background_state) != state) {
+      continue;
+    }
+    if (thread.work(false)) {
+      change(BACKGROUND_ASLEEP, BACKGROUND_WORKING);
+    } else {
+      is_idle = !change(BACKGROUND_WORKING, BACKGROUND_ASLEEP);
+    }
+  }
+  if (thread.is_orphaned) {
+    thread.work(true);
+  }
+  return unused;
+}
+
+/* False too in the child of a raw clone or a vfork, which ran no fork handler. */
+static bool is_in_this_process(void) {
+  return syscall(SYS_tgkill, getpid(), load_relaxed(&thread.id), 0) == 0 || errno != ESRCH;
+}
+
+static void create(void) {
+  ASSERT(lock_is_held(&lock));
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  store_relaxed(&thread.id, 0);
+  thread.is_orphaned = false;
+  store_release(&background_state, BACKGROUND_WORKING);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  bool is_created = pthread_create(&thread.handle, NULL, run, NULL) == 0;
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  if (!is_created) {
+    store_release(&background_state, BACKGROUND_STOPPED);
+  }
+  while (is_created && load_acquire(&thread.id) == 0) {
+    futex_wait(&thread.id, 0, 0);
+  }
+}
+
+/* pthread_join returns while the kernel still counts the thread. That forgets its id and takes it
+   off the process's list under one lock, which sigpending then waits for. */
+static void join(void) {
+  int cancelling = 0;
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancelling);
+  pthread_join(thread.handle, NULL);
+  pthread_setcancelstate(cancelling, NULL);
+  while (syscall(SYS_tgkill, getpid(), thread.id, 0) == 0) {
+    os_nap();
+  }
+  sigpending(&(sigset_t){0});
+}
+
+/* Returns whether there was a thread to end. */
+static bool end(BackgroundState next) {
+  ASSERT(lock_is_held(&lock));
+  if (!background_thread_is_running()) {
+    change(BACKGROUND_ABSENT, next);
+    return false;
+  }
+  __atomic_store_n(&background_state, next, __ATOMIC_SEQ_CST);
+  futex_wake(&background_state, 1);
+  int saved = errno;
+  if (is_in_this_process()) {
+    join();
+  }
+  errno = saved;
+  return true;
+}
+
+static void lose_owner(void *unused) {
+  (void)unused;
+  lock_acquire(&lock);
+  if (--thread.owners == 0) {
+    thread.is_orphaned = true;
+    end(BACKGROUND_ABSENT);
+  }
+  lock_release(&lock);
+}
+
+static bool become_owner(void) {
+  if (pthread_getspecific(thread.key) != NULL) {
+    return true;
+  }
+  bool is_owner = pthread_setspecific(thread.key, &thread) == 0;
+  thread.owners += is_owner;
+  return is_owner;
+}
+
+void background_thread_reset(void) {
+  int saved = errno;
+  lock = (Lock){0};
+  thread.has_key = thread.has_key || pthread_key_create(&thread.key, lose_owner) == 0;
+  background_state = BACKGROUND_STOPPED;
+  if (thread.has_key) {
+    thread.owners = pthread_getspecific(thread.key) != NULL;
+    become_owner();
+    background_state = BACKGROUND_ABSENT;
+  }
+  errno = saved;
+}
+
+void background_thread_start(BackgroundWork *work, uint64_t period_ns) {
+  if (!background_thread_is_absent() || !lock_try(&lock)) {
+    return;
+  }
+  int saved = errno;
+  if (background_thread_is_absent() && become_owner()) {
+    thread.work = work;
+    thread.period = period_ns;
+    create();
+  }
+  errno = saved;
+  lock_release(&lock);
+}
+
+void background_thread_end(void) {
+  lock_acquire(&lock);
+  end(BACKGROUND_ABSENT);
+  lock_release(&lock);
+}
+
+void background_thread_stop(void) {
+  lock_acquire(&lock);
+  end(BACKGROUND_STOPPED);
+  if (thread.has_key) {
+    pthread_key_delete(thread.key);
+    thread.has_key = false;
+  }
+  lock_release(&lock);
+}
+
+bool background_thread_step_aside(void) {
+  int saved = errno;
+  bool is_in_the_way = background_thread_is_running() && is_in_this_process();
+  errno = saved;
+  if (is_in_the_way) {
+    lock_acquire(&lock);
+    is_in_the_way = end(BACKGROUND_ABSENT);
+    if (!is_in_the_way) {
+      lock_release(&lock);
+    }
+  }
+  return is_in_the_way;
+}
+
+void background_thread_come_back(void) {
+  int saved = errno;
+  create();
+  errno = saved;
+  lock_release(&lock);
+}
+
+void background_thread_wake(void) {
+  if (change(BACKGROUND_ASLEEP, BACKGROUND_WORKING)) {
+    futex_wake(&background_state, 1);
+  }
+}

@@ -1,0 +1,21 @@
+if(CMAKE_CROSSCOMPILING OR CROFT_TEST_STATIC)
+  return()
+endif()
+
+add_library(drop_in_deep MODULE programs/deep.c)
+add_library(drop_in_wrapper MODULE programs/wrapper.c)
+foreach(name drop_in_routes drop_in_routes_archive)
+  add_executable(${name} programs/routes.c)
+  target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS})
+  target_link_options(${name} PRIVATE LINKER:--enable-new-dtags)
+  set_target_properties(${name} PROPERTIES BUILD_RPATH ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+endforeach()
+target_link_libraries(drop_in_routes_archive PRIVATE croft_static)
+add_executable(drop_in_routes_jemalloc programs/routes.c)
+target_link_libraries(drop_in_routes_jemalloc PRIVATE -Wl,--no-as-needed jemalloc ${CMAKE_DL_LIBS})
+
+croft_test(drop_in_redirect SOURCES redirect_test.c LIBRARIES test_shell)
+add_dependencies(drop_in_redirect croft_shared drop_in_deep drop_in_wrapper drop_in_routes
+                 drop_in_routes_archive drop_in_routes_jemalloc)
+
+croft_test(drop_in_thread SOURCES thread_test.c LIBRARIES croft_shared ${CMAKE_DL_LIBS})
