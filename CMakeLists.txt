@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(croft VERSION 0.2.0 DESCRIPTION "A memory manager for Linux" LANGUAGES C)
+project(croft VERSION 0.3.0 DESCRIPTION "A memory manager for Linux" LANGUAGES C)
 
 include(cmake/Settings.cmake)
 

@@ -32,6 +32,7 @@ test:
 	@cmake -S . -B $(TEST_BUILD) $(TEST_OPTIONS)
 	@cmake --build $(TEST_BUILD) -j $(JOBS)
 	@cd $(TEST_BUILD) && ctest --output-on-failure -j $(JOBS)
+	@scripts/skipped $(TEST_BUILD)
 
 demo:
 	@scripts/need build tool demo

@@ -3,8 +3,8 @@
 set(debian ${CMAKE_CURRENT_LIST_DIR}/debian)
 
 # The same moment twice: for the changelog, and for the files in the package.
-set(CPACK_RELEASE_DATE "Sun, 27 Dec 2026 00:00:00 +0000")
-set(CPACK_RELEASE_SECONDS 1798329600)
+set(CPACK_RELEASE_DATE "Fri, 01 Jan 2027 00:00:00 +0000")
+set(CPACK_RELEASE_SECONDS 1798761600)
 
 # What is built must not depend on where it is built. A debugger finds the source from its top folder.
 target_compile_options(croft_strict INTERFACE

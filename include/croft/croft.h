@@ -16,7 +16,7 @@
 extern "C" {
 #endif
 
-/* Such as "0.2.0". */
+/* Such as "0.3.0". */
 CROFT_API const char *croft_version(void);
 
 /* As their namesakes in C. */

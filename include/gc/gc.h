@@ -40,7 +40,7 @@ GC_API int GC_is_init_called(void);
 GC_API void GC_deinit(void);
 /* One byte each for major, minor and micro, the last one lowest. */
 GC_API unsigned GC_get_version(void);
-/* Croft's own, such as "0.2.0". No other libgc has this call. */
+/* Croft's own, such as "0.3.0". No other libgc has this call. */
 GC_API const char *GC_croft_version(void);
 
 /* ---- Allocating ----

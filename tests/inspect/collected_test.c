@@ -11,8 +11,10 @@ static const char *client;
 
 static Outcome profile(const char *options, const char *scenario) {
   if (strcmp(client, "./on_libgc") == 0) {
-    require("test -e on_libgc || cc -w -O2 -g -D_GNU_SOURCE -I\"$SOURCE/include\" -o on_libgc "
-            "\"$SOURCE/tests/inspect/programs/collected.c\" -l:libgc.so.1 -pthread");
+    require_package(
+        "libgc-dev",
+        "test -e on_libgc || cc -w -O2 -g -D_GNU_SOURCE -I\"$SOURCE/include\" -o on_libgc "
+        "\"$SOURCE/tests/inspect/programs/collected.c\" -l:libgc.so.1 -pthread");
   }
   Outcome outcome =
       shell("croft profile --interval 16K --folded - %s %s %s", options, client, scenario);

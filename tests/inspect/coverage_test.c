@@ -51,7 +51,9 @@ TEST(first_class_heaps_are_seen_and_keep_their_promises) {
 }
 
 TEST(blocks_from_jemallocs_own_functions_are_seen) {
-  require("cc -w -g \"$SOURCE/tests/inspect/programs/named.c\" -o named -l:libjemalloc.so.2");
+  require_package(
+      "libjemalloc2",
+      "cc -w -g \"$SOURCE/tests/inspect/programs/named.c\" -o named -l:libjemalloc.so.2");
   Outcome outcome = shell("croft leaks ./named lose_named");
   assert_contains(outcome.err, "croft: 1,234 bytes in 1 block directly lost, 0 bytes");
   assert_status(shell("croft run --check ./named lose_named"), 0);
@@ -65,7 +67,8 @@ TEST(blocks_from_jemallocs_own_functions_are_seen) {
 }
 
 TEST(calls_of_another_allocator_by_name_are_admitted) {
-  require(
+  require_package(
+      "libmimalloc2.0",
       "cc -w -DMIMALLOC \"$SOURCE/tests/inspect/programs/named.c\" -o named -l:libmimalloc.so.2");
   assert_all_blind("./named lose_named", "named calls mimalloc by its own names");
 }
@@ -81,8 +84,10 @@ TEST(croft_linked_into_a_stripped_program_is_admitted) {
 }
 
 TEST(a_hidden_copy_of_another_allocator_is_admitted) {
-  require("cc -w -s \"$SOURCE/tests/inspect/programs/named.c\" -o hidden -l:libjemalloc_pic.a "
-          "-Wl,--exclude-libs,ALL -pthread -ldl -lm");
+  require_package(
+      "libjemalloc-dev",
+      "cc -w -s \"$SOURCE/tests/inspect/programs/named.c\" -o hidden -l:libjemalloc_pic.a "
+      "-Wl,--exclude-libs,ALL -pthread -ldl -lm");
   assert_all_blind("./hidden", "hidden has jemalloc linked in");
 }
 
@@ -93,7 +98,7 @@ TEST(an_allocator_that_is_opened_by_hand_is_admitted) {
 
 TEST(a_static_program_is_admitted_however_it_is_started) {
   shell_write("empty.c", "int main(void) { return 0; }\n");
-  require("cc -static empty.c -o static");
+  require_package("libc6-dev", "cc -static empty.c -o static");
   const char *cause = "/static, which is statically linked";
   assert_all_blind("sh -c 'exec ./static'", cause);
   assert_all_blind("sh -c './static; true'", cause);

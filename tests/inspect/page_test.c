@@ -3,7 +3,7 @@
 
 /* What the driver saw. The browser can resolve no name, so it reaches no network. */
 static const char *browse(const char *command) {
-  require("command -v chromium");
+  require_package("chromium", "command -v chromium");
   assert_status(shell("%s", command), 0);
   Outcome outcome = shell(
       "{ echo '<script>'; cat \"$SOURCE/tests/inspect/page_driver.js\"; echo '</script>'; } "

@@ -260,7 +260,7 @@ TEST(the_summary_looks_past_cxx_containers) {
 }
 
 TEST(rust_names_read_as_in_the_source_in_both_schemes) {
-  require("rustc --version");
+  require_package("rustc", "rustc --version");
   /* Only a compiler with its unstable options allowed takes the name of the older scheme. */
   const char *schemes[] = {"v0", "legacy -Z unstable-options"};
   for (size_t i = 0; i < 2; i++) {

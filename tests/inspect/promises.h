@@ -47,6 +47,3 @@ static inline void assert_keeps_sparse_buffers_sparse(const char *inspector) {
   assert_status(
       shell("for use in reused grown huge; do %s inspect_sparse $use || exit; done", inspector), 0);
 }
-
-/* Skips the test unless this shell command succeeds. */
-#define require(command) (shell("%s", command).status == 0 ? (void)0 : skip())

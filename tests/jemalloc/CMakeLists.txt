@@ -4,7 +4,8 @@ endif()
 
 find_library(JEMALLOC jemalloc)
 if(NOT JEMALLOC)
-  add_test(NAME jemalloc_calls COMMAND sh -c "echo libjemalloc-dev is not installed; exit 77")
+  add_test(NAME jemalloc_calls COMMAND 
+           sh -c "echo Skipping: it needs the Debian package libjemalloc-dev; exit 77")
   set_tests_properties(jemalloc_calls PROPERTIES SKIP_RETURN_CODE 77)
 else()
   # One program, linked with jemalloc. Running it there too shows that the tests expect the truth.

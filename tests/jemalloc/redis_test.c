@@ -38,9 +38,8 @@ static void await_figure(const char *name, long least, long most) {
 }
 
 static long populate(void) {
-  if (!started) {
-    skip();
-  }
+  require_package("redis-server", "command -v redis-server && command -v redis-cli");
+  require("ldd $(command -v redis-server) | grep jemalloc");
   assert_contains(shell(CLIENT "debug populate 100000 key 500").out, "OK");
   return atol(shell(CLIENT "info memory | sed -n 's/^used_memory://p'").out);
 }

@@ -43,9 +43,7 @@ TEST(another_version_is_named_and_nothing_is_written_to_it) {
 }
 
 TEST(another_user_and_a_missing_capability_are_told_apart) {
-  if (geteuid() != 0 || shell(AS_NOBODY "true").status != 0) {
-    skip();
-  }
+  require(AS_NOBODY "true");
   assert_status(shell("chmod 755 . && install \"$BUILD\"/bin/croft "
                       "\"$BUILD\"/tests/live_subject_static ."),
                 0);

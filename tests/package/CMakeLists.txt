@@ -1,7 +1,7 @@
 if(CMAKE_CROSSCOMPILING OR NOT CROFT_INSTALL OR NOT TARGET croft_tool)
   return()
 endif()
-foreach(name clients debian front_door install manual symbols)
+foreach(name clients debian front_door install manual symbols version)
   croft_test(${name}_test SOURCES ${name}_test.c LIBRARIES test_shell)
   target_compile_definitions(${name}_test PRIVATE VERSION="${PROJECT_VERSION}")
 endforeach()

@@ -136,9 +136,7 @@ TEST(a_project_that_asks_for_bdwgc_gets_croft) {
 }
 
 TEST(programs_built_with_the_first_release_run_on_this_one) {
-  if (shell("git -C \"$SOURCE\" archive -o \"$PWD/first.tar\" " FIRST_RELEASE).status != 0) {
-    skip(); /* this copy of the source has no history */
-  }
+  require("git -C \"$SOURCE\" archive -o \"$PWD/first.tar\" " FIRST_RELEASE);
   assert_status(shell("mkdir first && cd first && tar xf ../first.tar &&"
                       "cmake -B build -DCMAKE_BUILD_TYPE=None -DCROFT_TOOL=OFF &&"
                       "cmake --build build -j 2 --target croft_shared croft_prefixed gc &&"

@@ -4,16 +4,12 @@
 #define PACK "cpack --config \"$BUILD\"/CPackConfig.cmake -B "
 
 static void pack_once(void) {
-  if (shell("command -v dpkg-deb").status != 0) {
-    skip();
-  }
+  require_package("dpkg", "command -v dpkg-deb");
   assert_status(shell("test -d first || " PACK "first"), 0);
 }
 
 TEST(lintian_finds_no_error) {
-  if (shell("command -v lintian").status != 0) {
-    skip();
-  }
+  require_package("lintian", "command -v lintian");
   pack_once();
   assert_status(shell("lintian --fail-on error first/*.deb"), 0);
 }

@@ -52,9 +52,7 @@ TEST(no_file_can_replace_or_hide_one_of_the_systems_libgc) {
 }
 
 TEST(the_debian_package_unpacks_into_a_working_installation) {
-  if (shell("command -v dpkg-deb").status != 0) {
-    skip();
-  }
+  require_package("dpkg", "command -v dpkg-deb");
   assert_status(shell("cpack --config \"$BUILD\"/CPackConfig.cmake -B deb &&"
                       "dpkg-deb -x deb/croft_" VERSION "_*.deb root"),
                 0);

@@ -13,37 +13,26 @@ static int copy_checkout(void **state) {
       .status;
 }
 
-static void need(const char *command) {
-  if (shell("%s --version", command).status != 0) {
-    skip();
-  }
-}
-
-TEST(the_crate_has_the_version_of_its_c_sources) {
-  assert_contains(shell("cat checkout/bindings/rust/Cargo.toml").out,
-                  "\nversion = \"" VERSION "\"\n");
-}
-
 TEST(rustfmt_would_change_nothing) {
-  need("cargo fmt");
+  require_package("rustfmt", "cargo fmt --version");
   assert_status(shell(IN_CRATE "cargo fmt --check && "
                                "rustfmt --edition 2021 --check \"$SOURCE\"/tests/rust/client.rs"),
                 0);
 }
 
 TEST(clippy_has_no_warning) {
-  need("cargo clippy");
+  require_package("rust-clippy", "cargo clippy --version");
   assert_status(shell(IN_CRATE "cargo clippy --all-targets -- -D warnings"), 0);
 }
 
 TEST(the_crates_own_tests_pass) {
-  need("cargo");
+  require_package("cargo", "cargo --version");
   assert_status(shell(IN_CRATE "cargo test"), 0);
 }
 
 /* `dependency` is what goes between the braces. Cargo counts even a local repository as network. */
 static void build_client(const char *dependency) {
-  need("cargo");
+  require_package("cargo", "cargo --version");
   assert_status(
       shell("export CARGO_TARGET_DIR=$PWD/target && here=$PWD && rm -rf client &&"
             "mkdir -p client/src && cp \"$SOURCE\"/tests/rust/client.rs client/src/main.rs &&"
@@ -77,7 +66,7 @@ TEST(it_works_as_a_git_dependency_and_top_finds_it_without_symbols) {
 }
 
 TEST(it_keeps_its_internal_names_and_malloc_to_itself) {
-  need("cargo");
+  require_package("cargo", "cargo --version");
   Outcome names = shell("nm -gj --defined-only target/debug/build/croft-*/out/croft.o");
   assert_contains(names.out, "croft_malloc\n");
   assert_string_equal(shell("echo '%s' | grep -v '^croft_\\|^$\\|:$'", names.out).out, "");
@@ -85,7 +74,6 @@ TEST(it_keeps_its_internal_names_and_malloc_to_itself) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      cmocka_unit_test(the_crate_has_the_version_of_its_c_sources),
       cmocka_unit_test(rustfmt_would_change_nothing),
       cmocka_unit_test(clippy_has_no_warning),
       cmocka_unit_test(the_crates_own_tests_pass),

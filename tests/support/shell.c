@@ -90,6 +90,20 @@ Outcome shell(const char *format, ...) {
                    .err = read_and_close(err)};
 }
 
+void require(const char *command) {
+  if (shell("%s", command).status != 0) {
+    printf("Skipping: this fails here: %s\n", command);
+    skip();
+  }
+}
+
+void require_package(const char *package, const char *command) {
+  if (shell("%s", command).status != 0) {
+    printf("Skipping: it needs the Debian package %s\n", package);
+    skip();
+  }
+}
+
 void check_status(Outcome outcome, int expected, const char *file, int line) {
   if (outcome.status != expected) {
     fprintf(stderr, "Exit status %d, not %d. Output:\n%s\nErrors:\n%s\n", outcome.status, expected,

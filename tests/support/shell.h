@@ -23,6 +23,12 @@ const char *shell_folder(void);
 /* Writes a file there. */
 void shell_write(const char *name, const char *text);
 
+/* Both skip the test, and say why, unless the shell command succeeds. The first is for what the
+ * kernel or the user's rights decide. A skip by the second makes `make test` fail, since that
+ * installs scripts/packages.txt. */
+void require(const char *command);
+void require_package(const char *package, const char *command);
+
 /* When these fail, they print the text. */
 #define assert_status(outcome, expected) check_status(outcome, expected, __FILE__, __LINE__)
 #define assert_contains(text, part) check_contains(text, part, true, __FILE__, __LINE__)

@@ -74,11 +74,8 @@ TEST(a_program_that_ignores_preloads_is_pointed_out_and_still_runs) {
 }
 
 TEST(a_setuid_program_is_pointed_out) {
-  if (shell("cp $BUILD/tests/subject setuid && chown 65534 setuid && chmod u+s setuid && "
-            "! findmnt -no OPTIONS -T . | grep -q nosuid")
-          .status != 0) {
-    skip();
-  }
+  require("cp $BUILD/tests/subject setuid && chown 65534 setuid && chmod u+s setuid && "
+          "! findmnt -no OPTIONS -T . | grep -q nosuid");
   assert_contains(shell("croft run ./setuid").err, "is setuid");
 }
 

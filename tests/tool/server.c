@@ -126,19 +126,14 @@ TEST(no_signal_leaves_a_server_or_a_client_running) {
 }
 
 TEST(a_server_may_run_as_another_user) {
-  if (geteuid() != 0 ||
-      shell("setpriv --reuid 65534 test -r \"$BUILD\"/lib/libcroft.so").status != 0) {
-    skip();
-  }
+  require("setpriv --reuid 65534 test -r \"$BUILD\"/lib/libcroft.so");
   assert_status(shell("chmod 777 . && " ONCE READY "--with croft --client true "
                       "setpriv --reuid 65534 \"$BUILD\"/tests/subject_server workers"),
                 0);
 }
 
 TEST(redis_is_measured_under_its_benchmark) {
-  if (shell("command -v redis-server && command -v redis-benchmark").status != 0) {
-    skip();
-  }
+  require_package("redis-server", "command -v redis-server && command -v redis-benchmark");
   assert_status(shell(ONCE "--with glibc=libc.so.6,croft --ready 'redis-cli -s r.sock ping' "
                            "--client 'redis-benchmark -s r.sock -q -t set -n 2000' "
                            "--metric 'served=([0-9.]+) requests per second' "

@@ -33,4 +33,7 @@ if(CLANG)
   # The fuzzer's own source is also compiled the ordinary way, so that the linter knows how.
   add_library(trace_fuzz_target OBJECT EXCLUDE_FROM_ALL fuzz.c)
   target_link_libraries(trace_fuzz_target PRIVATE croft_tool_trace)
+else()
+  add_test(NAME trace_fuzz COMMAND sh -c "echo Skipping: it needs the Debian package clang; exit 77")
+  set_tests_properties(trace_fuzz PROPERTIES SKIP_RETURN_CODE 77)
 endif()
