@@ -4,7 +4,8 @@
 
 static bool resize(Array *array, size_t bytes) {
   bytes = align_up(bytes, os_page_size());
-  void *items = array->items != NULL ? os_remap(array->items, array->bytes, bytes) : os_map(bytes);
+  void *items =
+      array->items != NULL ? os_remap(array->items, array->bytes, bytes, true) : os_map(bytes);
   if (items == NULL) {
     return false;
   }

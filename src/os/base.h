@@ -59,6 +59,15 @@
 #endif
 __attribute__((cold, noreturn)) void assertion_failed(const char *text, const char *file, int line);
 
+/* The value of a call that might have set errno, which needs <errno.h>. */
+#define KEEPING_ERRNO(call)                                                                        \
+  ({                                                                                               \
+    int saved_errno = errno;                                                                       \
+    __typeof__(call) call_result = call;                                                           \
+    errno = saved_errno;                                                                           \
+    call_result;                                                                                   \
+  })
+
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)

@@ -13,14 +13,6 @@ enum { DONTNEED_LOCKED = 24 };
 /* Present, and mapped by this process alone: a page that was only read is the shared zero page. */
 #define PAGEMAP_OWN ((uint64_t)1 << 63 | (uint64_t)1 << 56)
 
-#define KEEPING_ERRNO(call)                                                                        \
-  ({                                                                                               \
-    int saved = errno;                                                                             \
-    __typeof__(call) result = call;                                                                \
-    errno = saved;                                                                                 \
-    result;                                                                                        \
-  })
-
 size_t os_page_size(void) {
   return (size_t)getpagesize();
 }
@@ -55,8 +47,8 @@ bool os_commit(void *address, size_t size) {
   return KEEPING_ERRNO(mprotect(address, size, PROT_READ | PROT_WRITE)) == 0;
 }
 
-void *os_remap(void *address, size_t size, size_t new_size) {
-  void *start = KEEPING_ERRNO(mremap(address, size, new_size, MREMAP_MAYMOVE));
+void *os_remap(void *address, size_t size, size_t new_size, bool may_move) {
+  void *start = KEEPING_ERRNO(mremap(address, size, new_size, may_move ? MREMAP_MAYMOVE : 0));
   return start == MAP_FAILED ? NULL : start;
 }
 

@@ -20,8 +20,8 @@ bool os_map_at(void *address, size_t size);
 void *os_reserve(size_t size);
 bool os_commit(void *address, size_t size);
 
-/* Resizes a mapping, moving it if need be. On failure returns NULL and leaves it whole. */
-void *os_remap(void *address, size_t size, size_t new_size);
+/* Resizes a mapping. On failure returns NULL and leaves it whole. */
+void *os_remap(void *address, size_t size, size_t new_size, bool may_move);
 
 bool os_unmap(void *address, size_t size);
 

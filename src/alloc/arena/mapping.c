@@ -198,7 +198,7 @@ void *mapping_create_unlocked(Request request) {
   return mapping_block(mapping);
 }
 
-void *mapping_resize(Mapping *mapping, size_t size, bool dense) {
+void *mapping_resize(Mapping *mapping, size_t size, bool dense, bool may_move) {
   ASSERT(!mapping->arena->is_private);
   size_t page = os_page_size();
   size_t old_size = mapping->size;
@@ -210,7 +210,8 @@ void *mapping_resize(Mapping *mapping, size_t size, bool dense) {
   if (!withdraw(mapping)) {
     misuse_freed_block(mapping_block(mapping), "realloc");
   }
-  Mapping *moved = size != old_size ? os_remap(mapping, page + old_size, page + size) : mapping;
+  Mapping *moved =
+      size != old_size ? os_remap(mapping, page + old_size, page + size, may_move) : mapping;
   if (moved != NULL) {
     mapping = moved;
     mapping->size = size;

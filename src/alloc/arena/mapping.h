@@ -26,7 +26,7 @@ void *mapping_block(const Mapping *mapping);
 
 /* Each returns the block, or NULL. `dense` asks for huge pages. */
 void *mapping_create(Arena *arena, Request request, bool dense);
-void *mapping_resize(Mapping *mapping, size_t size, bool dense);
+void *mapping_resize(Mapping *mapping, size_t size, bool dense, bool may_move);
 
 /* The same as mapping_create for a shared arena, but it takes no lock at all. */
 void *mapping_create_unlocked(Request request);
