@@ -48,6 +48,9 @@ static inline size_t frame_signal_registers(const uint32_t code[2]) {
  * below that pointer a function may use. */
 enum { PRSTATUS_SP = 19, STACK_RED_ZONE = 128 };
 
+/* Which register set has the thread pointer, and in which word: NT_PRSTATUS, as fs_base. */
+enum { THREAD_POINTER_SET = 1, THREAD_POINTER_WORD = 21 };
+
 #elif defined(__aarch64__)
 
 enum { REGISTER_FP = 29, REGISTER_SP = 31, REGISTER_PC = 32, REGISTER_COUNT = 33 };
@@ -85,6 +88,7 @@ static inline size_t frame_signal_registers(const uint32_t code[2]) {
 }
 
 enum { PRSTATUS_SP = 31, STACK_RED_ZONE = 0 };
+enum { THREAD_POINTER_SET = 0x401 /* NT_ARM_TLS */, THREAD_POINTER_WORD = 0 };
 
 #else
 #error "Croft unwinds stacks on x86-64 and aarch64"

@@ -109,7 +109,7 @@ static bool send_message(int connection, Topic topic, const struct iovec *parts,
 }
 
 static bool converse(Topic topic, const struct iovec *parts, size_t count, int descriptor,
-                     bool await_reply) {
+                     uint64_t *reply) {
   channel_settings();
   if (session.command == 0) {
     return false;
@@ -117,10 +117,10 @@ static bool converse(Topic topic, const struct iovec *parts, size_t count, int d
   int saved = errno, cancel_state;
   pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
   int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  char reply;
   bool done = connection >= 0 && connect_to_command(connection) &&
               send_message(connection, topic, parts, count, descriptor) &&
-              (!await_reply || UNINTERRUPTED(recv(connection, &reply, 1, 0)) == 1);
+              (reply == NULL ||
+               UNINTERRUPTED(recv(connection, reply, sizeof *reply, MSG_WAITALL)) == sizeof *reply);
   if (connection >= 0) {
     close(connection);
   }
@@ -130,11 +130,16 @@ static bool converse(Topic topic, const struct iovec *parts, size_t count, int d
 }
 
 bool channel_tell(Topic topic, const struct iovec *parts, size_t count) {
-  return converse(topic, parts, count, -1, false);
+  return converse(topic, parts, count, -1, NULL);
 }
 
 bool channel_ask(Topic topic, const struct iovec *parts, size_t count, int descriptor) {
-  return converse(topic, parts, count, descriptor, true);
+  return converse(topic, parts, count, descriptor, &(uint64_t){0});
+}
+
+uint64_t channel_query(Topic topic) {
+  uint64_t reply;
+  return converse(topic, NULL, 0, -1, &reply) ? reply : 0;
 }
 
 void channel_report_blind_spot(BlindSpot blind_spot) {

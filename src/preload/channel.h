@@ -24,5 +24,8 @@ bool channel_survives_in(char *const *environment);
 bool channel_tell(Topic topic, const struct iovec *parts, size_t count);
 bool channel_ask(Topic topic, const struct iovec *parts, size_t count, int descriptor);
 
+/* Asks, and returns the reply; zero if there was none. */
+uint64_t channel_query(Topic topic);
+
 /* Says that the inspector misses some of this process's blocks. */
 void channel_report_blind_spot(BlindSpot blind_spot);

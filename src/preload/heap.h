@@ -23,7 +23,10 @@ typedef struct BlockRecord {
   uint32_t next_free;     /* one more than a cell's index, or zero */
   uint8_t state, routine; /* a CellState, stored last; a Routine */
   uint8_t alignment;      /* its logarithm */
-  bool is_purged;         /* checking: the freed block's whole pages were given back, not filled */
+  union {
+    bool is_purged;  /* checking: the freed block's whole pages were given back, not filled */
+    bool is_ignored; /* leak search: the program has said that it is no leak */
+  };
 } BlockRecord;
 
 /* A row of cells of one size. */
@@ -103,7 +106,7 @@ void heap_purge(HeapCell cell);
 bool heap_serves_malloc(void);
 
 /* Tells the command if the C library's own allocator has been in use, which takes a call around
- * this heap: by the name __libc_malloc, or from a library opened with RTLD_DEEPBIND. */
+ * this heap: by the name __libc_malloc. */
 void heap_report_bypass(void);
 
 void heap_before_fork(void);

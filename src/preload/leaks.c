@@ -12,6 +12,7 @@
 #include "stack/unwind.h"
 
 #include <errno.h>
+#include <link.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,8 +28,14 @@ const char inspector_file_name[] = "libcroft-leaks.so";
 static uint32_t generation;
 static uint64_t identity;
 static pthread_key_t thread_key;
+static const char *suppressions;
+static size_t suppressions_size;
+
+/* Any thread, atomically. A stack that is used again has its DeadStack at the same address. */
+static uintptr_t dead_stacks[DEAD_STACK_SLOTS];
 
 static __thread bool thread_is_watched;
+static __thread unsigned disabled; /* calls of __lsan_disable that have not been undone */
 
 /* The C library keeps an ended thread's stack for the next one, with all that was left on it. */
 static void mark_stack_dead(void *unused) {
@@ -37,7 +44,13 @@ static void mark_stack_dead(void *unused) {
   Registers outermost;
   unwind_to_caller_of(0, &outermost);
   dead_stack.dead_below = outermost.values[REGISTER_SP];
-  dead_stack.seal = (uintptr_t)&dead_stack ^ DEAD_STACK_SEAL;
+  dead_stack.thread_pointer = (uintptr_t)pthread_self();
+  uintptr_t place = (uintptr_t)&dead_stack, found = 0;
+  dead_stack.seal = place ^ DEAD_STACK_SEAL;
+  for (size_t i = 0; i < DEAD_STACK_SLOTS && found != place; i++) {
+    found = __sync_val_compare_and_swap(&dead_stacks[i], 0, place);
+    found = found == 0 ? place : found;
+  }
 }
 
 static COLD void watch_thread(void) {
@@ -74,6 +87,7 @@ static void *allocate(size_t size, size_t alignment, Routine routine) {
   record->allocated = stack;
   record->generation = generation;
   record->routine = (uint8_t)routine;
+  record->is_ignored = disabled != 0;
   record->alignment = (uint8_t)lowest_bit(alignment);
   void *block = (void *)cell_block(cell, 0);
   if (record->state != CELL_UNUSED && cell.slab->cell_size < BIG_CELL_SIZE) {
@@ -146,6 +160,7 @@ void *hook_resize(void *block, size_t size) {
   cell.record->allocated = capture_stack(&heap_stacks);
   cell.record->generation = generation;
   cell.record->routine = ROUTINE_REALLOC;
+  cell.record->is_ignored = disabled != 0;
   cell.record->size = size;
   return block;
 }
@@ -155,11 +170,54 @@ size_t hook_usable_size(void *block) {
   return cell.slab == NULL ? next_allocator.usable_size(block) : cell.record->size;
 }
 
+/* LeakSanitizer's interface, which programs reach by weak references or dlsym. */
+EXPORT void __lsan_ignore_object(const void *pointer);
+EXPORT void __lsan_disable(void);
+EXPORT void __lsan_enable(void);
+EXPORT __attribute__((weak)) const char *__lsan_default_suppressions(void);
+
+void __lsan_ignore_object(const void *pointer) {
+  HeapCell cell = heap_find((uintptr_t)pointer);
+  if (cell.slab != NULL && cell.record->state == CELL_LIVE) {
+    cell.record->is_ignored = true;
+  }
+}
+
+void __lsan_disable(void) {
+  disabled++;
+}
+
+void __lsan_enable(void) {
+  disabled -= disabled != 0;
+}
+
+static int add_first_bias(struct dl_phdr_info *object, size_t size, void *address) {
+  (void)size;
+  *(uintptr_t *)address += object->dlpi_addr;
+  return 1;
+}
+
+/* A program exports the function only if it was linked with a sanitizer, or with -rdynamic. So the
+ * command looks for it among the program's other symbols. */
+static void read_default_suppressions(void) {
+  uintptr_t function = channel_query(TOPIC_FIND_SUPPRESSIONS);
+  if (function != 0) {
+    dl_iterate_phdr(add_first_bias, &function);
+  } else {
+    function = (uintptr_t)__lsan_default_suppressions;
+  }
+  suppressions = function == 0 ? NULL : ((const char *(*)(void))function)();
+  suppressions_size = suppressions == NULL ? 0 : strlen(suppressions);
+}
+
 static LeakRequest new_request(void) {
   return (LeakRequest){.identity = identity,
                        .identity_at = (uintptr_t)&identity,
                        .heap = (uintptr_t)&heap,
                        .log = (uintptr_t)&heap_stacks.log,
+                       .dead_stacks = (uintptr_t)dead_stacks,
+                       .suppressions = (uintptr_t)suppressions,
+                       .suppressions_size = suppressions_size,
                        .generation = generation};
 }
 
@@ -170,6 +228,7 @@ static void ask_for_search(uintptr_t function) {
   Registers caller;
   if (unwind_to_caller_of(function, &caller)) {
     request.thread = (int32_t)syscall(SYS_gettid);
+    request.thread_pointer = (uintptr_t)pthread_self();
     request.stack = caller.values[REGISTER_SP];
     for (size_t i = 0; i < REGISTER_COUNT; i++) {
       request.registers[i] = caller.known >> i & 1 ? caller.values[i] : 0;
@@ -196,6 +255,7 @@ __attribute__((constructor)) static void start(void) {
   }
   pthread_key_create(&thread_key, mark_stack_dead);
   pthread_atfork(heap_before_fork, heap_after_fork, after_fork_in_child);
+  read_default_suppressions();
   /* Waiting for the answer makes sure that the command is ready for its signal before main runs. */
   LeakRequest request = new_identity();
   channel_ask(TOPIC_SEARCHABLE, &(struct iovec){&request, sizeof request}, 1, -1);

@@ -15,6 +15,17 @@ int __cxa_atexit(void (*function)(void *), void *argument, void *object);
 static pid_t process;
 static ExitHandler *exit_handler;
 
+EXPORT void __gmon_start__(void);
+
+/* The start-up code of every library calls this hook of gprof's, if it exists. That lets the
+ * command open the library's file before the program can remove it. A wrapper of dlopen would not
+ * do, since dlopen takes its search path from its caller's address. */
+void __gmon_start__(void) {
+  if (process != 0) {
+    channel_ask(TOPIC_OPENED, NULL, 0, -1);
+  }
+}
+
 EXPORT int dlclose(void *handle) {
   channel_ask(TOPIC_UNLOADING, NULL, 0, -1);
   int (*next)(void *) = dlsym(RTLD_NEXT, "dlclose");

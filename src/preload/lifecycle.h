@@ -1,5 +1,6 @@
-/* Telling the command when a program starts, unloads a library and ends, so that it can look at
- * what is loaded for allocators that the inspector does not see. */
+/* Telling the command when a program starts, loads or unloads a library and ends, so that it can
+ * open the files for their names, and look in them for allocators that the inspector does not see.
+ */
 #pragma once
 
 #include "os/base.h"

@@ -18,18 +18,22 @@ enum { SOCKET_NAME_LENGTH = 22, TOKEN_LENGTH = 32, PROGRAM_NAME_SIZE = 64 };
 /* LeakSanitizer keeps 30 frames, and its users' suppressions rely on that. */
 enum { DEFAULT_DEPTH = 32 };
 
-/* The sender waits until the command has dealt with a message, except where noted. */
+/* The sender waits until the command has dealt with a message and replied with 64 bits, except
+ * where noted. At each topic up to TOPIC_EXITING, the command looks at what code it maps. */
 typedef enum Topic {
-  TOPIC_LOADED,     /* nothing: a program is starting */
-  TOPIC_UNLOADING,  /* nothing: a library may be about to go */
-  TOPIC_EXECUTING,  /* an Execution, and a descriptor of the program's file */
-  TOPIC_EXITING,    /* nothing */
-  TOPIC_BLIND,      /* a BlindSpot */
-  TOPIC_SEARCHABLE, /* a LeakRequest, for later; the child of a fork does not wait */
-  TOPIC_SEARCH,     /* a LeakRequest */
-  TOPIC_MISUSE,     /* a Misuse, then the stack log */
-  TOPIC_PROFILE,    /* a ProfiledHeap, and a descriptor whose file is the stack log */
-  TOPIC_CENSUS,     /* a HeapCensus, with the collector's world stopped */
+  TOPIC_LOADED,            /* nothing: a program is starting */
+  TOPIC_OPENED,            /* nothing: it has loaded a library */
+  TOPIC_UNLOADING,         /* nothing: a library may be about to go */
+  TOPIC_EXECUTING,         /* an Execution, and a descriptor of the program's file */
+  TOPIC_EXITING,           /* nothing */
+  TOPIC_BLIND,             /* a BlindSpot */
+  TOPIC_SEARCHABLE,        /* a LeakRequest, for later; the child of a fork does not wait */
+  TOPIC_SEARCH,            /* a LeakRequest */
+  TOPIC_FIND_SUPPRESSIONS, /* nothing; the reply is __lsan_default_suppressions's address in the
+                              program's file, or zero */
+  TOPIC_MISUSE,            /* a Misuse, then the stack log */
+  TOPIC_PROFILE,           /* a ProfiledHeap, and a descriptor whose file is the stack log */
+  TOPIC_CENSUS,            /* a HeapCensus, with the collector's world stopped */
 } Topic;
 
 typedef struct Execution {
@@ -59,11 +63,13 @@ typedef struct MessageHeader {
 typedef struct LeakRequest {
   uint64_t identity;     /* a random number, which an exec or a reused process id would not have */
   uintptr_t identity_at; /* where the process keeps it */
-  uintptr_t heap,
-      log; /* the addresses of the process's InspectedHeap, and of its pointer to the StackLog */
+  uintptr_t heap, log; /* the addresses of its InspectedHeap, and of its pointer to the StackLog */
+  uintptr_t dead_stacks;  /* of DEAD_STACK_SLOTS pointers, each to a DeadStack or null */
+  uintptr_t suppressions; /* the text that __lsan_default_suppressions returned */
+  size_t suppressions_size;
   uint32_t generation; /* blocks of any other were inherited through fork */
-  int32_t thread;      /* the one that is ending the process, or zero */
-  uintptr_t stack;     /* its stack pointer and registers as it called exit */
+  int32_t thread;      /* the one that is ending the process, as it knows itself; or zero */
+  uintptr_t stack, thread_pointer; /* its stack pointer and registers as it called exit */
   uintptr_t registers[REGISTER_COUNT];
 } LeakRequest;
 
@@ -95,7 +101,11 @@ typedef struct CensusRoot {
 typedef struct DeadStack {
   uintptr_t seal;       /* its own address, exclusive-or DEAD_STACK_SEAL */
   uintptr_t dead_below; /* the stack holds nothing under this address */
+  uintptr_t thread_pointer;
 } DeadStack;
+
+/* Far more stacks than the C library keeps for reuse. */
+enum { DEAD_STACK_SLOTS = 4096 };
 
 #define DEAD_STACK_SEAL ((uintptr_t)0xc7a5e1d04b9f3268)
 

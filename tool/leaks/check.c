@@ -6,7 +6,6 @@
 #include "symbols/stacks.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 static const char *const titles[MISUSE_KIND_COUNT] = {
     [MISUSE_DOUBLE_FREE] = "double free",          [MISUSE_INVALID_FREE] = "invalid free",
@@ -54,7 +53,7 @@ static void explain(FILE *out, const Misuse *misuse) {
 static void print_stack(FILE *out, StackLogReader *log, StackId id) {
   Stack stack = stack_log_stack(log, id);
   stack_print(out, &stack);
-  free(stack.locations);
+  g_free(stack.locations);
 }
 
 static void print_misuse(FILE *out, const Misuse *misuse, StackLogReader *log) {
@@ -85,7 +84,8 @@ static void on_message(void *found, const Message *message) {
   *(bool *)found = true;
   complain("%s in %s (pid %d)", titles[misuse->kind], message->sender.program, message->sender.pid);
   StackLogReader log = {.log = (const StackLog *)(misuse + 1),
-                        .capacity = message->length - sizeof *misuse};
+                        .capacity = message->length - sizeof *misuse,
+                        .pid = message->sender.pid};
   print_misuse(stderr, misuse, &log);
   stack_log_close(&log);
 }

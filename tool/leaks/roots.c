@@ -1,67 +1,102 @@
 #include "leaks/roots.h"
 
-#include "preload/protocol.h"
+#include <stdlib.h>
+#include <string.h>
 
-typedef struct Roots {
-  const Tracee *tracee;
-  const AddressRange *heap;
-  size_t heap_count; /* those below the mapping at hand are dropped from the front */
-} Roots;
+/* The C library's record of a thread lies this close to the thread pointer, on one side of it. */
+#define THREAD_RECORD_REACH (4 * KIB)
 
-static void visit_around_heap(const Roots *roots, AddressRange range, WordVisitor *visit,
-                              void *context) {
-  for (size_t i = 0; i < roots->heap_count && roots->heap[i].start < range.end; i++) {
-    if (roots->heap[i].end > range.start) {
-      tracee_visit(roots->tracee, range.start, roots->heap[i].start, visit, context);
-      range.start = roots->heap[i].end;
+/* The list of mappings does not show where a thread's stack starts: one that has a guard region, or
+ * no guard, merges with its neighbours. But glibc's record of the thread, which lies at the top of
+ * that memory, has its start and size side by side, as `stackblock` and `stackblock_size`. Returns
+ * the highest start that such a pair of words gives, or else `stack`. */
+static uintptr_t stack_bottom(const Tracee *tracee, uintptr_t thread_pointer, uintptr_t stack) {
+  const VmArea *mapping = maps_find(&tracee->maps, thread_pointer);
+  if (mapping == NULL || stack < mapping->start || stack >= thread_pointer) {
+    return stack;
+  }
+  uintptr_t words[2 * THREAD_RECORD_REACH / sizeof(uintptr_t)], bottom = 0;
+  uintptr_t from = align_up(MAX(thread_pointer - THREAD_RECORD_REACH, stack), sizeof *words);
+  size_t size = MIN(thread_pointer + THREAD_RECORD_REACH, mapping->end) - from;
+  size_t count = target_read(&tracee->target, from, words, size) ? size / sizeof *words : 0;
+  for (size_t i = 1; i < count; i++) {
+    uintptr_t start = words[i - 1], end = start + words[i];
+    if (start <= stack && end > thread_pointer && end <= mapping->end) {
+      bottom = MAX(bottom, start);
     }
   }
-  tracee_visit(roots->tracee, range.start, range.end, visit, context);
+  return bottom == 0 ? stack : MAX(bottom, mapping->start);
 }
 
-static void find_seal(void *context, uintptr_t address, const uintptr_t *words, size_t count) {
-  uintptr_t *seal_at = context;
-  for (size_t i = 0; i < count && *seal_at == 0; i++, address += sizeof *words) {
-    if (words[i] == (address ^ DEAD_STACK_SEAL)) {
-      *seal_at = address;
+void roots_add_dead_stack(const Tracee *tracee, uintptr_t thread_pointer, uintptr_t stack,
+                          GArray *ranges) {
+  const VmArea *mapping = maps_find(&tracee->maps, stack);
+  AddressRange dead = {mapping != NULL && mapping->is_main_stack
+                           ? mapping->start
+                           : stack_bottom(tracee, thread_pointer, stack),
+                       stack};
+  g_array_append_val(ranges, dead);
+}
+
+/* Shows the hexadecimal number that follows each `label`, and then `mark`, in a file of /proc. */
+static void visit_numbers(pid_t thread, const char *name, const char *label, char mark,
+                          WordVisitor *visit, void *context) {
+  g_autofree char *text = proc_read(thread, name);
+  for (char *line = text, *end; *line != '\0'; line = end + (*end != '\0')) {
+    end = strchrnul(line, '\n');
+    const char *field = memmem(line, (size_t)(end - line), label, strlen(label));
+    const char *number = field == NULL ? NULL : memchr(field, mark, (size_t)(end - field));
+    if (number != NULL) {
+      uintptr_t word = strtoull(number + 1, NULL, 16);
+      visit(context, 0, &word, 1);
     }
   }
 }
 
-/* Where the part of a stack that is in use begins. */
-static uintptr_t stack_start(const Roots *roots, const VmArea *mapping) {
-  uintptr_t lowest = mapping->end;
-  for (size_t i = 0; i < roots->tracee->thread_count; i++) {
-    uintptr_t stack = roots->tracee->threads[i].stack;
-    lowest = stack >= mapping->start ? min_size(lowest, stack) : lowest;
+/* The data that go with epoll's descriptors, and with timers. */
+static void visit_kernel_words(pid_t thread, WordVisitor *visit, void *context) {
+  g_autoptr(GArray) descriptors = proc_list(thread, "fd");
+  for (guint i = 0; i < descriptors->len; i++) {
+    int descriptor = g_array_index(descriptors, int, i);
+    g_autofree char *link = g_strdup_printf("/proc/%d/fd/%d", thread, descriptor);
+    g_autofree char *kind = g_file_read_link(link, NULL);
+    if (g_strcmp0(kind, "anon_inode:[eventpoll]") == 0) {
+      g_autofree char *name = g_strdup_printf("fdinfo/%d", descriptor);
+      visit_numbers(thread, name, "data:", ':', visit, context);
+    }
   }
-  if (lowest < mapping->end) {
-    return lowest;
-  }
-  uintptr_t seal_at = 0;
-  visit_around_heap(roots, (AddressRange){mapping->start, mapping->end}, find_seal, &seal_at);
-  DeadStack dead_stack;
-  bool ended = seal_at != 0 &&
-               remote_read(roots->tracee->id, seal_at, &dead_stack, sizeof dead_stack) &&
-               dead_stack.dead_below > mapping->start && dead_stack.dead_below < seal_at;
-  return ended ? dead_stack.dead_below : mapping->start;
+  visit_numbers(thread, "timers", "signal:", '/', visit, context);
 }
 
-void roots_visit(const Tracee *tracee, const AddressRange *heap, size_t heap_count,
-                 WordVisitor *visit, void *context) {
-  Roots roots = {tracee, heap, heap_count};
+static int compare_ranges(const void *a, const void *b) {
+  uintptr_t left = ((const AddressRange *)a)->start, right = ((const AddressRange *)b)->start;
+  return (left > right) - (left < right);
+}
+
+/* A collector may have protected its heap, and the loader protects what it has relocated. */
+static bool may_hold_pointers(const VmArea *mapping) {
+  return !mapping->is_device && (mapping->writable || mapping->has_own_pages);
+}
+
+void roots_visit(const Tracee *tracee, GArray *excluded, WordVisitor *visit, void *context) {
   for (size_t i = 0; i < tracee->thread_count; i++) {
-    visit(context, 0, tracee->threads[i].words, THREAD_WORDS);
+    const Thread *thread = &tracee->threads[i];
+    visit(context, 0, thread->words, THREAD_WORDS);
+    roots_add_dead_stack(tracee, thread->thread_pointer, thread->stack, excluded);
   }
+  visit_kernel_words(tracee->threads[0].id, visit, context);
+  g_array_sort(excluded, compare_ranges);
+  const AddressRange *next = (const AddressRange *)excluded->data, *last = next + excluded->len;
+  uintptr_t done = 0;
   for (size_t i = 0; i < tracee->maps.count; i++) {
     const VmArea *mapping = &tracee->maps.mappings[i];
-    for (; roots.heap_count != 0 && roots.heap->end <= mapping->start; roots.heap_count--) {
-      roots.heap++;
+    if (!may_hold_pointers(mapping)) {
+      continue;
     }
-    /* A collector may have write-protected its heap. */
-    if (mapping->readable && (mapping->writable || mapping->anonymous)) {
-      uintptr_t start = mapping->is_stack ? stack_start(&roots, mapping) : mapping->start;
-      visit_around_heap(&roots, (AddressRange){start, mapping->end}, visit, context);
+    for (done = MAX(done, mapping->start); next != last && next->start < mapping->end; next++) {
+      tracee_visit(tracee, done, next->start, visit, context);
+      done = MAX(done, next->end);
     }
+    tracee_visit(tracee, done, mapping->end, visit, context);
   }
 }

@@ -3,8 +3,13 @@
 
 #include "process/tracee.h"
 
-/* Shows the registers, and all memory that the process can have written: data segments, stacks,
- * thread-local storage, and mappings of its own such as a collector's heap. It leaves out the dead
- * parts of stacks, and `heap`, whose ranges are in order. */
-void roots_visit(const Tracee *tracee, const AddressRange *heap, size_t heap_count,
-                 WordVisitor *visit, void *context);
+/* Adds to `ranges` the part of a thread's stack that lies below `stack`, if its bounds are known.
+ */
+void roots_add_dead_stack(const Tracee *tracee, uintptr_t thread_pointer, uintptr_t stack,
+                          GArray *ranges);
+
+/* Shows the registers, the words that the kernel keeps for the process, and all memory that it can
+ * have written: data segments, stacks, thread-local storage, and mappings of its own such as a
+ * collector's heap. It leaves out the dead parts of running threads' stacks, and `excluded`, an
+ * array of AddressRange that it changes. */
+void roots_visit(const Tracee *tracee, GArray *excluded, WordVisitor *visit, void *context);

@@ -1,32 +1,39 @@
-/* Finding the blocks that nothing in a process points to. */
+/* Finding the blocks that nothing in a process points to, whichever heap they are in. */
 #pragma once
 
-#include "support/words.h"
-#include "symbols/stacks.h"
+#include "leaks/leak_report.h"
+#include "leaks/suppressions.h"
+#include "process/heap_graph.h"
 
-#include <sys/types.h>
+typedef enum CellUse {
+  USE_NONE,      /* free, so that what it holds keeps nothing */
+  USE_INHERITED, /* by a block that came through a fork, for which the parent answers */
+  USE_OWN,
+  USE_IGNORED, /* by a block that the program has said is no leak */
+} CellUse;
 
-typedef struct Tally {
-  uint64_t blocks, bytes;
-} Tally;
+typedef struct LiveBlock {
+  uint64_t size;
+  StackId stack; /* zero if unknown */
+  Routine routine;
+} LiveBlock;
 
-/* Lost blocks that were allocated in one place, and lost in one way. */
-typedef struct LeakGroup {
-  StackId stack;
-  bool direct; /* no other lost block points to them, or they stand for a cycle */
-  Tally tally;
-} LeakGroup;
+/* Starts as zero, but for the members that its kind of heap sets. */
+typedef struct SearchedHeap SearchedHeap;
+struct SearchedHeap {
+  /* With the process stopped: adds CellRows to `rows`, and the heap's own memory to `excluded`.
+   * Returns zero or an errno. */
+  int (*read)(SearchedHeap *heap, const Tracee *tracee, GArray *rows, GArray *excluded);
+  /* These two are called after the process has been let go. */
+  CellUse (*use_of)(const SearchedHeap *heap, const CellRow *row, uint32_t index);
+  LiveBlock (*block_in)(const SearchedHeap *heap, const CellRow *row, uint32_t index);
+  bool is_sampled; /* few blocks have a stack, so leaks are grouped by size */
 
-typedef struct Findings {
-  LeakGroup *losses;
-  size_t loss_count;
-  Tally reachable, suppressed;
-  StackLogReader log; /* of a copy */
-} Findings;
+  HeapGraph graph; /* `read` may set its two functions */
+  uintptr_t log;   /* `read` sets it to the address of the StackLog, if there is one */
+};
 
-/* A suppression of a lost block also covers all that it leads to. Returns zero, or an errno: ESRCH
- * if the process that made the request is no more. */
-int search_process(pid_t pid, const LeakRequest *request, const Words *suppressions,
-                   Findings *findings);
-
-void findings_free(Findings *findings);
+/* Replaces the report's findings. A suppression of a lost block also covers all that it leads to.
+ * Returns zero or an errno; `waiting` is as tracee_hold takes it. */
+int search_heap(SearchedHeap *heap, const Thread *waiting, Suppressions *suppressions,
+                LeakReport *report);

@@ -4,7 +4,7 @@ croft_tool_folder(measure USES croft_tool_symbols $<TARGET_FILE:croft_os>)
 add_dependencies(croft_tool_measure croft_os)
 
 # These two go with every measured run, so they are small and link libc alone.
-add_executable(croft_stopwatch helpers/stopwatch.c helpers/descendants.c helpers/readings.c
+add_executable(croft_stopwatch helpers/stopwatch.c ../process/descendants.c helpers/readings.c
   helpers/version.c run_stats.c)
 add_library(croft_probe MODULE helpers/probe.c run_stats.c)
 set_target_properties(croft_stopwatch PROPERTIES

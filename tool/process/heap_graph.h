@@ -20,25 +20,34 @@ typedef struct CellRow {
 
 /* Starts as zero, but for the members that the caller sets. */
 typedef struct HeapGraph {
-  CellRow *rows; /* the caller appends them, in any order */
+  CellRow *rows; /* in any order; the graph frees them */
   size_t row_count;
   /* The caller may set these two, to say whether a word at `address` is part of the cell's block,
    * and whether a pointer to `address` keeps it. */
   bool (*contains)(const CellRow *row, size_t index, uintptr_t address);
   bool (*is_kept_by)(const Tracee *tracee, const CellRow *row, size_t index, uintptr_t address);
+  /* And this, to count pointers that are not aligned, or have a tag in their top 16 bits. */
+  bool finds_packed_pointers;
 
   const Tracee *tracee;
-  const CellRow *last_found;
+  AddressRange bounds;
+  struct RowHint *hints;
+  size_t hint_mask;
+  uintptr_t last_word, last_end; /* of the piece of memory that was scanned last */
   GraphNode node_count;
-  size_t *first_edge; /* for each node, and one more */
+  uint32_t *first_edge; /* for each node, and one more */
   GraphNode *edges;
 } HeapGraph;
 
-/* False if the rows make no sense, or hold more than four thousand million cells. */
+/* False if the rows make no sense, or hold more than four thousand million cells or pointers. */
 bool heap_graph_read(HeapGraph *graph, const Tracee *tracee);
 
 /* The node that a pointer keeps, or NO_GRAPH_NODE. The process must still be stopped. */
 GraphNode heap_graph_find(HeapGraph *graph, uintptr_t address);
+
+/* Sets the byte of `marks` for each node that these words, read from `address`, keep. */
+void heap_graph_mark(HeapGraph *graph, uintptr_t address, const uintptr_t *words, size_t count,
+                     uint8_t *marks, uint8_t mark);
 
 const CellRow *heap_graph_row(const HeapGraph *graph, GraphNode node);
 

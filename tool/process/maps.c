@@ -1,61 +1,81 @@
 #include "process/maps.h"
 
-#include "support/memory.h"
-
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sysmacros.h>
 
-/* Larger inaccessible mappings are reserved address space. */
-#define MAX_GUARD_SIZE MIB
-
-ProcPath proc_path(pid_t id, const char *name) {
-  ProcPath path;
-  snprintf(path.text, sizeof path.text, "/proc/%d/%s", id, name);
-  return path;
+static bool parse_mapping(const char *line, VmArea *mapping) {
+  *mapping = (VmArea){0};
+  char access[5];
+  unsigned major, minor;
+  int name_at;
+  if (sscanf(line, "%" SCNxPTR "-%" SCNxPTR " %4s %" SCNx64 " %x:%x %" SCNu64 " %n",
+             &mapping->start, &mapping->end, access, &mapping->offset, &major, &minor,
+             &mapping->inode, &name_at) != 7) {
+    return false;
+  }
+  const char *name = line + name_at;
+  mapping->device = makedev(major, minor);
+  mapping->readable = access[0] == 'r';
+  mapping->writable = access[1] == 'w';
+  mapping->executable = access[2] == 'x';
+  mapping->anonymous = mapping->inode == 0 && !g_str_has_prefix(name, "[v"); /* as in [vdso] */
+  mapping->is_main_stack = strcmp(name, "[stack]") == 0;
+  if (name[0] == '/') {
+    g_auto(GStrv) parts = g_strsplit(name, "\\012", 0);
+    mapping->path = g_strjoinv("\n", parts);
+  }
+  return true;
 }
 
-int maps_read(pid_t pid, Maps *maps) {
+static void parse_detail(const char *line, VmArea *mapping) {
+  if (g_str_has_prefix(line, "Anonymous:") || g_str_has_prefix(line, "Swap:")) {
+    mapping->has_own_pages |= proc_number(line, ":", 10) != 0;
+  } else if (g_str_has_prefix(line, "VmFlags:")) {
+    mapping->is_device = strstr(line, " io") != NULL || strstr(line, " pf") != NULL;
+  }
+}
+
+static int read_list(pid_t pid, const char *name, Maps *maps) {
   *maps = (Maps){0};
-  FILE *file = fopen(proc_path(pid, "maps").text, "re");
+  FILE *file = fopen(proc_path(pid, name).text, "re");
   if (file == NULL) {
     return errno;
   }
-  char *line = NULL;
-  VmArea below = {0};
+  GArray *list = g_array_new(false, false, sizeof(VmArea));
+  g_autofree char *line = NULL;
   for (size_t capacity = 0; getline(&line, &capacity, file) > 0;) {
-    VmArea mapping = {0};
-    char access[5];
-    int name_at;
     line[strcspn(line, "\n")] = '\0';
-    if (sscanf(line, "%" SCNxPTR "-%" SCNxPTR " %4s %" SCNx64 " %*s %" SCNu64 " %n", &mapping.start,
-               &mapping.end, access, &mapping.offset, &mapping.inode, &name_at) != 5) {
-      continue;
+    VmArea mapping;
+    if (g_ascii_isupper(line[0]) && list->len != 0) {
+      parse_detail(line, &g_array_index(list, VmArea, list->len - 1));
+    } else if (parse_mapping(line, &mapping)) {
+      g_array_append_val(list, mapping);
     }
-    const char *name = line + name_at;
-    mapping.readable = access[0] == 'r';
-    mapping.writable = access[1] == 'w';
-    mapping.executable = access[2] == 'x';
-    mapping.anonymous =
-        mapping.inode == 0 && strncmp(name, "[v", 2) != 0; /* not [vdso] or [vvar] */
-    mapping.path = name[0] == '/' ? must_copy(name) : NULL;
-    bool guarded = below.end == mapping.start && below.anonymous && !below.readable &&
-                   below.end - below.start <= MAX_GUARD_SIZE;
-    mapping.is_stack = strcmp(name, "[stack]") == 0 || (guarded && mapping.anonymous);
-    *APPEND(maps->mappings, maps->count) = below = mapping;
   }
-  free(line);
   fclose(file);
+  maps->count = list->len;
+  maps->mappings = (VmArea *)g_array_free(list, false);
   return 0;
+}
+
+int maps_read(pid_t pid, Maps *maps) {
+  return read_list(pid, "maps", maps);
+}
+
+/* A kernel may be built without smaps. */
+int maps_read_in_detail(pid_t pid, Maps *maps) {
+  return read_list(pid, "smaps", maps) == 0 ? 0 : maps_read(pid, maps);
 }
 
 void maps_free(Maps *maps) {
   for (size_t i = 0; i < maps->count; i++) {
-    free(maps->mappings[i].path);
+    g_free(maps->mappings[i].path);
   }
-  free(maps->mappings);
+  g_free(maps->mappings);
 }
 
 static int compare_address(const void *address, const void *mapping) {

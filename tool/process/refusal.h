@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 /* What goes into the kernel's decision. */
 typedef struct AccessContext {
@@ -12,6 +13,8 @@ typedef struct AccessContext {
   bool privileged; /* the process is not dumpable, or has capabilities that the command lacks */
   int yama_scope;  /* zero where there is no Yama */
 } AccessContext;
+
+AccessContext refusal_circumstances(pid_t pid);
 
 /* A cause and its remedy, which the caller frees. */
 char *refusal_explain(const AccessContext *circumstances);

@@ -1,4 +1,4 @@
-/* A running process, seen through /proc. It is never stopped, signalled or traced.
+/* Another process, and the one reader of its memory. Nothing here stops, signals or traces it.
  *
  * Its memory is reached through /proc/PID/mem. The kernel guards that as it does process_vm_readv,
  * but the descriptor stays with one address space: a write cannot land in a program that an exec,
@@ -29,8 +29,12 @@ pid_t target_parse_operand(int count, char **operands);
 
 /* Ends the command, with the cause and the remedy, unless the process's memory can be opened. */
 Target target_open(pid_t pid);
+/* Returns zero or an errno instead, which is ESRCH if there is no such process or it has ended. */
+int target_try_open(pid_t pid, Target *target);
+/* Also for one that could not be opened. */
+void target_close(Target *target);
 
-/* Both fail unless all the bytes are there. */
+/* Both fail unless all the bytes are there. The protection of pages does not hinder them. */
 bool target_read(const Target *target, uintptr_t address, void *bytes, size_t size);
 bool target_write(const Target *target, uintptr_t address, const void *bytes, size_t size);
 

@@ -3,17 +3,13 @@
 #include "process/tracee.h"
 
 #include "os/frame.h"
-#include "support/memory.h"
-#include "support/text.h"
 
-#include <dirent.h>
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
@@ -22,7 +18,10 @@
 /* A thread in an uninterruptible wait gets ten seconds to come out. */
 enum { STOP_POLL_MICROSECONDS = 200, STOP_POLLS = 50000 };
 
-enum { PAGES_AT_ONCE = 256 };
+/* A piece of memory stays in the processor's cache. The page map is read in longer steps, to get
+ * through vast untouched ranges. */
+#define PIECE_SIZE (256 * KIB)
+enum { PAGEMAP_STEP = 8192 };
 
 typedef struct Job {
   pid_t pid, tracer;
@@ -32,69 +31,29 @@ typedef struct Job {
   int error;
 } Job;
 
-static bool has_ended(pid_t thread) {
-  char line[256] = "";
-  FILE *file = fopen(proc_path(thread, "stat").text, "re");
-  if (file != NULL) {
-    line[fread(line, 1, sizeof line - 1, file)] = '\0';
-    fclose(file);
-  }
-  const char *name_end = strrchr(line, ')');
-  return name_end == NULL || name_end[2] == 'Z' || name_end[2] == 'X';
-}
-
-char *thread_name(pid_t thread) {
-  char name[32] = "";
-  FILE *file = fopen(proc_path(thread, "comm").text, "re");
-  if (file != NULL) {
-    name[max_size(fread(name, 1, sizeof name - 1, file), 1) - 1] = '\0'; /* over the newline */
-    fclose(file);
-  }
-  return text_line(name);
-}
-
-static pid_t next_thread(DIR *tasks) {
-  pid_t id = 0;
-  for (struct dirent *task; id == 0 && (task = readdir(tasks)) != NULL;) {
-    id = (pid_t)strtol(task->d_name, NULL, 10);
-  }
-  return id;
-}
-
-pid_t tracee_live_thread(pid_t pid) {
-  DIR *tasks = opendir(proc_path(pid, "task").text);
-  if (tasks == NULL) {
-    return pid;
-  }
-  pid_t id = next_thread(tasks);
-  while (id != 0 && has_ended(id)) {
-    id = next_thread(tasks);
-  }
-  closedir(tasks);
-  return id != 0 ? id : pid;
+static size_t read_register_set(pid_t id, uintptr_t set, uintptr_t *words, size_t count) {
+  struct iovec place = {words, count * sizeof *words};
+  return ptrace(PTRACE_GETREGSET, id, (void *)set, &place) == 0 ? place.iov_len / sizeof *words : 0;
 }
 
 /* This fails until the thread has stopped. */
 static bool read_registers(Thread *thread) {
-  struct iovec general = {thread->words, sizeof thread->words};
-  if (ptrace(PTRACE_GETREGSET, thread->id, (void *)NT_PRSTATUS, &general) != 0) {
+  uintptr_t special[THREAD_POINTER_WORD + 1] = {0};
+  size_t general = read_register_set(thread->id, NT_PRSTATUS, thread->words, THREAD_WORDS);
+  if (general == 0) {
     return false;
   }
-  struct iovec vector = {(char *)thread->words + general.iov_len,
-                         sizeof thread->words - general.iov_len};
-  ptrace(PTRACE_GETREGSET, thread->id, (void *)NT_PRFPREG, &vector);
+  read_register_set(thread->id, NT_PRFPREG, thread->words + general, THREAD_WORDS - general);
+  read_register_set(thread->id, THREAD_POINTER_SET, special, G_N_ELEMENTS(special));
   thread->stack = thread->words[PRSTATUS_SP] - STACK_RED_ZONE;
+  thread->thread_pointer = special[THREAD_POINTER_WORD];
   return true;
 }
 
-static int stop_thread(Tracee *tracee, pid_t id) {
-  if (ptrace(PTRACE_SEIZE, id, NULL, NULL) != 0 || ptrace(PTRACE_INTERRUPT, id, NULL, NULL) != 0) {
-    int error = errno;
-    return has_ended(id) ? 0 : error;
-  }
+static int await_stop(GArray *threads, pid_t id) {
   Thread thread = {.id = id};
   for (int polls = 0; !read_registers(&thread); polls++) {
-    if (has_ended(id)) {
+    if (thread_has_ended(id)) {
       return 0;
     }
     if (polls == STOP_POLLS) {
@@ -102,58 +61,74 @@ static int stop_thread(Tracee *tracee, pid_t id) {
     }
     usleep(STOP_POLL_MICROSECONDS);
   }
-  *APPEND(tracee->threads, tracee->thread_count) = thread;
+  g_array_append_val(threads, thread);
   return 0;
 }
 
-static bool is_held(const Tracee *tracee, pid_t id) {
-  for (size_t i = 0; i < tracee->thread_count; i++) {
-    if (tracee->threads[i].id == id) {
-      return true;
+/* Asks each thread that is not in `seen` to stop, and adds its id to `stopping`. */
+static int interrupt_threads(const Job *job, GHashTable *seen, GArray *threads, GArray *stopping) {
+  g_autoptr(GArray) ids = proc_list(job->pid, "task");
+  for (guint i = 0; i < ids->len; i++) {
+    pid_t id = g_array_index(ids, int, i);
+    if (!g_hash_table_add(seen, GINT_TO_POINTER(id))) {
+      continue;
+    }
+    if (job->waiting != NULL && threads->len == 0 && thread_own_id(id) == job->waiting->id) {
+      g_array_append_vals(threads, job->waiting, 1);
+      g_array_index(threads, Thread, 0).id = id;
+    } else if (ptrace(PTRACE_SEIZE, id, NULL, NULL) == 0 &&
+               ptrace(PTRACE_INTERRUPT, id, NULL, NULL) == 0) {
+      g_array_append_val(stopping, id);
+    } else {
+      int error = errno;
+      if (!thread_has_ended(id)) {
+        return error;
+      }
     }
   }
-  return false;
+  return 0;
 }
 
 /* Threads may start others until they are stopped, so this goes on until a pass finds none new. */
-static int stop_threads(Tracee *tracee, pid_t pid) {
-  DIR *tasks = opendir(proc_path(pid, "task").text);
-  if (tasks == NULL) {
-    return ESRCH;
-  }
+static int stop_threads(const Job *job, GArray *threads) {
+  g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
   int error = 0;
-  for (bool found = true; found && error == 0; rewinddir(tasks)) {
-    size_t before = tracee->thread_count;
-    for (pid_t id; error == 0 && (id = next_thread(tasks)) != 0;) {
-      error = is_held(tracee, id) ? 0 : stop_thread(tracee, id);
+  for (guint before = G_MAXUINT; error == 0 && before != g_hash_table_size(seen);) {
+    before = g_hash_table_size(seen);
+    g_autoptr(GArray) stopping = g_array_new(false, false, sizeof(pid_t));
+    error = interrupt_threads(job, seen, threads, stopping);
+    for (guint i = 0; error == 0 && i < stopping->len; i++) {
+      error = await_stop(threads, g_array_index(stopping, pid_t, i));
     }
-    found = tracee->thread_count != before;
   }
-  closedir(tasks);
-  return error == 0 && tracee->thread_count == 0 ? ESRCH : error;
+  return error == 0 && threads->len == 0 ? ESRCH : error;
+}
+
+static int inspect_stopped(const Job *job, GArray *threads) {
+  Tracee tracee = {.threads = (Thread *)threads->data, .thread_count = threads->len};
+  pid_t id = tracee.threads[0].id;
+  int error = target_try_open(job->pid, &tracee.target);
+  error = error != 0 ? error : maps_read_in_detail(id, &tracee.maps);
+  if (error == 0) {
+    tracee.pagemap = open(proc_path(id, "pagemap").text, O_RDONLY | O_CLOEXEC);
+    tracee.piece = g_malloc(PIECE_SIZE);
+    error = job->inspect(&tracee, job->context);
+    g_free(tracee.piece);
+    if (tracee.pagemap >= 0) {
+      close(tracee.pagemap);
+    }
+  }
+  maps_free(&tracee.maps);
+  target_close(&tracee.target);
+  return error;
 }
 
 static void *trace(void *argument) {
   Job *job = argument;
   job->tracer = gettid();
-  Tracee tracee = {.pagemap = -1};
-  if (job->waiting != NULL) {
-    *APPEND(tracee.threads, tracee.thread_count) = *job->waiting;
-  }
-  job->error = stop_threads(&tracee, job->pid);
-  if (job->error == 0) {
-    tracee.id = tracee.threads[0].id;
-    job->error = maps_read(tracee.id, &tracee.maps);
-  }
-  if (job->error == 0) {
-    tracee.pagemap = open(proc_path(tracee.id, "pagemap").text, O_RDONLY | O_CLOEXEC);
-    job->error = job->inspect(&tracee, job->context);
-  }
-  if (tracee.pagemap >= 0) {
-    close(tracee.pagemap);
-  }
-  free(tracee.threads);
-  maps_free(&tracee.maps);
+  g_autoptr(GArray) threads = g_array_new(false, false, sizeof(Thread));
+  job->error = stop_threads(job, threads);
+  job->error = job->error != 0 ? job->error : inspect_stopped(job, threads);
   return NULL;
 }
 
@@ -161,7 +136,7 @@ int tracee_hold(pid_t pid, const Thread *waiting, int (*inspect)(const Tracee *,
                 void *context) {
   Job job = {.pid = pid, .waiting = waiting, .inspect = inspect, .context = context};
   pthread_t tracer;
-  int error = pthread_create(&tracer, NULL, trace, &job);
+  int error = proc_is_of_own_namespace() ? pthread_create(&tracer, NULL, trace, &job) : EXDEV;
   if (error != 0) {
     return error;
   }
@@ -183,27 +158,25 @@ const char *tracee_explain(int error) {
     return "its heap is damaged; try croft run --check";
   case ETIMEDOUT:
     return "one of its threads would not stop";
+  case EXDEV:
+    return "/proc is missing, or belongs to another process namespace; mount it for this one, as "
+           "unshare --mount-proc does";
   default:
     return strerror(error);
   }
 }
 
-bool remote_read(pid_t pid, uintptr_t address, void *buffer, size_t size) {
-  size_t page = (size_t)getpagesize();
-  bool whole = true;
-  for (size_t done = 0; done < size;) {
-    struct iovec here = {(char *)buffer + done, size - done};
-    struct iovec there = {(void *)(address + done), size - done};
-    ssize_t count = process_vm_readv(pid, &here, 1, &there, 1, 0);
-    if (count <= 0) {
-      size_t rest_of_page = page - (address + done) % page;
-      count = (ssize_t)(errno == EFAULT ? min_size(rest_of_page, size - done) : size - done);
-      memset(here.iov_base, 0, (size_t)count);
-      whole = false;
+/* A piece that holds a guard region or the end of a file is read again, page by page. */
+static void visit_touched(const Tracee *tracee, AddressRange range, size_t step, WordVisitor *visit,
+                          void *context) {
+  for (uintptr_t from = range.start, to; from < range.end; from = to) {
+    to = MIN(align_down(from, step) + step, range.end);
+    if (target_read(&tracee->target, from, tracee->piece, to - from)) {
+      visit(context, from, tracee->piece, (to - from) / sizeof(uintptr_t));
+    } else if (step == PIECE_SIZE) {
+      visit_touched(tracee, (AddressRange){from, to}, (size_t)getpagesize(), visit, context);
     }
-    done += (size_t)count;
   }
-  return whole;
 }
 
 /* Present, or swapped out. */
@@ -216,13 +189,10 @@ void tracee_visit(const Tracee *tracee, uintptr_t start, uintptr_t end, WordVisi
   size_t page = (size_t)getpagesize();
   start = align_up(start, sizeof(uintptr_t));
   end = align_down(end, sizeof(uintptr_t));
-  if (start >= end) {
-    return;
-  }
-  uintptr_t *words = must_resize(NULL, min_size(end - start, PAGES_AT_ONCE * page), 1);
-  for (uintptr_t base = align_down(start, page); base < end; base += PAGES_AT_ONCE * page) {
-    uint64_t entries[PAGES_AT_ONCE];
-    size_t count = min_size(PAGES_AT_ONCE, (align_up(end, page) - base) / page);
+  for (uintptr_t base = align_down(start, page); base < end && start < end;
+       base += PAGEMAP_STEP * page) {
+    uint64_t entries[PAGEMAP_STEP];
+    size_t count = MIN(PAGEMAP_STEP, (align_up(end, page) - base) / page);
     size_t size = count * sizeof *entries;
     if (pread(tracee->pagemap, entries, size, (off_t)(base / page * sizeof *entries)) !=
         (ssize_t)size) {
@@ -232,12 +202,8 @@ void tracee_visit(const Tracee *tracee, uintptr_t start, uintptr_t end, WordVisi
       for (last = first; last < count && is_touched(entries[last]);) {
         last++;
       }
-      uintptr_t from = max_size(base + first * page, start), to = min_size(base + last * page, end);
-      if (from < to) {
-        remote_read(tracee->id, from, words, to - from);
-        visit(context, from, words, (to - from) / sizeof *words);
-      }
+      AddressRange touched = {MAX(base + first * page, start), MIN(base + last * page, end)};
+      visit_touched(tracee, touched, PIECE_SIZE, visit, context);
     }
   }
-  free(words);
 }

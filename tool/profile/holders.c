@@ -33,8 +33,8 @@ typedef struct HolderSearch {
   size_t held_count;
 } HolderSearch;
 
-static char *describe_variable(const RootWord *root) {
-  Binary *binary = binary_named(NULL, root->object->path);
+static char *describe_variable(const RootWord *root, pid_t process) {
+  Binary *binary = binary_of_mapping(process, root->object);
   char *name = binary_variable_at(binary, root->place);
   char *text = name != NULL
                    ? must_format("the variable %s in %s", name, binary->name)
@@ -45,7 +45,7 @@ static char *describe_variable(const RootWord *root) {
 
 static char *describe_root(const RootWord *root, pid_t process) {
   if (root->kind == ROOT_VARIABLE) {
-    return describe_variable(root);
+    return describe_variable(root, process);
   }
   if (root->kind == ROOT_ADDED) {
     return must_format("the range at 0x%" PRIxPTR " that was given to GC_add_roots", root->place);

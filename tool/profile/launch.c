@@ -28,8 +28,8 @@ static void add_shared_log(ProfileRun *run, const Message *message, ProfiledHeap
                     strerror(errno));
     return;
   }
-  process.executable = realpath(proc_path(process.pid, "exe").text, NULL);
-  profile_add_process(run->profile, &process, log, (size_t)file.st_size, "")->heap = heap;
+  process.executable = binary_of_program(process.pid);
+  profile_add_process(run->profile, &process, log, (size_t)file.st_size)->heap = heap;
 }
 
 static void read_census(ProfileRun *run, const Message *message) {

@@ -236,8 +236,7 @@ void pprof_write(FILE *out, const Profile *profile) {
     const ProcessProfile *process = &profile->processes[i];
     /* The first mapping must be the main executable's, whether or not any stack shows it. */
     if (process->process.executable != NULL) {
-      Binary *executable = binary_named(process->log.root, process->process.executable);
-      binary_open(executable);
+      const Binary *executable = process->process.executable;
       mapping_id(&writer, executable);
     }
     for (size_t j = 0; j < process->site_count; j++) {

@@ -5,10 +5,10 @@
 #include <stdlib.h>
 
 ProcessProfile *profile_add_process(Profile *profile, const Process *process, const StackLog *log,
-                                    size_t size, const char *root) {
+                                    size_t size) {
   ProcessProfile *added = APPEND(profile->processes, profile->process_count);
   *added = (ProcessProfile){.process = *process,
-                            .log = {.log = log, .capacity = size, .root = must_copy(root)}};
+                            .log = {.log = log, .capacity = size, .pid = process->pid}};
   return added;
 }
 

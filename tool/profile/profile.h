@@ -45,10 +45,9 @@ typedef struct Profile {
 } Profile;
 
 /* Adds a process whose log has a Usage after each stack. The log, of `size` bytes, must last as
- * long as the profile, and may still be growing. `root` goes before the paths in it, as
- * "/proc/123/root" does for a process in a container; it is "" otherwise. */
+ * long as the profile, and may still be growing. */
 ProcessProfile *profile_add_process(Profile *profile, const Process *process, const StackLog *log,
-                                    size_t size, const char *root);
+                                    size_t size);
 
 /* Names the stacks that have appeared. Doing so while the program runs shortens the wait after. */
 void profile_catch_up(Profile *profile);

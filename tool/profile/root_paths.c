@@ -72,7 +72,8 @@ static void read_variables(Tracing *tracing, const HeapCensus *census) {
     if (first != NULL && mapping->executable && mapping->inode == first->inode) {
       if (!is_file_of(maps, first, census->collector) &&
           !is_file_of(maps, first, census->inspector)) {
-        DataSegment data = binary_data_segment(binary_named(NULL, first->path));
+        DataSegment data =
+            binary_data_segment(binary_of_mapping(tracing->tracee->target.pid, first));
         read_root(tracing, (RootWord){ROOT_VARIABLE, first, 0}, first->start + data.start,
                   first->start + data.end);
       }

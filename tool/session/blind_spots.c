@@ -1,7 +1,5 @@
 #include "session/blind_spots.h"
 
-#include "process/maps.h"
-#include "support/memory.h"
 #include "support/text.h"
 #include "symbols/allocators.h"
 #include "symbols/program.h"
@@ -12,41 +10,23 @@
 #include <string.h>
 
 typedef struct ExaminedFile {
-  char *path;
-  uint64_t inode;
   AllocatorUse use;
   bool was_loaded_at_start;
 } ExaminedFile;
 
 void blind_spots_add(BlindSpots *spots, const char *format, ...) {
-  char text[1024];
   va_list arguments;
   va_start(arguments, format);
-  vsnprintf(text, sizeof text, format, arguments);
+  g_autofree char *text = g_strdup_vprintf(format, arguments);
   va_end(arguments);
-  char *line = text_line(text);
+  g_autofree char *line = text_line(text);
   if (!words_contain(&spots->found, line)) {
     words_add(&spots->found, line);
     complain("%s", line);
   }
-  free(line);
 }
 
-static ExaminedFile *examine(BlindSpots *spots, pid_t pid, const VmArea *mapping) {
-  for (ExaminedFile *file = spots->files; file < spots->files + spots->file_count; file++) {
-    if (file->inode == mapping->inode && strcmp(file->path, mapping->path) == 0) {
-      return file;
-    }
-  }
-  char *path = must_format("%s%s", proc_path(pid, "root").text, mapping->path);
-  ExaminedFile *file = APPEND(spots->files, spots->file_count);
-  *file = (ExaminedFile){must_copy(mapping->path), mapping->inode, allocators_in(path), false};
-  free(path);
-  return file;
-}
-
-static void judge_file(BlindSpots *spots, const ExaminedFile *file) {
-  const char *name = basename(file->path);
+static void judge_file(BlindSpots *spots, const ExaminedFile *file, const char *name) {
   for (KnownAllocator known = 0; known < KNOWN_ALLOCATOR_COUNT; known++) {
     if (file->use.contains >> known & 1) {
       blind_spots_add(spots, "%s has %s linked in, so the blocks from it cannot be seen%s", name,
@@ -68,30 +48,37 @@ static void judge_file(BlindSpots *spots, const ExaminedFile *file) {
   }
 }
 
-static void examine_process(BlindSpots *spots, const Process *process, bool is_starting) {
-  Maps maps;
-  maps_read(process->pid, &maps);
+static ExaminedFile *examine(BlindSpots *spots, CodeFile *code) {
+  spots->files = spots->files != NULL ? spots->files : g_hash_table_new(NULL, NULL);
+  ExaminedFile *file = g_hash_table_lookup(spots->files, code);
+  if (file == NULL) {
+    file = g_new0(ExaminedFile, 1);
+    file->use = allocators_in(&code->opened, basename(code->path));
+    g_hash_table_insert(spots->files, code, file);
+    judge_file(spots, file, basename(code->path));
+  }
+  return file;
+}
+
+static void examine_process(BlindSpots *spots, const Message *message, const GPtrArray *files) {
   uint32_t opened = 0, needed = 0;
-  for (const VmArea *mapping = maps.mappings; mapping < maps.mappings + maps.count; mapping++) {
-    if (mapping->executable && mapping->path != NULL) {
-      ExaminedFile *file = examine(spots, process->pid, mapping);
-      file->was_loaded_at_start |= is_starting;
-      opened |= file->was_loaded_at_start ? 0 : file->use.provides;
-      needed |= file->use.needs;
-      judge_file(spots, file);
-    }
+  for (guint i = 0; i < files->len; i++) {
+    ExaminedFile *file = examine(spots, files->pdata[i]);
+    file->was_loaded_at_start |= message->topic == TOPIC_LOADED;
+    opened |= file->was_loaded_at_start ? 0 : file->use.provides;
+    needed |= file->use.needs;
   }
   for (KnownAllocator known = 0; known < KNOWN_ALLOCATOR_COUNT; known++) {
     if ((opened & ~needed) >> known & 1) {
       blind_spots_add(spots, "%s loads %s with dlopen, so the blocks from it cannot be seen",
-                      process->program, allocator_name(known));
+                      message->sender.program, allocator_name(known));
     }
   }
-  maps_free(&maps);
 }
 
 static void judge_execution(BlindSpots *spots, const Message *message) {
-  char *link = must_format("/proc/self/fd/%d", message->descriptor), *path = realpath(link, NULL);
+  g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", message->descriptor);
+  g_autofree char *path = realpath(link, NULL);
   const char *name = path != NULL ? path : "a program";
   const char *obstacle = program_preload_obstacle(path != NULL ? path : link);
   if (obstacle != NULL) {
@@ -103,14 +90,12 @@ static void judge_execution(BlindSpots *spots, const Message *message) {
                     " in its environment, so its blocks cannot be seen",
                     message->sender.program, name);
   }
-  free(path);
-  free(link);
 }
 
 static void note_blind_spot(BlindSpots *spots, const Message *message) {
   static const char *const causes[BLIND_SPOT_COUNT] = {
       [BLIND_OWN_MALLOC] = "has a malloc of its own, so its blocks cannot be seen",
-      [BLIND_DIRECT_LIBC] = "reaches the C library's allocator by __libc_malloc or RTLD_DEEPBIND, "
+      [BLIND_DIRECT_LIBC] = "reaches the C library's allocator by __libc_malloc, "
                             "so those blocks cannot be seen",
       [BLIND_NO_LOG] = "could not share memory with croft (is ulimit -v, -f or -n very low?), so "
                        "its blocks cannot be seen",
@@ -121,11 +106,11 @@ static void note_blind_spot(BlindSpots *spots, const Message *message) {
   }
 }
 
-void blind_spots_hear(BlindSpots *spots, const Message *message) {
+void blind_spots_hear(BlindSpots *spots, const Message *message, const GPtrArray *files) {
   Topic topic = message->topic;
   if (topic == TOPIC_LOADED || topic == TOPIC_UNLOADING || topic == TOPIC_EXECUTING ||
       topic == TOPIC_EXITING) {
-    examine_process(spots, &message->sender, topic == TOPIC_LOADED);
+    examine_process(spots, message, files);
   }
   if (topic == TOPIC_EXECUTING && message->length == sizeof(Execution) &&
       message->descriptor >= 0) {

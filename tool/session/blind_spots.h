@@ -11,15 +11,14 @@ typedef struct BlindSpots {
   bool are_accepted;   /* by --partial */
   bool sees_collector; /* the inspector stands in for libgc's functions too */
   Words found;         /* a sentence for each */
-  struct ExaminedFile *files;
-  size_t file_count;
+  GHashTable *files;   /* those that have been examined */
 } BlindSpots;
 
 /* Says it, unless it has been said. */
 void blind_spots_add(BlindSpots *spots, const char *format, ...) PRINTF_LIKE(2);
 
-/* For every message, while its sender waits. */
-void blind_spots_hear(BlindSpots *spots, const Message *message);
+/* For every message, with the CodeFiles that its sender maps. */
+void blind_spots_hear(BlindSpots *spots, const Message *message, const GPtrArray *files);
 
 /* Whether a run that would have succeeded must fail. If so, says that, and how to accept it. */
 bool blind_spots_conclude(const BlindSpots *spots);

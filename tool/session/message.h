@@ -3,12 +3,12 @@
 
 #include "preload/protocol.h"
 
-#include <sys/types.h>
+#include "symbols/binary.h"
 
 typedef struct Process {
   pid_t pid;
   char program[PROGRAM_NAME_SIZE * sizeof "\\xNN"]; /* printable */
-  const char *executable;                           /* its path, or NULL */
+  const Binary *executable;                         /* or NULL */
 } Process;
 
 typedef struct Message {
@@ -16,5 +16,6 @@ typedef struct Message {
   Topic topic;
   const void *bytes;
   size_t length;
-  int descriptor; /* or -1 */
+  int descriptor;  /* or -1 */
+  uint64_t *reply; /* for a topic that has one; it starts as zero */
 } Message;

@@ -3,7 +3,6 @@
 #include "support/child.h"
 #include "support/environment.h"
 #include "support/locate.h"
-#include "support/memory.h"
 #include "support/text.h"
 #include "symbols/program.h"
 
@@ -95,7 +94,7 @@ static bool accept_header(const Listener *listener, Caller *caller) {
     complain("%s is from another version of Croft; reinstall it", listener->session->library);
     return false;
   }
-  caller->body = must_allocate(header->length + 1, 1);
+  caller->body = g_malloc0(header->length + 1);
   return true;
 }
 
@@ -109,24 +108,27 @@ static void deliver(Listener *listener, const Caller *caller) {
   Session *session = listener->session;
   struct ucred peer = {0};
   getsockopt(caller->connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+  uint64_t reply = 0;
   Message message = {.sender.pid = peer.pid,
+                     .reply = &reply,
                      .topic = (Topic)caller->header.topic,
                      .bytes = caller->body,
                      .length = caller->header.length,
                      .descriptor = caller->descriptor};
-  char *name = must_format("%.*s", PROGRAM_NAME_SIZE - 1, caller->header.program);
-  char *printable = text_line(name);
-  snprintf(message.sender.program, sizeof message.sender.program, "%s", printable);
-  free(printable);
-  free(name);
+  g_autofree char *name = g_strndup(caller->header.program, PROGRAM_NAME_SIZE - 1);
+  g_autofree char *printable = text_line(name);
+  g_strlcpy(message.sender.program, printable, sizeof message.sender.program);
   if (peer.pid == session->child) {
     follow_child(listener, &message);
   }
-  blind_spots_hear(&session->blind_spots, &message);
+  bool shows_code = message.topic <= TOPIC_EXITING || message.topic == TOPIC_PROFILE;
+  g_autoptr(GPtrArray) files =
+      shows_code && proc_is_of_own_namespace() ? code_files_note(peer.pid) : g_ptr_array_new();
+  blind_spots_hear(&session->blind_spots, &message, files);
   if (session->on_message != NULL) {
     session->on_message(session->context, &message);
   }
-  send(caller->connection, "", 1, MSG_NOSIGNAL);
+  send(caller->connection, &reply, sizeof reply, MSG_NOSIGNAL);
 }
 
 /* Reads what has arrived. Returns whether more is to come. */
@@ -157,7 +159,7 @@ static void hang_up(Listener *listener, size_t index) {
   if (caller->descriptor >= 0) {
     close(caller->descriptor);
   }
-  free(caller->body);
+  g_free(caller->body);
   memmove(caller, caller + 1, (--listener->caller_count - index) * sizeof *caller);
 }
 
@@ -252,16 +254,14 @@ static void check_contact(const Listener *listener, const char *name, int status
 
 int session_run(Session *session, const char *path, char **argv, Words *environment) {
   session_check_program(path, argv[0]);
-  Listener *listener = must_allocate(1, sizeof *listener);
+  g_autofree Listener *listener = g_new0(Listener, 1);
   listener->session = session;
   start_listening(listener);
-  char *library = must_locate_library(session->library);
-  char *setting = must_format("%s %s %d %zu %zu", listener->name, listener->token, getpid(),
-                              session->depth, session->parameter);
+  g_autofree char *library = must_locate_library(session->library);
+  g_autofree char *setting = g_strdup_printf("%s %s %d %zu %zu", listener->name, listener->token,
+                                             getpid(), session->depth, session->parameter);
   environment_preload(environment, library);
   environment_set(environment, SESSION_VARIABLE, setting);
-  free(library);
-  free(setting);
 
   setvbuf(stderr, NULL, _IOLBF, BUFSIZ); /* the program's output should not land in mid-line */
   /* Daemons stay the command's descendants, which is what lets it read them under Yama. */
@@ -278,7 +278,6 @@ int session_run(Session *session, const char *path, char **argv, Words *environm
   close(listener->socket);
   close(signals);
   check_contact(listener, argv[0], status);
-  free(listener);
   return status;
 }
 

@@ -2,11 +2,9 @@
 
 #include "os/published.h"
 
-#include <fcntl.h>
 #include <fnmatch.h>
-#include <gelf.h>
+#include <glib.h>
 #include <string.h>
-#include <unistd.h>
 
 /* Patterns are fnmatch's, with its extensions. */
 typedef struct AllocatorSignature {
@@ -57,8 +55,9 @@ typedef struct ElfScan {
   bool defines_malloc, exports_malloc;
 } ElfScan;
 
-static void examine_symbol(ElfScan *exam, const GElf_Sym *symbol, const char *name,
+static void examine_symbol(void *context, const GElf_Sym *symbol, const char *name,
                            bool is_dynamic) {
+  ElfScan *exam = context;
   bool is_defined = symbol->st_shndx != SHN_UNDEF;
   if (is_defined && GELF_ST_TYPE(symbol->st_info) == STT_FUNC) {
     *(is_dynamic ? &exam->exports_malloc : &exam->defines_malloc) |= strcmp(name, "malloc") == 0;
@@ -68,16 +67,6 @@ static void examine_symbol(ElfScan *exam, const GElf_Sym *symbol, const char *na
   } else if (!is_defined && is_dynamic && GELF_ST_BIND(symbol->st_info) != STB_WEAK) {
     for (unsigned i = 0; i < KNOWN_ALLOCATOR_COUNT; i++) {
       exam->use.calls |= (uint32_t)matches(signatures[i].called, name) << i;
-    }
-  }
-}
-
-static void examine_symbols(ElfScan *exam, const GElf_Shdr *header, Elf_Data *data) {
-  GElf_Sym symbol;
-  for (int i = 1; gelf_getsym(data, i, &symbol) != NULL; i++) {
-    const char *name = elf_strptr(exam->elf, header->sh_link, symbol.st_name);
-    if (name != NULL) {
-      examine_symbol(exam, &symbol, name, header->sh_type == SHT_DYNSYM);
     }
   }
 }
@@ -123,9 +112,7 @@ static void examine_section(ElfScan *exam, Elf_Scn *section, size_t names) {
   if (data == NULL || data->d_buf == NULL) {
     return;
   }
-  if (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM) {
-    examine_symbols(exam, &header, data);
-  } else if (header.sh_type == SHT_DYNAMIC) {
+  if (header.sh_type == SHT_DYNAMIC) {
     examine_dynamic(exam, &header, data);
   } else if (header.sh_type == SHT_NOTE) {
     examine_notes(exam, data);
@@ -134,26 +121,19 @@ static void examine_section(ElfScan *exam, Elf_Scn *section, size_t names) {
   }
 }
 
-AllocatorUse allocators_in(const char *path) {
-  elf_version(EV_CURRENT);
-  int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  ElfScan exam = {.elf = file < 0 ? NULL : elf_begin(file, ELF_C_READ_MMAP, NULL)};
-  size_t names;
-  if (exam.elf != NULL && elf_getshdrstrndx(exam.elf, &names) == 0) {
-    exam.use.provides = provided_by(basename(path));
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(exam.elf, section)) != NULL;) {
-      examine_section(&exam, section, names);
-    }
-  }
-  elf_end(exam.elf);
-  if (file >= 0) {
-    close(file);
+AllocatorUse allocators_in(const ElfFile *file, const char *name) {
+  ElfScan exam = {.elf = file->elf, .use.provides = provided_by(name)};
+  size_t names = 0;
+  elf_getshdrstrndx(exam.elf, &names);
+  elf_file_visit_symbols(file, examine_symbol, &exam);
+  for (Elf_Scn *section = NULL; (section = elf_nextscn(exam.elf, section)) != NULL;) {
+    examine_section(&exam, section, names);
   }
   /* Croft's libraries answer to other allocators' names, and the loader's malloc is its own. */
   bool is_provider = exam.use.provides != 0;
   exam.use.contains = is_provider ? 0 : exam.use.contains;
   exam.use.calls = is_provider ? 0 : exam.use.calls;
-  exam.use.hides_malloc = exam.defines_malloc && !exam.exports_malloc && !is_provider &&
-                          strncmp(basename(path), "ld-", 3) != 0;
+  exam.use.hides_malloc =
+      exam.defines_malloc && !exam.exports_malloc && !is_provider && !g_str_has_prefix(name, "ld-");
   return exam.use;
 }

@@ -1,8 +1,7 @@
 /* Telling from an executable or a library which allocators it holds or calls. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "symbols/elf_file.h"
 
 typedef enum KnownAllocator {
   KNOWN_CROFT,
@@ -28,5 +27,4 @@ typedef struct AllocatorUse {
 
 const char *allocator_name(KnownAllocator allocator);
 
-/* A file that cannot be read, or is not ELF, uses nothing. */
-AllocatorUse allocators_in(const char *path);
+AllocatorUse allocators_in(const ElfFile *file, const char *name);

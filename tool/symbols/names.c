@@ -1,36 +1,28 @@
 #include "symbols/names.h"
 
-#include "support/memory.h"
 #include "support/text.h"
 
-#include <stdlib.h>
+#include <glib.h>
 #include <string.h>
 
 #define HAVE_DECL_BASENAME 1 /* or libiberty declares it again */
 #include <libiberty/demangle.h>
 
-static bool starts_with(const char *text, const char *prefix) {
-  return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 bool name_is_mangled(const char *symbol) {
-  return starts_with(symbol, "_Z") || starts_with(symbol, "_R");
+  return g_str_has_prefix(symbol, "_Z") || g_str_has_prefix(symbol, "_R");
 }
 
 /* A dot may start a suffix. It may also be part of a name: in Rust's older scheme, which looks like
  * C++'s, and in the function that runs a C++ file's constructors. */
 char *name_demangle(const char *symbol) {
-  char *name = must_copy(symbol), *demangled;
+  g_autofree char *name = g_strdup(symbol), *demangled = NULL;
   name[strcspn(name, "@")] = '\0';
   while ((demangled = rust_demangle(name, DMGL_NO_OPTS)) == NULL && strchr(name, '.') != NULL &&
-         !starts_with(name, "_GLOBAL__")) {
+         !g_str_has_prefix(name, "_GLOBAL__")) {
     *strrchr(name, '.') = '\0';
   }
   demangled = demangled != NULL ? demangled : cplus_demangle_v3(name, DMGL_PARAMS);
-  char *printable = text_line(demangled != NULL ? demangled : name);
-  free(demangled);
-  free(name);
-  return printable;
+  return text_line(demangled != NULL ? demangled : name);
 }
 
 static int nesting_change(const char *name, const char *at) {
@@ -43,7 +35,7 @@ static const char *qualified_name(const char *function) {
   const char *start = function;
   int depth = 0;
   for (const char *next = function; *next != '\0' && (depth != 0 || *next != '('); next++) {
-    if (depth == 0 && starts_with(next, "operator")) {
+    if (depth == 0 && g_str_has_prefix(next, "operator")) {
       break;
     }
     depth += nesting_change(function, next);
@@ -53,7 +45,7 @@ static const char *qualified_name(const char *function) {
 }
 
 static bool starts_with_any(const char *text, const char *const *prefixes) {
-  while (*prefixes != NULL && !starts_with(text, *prefixes)) {
+  while (*prefixes != NULL && !g_str_has_prefix(text, *prefixes)) {
     prefixes++;
   }
   return *prefixes != NULL;
@@ -81,19 +73,19 @@ bool name_is_standard(const char *function, const char *source_file, const char 
 char *name_shorten(const char *function) {
   const char *name = qualified_name(function);
   if (function[0] == '<' || strstr(name, "operator<") || strstr(name, "operator>")) {
-    return must_copy(function);
+    return g_strdup(function);
   }
-  char *result = must_allocate(strlen(name) + 1, sizeof "..."), *end = result;
+  GString *result = g_string_new("");
   int depth = 0;
   for (const char *next = name; *next != '\0'; next++) {
     int change = nesting_change(name, next);
     if (depth <= 0 || depth + change == 0) {
-      *end++ = *next;
+      g_string_append_c(result, *next);
     }
     if (depth == 0 && change > 0 && next[1] != ')') {
-      end = stpcpy(end, "...");
+      g_string_append(result, "...");
     }
     depth += change;
   }
-  return result;
+  return g_string_free(result, false);
 }

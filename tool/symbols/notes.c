@@ -5,12 +5,19 @@
 #include "support/message.h"
 #include "support/text.h"
 
-#include <elf.h>
+#include <gelf.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Far more than any linker writes. */
-enum { SEGMENTS_MAX = 64, NOTES_SIZE_MAX = 64 << 10 };
+/* A file's headers, and room for one of its segments of notes, as libelf takes an image. Both sizes
+ * are far more than any linker writes. */
+typedef struct Image {
+  union {
+    Elf64_Ehdr header;
+    char headers[4 * KIB];
+  };
+  char notes[64 * KIB];
+} Image;
 
 /* The neighbouring mappings of one file. */
 typedef struct LoadedFile {
@@ -28,77 +35,68 @@ static void add_copy(const Target *target, CroftInstances *presence, uint32_t ty
     return;
   }
   header.version[sizeof header.version - 1] = '\0';
-  free(presence->version);
-  presence->version = text_line(header.version);
   bool is_allocator = type == PUBLISHED_ALLOCATOR;
-  if (header.layout != (is_allocator ? ALLOCATOR_LAYOUT : COLLECTOR_LAYOUT)) {
-    fail(EXIT_FAILURE,
-         "%s runs on an incompatible build of Croft, version %s; this command is version %s. Use "
-         "the croft command that was built with that library",
-         target->label, presence->version, CROFT_VERSION);
-  }
   Copies *copies = is_allocator ? &presence->allocators : &presence->collectors;
+  if (!presence->is_incompatible) {
+    g_free(presence->version);
+    presence->version = text_line(header.version);
+    presence->is_incompatible =
+        header.layout != (is_allocator ? ALLOCATOR_LAYOUT : COLLECTOR_LAYOUT);
+  }
   if (copies->count == COPIES_MAX) {
     fail(EXIT_FAILURE, "%s holds more than %d copies of Croft", target->label, COPIES_MAX);
   }
   copies->addresses[copies->count++] = address;
 }
 
+/* `notes` were read from `start`. */
 static void search_notes(const Target *target, CroftInstances *presence, const LoadedFile *file,
-                         uintptr_t start, const Elf64_Phdr *segment) {
-  static char notes[NOTES_SIZE_MAX];
-  size_t size = min_size(segment->p_filesz, sizeof notes), unit = segment->p_align == 8 ? 8 : 4;
-  if (!target_read(target, start, notes, size)) {
-    return;
-  }
-  for (size_t at = 0; at + sizeof(Elf64_Nhdr) <= size;) {
-    Elf64_Nhdr note;
-    memcpy(&note, notes + at, sizeof note);
-    size_t name = at + sizeof note, contents = align_up(name + note.n_namesz, unit);
+                         uintptr_t start, Elf_Data *notes) {
+  GElf_Nhdr note;
+  size_t name, contents;
+  for (size_t at = 0; (at = gelf_getnote(notes, at, &note, &name, &contents)) != 0;) {
+    const char *bytes = notes->d_buf;
     uint64_t distance;
     if (note.n_namesz == sizeof PUBLISHED_NOTE_NAME && note.n_descsz == sizeof distance &&
-        contents + sizeof distance <= size &&
-        memcmp(notes + name, PUBLISHED_NOTE_NAME, sizeof PUBLISHED_NOTE_NAME) == 0) {
-      memcpy(&distance, notes + contents, sizeof distance);
+        memcmp(bytes + name, PUBLISHED_NOTE_NAME, sizeof PUBLISHED_NOTE_NAME) == 0) {
+      memcpy(&distance, bytes + contents, sizeof distance);
       uintptr_t address = start + contents + distance;
       if (address >= file->data_start && address < file->data_end) {
         add_copy(target, presence, note.n_type, address);
       }
     }
-    at = align_up(contents + note.n_descsz, unit);
   }
 }
 
 /* Everything is read from memory, since the file may have been replaced or deleted. */
 static void search_file(const Target *target, CroftInstances *presence, const LoadedFile *file) {
-  Elf64_Ehdr header;
-  Elf64_Phdr segments[SEGMENTS_MAX];
+  static Image image;
   if (!file->has_code || file->start == 0 ||
-      !target_read(target, file->start, &header, sizeof header) ||
-      memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64 ||
-      header.e_phnum > SEGMENTS_MAX ||
-      !target_read(target, file->start + header.e_phoff, segments,
-                   header.e_phnum * sizeof *segments)) {
+      !target_read(target, file->start, image.headers, sizeof image.headers)) {
     return;
   }
+  image.header.e_shoff = image.header.e_shnum = 0; /* sections are not loaded */
+  elf_version(EV_CURRENT);
+  Elf *elf = elf_memory((char *)&image, sizeof image);
   uintptr_t lowest = UINTPTR_MAX;
-  for (size_t i = 0; i < header.e_phnum; i++) {
-    if (segments[i].p_type == PT_LOAD) {
-      lowest = min_size(lowest, segments[i].p_vaddr - segments[i].p_offset);
+  GElf_Phdr segment;
+  for (int i = 0; gelf_getphdr(elf, i, &segment) != NULL; i++) {
+    lowest = segment.p_type == PT_LOAD ? MIN(lowest, segment.p_vaddr - segment.p_offset) : lowest;
+  }
+  for (int i = 0; gelf_getphdr(elf, i, &segment) != NULL; i++) {
+    uintptr_t start = file->start - lowest + segment.p_vaddr;
+    size_t size = MIN(segment.p_filesz, sizeof image.notes);
+    if (segment.p_type == PT_NOTE && target_read(target, start, image.notes, size)) {
+      Elf_Type type = segment.p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR;
+      search_notes(target, presence, file, start,
+                   elf_getdata_rawchunk(elf, offsetof(Image, notes), size, type));
     }
   }
-  for (size_t i = 0; i < header.e_phnum; i++) {
-    if (segments[i].p_type == PT_NOTE) {
-      search_notes(target, presence, file, file->start - lowest + segments[i].p_vaddr,
-                   &segments[i]);
-    }
-  }
+  elf_end(elf);
 }
 
-/* Returns whether a file has the name of Croft's library. */
-static bool search_mappings(const Target *target, CroftInstances *presence, const Maps *maps) {
+static void search_mappings(const Target *target, CroftInstances *presence, const Maps *maps) {
   LoadedFile file = {0};
-  bool named = false;
   for (size_t i = 0; i < maps->count; i++) {
     const VmArea *mapping = &maps->mappings[i];
     if (mapping->inode == 0) {
@@ -116,31 +114,32 @@ static bool search_mappings(const Target *target, CroftInstances *presence, cons
       file.data_start = file.data_end == 0 ? mapping->start : file.data_start;
       file.data_end = mapping->end;
     }
-    named |= mapping->path != NULL && strstr(mapping->path, "/libcroft.so") != NULL;
   }
   search_file(target, presence, &file);
-  return named;
+}
+
+bool notes_try_find(const Target *target, CroftInstances *instances) {
+  *instances = (CroftInstances){0};
+  Maps maps;
+  maps_read(target_thread(target), &maps);
+  search_mappings(target, instances, &maps);
+  maps_free(&maps);
+  return instances->version != NULL && !instances->is_incompatible;
 }
 
 CroftInstances notes_find(const Target *target) {
-  Maps maps;
-  int error = maps_read(target_thread(target), &maps);
-  if (error != 0) {
-    fail(EXIT_FAILURE, "cannot read the mappings of %s: %s", target->label, strerror(error));
+  CroftInstances presence;
+  if (notes_try_find(target, &presence)) {
+    return presence;
   }
-  CroftInstances presence = {0};
-  bool named = search_mappings(target, &presence, &maps);
-  maps_free(&maps);
-  if (presence.version == NULL && named) {
+  if (presence.is_incompatible) {
     fail(EXIT_FAILURE,
-         "%s runs on an incompatible version of Croft, from before 0.2.0; restart it on this one",
-         target->label);
-  } else if (presence.version == NULL) {
-    fail(EXIT_FAILURE,
-         "%s is not running on Croft 0.2.0 or later; start it with 'croft run -- PROGRAM'",
-         target->label);
+         "%s runs on an incompatible build of Croft, version %s; this command is version %s. Use "
+         "the croft command that was built with that library",
+         target->label, presence.version, CROFT_VERSION);
   }
-  return presence;
+  fail(EXIT_FAILURE, "%s is not running on Croft; start it with 'croft run -- PROGRAM'",
+       target->label);
 }
 
 Copies notes_find_allocators(const Target *target) {
@@ -151,6 +150,6 @@ Copies notes_find_allocators(const Target *target) {
          "collected heap, and 'croft profile -- PROGRAM' what fills it",
          target->label, target->pid);
   }
-  free(presence.version);
+  g_free(presence.version);
   return presence.allocators;
 }

@@ -14,11 +14,15 @@ typedef struct Copies {
 
 typedef struct CroftInstances {
   Copies allocators, collectors;
-  char *version; /* printable */
+  char *version;        /* printable */
+  bool is_incompatible; /* a copy has a layout that this command does not know */
 } CroftInstances;
 
 /* Ends the command unless the process runs on Croft, in a version whose layout it knows. */
 CroftInstances notes_find(const Target *target);
 
-/* The same, for a command that the collector alone is not enough for. */
+/* Says whether it does, and ends nothing. The caller frees `version`. */
+bool notes_try_find(const Target *target, CroftInstances *instances);
+
+/* The same as notes_find, for a command that the collector alone is not enough for. */
 Copies notes_find_allocators(const Target *target);

@@ -1,11 +1,9 @@
 #include "symbols/stacks.h"
 
 #include "support/format.h"
-#include "support/memory.h"
 #include "symbols/names.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* The summary is for a first look; the files have the whole stacks. */
@@ -36,15 +34,22 @@ static const LogEntry *entry_at(const StackLogReader *reader, size_t position) {
 
 static void add_object(StackLogReader *reader, const ObjectEntry *object) {
   size_t size = object->entry.size;
-  if (size > sizeof *object && memchr(object->path, '\0', size - sizeof *object) != NULL) {
-    *APPEND(reader->objects, reader->object_count) =
-        (LoadedObject){reader->position, object->start, object->end, object->bias,
-                       binary_named(reader->root, object->path)};
+  if (size <= sizeof *object) {
+    return;
   }
+  g_autofree char *path = g_strndup(object->path, size - sizeof *object);
+  Module module = {path, object->build_id, MIN(object->build_id_size, BUILD_ID_MAX), object->start,
+                   object->end};
+  LoadedObject loaded = {reader->position, object->start, object->end, object->bias,
+                         binary_of_module(reader->pid, &module)};
+  g_array_append_val(reader->objects, loaded);
 }
 
 StackId stack_log_next(StackLogReader *reader) {
-  reader->position = max_size(reader->position, sizeof(StackLog));
+  if (reader->objects == NULL) {
+    reader->objects = g_array_new(false, false, sizeof(LoadedObject));
+    reader->position = sizeof(StackLog);
+  }
   for (const LogEntry *entry; (entry = entry_at(reader, reader->position)) != NULL;) {
     if (entry->kind == ENTRY_OBJECT) {
       add_object(reader, (const ObjectEntry *)entry);
@@ -70,10 +75,24 @@ const void *stack_log_extra(const StackLogReader *reader, StackId id, size_t siz
   return stack == NULL ? NULL : stack->frames + stack->entry.depth;
 }
 
-static const Location *locate(const StackLogReader *reader, size_t position, uint64_t address) {
-  for (size_t i = reader->object_count; i-- > 0;) {
-    const LoadedObject *object = &reader->objects[i];
-    if (object->position < position && address >= object->start && address < object->end) {
+static size_t objects_before(const GArray *objects, size_t position) {
+  size_t low = 0;
+  for (size_t high = objects->len; low < high;) {
+    size_t middle = low + (high - low) / 2;
+    if (g_array_index(objects, LoadedObject, middle).position < position) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  return low;
+}
+
+/* In the latest of the first `count` objects that holds the address. */
+static const Location *locate(const GArray *objects, size_t count, uint64_t address) {
+  while (count-- > 0) {
+    const LoadedObject *object = &g_array_index(objects, LoadedObject, count);
+    if (address >= object->start && address < object->end) {
       return location_at(object->binary, address - object->bias);
     }
   }
@@ -91,10 +110,11 @@ Stack stack_log_stack(StackLogReader *reader, StackId id) {
   }
   const StackEntry *entry = stack_entry(reader, id, 0);
   size_t depth = entry == NULL ? 0 : entry->entry.depth;
-  Stack stack = {must_allocate(depth + 1, sizeof *stack.locations), 0};
+  size_t known = objects_before(reader->objects, position);
+  Stack stack = {g_new(const Location *, depth + 1), 0};
   for (size_t i = 0; i < depth; i++) {
     /* The byte before a return address is part of the call. */
-    const Location *location = locate(reader, position, entry->frames[i] - 1);
+    const Location *location = locate(reader->objects, known, entry->frames[i] - 1);
     if (location->is_start_up) {
       break;
     }
@@ -107,7 +127,7 @@ Stack stack_log_stack(StackLogReader *reader, StackId id) {
 }
 
 void stack_log_close(StackLogReader *reader) {
-  free(reader->objects);
+  g_clear_pointer(&reader->objects, g_array_unref);
 }
 
 int stack_compare(const Stack *a, const Stack *b) {
@@ -142,16 +162,17 @@ typedef struct FlatFrame {
 } FlatFrame;
 
 static FlatFrame *flatten(const Stack *stack, size_t *count) {
-  FlatFrame *frames = NULL;
-  *count = 0;
+  GArray *frames = g_array_new(false, false, sizeof(FlatFrame));
   for (size_t i = 0; i < stack->depth; i++) {
     const Location *location = stack->locations[i];
     for (size_t j = 0; j < location->frame_count; j++) {
       const Frame *frame = &location->frames[j];
-      *APPEND(frames, *count) = (FlatFrame){location, frame, frame_is_standard(location, frame)};
+      FlatFrame flat = {location, frame, frame_is_standard(location, frame)};
+      g_array_append_val(frames, flat);
     }
   }
-  return frames;
+  *count = frames->len;
+  return (FlatFrame *)g_array_free(frames, false);
 }
 
 static size_t standard_run(const FlatFrame *frames, size_t count) {
@@ -175,14 +196,14 @@ static void print_frame(FILE *out, const FlatFrame *flat) {
 
 /* Names the outermost frame of a run, which is the function that the program called. */
 static void print_run(FILE *out, const FlatFrame *frames, size_t length) {
-  char *name = name_shorten(frame_label(frames[length - 1].location, frames[length - 1].frame));
+  g_autofree char *name =
+      name_shorten(frame_label(frames[length - 1].location, frames[length - 1].frame));
   fprintf(out, "    %s  (%zu frame%s of the standard library)\n", name, length, plural(length));
-  free(name);
 }
 
 void stack_print(FILE *out, const Stack *stack) {
   size_t count;
-  FlatFrame *frames = flatten(stack, &count);
+  g_autofree FlatFrame *frames = flatten(stack, &count);
   if (count == 0) {
     fputs("    (unknown)\n", out);
   }
@@ -195,12 +216,11 @@ void stack_print(FILE *out, const Stack *stack) {
       print_frame(out, &frames[i]);
     }
   }
-  free(frames);
 }
 
 void stack_print_summary(FILE *out, const Stack *stack) {
   size_t count, printed = 0;
-  FlatFrame *frames = flatten(stack, &count);
+  g_autofree FlatFrame *frames = flatten(stack, &count);
   size_t run = standard_run(frames, count);
   if (count == 0) {
     fputs("    (unknown)\n", out);
@@ -212,17 +232,13 @@ void stack_print_summary(FILE *out, const Stack *stack) {
       printed++ < SUMMARY_FRAMES ? print_frame(out, &frames[i]) : (void)fputs("    ...\n", out);
     }
   }
-  free(frames);
 }
 
 const char *stack_site_label(const Stack *stack) {
   size_t count;
-  FlatFrame *frames = flatten(stack, &count);
+  g_autofree FlatFrame *frames = flatten(stack, &count);
   size_t run = standard_run(frames, count), own = run < count ? run : 0;
-  const char *label =
-      count == 0 ? "(unknown)" : frame_label(frames[own].location, frames[own].frame);
-  free(frames);
-  return label;
+  return count == 0 ? "(unknown)" : frame_label(frames[own].location, frames[own].frame);
 }
 
 json_t *stack_to_json(const Stack *stack) {

@@ -18,10 +18,9 @@ typedef struct Stack {
 typedef struct StackLogReader {
   const StackLog *log;
   size_t capacity;
-  const char *root; /* what goes before the paths in the log, or NULL */
-  size_t position;  /* of the first entry not yet seen */
-  struct LoadedObject *objects;
-  size_t object_count;
+  pid_t pid;       /* whose log it is, as binary_of_module takes it */
+  size_t position; /* of the first entry not yet seen */
+  GArray *objects;
 } StackLogReader;
 
 /* The next stack in the log, or zero if there is none yet. */

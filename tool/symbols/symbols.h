@@ -2,20 +2,12 @@
  * Results are shared, and last as long as the command: equal places have equal pointers. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "symbols/binary.h"
 
-typedef struct Binary {
-  const char *path, *name; /* printable; the name is the path's last part */
-  const char *real_path;   /* printable, with symbolic links resolved; or NULL */
-  char *build_id;          /* in hexadecimal, or NULL */
-  size_t number;           /* from one, in order of first use */
-} Binary;
-
+/* Its strings are printable, and interned. */
 typedef struct Frame {
-  char *function; /* demangled, or NULL */
-  char *file;     /* or NULL */
+  const char *function; /* demangled, or NULL */
+  const char *file;     /* or NULL */
   int line;
 } Frame;
 
@@ -28,14 +20,8 @@ typedef struct Location {
   bool is_start_up; /* in the C library's code that calls main */
 } Location;
 
-/* The file is read on first need. One that is missing gives locations without names.
- * `root`, unless NULL, is the folder in which the process's own "/" is to be found. */
-Binary *binary_named(const char *root, const char *path);
-
+/* `binary` may be NULL. */
 const Location *location_at(Binary *binary, uint64_t address);
-
-/* Reads the file now, if it has not been. */
-void binary_open(Binary *binary);
 
 /* Where the file's variables lie, counted from the start of its first mapping. */
 typedef struct DataSegment {

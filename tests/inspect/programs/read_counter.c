@@ -1,16 +1,13 @@
 /* Preloaded into the command: prints how often it read another process's memory. */
 #include <stdio.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 static long reads;
 
-ssize_t process_vm_readv(pid_t pid, const struct iovec *here, unsigned long here_count,
-                         const struct iovec *there, unsigned long there_count,
-                         unsigned long flags) {
+ssize_t pread(int file, void *bytes, size_t size, off_t offset) {
   reads++;
-  return syscall(SYS_process_vm_readv, pid, here, here_count, there, there_count, flags);
+  return syscall(SYS_pread64, file, bytes, size, offset);
 }
 
 __attribute__((destructor)) static void print_reads(void) {

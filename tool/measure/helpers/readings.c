@@ -1,6 +1,7 @@
 #include "measure/helpers/readings.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 enum {
   FIRST_INTERVAL_NS = 2000000, /* it doubles whenever the array of readings is full */
@@ -57,7 +58,8 @@ static uint64_t larger(uint64_t a, uint64_t b) {
 uint64_t rss_monitor_read(RssMonitor *monitor) {
   RunStats *stats = monitor->stats;
   uint64_t now = monotonic_ns(), cpu_before = own_cpu_ns();
-  Descendants list = stats->is_server ? descendants_list() : descendants_list_since(monitor->child);
+  Descendants list =
+      stats->is_server ? descendants_of(getpid()) : descendants_list_since(monitor->child);
   uint64_t largest = 0, total = 0;
   for (size_t i = list.count; i-- > 0;) {
     note_if_busiest(monitor, &list.items[i]);

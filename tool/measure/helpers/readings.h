@@ -1,8 +1,8 @@
 /* Following a program's resident memory, and finding which of its processes is the busiest. */
 #pragma once
 
-#include "measure/helpers/descendants.h"
 #include "measure/run_stats.h"
+#include "process/descendants.h"
 
 typedef struct RssMonitor {
   RunStats *stats;

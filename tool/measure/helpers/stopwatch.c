@@ -8,10 +8,10 @@
  * enough to kill all that the program started. SIGTERM asks for that. A server is first given
  * time to shut down. */
 
-#include "measure/helpers/descendants.h"
 #include "measure/helpers/readings.h"
 #include "measure/helpers/version.h"
 #include "measure/run_stats.h"
+#include "process/descendants.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -111,7 +111,7 @@ static void stop_server(const sigset_t *signals) {
   size_t asked_count = 0;
   for (uint64_t start = monotonic_ns();
        monotonic_ns() - start < __atomic_load_n(&stats->grace_ns, __ATOMIC_RELAXED);) {
-    Descendants list = descendants_list();
+    Descendants list = descendants_of(getpid());
     for (size_t i = 0; i < list.count && list.items[i].parent == getpid(); i++) {
       size_t place = 0;
       while (place < asked_count && asked[place] != list.items[i].id) {

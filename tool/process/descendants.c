@@ -1,4 +1,4 @@
-#include "measure/helpers/descendants.h"
+#include "process/descendants.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -89,7 +89,7 @@ static void take_children(Descendants *list, size_t total, pid_t parent) {
 
 /* Not every kernel lists a process's children, so this reads each process whose id lies between
  * `first` and `last`, wrapping round. */
-static Descendants list_between(pid_t first, pid_t last) {
+static Descendants list_between(pid_t ancestor, pid_t first, pid_t last) {
   Descendants list = {0};
   size_t total = 0;
   DIR *processes = first != last ? opendir("/proc") : NULL;
@@ -105,19 +105,19 @@ static Descendants list_between(pid_t first, pid_t last) {
   if (processes != NULL) {
     closedir(processes);
   }
-  take_children(&list, total, getpid());
+  take_children(&list, total, ancestor);
   for (size_t i = 0; i < list.count; i++) {
     take_children(&list, total, list.items[i].id);
   }
   return list;
 }
 
-Descendants descendants_list(void) {
-  return list_between(1, INT_MAX);
+Descendants descendants_of(pid_t ancestor) {
+  return list_between(ancestor, 1, INT_MAX);
 }
 
 Descendants descendants_list_since(pid_t child) {
-  return list_between(child, newest_process());
+  return list_between(getpid(), child, newest_process());
 }
 
 uint64_t descendant_proportional_bytes(const Descendant *process) {
@@ -135,7 +135,7 @@ uint64_t descendant_proportional_bytes(const Descendant *process) {
 /* Only unreaped children are signalled, whose ids cannot have been reused. */
 static bool kill_children(void) {
   bool killed = false;
-  Descendants list = descendants_list();
+  Descendants list = descendants_of(getpid());
   for (size_t i = 0; i < list.count && list.items[i].parent == getpid(); i++) {
     killed |= kill(list.items[i].id, SIGKILL) == 0;
   }

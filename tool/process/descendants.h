@@ -1,4 +1,5 @@
-/* The processes descended from this one, which must be their subreaper. */
+/* The processes descended from another. An orphan stays among them only if that one is a subreaper.
+ * The stopwatch has this file too, so it uses libc alone. */
 #pragma once
 
 #include <stdbool.h>
@@ -17,13 +18,14 @@ typedef struct Descendants {
   size_t count;
 } Descendants;
 
-Descendants descendants_list(void);
+Descendants descendants_of(pid_t ancestor);
 
-/* Cheaper, but right only until process ids have gone all the way round since `child` started. */
+/* The caller's own. Cheaper, but right only until process ids have gone all the way round since
+ * `child` started. */
 Descendants descendants_list_since(pid_t child);
 
 /* Its resident memory, with each shared page divided among the processes that map it. */
 uint64_t descendant_proportional_bytes(const Descendant *process);
 
-/* Kills and reaps every descendant, even those that have left their process group. */
+/* Kills and reaps every descendant of the caller, even those that have left their process group. */
 void descendants_kill(void);
