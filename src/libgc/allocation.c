@@ -2,7 +2,7 @@
 
 #include "gc/api/allocate.h"
 #include "gc/api/collect.h"
-#include "gc/cycle/remembered.h"
+#include "gc/dirty/written.h"
 
 #include <gc/gc_inline.h>
 #include <gc/gc_typed.h>
@@ -199,7 +199,7 @@ size_t GC_size(const void *object) {
 }
 
 void GC_end_stubborn_change(const void *object) {
-  remembered_report(object);
+  dirty_report(object);
 }
 
 void GC_ptr_store_and_dirty(void *place, const void *pointer) {

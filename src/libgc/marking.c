@@ -3,10 +3,10 @@
 #include "libgc/internal.h"
 
 #include "gc/cycle/cycle.h"
+#include "gc/heap/metadata.h"
 #include "gc/heap/verify.h"
 #include "gc/mark/parallel.h"
 #include "gc/mark/roots.h"
-#include "os/memory.h"
 
 static void change_roots(void (*change)(Span), void *start, void *end) {
   heap_lock();
@@ -82,7 +82,9 @@ struct GC_ms_entry *GC_mark_and_push(void *object, struct GC_ms_entry *stack,
 
 /* Croft keeps no free lists. Clients only hand this back, to GC_new_kind. */
 void **GC_new_free_list_inner(void) {
-  void **lists = os_map(PAGE);
+  heap_lock();
+  void **lists = metadata_map(PAGE);
+  heap_unlock();
   if (lists == NULL) {
     settings_abort("GC_new_free_list: there is no memory");
   }

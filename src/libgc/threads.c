@@ -24,9 +24,10 @@ void GC_allow_register_threads(void) {
   collector_start();
 }
 
-/* A thread that is stopped on its signal stack is recognised without being told. */
+/* The thread's own stack is known already. */
 void GC_register_altstack(void *stack, GC_word size, void *alternate, GC_word alternate_size) {
-  (void)stack, (void)size, (void)alternate, (void)alternate_size;
+  (void)stack, (void)size;
+  mutator_name_alternate_stack((Span){alternate, (char *)((uintptr_t)alternate + alternate_size)});
 }
 
 int GC_get_stack_base(struct GC_stack_base *base) {

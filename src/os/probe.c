@@ -87,24 +87,40 @@ bool probe_file(const char *path, char *text, size_t capacity) {
   return length != 0;
 }
 
+/* A line, such as the one that lists a user's groups, may be of any length. */
+bool probe_field(const char *path, const char *field, char *value, size_t capacity) {
+  int saved = errno;
+  long file = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+  size_t length = strlen(field);
+  char text[2048];
+  char line[128];
+  size_t column = 0;
+  bool found = false;
+  for (long got; file >= 0 && !found && (got = syscall(SYS_read, file, text, sizeof text)) > 0;) {
+    for (long i = 0; i < got && !found; i++) {
+      if (text[i] == '\n') {
+        line[column] = '\0';
+        found = strncmp(line, field, length) == 0 && line[length] == ':';
+        column = 0;
+      } else if (column < sizeof line - 1) {
+        line[column++] = text[i];
+      }
+    }
+  }
+  if (found) {
+    text_format(value, capacity, "%s", line + length + 1 + strspn(line + length + 1, " \t"));
+  }
+  if (file >= 0) {
+    syscall(SYS_close, file);
+  }
+  errno = saved;
+  return found;
+}
+
 bool probe_thread_status(pid_t thread, const char *field, char *value, size_t capacity) {
   char path[64];
-  char status[4096];
   text_format(path, sizeof path, "/proc/self/task/%d/status", thread);
-  if (!probe_file(path, status, sizeof status)) {
-    return false;
-  }
-  size_t length = strlen(field);
-  for (const char *line = status; *line != '\0';) {
-    const char *end = strchrnul(line, '\n');
-    if (strncmp(line, field, length) == 0 && line[length] == ':') {
-      line += length + 1 + strspn(line + length + 1, " \t");
-      text_format(value, capacity, "%.*s", (int)(end - line), line);
-      return true;
-    }
-    line = end + (*end != '\0');
-  }
-  return false;
+  return probe_field(path, field, value, capacity);
 }
 
 size_t probe_resident_bytes(void) {

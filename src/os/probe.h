@@ -32,7 +32,10 @@ char *probe_mapped_start(Span span);
 /* Reads the start of a file as a string. False if it cannot be read or is empty. */
 bool probe_file(const char *path, char *text, size_t capacity);
 
-/* The value of a field, such as "SigBlk", in the status of one of this process's threads. */
+/* The start of the value on a file's line "FIELD: value". False if there is no such line. */
+bool probe_field(const char *path, const char *field, char *value, size_t capacity);
+
+/* The same for a field, such as "SigBlk", in the status of one of this process's threads. */
 bool probe_thread_status(pid_t thread, const char *field, char *value, size_t capacity);
 
 /* This process's resident memory, or zero if that is unknown. */

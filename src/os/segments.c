@@ -1,8 +1,15 @@
 #include "os/segments.h"
 
+#include "os/lock.h"
+#include "os/memory.h"
+
 #include <dlfcn.h>
+#include <errno.h>
 #include <link.h>
 #include <pthread.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 /* Each thread has a vector, indexed by module, that points to its blocks. */
 #if defined(__GLIBC__)
@@ -32,7 +39,7 @@ static size_t static_below, static_above;
 #if defined(__GLIBC__)
 
 /* The lock that dl_iterate_phdr takes, or NULL. Set by segments_start. */
-static const pthread_mutex_t *loader_lock;
+static pthread_mutex_t *loader_lock;
 
 static void learn_static_area(void) {
   void (*describe)(size_t *, size_t *) = dlsym(RTLD_DEFAULT, "_dl_get_tls_static_info");
@@ -52,7 +59,7 @@ static bool is_held_by_caller(const pthread_mutex_t *mutex) {
 
 typedef struct LockSearch {
   Span loader_data;
-  const pthread_mutex_t *candidate;
+  pthread_mutex_t *candidate;
   unsigned depth;
 } LockSearch;
 
@@ -67,9 +74,9 @@ static void see_if_depth_rose(void *context) {
 static void search_for_lock(void *context) {
   LockSearch *search = context;
   pid_t self = probe_thread_id();
-  for (const char *at = search->loader_data.start;
+  for (char *at = search->loader_data.start;
        at + sizeof(pthread_mutex_t) <= search->loader_data.end; at += sizeof(void *)) {
-    search->candidate = (const pthread_mutex_t *)at;
+    search->candidate = (pthread_mutex_t *)at;
     if (load_relaxed(&search->candidate->__data.__owner) == self) {
       search->depth = search->candidate->__data.__count;
       segments_hold(see_if_depth_rose, search);
@@ -104,6 +111,33 @@ bool segments_are_held(void) {
   return loader_lock != NULL && is_held_by_caller(loader_lock);
 }
 
+/* The child of a fork inherits the lock as it was, without the thread that held it. */
+static void free_if_orphaned(pthread_mutex_t *mutex) {
+  int saved = errno;
+  pid_t owner = load_relaxed(&mutex->__data.__owner);
+  if (owner != 0 && syscall(SYS_tgkill, getpid(), owner, 0) != 0 && errno == ESRCH &&
+      load_acquire(&mutex->__data.__owner) == owner) {
+    *mutex = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+  }
+  errno = saved;
+}
+
+bool segments_try_hold(uint64_t patience, void (*action)(void *context), void *context) {
+  for (uint64_t since = 0; loader_lock != NULL && pthread_mutex_trylock(loader_lock) != 0;) {
+    since = since != 0 ? since : os_now();
+    if (os_now() - since > patience) {
+      free_if_orphaned(loader_lock);
+      return false;
+    }
+    os_nap();
+  }
+  segments_hold(action, context);
+  if (loader_lock != NULL) {
+    pthread_mutex_unlock(loader_lock);
+  }
+  return true;
+}
+
 #else
 
 /* Other C libraries list all thread-local storage in the vector, and call back with no lock held.
@@ -112,6 +146,12 @@ void segments_start(void) {}
 
 bool segments_are_held(void) {
   return false;
+}
+
+bool segments_try_hold(uint64_t patience, void (*action)(void *context), void *context) {
+  (void)patience;
+  segments_hold(action, context);
+  return true;
 }
 
 #endif
@@ -128,6 +168,18 @@ char *segments_thread_pointer(void) {
 #else
   return __builtin_thread_pointer();
 #endif
+}
+
+/* On x86-64 the header's first and third words point to itself, and the stack protector's guard
+   is in it too. */
+char *segments_imitate_tls(char *area) {
+  enum { HEADER_WORDS = TLS_BELOW_POINTER ? 8 : 2 };
+  char **header = (char **)(area + align_up(static_below, os_page_size()));
+  memcpy(header, segments_thread_pointer(), HEADER_WORDS * sizeof *header);
+  if (TLS_BELOW_POINTER) {
+    header[0] = header[2] = (char *)header;
+  }
+  return (char *)header;
 }
 
 static Span static_area(char *thread_pointer) {
@@ -209,6 +261,7 @@ static int add_module(struct dl_phdr_info *module, size_t size, void *data) {
   (void)size;
   const Listing *listing = data;
   bool listed = true;
+  listing->segments->unloads = module->dlpi_subs;
   for (size_t i = 0; listed && i < module->dlpi_phnum; i++) {
     const ElfW(Phdr) *header = &module->dlpi_phdr[i];
     if (header->p_type == PT_LOAD && (header->p_flags & PF_W) != 0) {
@@ -225,6 +278,16 @@ bool segments_list(Segments *segments, SegmentFilter *filter) {
   segments->tls_modules.count = 0;
   Listing listing = {segments, filter};
   return dl_iterate_phdr(add_module, &listing) == 0;
+}
+
+static int has_unloaded_more(struct dl_phdr_info *module, size_t size, void *unloads) {
+  (void)size;
+  return module->dlpi_subs != *(uint64_t *)unloads ? 1 : -1;
+}
+
+bool segments_are_stale(const Segments *segments) {
+  uint64_t unloads = segments->unloads;
+  return dl_iterate_phdr(has_unloaded_more, &unloads) > 0;
 }
 
 static void visit_readable(Span span, SpanVisitor *visit, void *context) {

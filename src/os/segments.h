@@ -9,6 +9,7 @@
 typedef struct Segments {
   Array data; /* of Span: writable segments, without the parts made read-only after loading */
   Array tls_modules; /* those whose blocks lie outside the static area */
+  uint64_t unloads;  /* how many libraries had been unloaded when it was made */
 } Segments;
 
 /* Says whether a data segment of the file `name` is wanted. */
@@ -28,9 +29,18 @@ bool segments_are_held(void);
 /* Calls `action` with the loader's lock held, so that no library can be unloaded. */
 void segments_hold(void (*action)(void *context), void *context);
 
-/* Fills the list, inside segments_hold and before stopping any thread. `filter` may be NULL.
-   False if there was no memory for it. */
+/* The same, unless another thread keeps the lock for `patience` nanoseconds: then it returns false.
+   Where the C library's lock is unknown, it waits as long as that takes. */
+bool segments_try_hold(uint64_t patience, void (*action)(void *context), void *context);
+
+/* Both need the loader's lock. The first fills the list, and is false if there was no memory for
+   it; `filter` may be NULL. The second says whether a listed library may have gone since. */
 bool segments_list(Segments *segments, SegmentFilter *filter);
+bool segments_are_stale(const Segments *segments);
+
+/* Lays out zeroed thread-local storage in `area`, which is page-aligned and has
+   segments_static_tls_size() bytes and a page more. Returns its thread pointer. */
+char *segments_imitate_tls(char *area);
 
 /* The calling thread's key to its thread-local storage. */
 char *segments_thread_pointer(void);

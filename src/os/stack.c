@@ -28,7 +28,7 @@ static Span main_stack(void) {
   return (Span){end - min_size(limit.rlim_cur, MAIN_STACK_GAP), end};
 }
 
-Span stack_of_this_thread(void) {
+static Span find_own_stack(void) {
   /* After a fork, any thread can be the first. */
   if (probe_thread_id() == getpid() && span_contains(main_stack(), __builtin_frame_address(0))) {
     return main_stack();
@@ -41,6 +41,14 @@ Span stack_of_this_thread(void) {
     pthread_attr_destroy(&attributes);
   }
   return (Span){start, (char *)start + size};
+}
+
+Span stack_of_this_thread(void) {
+  static __thread Span known;
+  if (known.end == NULL) {
+    known = find_own_stack();
+  }
+  return known;
 }
 
 static StackMark mark_at(char *pointer) {
@@ -72,11 +80,11 @@ static bool is_one_stack(Span span) {
 }
 
 /* What lies above the stack is somebody else's, and may be unmapped at any moment. */
-static NOINLINE void visit_until_gap(Span span, SpanVisitor *visit, void *context) {
+static NOINLINE void visit_until_gap(Span span, SpanVisitor *visit) {
   _Alignas(16) char copy[4 * KIB];
   span.start = (char *)align_down((uintptr_t)span.start, sizeof(void *));
   for (size_t size; (size = probe_copy(span, copy, sizeof copy)) != 0; span.start += size) {
-    visit((Span){copy, copy + size}, context);
+    visit((Span){copy, copy + size}, NULL);
   }
   explicit_bzero(copy, sizeof copy);
 }
@@ -91,7 +99,8 @@ static bool is_on_main_stack(Span used) {
 }
 
 /* All of a thread's own stack that may be in use. */
-static Span whole_stack(Span native, bool is_main) {
+static Span whole_stack(Span native) {
+  bool is_main = native.end == main_stack_end();
   char *start = probe_mapped_start((Span){is_main ? NULL : native.start, native.end});
   if (start == NULL && is_main) {
     start = (char *)min_size((uintptr_t)native.start, (uintptr_t)main_stack().start);
@@ -99,25 +108,46 @@ static Span whole_stack(Span native, bool is_main) {
   return (Span){start != NULL ? start : native.start, native.end};
 }
 
-void stack_visit(Span native, StackMark mark, char *base, SpanVisitor *visit, void *context) {
-  bool is_main = native.end == main_stack_end();
-  Span used = {mark.pointer, native.end};
-  if (mark.signal_base == NULL) {
-    if (span_contains(native, mark.pointer) || (is_main && is_on_main_stack(used))) {
-      visit(used, context);
-      return;
-    }
-    if ((base < native.start || base > native.end) && is_one_stack((Span){mark.pointer, base})) {
-      visit((Span){mark.pointer, base}, context);
-      return;
-    }
+/* How far a stack may reach that the program has not described. */
+static char *furthest_end(const StackBounds *bounds, char *pointer) {
+  if (span_contains(bounds->enclosing, pointer)) {
+    return bounds->enclosing.end;
   }
-  /* The thread is on a stack that nobody has described, and may have left its own anywhere. */
-  char *limit = mark.signal_base != NULL ? mark.signal_base : mark.pointer + UNKNOWN_STACK;
-  visit_until_gap((Span){mark.pointer, limit}, visit, context);
-  for (Span rest = whole_stack(native, is_main); rest.start < rest.end;) {
+  char *frame = span_contains(bounds->native, bounds->frame) ? NULL : bounds->frame;
+  return (char *)max_size((uintptr_t)pointer + UNKNOWN_STACK, (uintptr_t)frame);
+}
+
+char *stack_visit_foreign(const StackBounds *bounds, StackMark mark, SpanVisitor *visit) {
+  Span native = bounds->native;
+  Span used = {mark.pointer, mark.signal_base};
+  /* These two may lie inside the native stack, above frames that are in use. */
+  if (used.end == NULL && span_contains(bounds->alternate, used.start)) {
+    used.end = bounds->alternate.end;
+  }
+  if (used.end == NULL) {
+    if (span_contains(native, used.start) ||
+        (native.end == main_stack_end() && is_on_main_stack((Span){used.start, native.end}))) {
+      return used.start;
+    }
+    used.end = bounds->base;
+    if ((used.end < native.start || used.end > native.end) && is_one_stack(used)) {
+      visit(used, NULL);
+      return native.end;
+    }
+    used.end = furthest_end(bounds, used.start);
+  }
+  visit_until_gap(used, visit);
+  return NULL;
+}
+
+void stack_visit_native(Span native, char *from, SpanVisitor *visit) {
+  if (from != NULL) {
+    visit((Span){from, native.end}, NULL);
+    return;
+  }
+  for (Span rest = whole_stack(native); rest.start < rest.end;) {
     char *end = probe_readable_end(rest);
-    visit((Span){rest.start, end}, context);
+    visit((Span){rest.start, end}, NULL);
     rest.start = (char *)align_down((uintptr_t)end, os_page_size()) + os_page_size();
   }
 }

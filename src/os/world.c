@@ -192,7 +192,6 @@ static bool is_running(const WorldThread *thread) {
 }
 
 void world_stop(void) {
-
   store_release(&world.stop, world.stop + 1);
   for (WorldThread *thread = world.threads; thread != NULL; thread = thread->next) {
     if (thread != this_thread && is_running(thread)) {

@@ -13,7 +13,7 @@ typedef struct WorldThread {
   pid_t id;                            /* fixed while listed */
   Span stack;                          /* fixed while listed: its own stack, or empty */
   char *thread_pointer;                /* the thread: for segments_visit_tls */
-  StackMark mark;                      /* the thread: valid while it is stopped, blocking or held */
+  StackMark mark;                      /* the thread: valid while it is stopped */
   bool blocking;     /* the thread, under the lock: it touches no pointers, so let it run */
   bool gone;         /* the lock's holder: it ended while listed; look at nothing of it */
   bool deferring;    /* the thread: it must not stop just now */

@@ -21,9 +21,9 @@ function(gc_suites program)
   endforeach()
 endfunction()
 
-gc_suites(gc_test allocation.c debug.c fast_path.c finalizers.c generations.c heap.c hooks.c
-  kinds.c locks.c lost_tracking.c many_threads.c minors.c pages.c roots.c sandbox.c shapes.c
-  threads.c)
+gc_suites(gc_test allocation.c debug.c exhaustion.c fast_path.c finalizers.c generations.c heap.c hooks.c
+  kinds.c locks.c lost_tracking.c many_threads.c minors.c pages.c pinned.c roots.c sandbox.c shapes.c
+  stacks.c threads.c)
 target_sources(gc_test PRIVATE graph.c)
 
 croft_test(gc_page_pool SOURCES page_pool.c LIBRARIES croft_gc)

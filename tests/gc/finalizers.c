@@ -2,6 +2,7 @@
 #include "harness.h"
 
 #include <gc/javaxfc.h>
+#include <setjmp.h>
 
 typedef void Register(void *, GC_finalization_proc, void *, GC_finalization_proc *, void **);
 
@@ -395,4 +396,59 @@ GC_TEST(starting_a_thread_runs_no_finalizer, PLAIN) {
   join_thread(start_thread(do_nothing, NULL));
   assert_int_equal(finalized[0], 0);
   assert_nearly_all(GC_invoke_finalizers());
+}
+
+/* ---- Finalizers that never return, or allocate a lot ---- */
+
+static jmp_buf top_level;
+
+static void jump_out(void *object, void *unused) {
+  (void)object, (void)unused;
+  longjmp(top_level, 1);
+}
+
+/* Each error leaves from a shallower frame than the work that follows it. */
+static NOINLINE void drop_handles_at(size_t depth, GC_finalization_proc finalizer) {
+  if (depth != 0) {
+    char *volatile padding[64] = {0};
+    drop_handles_at(depth - 1, finalizer);
+    GC_reachable_here(padding[0]);
+    return;
+  }
+  GC_register_finalizer(GC_malloc(8), finalizer, NULL, NULL, NULL);
+  for (size_t i = 0; i < 10000; i++) {
+    open_handle(1000);
+  }
+}
+
+GC_TEST(finalizers_go_on_being_run_after_some_have_left_by_longjmp, PLAIN) {
+  static size_t errors;
+  if (setjmp(top_level) != 0) {
+    errors++;
+  }
+  while (errors < 12) {
+    drop_handles_at(errors % 3 * 2 + 1, NULL);
+    drop_handles_at(errors % 3 * 2, jump_out);
+  }
+  assert_in_range(most_handles_open, 1, 2000);
+}
+
+static size_t nested, most_nested;
+
+static void allocate_a_lot(void *object, void *data) {
+  most_nested = ++nested > most_nested ? nested : most_nested;
+  collect_by_allocating();
+  nested--;
+  count(object, data);
+}
+
+GC_TEST(finalizers_that_each_cause_a_collection_do_not_nest_deeply, PLAIN) {
+  GC_disable();
+  for (size_t i = 0; i < 200; i++) {
+    new_item(0, NULL, GC_register_finalizer, allocate_a_lot);
+  }
+  GC_enable();
+  collect();
+  assert_in_range(finalized[0], 200 - STRAYS, 200);
+  assert_in_range(most_nested, 1, 10);
 }

@@ -397,3 +397,37 @@ GC_TEST(the_checking_setting_catches_a_write_that_went_unreported, MANUAL) {
   assert_true(WIFSIGNALED(ending.status));
   assert_non_null(strstr(ending.errors, "missed the object"));
 }
+
+/* gc_check finds any write that is missed. */
+GC_TEST(a_large_typed_object_is_scanned_again_in_parts, TRACKED | PROTECTED) {
+  enum { WORDS = 60000, LONG = 300 };
+  static GC_word every_third[WORDS / GC_WORDSZ + 1];
+  for (size_t word = 1; word < WORDS; word += 3) {
+    GC_set_bit(every_third, word);
+  }
+  GC_word all = 7;
+  void **tables[] = {
+      GC_calloc_explicitly_typed(WORDS / 3, 24, GC_make_descriptor(every_third, 3)),
+      GC_calloc_explicitly_typed(WORDS / 3, 24, GC_make_descriptor(&all, 2)),
+      GC_calloc_explicitly_typed(WORDS / LONG, LONG * 8, GC_make_descriptor(every_third, LONG)),
+      GC_calloc_explicitly_typed(2, WORDS * 4, GC_make_descriptor(every_third, WORDS / 2)),
+      GC_malloc_explicitly_typed(WORDS * 8, GC_make_descriptor(every_third, WORDS))};
+  make_graph();
+  uint64_t seed = 1;
+  for (size_t round = 0; round < 6; round++) {
+    begin_a_cycle();
+    for (size_t i = 0; i < 2000; i++) {
+      void **place = &tables[i % 5][random_below(&seed, WORDS / 3) * 3 + 1];
+      void **box = GC_malloc(1500);
+      *place = box;
+      *box = place;
+    }
+  }
+  collect_by_allocating();
+  make_ballast(8 * MIB);
+  for (size_t i = 0; i < 5 * (WORDS / 3); i++) {
+    void **place = &tables[i % 5][i / 5 * 3 + 1];
+    assert_true(*place == NULL || (GC_base(*place) != NULL && *(void **)*place == place));
+  }
+  assert_true(partial_collections() > 0);
+}

@@ -125,6 +125,49 @@ GC_TEST(stray_words_do_not_pin_large_blocks_for_ever, PLAIN) {
   assert_true(strays[0] != 0);
 }
 
+GC_TEST(nor_do_they_catch_a_queue_of_small_ones, PLAIN | BARE_SLICED) {
+  static volatile uintptr_t strays[256];
+  static void **volatile newest;
+  kept = GC_malloc(16);
+  for (size_t i = 0; i < 256; i++) {
+    strays[i] = (uintptr_t)kept + 256 * KIB + i * 100000;
+  }
+  collect();
+  newest = GC_malloc(40);
+  for (size_t i = 0; i < 2000000; i++) {
+    void **message = GC_malloc(40);
+    *newest = message;
+    newest = message;
+  }
+  collect();
+  assert_in_range(GC_get_memory_use(), 0, 2 * MIB);
+  assert_true(strays[0] != 0);
+}
+
+GC_TEST(words_that_point_to_every_page_do_not_keep_the_heap_from_being_used, PLAIN) {
+  static volatile uintptr_t strays[8192];
+  kept = GC_malloc(16);
+  for (size_t i = 0; i < 8192; i++) {
+    strays[i] = (uintptr_t)kept + i * 4 * KIB;
+  }
+  collect();
+  kept = make_ballast(4 * MIB);
+  assert_in_range(GC_get_memory_use(), 4 * MIB, 8 * MIB);
+  assert_true(strays[0] != 0);
+}
+
+GC_TEST(what_the_client_frees_serves_any_size_without_a_collection, PLAIN) {
+  enum { VECTORS = 500, LONGEST = 30000 };
+  void **vectors = GC_malloc(VECTORS * sizeof *vectors);
+  GC_disable();
+  for (size_t size = 64; size <= LONGEST; size += size / 16) {
+    for (size_t i = 0; i < VECTORS; i++) {
+      vectors[i] = GC_realloc(vectors[i], size);
+    }
+    assert_in_range(GC_get_memory_use(), 0, VECTORS * size * 3 / 2 + 3 * MIB);
+  }
+}
+
 static size_t collections_while_churning(void) {
   collect();
   GC_word before = GC_get_gc_no();
@@ -278,6 +321,21 @@ GC_TEST(a_small_heap_starts_no_marker_threads, PLAIN) {
   kept = make_ballast(256 * KIB);
   assert_true(collections_while_churning() > 3);
   assert_int_equal(most_threads, before);
+}
+
+extern char __libc_single_threaded __attribute__((weak));
+
+/* Once that has been cleared, every getc takes a lock. */
+GC_TEST(the_c_library_never_hears_of_a_single_threaded_programs_markers, PARALLEL) {
+  if (&__libc_single_threaded == NULL) {
+    return;
+  }
+  size_t before = process_status("Threads:");
+  kept = make_ballast(24 * MIB);
+  GC_set_on_collection_event(count_threads);
+  collect();
+  assert_true(most_threads > before);
+  assert_true(__libc_single_threaded);
 }
 
 GC_TEST(a_single_threaded_program_is_left_with_one_thread, PARALLEL) {

@@ -141,3 +141,128 @@ GC_TEST(and_may_call_them_itself, PLAIN) {
   assert_int_equal(ending.status, 0);
   join_thread(thread);
 }
+
+/* ---- Hooks that wait for a thread that uses the loader ---- */
+
+enum { AT_START_CALLBACK = 100, AT_OTHER_ROOTS };
+
+static int moment, asked, answered;
+
+static void wait_for_the_other_thread(int now) {
+  if (now == moment && !is_raised(&asked)) {
+    raise_flag(&asked);
+    await_flag(&answered);
+    assert_true(dladdr(&moment, &(Dl_info){0}));
+  }
+}
+
+static void at_event(GC_EventType event) {
+  wait_for_the_other_thread((int)event);
+}
+
+static void at_start(void) {
+  wait_for_the_other_thread(AT_START_CALLBACK);
+}
+
+static void at_other_roots(void) {
+  wait_for_the_other_thread(AT_OTHER_ROOTS);
+}
+
+/* It is not registered, so it runs in pauses too. */
+static void *swap_libraries(void *module) {
+  await_flag(&asked);
+  assert_int_equal(dlclose(module), 0);
+  list_libraries();
+  module = dlopen(MODULE_PATH, RTLD_NOW);
+  assert_int_equal(dlclose(module), 0);
+  raise_flag(&answered);
+  return NULL;
+}
+
+GC_TEST(any_hook_may_wait_for_a_thread_that_loads_and_unloads_libraries, FULL | PARALLEL) {
+  static void *holders[GROUP];
+  const int moments[] = {GC_EVENT_START,
+                         AT_START_CALLBACK,
+                         GC_EVENT_PRE_STOP_WORLD,
+                         GC_EVENT_POST_STOP_WORLD,
+                         GC_EVENT_MARK_START,
+                         AT_OTHER_ROOTS,
+                         GC_EVENT_MARK_END,
+                         GC_EVENT_PRE_START_WORLD,
+                         GC_EVENT_POST_START_WORLD,
+                         GC_EVENT_RECLAIM_END,
+                         GC_EVENT_END};
+  Group *group = make_group(holders, 48, 0);
+  GC_set_on_collection_event(at_event);
+  GC_set_start_callback(at_start);
+  GC_set_push_other_roots(at_other_roots);
+  for (size_t i = 0; i < sizeof moments / sizeof *moments; i++) {
+    pthread_t thread;
+    moment = moments[i];
+    asked = answered = 0;
+    assert_int_equal(pthread_create(&thread, NULL, swap_libraries, dlopen(MODULE_PATH, RTLD_NOW)),
+                     0);
+    assert_true(GC_try_to_collect(GC_get_stop_func()));
+    assert_int_equal(pthread_join(thread, NULL), 0);
+  }
+  assert_true(is_kept(group));
+}
+
+static int starts, other_roots;
+
+/* The first time, it lets another thread take the loader's lock and then wait for the mutex. */
+static void take_the_mutex(void) {
+  pthread_mutex_lock(&mutex);
+  starts++;
+  raise_flag(&asked);
+  await_flag(&holding);
+}
+
+static void release_the_mutex(void) {
+  other_roots++;
+  pthread_mutex_unlock(&mutex);
+}
+
+static void allocate_after_the_mutex(void) {
+  pthread_mutex_lock(&mutex);
+  pthread_mutex_unlock(&mutex);
+  assert_non_null(GC_malloc(MIB));
+}
+
+static void *hold_once_asked(void *unused) {
+  await_flag(&asked);
+  dl_iterate_phdr(hold_the_loaders_lock, NULL);
+  return unused;
+}
+
+GC_TEST(a_collection_gives_way_to_a_callback_of_the_loader_that_waits_for_it, FULL) {
+  static void *holders[GROUP];
+  Group *group = make_group(holders, 48, 0);
+  while_holding = allocate_after_the_mutex;
+  pthread_t thread = start_thread(hold_once_asked, NULL);
+  GC_set_start_callback(take_the_mutex);
+  GC_set_push_other_roots(release_the_mutex);
+  GC_word before = GC_get_gc_no();
+  GC_gcollect();
+  assert_int_equal(GC_get_gc_no(), before + 1);
+  assert_true(starts > 1);
+  assert_int_equal(other_roots, starts);
+  join_thread(thread);
+  assert_true(is_kept(group));
+}
+
+static void collect_alone(void) {
+  GC_word before = GC_get_gc_no();
+  GC_gcollect();
+  assert_int_equal(GC_get_gc_no(), before + 1);
+}
+
+static void *fork_once_held(void *unused) {
+  await_flag(&holding);
+  assert_int_equal(run_in_child(collect_alone).status, 0);
+  return unused;
+}
+
+GC_TEST(a_child_can_collect_although_another_thread_had_the_loaders_lock, FULL) {
+  under_the_loaders_lock(do_nothing, fork_once_held);
+}

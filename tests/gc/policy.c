@@ -50,6 +50,16 @@ TEST(what_awaits_finalizers_earns_no_room) {
   assert_true(is_due_after(&policy, 20 * MIB, 0));
 }
 
+TEST(but_a_chain_that_is_finalized_a_link_at_a_time_is_paid_for) {
+  CycleReport report = leaving(300 * MIB);
+  report.finalizable = 300 * MIB;
+  report.allocated = 30 * MIB;
+  report.finalizers = 1000;
+  report.queued = 1;
+  Policy policy = after(report);
+  assert_false(is_due_after(&policy, 100 * MIB, 0));
+}
+
 TEST(finalizers_that_grow_old_bring_on_a_full_collection) {
   CycleReport report = leaving(300 * MIB);
   report.armed = true;
@@ -77,7 +87,7 @@ TEST(minors_go_on_while_they_save_time_and_rest_as_soon_as_they_lose_it) {
   report.cost = 4 * share;
   policy_update(&policy, &usual, &report);
   assert_false(policy.minor || policy.generational);
-  assert_false(policy_wants_minors(&policy, &usual, 300 * MIB, 0));
+  assert_false(policy_wants_minors(&policy, &usual, &(CycleReport){.traced = 300 * MIB}));
 }
 
 TEST(marking_is_owed_in_step_with_allocation_and_some_pause_is_the_last) {
@@ -94,7 +104,8 @@ TEST(marking_is_owed_in_step_with_allocation_and_some_pause_is_the_last) {
 
 TEST(a_cycle_starts_earlier_if_much_was_allocated_during_the_last) {
   Tuning short_pauses = usual;
-  short_pauses.short_pauses = true;
+  short_pauses.pause_target = 1;
+  short_pauses.can_track = true;
   Policy policy = after(leaving(300 * MIB));
   CycleReport report = leaving(300 * MIB);
   report.meanwhile = 60 * MIB;
@@ -122,6 +133,7 @@ int main(void) {
       cmocka_unit_test(the_ceiling_respects_the_clients_limit),
       cmocka_unit_test(many_new_finalizers_take_away_a_small_heaps_extra_room_and_no_more),
       cmocka_unit_test(what_awaits_finalizers_earns_no_room),
+      cmocka_unit_test(but_a_chain_that_is_finalized_a_link_at_a_time_is_paid_for),
       cmocka_unit_test(finalizers_that_grow_old_bring_on_a_full_collection),
       cmocka_unit_test(minors_go_on_while_they_save_time_and_rest_as_soon_as_they_lose_it),
       cmocka_unit_test(marking_is_owed_in_step_with_allocation_and_some_pause_is_the_last),

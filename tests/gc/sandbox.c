@@ -40,6 +40,7 @@ static const unsigned allowed[] = {
     SYS_prlimit64,
     SYS_process_vm_readv,
     SYS_read,
+    SYS_readlinkat,
     SYS_rseq,
     SYS_rt_sigaction,
     SYS_rt_sigprocmask,

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <sys/resource.h>
 
 static int ready, done;
 static Group *group;
@@ -519,4 +520,27 @@ GC_TEST(thousands_of_ended_threads_each_keep_their_own_result, PLAIN) {
     size_t i = n * 7 % THREADS;
     assert_int_equal(*(size_t *)join_thread(threads[i]), i);
   }
+}
+
+static void *register_for_each_call(void *unused) {
+  struct GC_stack_base base;
+  GC_get_stack_base(&base);
+  struct rusage before, after;
+  getrusage(RUSAGE_THREAD, &before);
+  for (size_t i = 0; i < 5000; i++) {
+    assert_int_equal(GC_register_my_thread(&base), GC_SUCCESS);
+    assert_non_null(GC_malloc(16));
+    GC_unregister_my_thread();
+  }
+  getrusage(RUSAGE_THREAD, &after);
+  assert_in_range(after.ru_minflt - before.ru_minflt, 0, 500);
+  assert_in_range(GC_get_total_bytes(), 0, 400 * KIB);
+  return unused;
+}
+
+GC_TEST(a_thread_that_registers_for_each_call_keeps_its_cache, PLAIN) {
+  pthread_t thread;
+  GC_init();
+  assert_int_equal(pthread_create(&thread, NULL, register_for_each_call, NULL), 0);
+  assert_int_equal(pthread_join(thread, NULL), 0);
 }

@@ -1,9 +1,10 @@
 #include "gc/api/allocate.h"
 
 #include "gc/api/collect.h"
-#include "gc/cycle/remembered.h"
 #include "gc/cycle/trigger.h"
+#include "gc/dirty/written.h"
 #include "gc/heap/large.h"
+#include "gc/heap/sweep.h"
 #include "gc/weak/finalizers.h"
 #include "os/options.h"
 
@@ -50,6 +51,9 @@ static void *take_large(const Allocation *wanted) {
 }
 
 static void *take_locked(CellCache *cache, const Allocation *wanted) {
+  if (heap.phase == PHASE_IDLE) {
+    sweep_freed();
+  }
   heap.has_uncollectable |= kinds.all[wanted->kind].uncollectable;
   if (wanted->size_class >= CLASS_LARGE) {
     return take_large(wanted);
@@ -177,5 +181,5 @@ void allocate_list(size_t size, unsigned kind, void **result) {
   collector_start();
   Allocation wanted = {size, size, GRANULE, kind, class_for(size), result};
   allocate_as(&wanted);
-  remembered_report(result);
+  dirty_report(result);
 }

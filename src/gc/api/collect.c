@@ -5,6 +5,7 @@
 #include "gc/cycle/trigger.h"
 #include "gc/heap/mutator.h"
 #include "gc/mark/parallel.h"
+#include "gc/mark/roots.h"
 #include "gc/weak/finalizers.h"
 #include "os/segments.h"
 
@@ -35,6 +36,7 @@ void collector_start_slowly(void) {
     heap_start();
     policy_start(&cycle.policy);
     parallel_reset();
+    roots_start();
     mutator_start(stack);
     store_release(&collector_started, true);
   } else if (mutator_self != NULL && outermost) {
@@ -47,48 +49,55 @@ void collector_start_slowly(void) {
   errno = saved;
 }
 
-/* Without its cache, the thread allocates on the slow path, which sees the flag. */
-static void start_helpers(unsigned wanted) {
-  Mutator *active = mutator_active;
-  mutator_active = NULL;
-  collector_is_starting_helper = true;
-  parallel_start_helpers(wanted);
-  collector_is_starting_helper = false;
-  mutator_active = active;
-}
-
 /* A process with a second thread cannot, for one, enter a user namespace. */
 static bool helpers_may_stay(void) {
   pid_t process = load_relaxed(&helpers_stay_in);
   return mutator_is_threaded() || settings.incremental || (process != 0 && process == getpid());
 }
 
-typedef struct Attempt {
-  PauseRequest request;
-  bool succeeded;
-} Attempt;
-
-/* Another thread may have collected while this one waited. */
-static void pause_if_still_wanted(void *context) {
-  Attempt *attempt = context;
-  const PauseRequest *request = &attempt->request;
-  if (GC_dont_gc == 0) {
-    bool wanted = request->reason == REASON_DUE
-                      ? trigger_advance(request->bytes, false)
-                      : request->reason != REASON_BEGIN || heap.phase != PHASE_MARKING;
-    attempt->succeeded = !wanted || pause_run(request);
-  }
+/* Without its cache, the thread allocates on the slow path, which sees the flag. */
+static void start_helpers(unsigned wanted) {
+  Mutator *active = mutator_active;
+  mutator_active = NULL;
+  collector_is_starting_helper = true;
+  parallel_start_helpers(wanted, helpers_may_stay());
+  collector_is_starting_helper = false;
+  mutator_active = active;
 }
 
+/* Another thread may have collected while this one waited for the lock. */
+static PauseOutcome pause_if_still_wanted(const PauseRequest *request) {
+  if (GC_dont_gc != 0) {
+    return PAUSE_GIVEN_UP;
+  }
+  bool wanted = request->reason == REASON_DUE
+                    ? trigger_advance(request->bytes, false)
+                    : request->reason != REASON_BEGIN || heap.phase != PHASE_MARKING;
+  return wanted ? pause_run(request) : PAUSE_UNFINISHED;
+}
+
+typedef struct Attempt {
+  PauseRequest request;
+  PauseOutcome outcome;
+} Attempt;
+
+/* An allocation does not wait for the loader for ever: its thread may hold what that waits for. */
 static void *attempt_from(StackMark mark, void *context) {
   Attempt *attempt = context;
-  attempt->request.mark = mark;
+  PauseRequest *request = &attempt->request;
+  request->mark = mark;
   fork_notice();
-  start_helpers(trigger_helpers_wanted(attempt->request.reason));
-  locks_hold_all(false, pause_if_still_wanted, attempt);
-  if (!helpers_may_stay()) {
-    helpers_stop();
+  start_helpers(trigger_helpers_wanted(request->reason));
+  for (uint64_t deadline = os_now() + LOADER_PATIENCE_NS;; os_nap()) {
+    heap_lock();
+    attempt->outcome = pause_if_still_wanted(request);
+    heap_unlock();
+    if (attempt->outcome != PAUSE_LOCKED_OUT ||
+        (request->reason == REASON_DUE && os_now() > deadline)) {
+      break;
+    }
   }
+  helpers_dismiss();
   return NULL;
 }
 
@@ -109,7 +118,7 @@ static NOINLINE bool collect_on_wiped_stack(Reason reason, size_t bytes, GC_stop
   pthread_setcancelstate(cancellation, NULL);
   finalizers_notify();
   errno = saved;
-  return attempt.succeeded;
+  return attempt.outcome == PAUSE_FINISHED || attempt.outcome == PAUSE_UNFINISHED;
 }
 
 /* The frames down to the stack's mark are scanned, and their padding is never written. It would

@@ -90,6 +90,15 @@ size_t block_keep_only(PageRef home, unsigned colour) {
   return count_colour(home, colour, true);
 }
 
+bool block_is_empty(PageRef home) {
+  const Halves *states = (Halves *)home.states;
+  Halves any = {0};
+  for (size_t i = 0; i < home.block->pages * PAGE_VECTORS; i++) {
+    any |= states[i];
+  }
+  return (any[0] | any[1]) == 0;
+}
+
 void block_unmark(PageRef home) {
   States *states = (States *)home.states;
   size_t vectors = block_is_large(home.block) ? 1 : home.block->pages * PAGE_VECTORS;

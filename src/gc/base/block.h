@@ -132,5 +132,8 @@ void states_fill(uint8_t *states, size_t count, size_t granules, uint8_t state);
 size_t block_count(PageRef home, unsigned colour);
 size_t block_keep_only(PageRef home, unsigned colour);
 
+/* Whether every cell of a block of small ones is anyone's to take. */
+bool block_is_empty(PageRef home);
+
 /* Makes every allocated cell young. */
 void block_unmark(PageRef home);

@@ -2,11 +2,12 @@
 
 #include "gc/cycle/fork.h"
 #include "gc/cycle/preclean.h"
-#include "gc/cycle/remembered.h"
+#include "gc/dirty/arm.h"
+#include "gc/dirty/disarm.h"
 #include "gc/heap/cache.h"
+#include "gc/heap/metadata.h"
 #include "gc/mark/parallel.h"
 #include "gc/policy/pacing.h"
-#include "os/options.h"
 
 /* For each this much that it allocates, the program may be held back for a quarter of a pause. */
 #define PACE_BYTES (256 * KIB)
@@ -38,40 +39,34 @@ static UNSCANNED struct {
   bool precleans;
   bool arming; /* this pass is the collection's first, and comes before any scanning */
   Pass pass;
-  uint64_t target;
 } concurrent;
 
 void concurrent_reset(void) {
   concurrent.paced = concurrent.freed_while_disabled = 0;
   concurrent.freed.count = concurrent.repeated = 0;
-  array_trim(&concurrent.freed, 0);
+  metadata_trim(&concurrent.freed, 0);
 }
 
 static size_t allocated_in_cycle(void) {
   return heap.allocated - cycle.allocated_before;
 }
 
-uint64_t concurrent_deadline(const PauseRequest *request, uint64_t stopped) {
-  uint64_t time = pacing_marking_time(settings_pause_target(), cycle.pauses);
-  if (time == 0 || request->reason > REASON_BEGIN || remembered_obstacle() != NULL ||
-      cycle.restarted || pacing_is_late(&cycle.policy, allocated_in_cycle())) {
+uint64_t concurrent_deadline(uint64_t stopped) {
+  uint64_t time = pacing_marking_time(cycle.plan.pause_target, cycle.pauses);
+  if (!cycle.plan.concurrent || time == 0 || dirty_obstacle() != NULL ||
+      pacing_is_late(&cycle.policy, allocated_in_cycle())) {
     return 0;
   }
-  /* Marking that cannot end in this pause is better all done beside the program. */
-  bool hopeless = cycle.traced[cycle.report.minor] / GRANULE > time * (helpers_count() + 1);
-  bool at_once =
-      hopeless || request->reason == REASON_BEGIN || (options.gc_stress != 0 && GC_gc_no % 2 == 0);
-  return cycle.pauses == 1 && at_once ? stopped : stopped + time;
+  return cycle.pauses == 1 && cycle.plan.roots_first ? stopped : stopped + time;
 }
 
 bool concurrent_prepare(void) {
   ASSERT(heap.phase == PHASE_PAUSED);
-  concurrent.precleans = remembered_open() == NULL && remembered_go_concurrent();
+  concurrent.precleans = dirty_open() == NULL && arm_for_concurrent();
   concurrent.arming = cycle.pauses == 1;
   concurrent.pass = (Pass){0};
-  concurrent.target = settings_pause_target();
   preclean_begin();
-  return remembered_obstacle() == NULL;
+  return dirty_obstacle() == NULL;
 }
 
 /* One step of marking. False if it is time for a pause. A page that is scanned before it is armed
@@ -92,7 +87,7 @@ static bool mark_a_little(void) {
     return true;
   }
   concurrent.precleans =
-      concurrent.precleans && pacing_next_pass(&concurrent.pass, concurrent.target);
+      concurrent.precleans && pacing_next_pass(&concurrent.pass, cycle.plan.pause_target);
   if (concurrent.precleans) {
     preclean_begin();
   }
@@ -129,7 +124,7 @@ bool concurrent_keep_pace(size_t bytes, bool eager) {
   }
   concurrent.paced = allocated;
   uint64_t deadline =
-      os_now() + max_size(settings_pause_target() / 4, SHORTEST_HOLD_NS) * share / PACE_BYTES;
+      os_now() + max_size(cycle.plan.pause_target / 4, SHORTEST_HOLD_NS) * share / PACE_BYTES;
   bool more = helped || mark_a_little();
   while (more && (eager || cycle_traced() < owed) && os_now() < deadline) {
     more = helped ? parallel_is_delegated(parallel_assist() ? 0 : WAIT_NS) : mark_a_little();
@@ -153,7 +148,7 @@ static void abandon(void) {
   fork_notice();
   parallel_recall();
   parallel_reset();
-  remembered_rest();
+  disarm_all();
   concurrent_repeat_frees();
   cycle.abandoned = true;
   store_release(&heap.phase, PHASE_IDLE);
@@ -172,11 +167,11 @@ void concurrent_free(Cell cell) {
   ASSERT(heap.phase == PHASE_MARKING || heap.phase == PHASE_PAUSED);
   store_relaxed(cell.state, STATE_WITHHELD);
   store_relaxed(&cell.home.block->young, true);
-  char **freed = array_push(&concurrent.freed, sizeof *freed);
+  char **freed = metadata_push(&concurrent.freed, sizeof *freed);
   if (freed != NULL) {
     *freed = cell.start;
   }
-  if (GC_dont_gc != 0 && heap.phase == PHASE_MARKING && !locks_are_all_held()) {
+  if (GC_dont_gc != 0 && heap.phase == PHASE_MARKING && !cycle.pausing) {
     concurrent.freed_while_disabled += block_cell_size(cell.home.block);
     if (concurrent.freed_while_disabled > MOST_WITHHELD_WHILE_DISABLED) {
       abandon();

@@ -9,7 +9,7 @@
 void concurrent_reset(void);
 
 /* In a pause that stopped the world at `stopped`: when its marking must end, or zero for never. */
-uint64_t concurrent_deadline(const PauseRequest *request, uint64_t stopped);
+uint64_t concurrent_deadline(uint64_t stopped);
 
 /* In a pause that has run out of time: prepares to go on. False if writes cannot be tracked. */
 bool concurrent_prepare(void);

@@ -1,6 +1,6 @@
 #include "gc/cycle/cycle.h"
 
-#include "gc/cycle/remembered.h"
+#include "gc/dirty/source.h"
 #include "gc/mark/parallel.h"
 #include "os/options.h"
 
@@ -15,7 +15,7 @@ const char *cycle_minors_obstacle(void) {
     return "minor collections have not been asked for";
   }
   /* Keeping the heap armed between cycles would only add stalls, unless that costs nothing. */
-  if (!insisted && settings_pause_target() != 0 && remembered_source() != TRACKING_MANUAL) {
+  if (!insisted && settings_pause_target() != 0 && dirty_source() != TRACKING_MANUAL) {
     return "short pauses come from concurrent cycles";
   }
   if (settings.on_mark_stack_empty != NULL || (!insisted && cycle.policy.census.procedural)) {
@@ -34,7 +34,10 @@ Tuning cycle_tuning(void) {
                   .minors_between_fulls = cycle_minors_obstacle() == NULL ? minors : 0,
                   .minors_always = options.gc_tracking == CHOICE_ON,
                   .frugal = GC_dont_expand != 0,
-                  .short_pauses = settings_pause_target() != 0 && remembered_obstacle() == NULL};
+                  .pause_target = settings_pause_target(),
+                  .purge_eagerly = settings.purge_eagerly,
+                  .can_track = dirty_obstacle() == NULL,
+                  .stressed = options.gc_stress != 0};
 }
 
 /* Memory that the client frees is not all reusable at once, so some of it still counts. */

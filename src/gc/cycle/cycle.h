@@ -5,20 +5,12 @@
    runs out of time, marking goes on beside the program until it is worth trying another pause. A
    minor collection is one that starts from the marks of the last.
 
-   Everything here needs the heap lock. collect.h is the way in from outside. */
+   Everything here needs the heap lock. api/collect.h is the way in from outside. */
 #pragma once
 
 #include "gc/heap/heap.h"
-#include "gc/policy/policy.h"
+#include "gc/policy/plan.h"
 #include "os/stack.h"
-
-typedef enum Reason {
-  REASON_DUE,       /* the policy's choice of collection, or the next pause of one under way */
-  REASON_BEGIN,     /* the client wants a full collection started */
-  REASON_REQUESTED, /* the client wants a full collection, now */
-  REASON_UNMAP,     /* and all idle memory given back */
-  REASON_EXHAUSTED, /* an allocation has failed */
-} Reason;
 
 typedef struct PauseRequest {
   Reason reason;
@@ -28,17 +20,26 @@ typedef struct PauseRequest {
   Span stack;        /* the caller's, if it is not registered */
 } PauseRequest;
 
+typedef enum PauseOutcome {
+  PAUSE_FINISHED,   /* marking, so that a sweep has begun */
+  PAUSE_UNFINISHED, /* marking goes on beside the program */
+  PAUSE_GIVEN_UP,   /* at the client's word, or for want of memory */
+  PAUSE_LOCKED_OUT, /* by a thread that has the loader's lock, and may be waiting for this one */
+} PauseOutcome;
+
+/* How long a pause waits for that lock: longer than its holder is likely to be preempted. */
+#define LOADER_PATIENCE_NS (16 * NS_PER_MS)
+
 typedef struct Cycle {
   Policy policy;
   bool distrusted;    /* the marks cannot be built on */
   bool abandoned;     /* they are those of a marking that was dropped, and have yet to be cleared */
   size_t allocations; /* since the last pause, for gc_stress */
-  size_t traced[2];   /* by the last full collection and the last minor one; anyone may read them */
   size_t old_entries; /* links and finalizers that the last collection left */
   /* The collection under way. */
+  Plan plan;
   CycleReport report;
-  bool purge_all;
-  bool restarted; /* it must not be left open to a second restart, and a third */
+  bool pausing; /* from before a pause's first hook until after its last */
   unsigned pauses;
   uint64_t began;
   size_t scanned_before;   /* parallel_scanned, when it began */

@@ -1,7 +1,7 @@
 #include "gc/cycle/fork.h"
 
 #include "gc/cycle/cycle.h"
-#include "gc/cycle/remembered.h"
+#include "gc/dirty/disarm.h"
 #include "gc/heap/mutator.h"
 #include "gc/mark/parallel.h"
 
@@ -20,12 +20,12 @@ static void forget_other_threads(void) {
   mutator_after_fork();
   parallel_after_fork();
   parallel_reset();
-  remembered_after_fork();
+  disarm_after_fork();
 }
 
 void collector_before_fork(void) {
   if (fork_depth++ == 0) {
-    locks_before_fork();
+    heap_lock();
   }
 }
 
@@ -36,7 +36,7 @@ void collector_after_fork(bool in_child) {
   if (in_child && process != 0) {
     forget_other_threads();
   }
-  locks_after_fork(in_child);
+  heap_unlock();
 }
 
 static void after_fork_in_parent(void) {

@@ -1,6 +1,7 @@
 #include "gc/cycle/preclean.h"
 
-#include "gc/cycle/remembered.h"
+#include "gc/cycle/rescan.h"
+#include "gc/dirty/arm.h"
 #include "gc/mark/scan.h"
 #include "os/memory.h"
 #include "os/tracking.h"
@@ -15,7 +16,7 @@ static struct { size_t range, index; /* where the pass has got to */ } preclean;
 
 void preclean_begin(void) {
   preclean.range = preclean.index = 0;
-  remembered_begin_pass();
+  arm_begin_pass();
 }
 
 /* No block is freed while marking goes on. One that is made meanwhile may be missed, and stays
@@ -32,7 +33,7 @@ static size_t index_after(const Range *range, PageRef home) {
 static void push_written(const Range *range, size_t first, size_t end, const uint8_t *before) {
   for (size_t index = first; index < end; index++) {
     PageRef home = before[index - first] != WATCH_CLEAN ? block_at(range, index) : (PageRef){0};
-    if (home.start == NULL || !remembered_watches(home.block)) {
+    if (home.start == NULL || !dirty_watches(home.block)) {
       continue;
     }
     size_t last = index;
@@ -41,7 +42,7 @@ static void push_written(const Range *range, size_t first, size_t end, const uin
            (!block_is_large(home.block) || before[last + 1 - first] != WATCH_CLEAN)) {
       last++;
     }
-    remembered_push_part(home, (Span){page_at(range, index).start, page_at(range, last + 1).start});
+    rescan_part(home, (Span){page_at(range, index).start, page_at(range, last + 1).start});
     index = last;
   }
 }
@@ -51,7 +52,7 @@ static void clean(const Range *range, size_t first, size_t end) {
   end = align_down(end, os_page_size() / PAGE);
   uint8_t before[STEP_PAGES];
   if (first < end &&
-      remembered_rearm((Span){page_at(range, first).start, page_at(range, end).start}, before)) {
+      arm_again((Span){page_at(range, first).start, page_at(range, end).start}, before)) {
     push_written(range, first, end, before);
   }
 }
@@ -60,8 +61,7 @@ static void clean(const Range *range, size_t first, size_t end) {
    each, whereas protection is lifted from many at once. The gap is looked at only now, after the
    block that ends it: see UNPROTECTED_GAP. */
 static bool can_bridge(const Range *range, size_t first, size_t end) {
-  if (first != end &&
-      (end - first >= UNPROTECTED_GAP || remembered_source() != TRACKING_PROTECTION)) {
+  if (first != end && (end - first >= UNPROTECTED_GAP || dirty_source() != TRACKING_PROTECTION)) {
     return false;
   }
   while (first < end && block_at(range, first).start == NULL) {
@@ -75,7 +75,7 @@ static void clean_watched(const Range *range, size_t index, size_t end) {
   for (size_t next; index < end; index = next) {
     PageRef home = block_at(range, index);
     next = home.start != NULL ? min_size(index_after(range, home), end) : index + 1;
-    if (home.start != NULL && remembered_watches(home.block)) {
+    if (home.start != NULL && dirty_watches(home.block)) {
       if (run_length(stretch) == 0 || !can_bridge(range, stretch.end, index)) {
         clean(range, stretch.first, stretch.end);
         stretch.first = index;
@@ -88,15 +88,16 @@ static void clean_watched(const Range *range, size_t index, size_t end) {
 
 bool preclean_step(void) {
   const Space *space = &heap.pages.space;
-  if (preclean.range >= load_acquire(&space->count) || !remembered_can_rearm()) {
+  if (preclean.range >= load_acquire(&space->count) || !arm_can_go_on()) {
     return false;
   }
-  size_t end = remembered_look(preclean.range, preclean.index, preclean.index + STEP_PAGES);
+  size_t end = arm_look(preclean.range, preclean.index, preclean.index + STEP_PAGES);
   clean_watched(&space->ranges[preclean.range], preclean.index, end);
   /* Arming has forgotten writes of addresses that the heap may have gained since the last pause. */
   scan_refresh();
   bool last = end < preclean.index + STEP_PAGES;
   preclean.index = last ? 0 : end;
   preclean.range += last;
+  arm_end_batch(preclean.range == load_acquire(&space->count));
   return true;
 }

@@ -1,7 +1,7 @@
 #include "gc/cycle/reclaim.h"
 
-#include "gc/cycle/remembered.h"
 #include "gc/cycle/stats.h"
+#include "gc/dirty/disarm.h"
 #include "gc/heap/sweep.h"
 #include "os/options.h"
 
@@ -35,29 +35,15 @@ static const char *describe_source(void) {
   static const char *const words[] = {[TRACKING_KERNEL] = "the kernel tracks writes",
                                       [TRACKING_PROTECTION] = "pages are protected",
                                       [TRACKING_MANUAL] = "the program reports its writes"};
-  return words[remembered_source()];
-}
-
-static const char *remedy(void) {
-  if (GC_find_leak) {
-    return "unset GC_FIND_LEAK to have them";
-  }
-  if (options.gc_tracking == CHOICE_OFF) {
-    return "take that out of CROFT_OPTIONS to have them";
-  }
-  if (options.gc_tracking == CHOICE_PROTECT || settings.protection_forbidden) {
-    return "set CROFT_OPTIONS=gc_tracking=on where userfaultfd is allowed";
-  }
-  return "set CROFT_OPTIONS=gc_tracking=protect to have them by page protection, or gc_tracking=on "
-         "where a seccomp filter allows userfaultfd";
+  return words[dirty_source()];
 }
 
 static void log_mode(void) {
   /* The log must not promise short pauses that the kernel is yet to refuse. */
-  const char *obstacle = settings_pause_target() != 0 ? remembered_open() : remembered_obstacle();
+  const char *obstacle = settings_pause_target() != 0 ? dirty_open() : dirty_obstacle();
   if (obstacle != NULL && settings_pause_target() != 0 && !reclaim.told) {
     reclaim.told = true;
-    message("short pauses were asked for, but cannot be had (%s); %s", obstacle, remedy());
+    message("short pauses were asked for, but cannot be had (%s); %s", obstacle, dirty_remedy());
   }
   if (obstacle != NULL) {
     stats_mode("full collections", obstacle);
@@ -102,24 +88,24 @@ static void conclude(void) {
   size_t live = report->census.scanned + report->census.plain;
   size_t held = before->scanned + before->plain + report->allocated;
   Tuning tuning = cycle_tuning();
-  report->armed &= remembered_obstacle() == NULL;
+  report->armed &= dirty_obstacle() == NULL;
   report->elsewhere = resident_elsewhere();
   report->huge = heap.pages.huge;
   policy_update(&cycle.policy, &tuning, report);
   heap_expect(cycle.policy.ceiling);
   if (!cycle.policy.generational) {
-    remembered_rest();
+    disarm_all();
   }
-  if (cycle.purge_all) {
+  if (cycle.plan.purge_all) {
     heap_purge(0);
   } else if (!report->minor && surplus() > cycle.policy.resident / SURPLUS_DIVISOR) {
-    purge_surplus(settings_pause_target() != 0 && !report->requested);
+    purge_surplus(cycle.plan.pause_target != 0);
   }
   store_release(&heap.phase, PHASE_IDLE);
   CycleType type = cycle.pauses > 1 ? CYCLE_CONCURRENT : report->minor ? CYCLE_MINOR : CYCLE_FULL;
   stats_cycle(type, os_now() - cycle.began, live, held - min_size(held, live));
   log_mode();
-  remembered_retry();
+  dirty_retry();
   settings_event(GC_EVENT_RECLAIM_END);
   settings_event(GC_EVENT_END);
 }
@@ -132,7 +118,7 @@ bool reclaim_step_is_earned(size_t bytes) {
 void reclaim_sweep(size_t bytes) {
   reclaim.stepped_at = heap.allocated;
   uint64_t start = os_now();
-  while (remembered_rest_a_little()) {
+  while (disarm_step()) {
     if (os_now() - start >= SWEEP_NS + bytes / 2) {
       return;
     }

@@ -61,7 +61,7 @@ void trigger_note_finalizer(void) {
 
 unsigned trigger_helpers_wanted(Reason reason) {
   bool minor = reason == REASON_DUE && load_relaxed(&cycle.policy.minor);
-  size_t work = load_relaxed(&cycle.traced[minor]);
+  size_t work = load_relaxed(&cycle.policy.traced[minor]);
   size_t wanted = work / (mutator_is_threaded() ? WORK_PER_HELPER / 2 : WORK_PER_HELPER);
   if (settings_pause_target() != 0 && heap_used() >= WORK_PER_HELPER) {
     wanted = max_size(wanted, 1);

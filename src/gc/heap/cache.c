@@ -13,6 +13,9 @@ enum {
   WINDOW_CELLS = 64,
   /* Looking at more states than this would be in vain when one cell is wanted. */
   NARROW_WINDOW = 8,
+  /* Where stray words point everywhere, no more than a third of the pages are shunned, and these.
+   */
+  MOST_OVERDRAWN = 128,
 };
 
 /* Free cells that a search has found. */
@@ -105,12 +108,33 @@ static inline BlankPages *blank_for(CellCache *cache, unsigned kind) {
   return &cache->blanks[kinds.all[kind].scanned];
 }
 
+/* A pointer-free cell that a stray word keeps is only itself, but any other may be the head of an
+   ever longer chain. Passes over blank pages until `pages` in a row are fit for such cells. */
+static void shun_blacklisted(CellCache *cache, BlankPages *blank, size_t pages) {
+  for (size_t fit = 0; fit < pages && pages <= blank->count && cache->overdrawn < MOST_OVERDRAWN;) {
+    Block *first = heap_page(blank->extent.start).block;
+    if (!heap_is_blacklisted(first + fit++)) {
+      continue;
+    }
+    first->next = cache->shunned;
+    cache->shunned = (uint32_t)space_page(&heap.pages.space, blank->extent.start) + 1;
+    cache->overdrawn += 2;
+    blank->extent.start += PAGE;
+    blank->count--;
+    fit = 0;
+  }
+}
+
 static bool start_block(CellCache *cache, unsigned kind, unsigned number) {
   const CellClass *size_class = &classes.all[number];
   BlankPages *blank = blank_for(cache, kind);
+  if (kinds.all[kind].scanned) {
+    shun_blacklisted(cache, blank, size_class->pages);
+  }
   if (blank->count < size_class->pages || load_relaxed(&heap.partial[kind][number].first) != 0) {
     return false;
   }
+  cache->overdrawn -= size_class->pages;
   CellBin *bin = &cache->bins[kind][number];
   PageRef home = heap_page(blank->extent.start);
   blank->extent.start += size_class->pages * PAGE;
@@ -318,7 +342,6 @@ static void empty_bin(CellBin *bin) {
   if (bin->block != NULL) {
     PageRef home = heap_page(bin->block);
     bin->block = NULL;
-
     heap_list(home);
   }
   while (bin->queue != 0) {
@@ -344,5 +367,11 @@ void cache_empty(CellCache *cache) {
     give_back_blank(blank);
     blank->batch /= 4;
   }
+  while (cache->shunned != 0) {
+    PageRef page = heap_page_of_link(cache->shunned);
+    cache->shunned = page.block->next;
+    heap_give(page.start, 1);
+  }
+  cache->overdrawn = 0;
   cache_report(cache);
 }

@@ -132,7 +132,7 @@ TakenPages heap_take_some(size_t least, size_t most, size_t *count) {
 /* How many pages lie before and at the last one that a stray word points to. */
 static size_t blacklisted_prefix(const char *start, size_t count) {
   const Block *blocks = heap_page(start).block;
-  while (count != 0 && load_relaxed(&blocks[count - 1].blacklisted) != heap.epoch) {
+  while (count != 0 && !heap_is_blacklisted(&blocks[count - 1])) {
     count--;
   }
   return count;
@@ -189,11 +189,12 @@ TakenPages heap_take_at(char *start, size_t count) {
 }
 
 void heap_give(char *start, size_t count) {
-
   PageRef place = heap_page(start);
   for (size_t page = 0; page < count; page++) {
-    store_relaxed(&place.block[page].size_class, CLASS_NONE);
-    store_relaxed(&place.block[page].blacklisted, 0);
+    if (place.block[page].size_class != CLASS_NONE) {
+      store_relaxed(&place.block[page].size_class, CLASS_NONE);
+      store_relaxed(&place.block[page].blacklisted, 0);
+    }
   }
   /* Purging disarms a page without every kernel saying so. */
   memset(place.watch, WATCH_WRITTEN, count);

@@ -44,7 +44,7 @@ extern HIDDEN CollectedHeap heap;
 
 void heap_start(void);
 
-/* These seven need no lock. */
+/* These need no lock. */
 
 static inline size_t heap_used(void) {
   return load_relaxed(&heap.pages.used) * PAGE;
@@ -89,6 +89,13 @@ static inline bool heap_is_dead(const void *address) {
   Cell cell = heap_object(address);
   return cell.start != NULL ? !heap_is_marked(cell)
                             : space_find(&heap.pages.space, address) != NULL;
+}
+
+/* Whether a stray word has pointed to this free page lately. An object there might live for ever,
+   with all that it leads to. The marking under way has seen only some, so the one before counts. */
+static inline bool heap_is_blacklisted(const Block *page) {
+  unsigned seen = load_relaxed(&page->blacklisted);
+  return seen != 0 && (seen == heap.epoch || seen % UINT8_MAX + 1 == heap.epoch);
 }
 
 /* A position in a walk over all blocks in address order. All zero bytes make the beginning. */

@@ -1,10 +1,18 @@
 #include "gc/heap/mutator.h"
 
-#include "gc/heap/table.h"
-#include "os/memory.h"
+#include "gc/heap/metadata.h"
+#include "os/segments.h"
 
 #include <limits.h>
+#include <string.h>
 #include <unistd.h>
+
+/* Records that are kept between pauses for threads to come. Some register for every callback. */
+enum { MOST_SPARES = 8 };
+
+Table blocking_calls = {.entry_size = sizeof(BlockingCall)};
+
+static __thread Span alternate_stack;
 
 __thread Mutator *mutator_self;
 __thread Mutator *mutator_active;
@@ -19,6 +27,8 @@ static struct {
   Table by_handle;
   pthread_key_t exit_key;
   CellCache *shared_cache;
+  Mutator *spares[MOST_SPARES];
+  size_t spare_count;
   bool threaded;
 } mutators = {.by_handle.entry_size = sizeof(Registration)};
 
@@ -41,11 +51,34 @@ static void forget_handle(pthread_t handle) {
   }
 }
 
+static Mutator *new_record(void) {
+  if (mutators.spare_count == 0) {
+    return metadata_map(sizeof(Mutator));
+  }
+  return memset(mutators.spares[--mutators.spare_count], 0, offsetof(Mutator, cache));
+}
+
+static void drop_record(Mutator *mutator) {
+  cache_empty(&mutator->cache);
+  metadata_unmap(mutator, sizeof *mutator);
+}
+
+/* The thread is leaving, and takes its frames along. */
+static void forget_calls(Mutator *mutator) {
+  for (size_t i = blocking_calls.entries.count; mutator->open_calls != 0 && i-- != 0;) {
+    BlockingCall *call = table_entry(&blocking_calls, i);
+    if (call->mutator == mutator) {
+      mutator->open_calls--;
+      table_remove(&blocking_calls, call);
+    }
+  }
+}
+
 static bool add_self(Span stack, char *stack_base) {
   ASSERT(heap_is_locked() && mutator_self == NULL);
   forget_handle(pthread_self()); /* of a thread that ended without running its destructors */
   Registration *registration = table_add(&mutators.by_handle, (void *)pthread_self());
-  Mutator *self = registration != NULL ? os_map(sizeof *self) : NULL;
+  Mutator *self = registration != NULL ? new_record() : NULL;
   if (self == NULL) {
     forget_handle(pthread_self());
     return false;
@@ -54,6 +87,7 @@ static bool add_self(Span stack, char *stack_base) {
   self->thread.stack = stack;
   self->handle = pthread_self();
   self->stack_base = stack_base;
+  self->alternate_stack = alternate_stack;
   world_add_self(&self->thread);
   mutator_self = self;
   mutator_active = self;
@@ -65,7 +99,7 @@ void mutator_start(Span stack) {
   if (!world_install(settings.suspend_signal)) {
     settings_abort("signal %d cannot be used to suspend threads", settings.suspend_signal);
   }
-  mutators.shared_cache = os_map(sizeof(CellCache));
+  mutators.shared_cache = metadata_map(sizeof(CellCache));
   if (mutators.shared_cache == NULL ||
       pthread_key_create(&mutators.exit_key, on_thread_exit) != 0 || !add_self(stack, NULL)) {
     settings_abort("the collector cannot start: there is no memory or no thread key for it");
@@ -98,54 +132,89 @@ void mutator_unregister(void) {
     return;
   }
   heap_lock();
-  cache_empty(&self->cache);
   world_remove(&self->thread);
+  forget_calls(self);
   forget_handle(self->handle);
   mutator_self = NULL;
   mutator_active = NULL;
-  heap_unlock();
-  os_unmap(self, sizeof *self);
-}
-
-static void begin_blocking(Mutator *self, StackMark mark) {
-  heap_lock();
-  self->thread.mark = mark;
-  self->thread.blocking = true;
-  mutator_active = NULL;
+  if (mutators.spare_count < MOST_SPARES) {
+    cache_report(&self->cache);
+    mutators.spares[mutators.spare_count++] = self;
+  } else {
+    drop_record(self);
+  }
   heap_unlock();
 }
 
-/* The lock keeps it from waking into a pause. */
-static void end_blocking(Mutator *self) {
+void mutator_name_alternate_stack(Span stack) {
   heap_lock();
-  while (self->thread.held) {
+  alternate_stack = stack;
+  if (mutator_self != NULL) {
+    mutator_self->alternate_stack = stack;
+  }
+  heap_unlock();
+}
+
+/* Needs the lock once, which keeps the thread from waking into a pause. */
+static void set_blocking(Mutator *self, bool blocking) {
+  while (!blocking && self->thread.held) {
     heap_unlock();
     world_wait_while_held(&self->thread);
     heap_lock();
   }
-  self->thread.blocking = false;
-  mutator_active = self;
+  self->thread.blocking = blocking;
+  mutator_active = blocking ? NULL : self;
+}
+
+/* A coroutine may have been left on one thread and come back on another. */
+static void close_call(StackMark mark) {
+  BlockingCall *call = table_find(&blocking_calls, mark.pointer);
+  if (call != NULL) {
+    call->mutator->open_calls--;
+    table_remove(&blocking_calls, call);
+  }
+}
+
+/* Without memory for the record, the thread goes on being stopped like any other. */
+static void open_call(Mutator *self, StackMark mark) {
+  close_call(mark); /* of frames that a jump has left */
+  BlockingCall *call = table_add(&blocking_calls, mark.pointer);
+  if (call != NULL) {
+    *call = (BlockingCall){call->entry, self, *mutator_stack_base(self), self->active_frame};
+    self->open_calls++;
+    set_blocking(self, true);
+  }
+}
+
+typedef struct Action {
+  GC_fn_type call;
+  void *argument;
+} Action;
+
+/* Not inlined, so that it finds the variables of the thread that it is on by now. */
+static NOINLINE void come_back(StackMark mark, char *active_frame) {
+  heap_lock();
+  if (mutator_self != NULL) {
+    set_blocking(mutator_self, false);
+    mutator_self->active_frame = active_frame;
+  }
+  close_call(mark);
   heap_unlock();
 }
 
-typedef struct BlockingCall {
-  GC_fn_type action;
-  void *argument;
-} BlockingCall;
-
 static void *call_blocking(StackMark mark, void *context) {
-  const BlockingCall *call = context;
-  begin_blocking(mutator_self, mark);
-  void *result = call->action(call->argument);
-  if (mutator_self != NULL) {
-    end_blocking(mutator_self);
-  }
+  const Action *action = context;
+  char *active_frame = mutator_self->active_frame;
+  heap_lock();
+  open_call(mutator_self, mark);
+  heap_unlock();
+  void *result = action->call(action->argument);
+  come_back(mark, active_frame);
   return result;
 }
 
-static NOINLINE void *block_on_wiped_stack(GC_fn_type action, void *argument) {
-  BlockingCall call = {action, argument};
-  return stack_call_marked(call_blocking, &call);
+static NOINLINE void *block_on_wiped_stack(GC_fn_type call, void *argument) {
+  return stack_call_marked(call_blocking, &(Action){call, argument});
 }
 
 /* The frames down to the mark are scanned, padding and all, for as long as the thread blocks. */
@@ -159,17 +228,23 @@ void *mutator_call_blocking(GC_fn_type action, void *argument) {
   return result;
 }
 
+/* Enters an active call at `frame`, or leaves one if that is NULL. */
+static NOINLINE void set_active(char *frame) {
+  heap_lock();
+  if (mutator_self != NULL) {
+    set_blocking(mutator_self, frame == NULL && mutator_self->open_calls != 0);
+    mutator_self->active_frame = frame;
+  }
+  heap_unlock();
+}
+
 void *mutator_call_active(GC_fn_type action, void *argument) {
-  Mutator *self = mutator_self;
-  if (self == NULL || !self->thread.blocking) {
+  if (mutator_self == NULL || !mutator_self->thread.blocking) {
     return action(argument);
   }
-  StackMark mark = self->thread.mark;
-  end_blocking(self);
+  set_active(__builtin_frame_address(0));
   void *result = action(argument);
-  if (mutator_self == self) {
-    begin_blocking(self, mark);
-  }
+  set_active(NULL);
   return result;
 }
 
@@ -186,9 +261,13 @@ static void hold_locked(void *handle) {
   }
 }
 
-/* The thread must be held with none of the locks that a collection or a fork needs. */
+/* The thread must be held with neither of the locks that a collection needs. */
 static void *hold(void *handle) {
-  locks_hold_all(true, hold_locked, handle);
+  for (bool held = false; !held; os_nap()) {
+    heap_lock();
+    held = segments_try_hold(NS_PER_MS, hold_locked, handle);
+    heap_unlock();
+  }
   /* It may have just been woken for the heap lock, in which case the next in line relies on it. */
   futex_wake(&heap_mutex.state, 1);
   return NULL;
@@ -219,7 +298,7 @@ bool mutator_is_threaded(void) {
   return load_relaxed(&mutators.threaded);
 }
 
-static void announce(GC_EventType event) {
+void mutator_announce(GC_EventType event) {
   for (Mutator *mutator = mutator_first(); settings.on_thread_event != NULL && mutator != NULL;
        mutator = mutator_next(mutator)) {
     const WorldThread *thread = &mutator->thread;
@@ -229,23 +308,11 @@ static void announce(GC_EventType event) {
   }
 }
 
-void mutator_stop_all(void) {
-  ASSERT(locks_are_all_held());
-  settings_event(GC_EVENT_PRE_STOP_WORLD);
-  world_stop();
-  announce(GC_EVENT_THREAD_SUSPENDED);
-  settings_event(GC_EVENT_POST_STOP_WORLD);
-}
-
-void mutator_start_all(void) {
-  settings_event(GC_EVENT_PRE_START_WORLD);
-  world_start();
-  announce(GC_EVENT_THREAD_UNSUSPENDED);
-  settings_event(GC_EVENT_POST_START_WORLD);
-}
-
 void mutator_empty_caches(void) {
   cache_empty(mutators.shared_cache);
+  while (mutators.spare_count != 0) {
+    drop_record(mutators.spares[--mutators.spare_count]);
+  }
   for (Mutator *mutator = mutator_first(); mutator != NULL; mutator = mutator_next(mutator)) {
     cache_empty(&mutator->cache);
   }
@@ -260,7 +327,8 @@ void mutator_after_fork(void) {
     next = mutator_next(mutator);
     if (mutator != survivor) {
       forget_handle(mutator->handle);
-      os_unmap(mutator, sizeof *mutator);
+      forget_calls(mutator);
+      metadata_unmap(mutator, sizeof *mutator);
     }
   }
   world_after_fork((WorldThread *)survivor);

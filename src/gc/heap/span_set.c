@@ -1,5 +1,7 @@
 #include "gc/heap/span_set.h"
 
+#include "gc/heap/metadata.h"
+
 /* Searching this many unsorted spans costs less than sorting them. */
 enum { FEW = 64 };
 
@@ -54,7 +56,7 @@ bool span_set_add(SpanSet *set, Span span) {
   if (set->spans.count > 2 * set->sorted + FEW) {
     tidy(set, false);
   }
-  Span *added = array_push(&set->spans, sizeof *added);
+  Span *added = metadata_push(&set->spans, sizeof *added);
   if (added != NULL) {
     *added = span;
   }

@@ -9,6 +9,9 @@
    tracking, filling it also costs a fault and a rescan. */
 enum { PARTIAL_DIVISOR = 16, TRACKED_PARTIAL_DIVISOR = 4 };
 
+/* Emptied blocks are looked for when this share of the heap has been freed, and at least this. */
+enum { FREED_DIVISOR = 8, LEAST_FREED = 256 * KIB };
+
 enum { POISON = 0xdb };
 
 static UNSCANNED struct {
@@ -16,6 +19,7 @@ static UNSCANNED struct {
   Census census;
   Span emptied; /* neighbouring blocks that are about to be given back as one */
   size_t leaks;
+  size_t freed_then; /* heap.freed, at the last sweep_freed */
   SweepOptions how;
 } sweep;
 
@@ -138,4 +142,29 @@ bool sweep_some(size_t pages, Census *census) {
   }
   *census = sweep.census;
   return true;
+}
+
+static void release_empty_blocks(unsigned kind, unsigned size_class) {
+  for (uint32_t link = heap_unlist(kind, size_class, SIZE_MAX); link != 0;) {
+    PageRef home = heap_page_of_link(link);
+    link = home.block->next;
+    if (home.block->young && block_is_empty(home)) {
+      heap_give(home.start, home.block->pages);
+    } else {
+      heap_list(home);
+    }
+  }
+}
+
+void sweep_freed(void) {
+  ASSERT(heap_is_locked() && heap.phase == PHASE_IDLE);
+  if (heap.freed - sweep.freed_then < max_size(heap_used() / FREED_DIVISOR, LEAST_FREED)) {
+    return;
+  }
+  sweep.freed_then = heap.freed;
+  for (unsigned kind = 0; kind < MAX_KINDS; kind++) {
+    for (unsigned size_class = 1; kinds_exists(kind) && size_class < CLASS_COUNT; size_class++) {
+      release_empty_blocks(kind, size_class);
+    }
+  }
 }

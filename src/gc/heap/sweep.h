@@ -20,3 +20,7 @@ bool sweep_some(size_t pages, Census *census);
 
 /* Whether a block with this many survivors has room enough to be worth allocating from. */
 bool sweep_would_list(const Block *block, size_t survivors, bool tracked);
+
+/* Between collections: gives back the blocks that the client has emptied by freeing, so that they
+   can serve any size. It does nothing until enough has been freed to pay for the search. */
+void sweep_freed(void);

@@ -1,5 +1,7 @@
 #include "gc/heap/table.h"
 
+#include "gc/heap/metadata.h"
+
 #include <string.h>
 
 enum { FEWEST_BUCKETS = 1024 };
@@ -52,8 +54,8 @@ void *table_find(Table *table, const void *key) {
 }
 
 static void resize_buckets(Table *table, size_t count) {
-  if (array_reserve(&table->buckets, count * sizeof(uint32_t))) {
-    array_trim(&table->buckets, count * sizeof(uint32_t));
+  if (metadata_reserve(&table->buckets, count * sizeof(uint32_t))) {
+    metadata_trim(&table->buckets, count * sizeof(uint32_t));
     table->buckets.count = count;
     table->indexed = 0;
   }
@@ -66,7 +68,7 @@ void *table_add(Table *table, void *key) {
   if (table->buckets.count == 0 || table->entries.count == UINT32_MAX) {
     return NULL;
   }
-  Entry *entry = array_push(&table->entries, table->entry_size);
+  Entry *entry = metadata_push(&table->entries, table->entry_size);
   if (entry != NULL) {
     *entry = (Entry){.key = key};
   }
@@ -122,6 +124,6 @@ void table_age(Table *table) {
   table->old = count;
   if (table->buckets.count > FEWEST_BUCKETS && count < table->buckets.count / 16) {
     resize_buckets(table, max_size(FEWEST_BUCKETS, table->buckets.count / 4));
-    array_trim(&table->entries, table->buckets.count * table->entry_size);
+    metadata_trim(&table->entries, table->buckets.count * table->entry_size);
   }
 }

@@ -2,6 +2,7 @@
 
 #include "gc/base/locks.h"
 #include "gc/base/settings.h"
+#include "os/bare_thread.h"
 #include "os/segments.h"
 
 #include <limits.h>
@@ -18,12 +19,14 @@ enum { MOST_LOOKS = 1000 };
 
 typedef struct Helper {
   pthread_t handle; /* the lock's holder */
+  BareThread bare;  /* likewise */
   pid_t id;         /* the helper */
 } Helper;
 
 static struct {
   Lock lock; /* held while helpers are started or joined; never waited for */
   Helper all[MAX_MARKERS];
+  bool bare, stay;      /* the lock's holder */
   const HelperJob *job; /* the lock's holder; anyone may read these three */
   unsigned count;
   bool leaving;
@@ -40,25 +43,33 @@ void helpers_wake(void) {
   futex_wake(&helpers_news, INT_MAX);
 }
 
-static void *helper_main(void *helper) {
+static int serve_until_dismissed(void *helper) {
   Helper *self = helper;
-  sigset_t all;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, NULL);
   self->id = probe_thread_id();
   for (;;) {
     uint32_t news = load_acquire(&helpers_news);
     if (load_relaxed(&helpers.leaving)) {
-      return NULL;
+      return 0;
     }
     load_relaxed(&helpers.job)->serve((unsigned)(self - helpers.all), news);
     futex_wait(&helpers_news, news, 0);
   }
 }
 
+static void *run_pthread(void *helper) {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, NULL);
+  serve_until_dismissed(helper);
+  return NULL;
+}
+
 /* The program's thread-local storage comes out of the stack. If its size is unknown, the helper
    gets a stack as large as the program's own threads do. */
 static bool create_thread(Helper *helper) {
+  if (helpers.bare) {
+    return bare_thread_start(&helper->bare, HELPER_STACK, serve_until_dismissed, helper);
+  }
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   if (segments_static_tls_size() != 0) {
@@ -70,7 +81,7 @@ static bool create_thread(Helper *helper) {
   sigfillset(&blocked);
   sigdelset(&blocked, settings.suspend_signal);
   pthread_sigmask(SIG_BLOCK, &blocked, &before);
-  int error = pthread_create(&helper->handle, &attributes, helper_main, helper);
+  int error = pthread_create(&helper->handle, &attributes, run_pthread, helper);
   pthread_sigmask(SIG_SETMASK, &before, NULL);
   pthread_attr_destroy(&attributes);
   return error == 0;
@@ -78,12 +89,15 @@ static bool create_thread(Helper *helper) {
 
 /* Under the loader's lock, pthread_create would wait for a dlopen that is waiting for the caller.
  */
-void helpers_start(unsigned wanted, const HelperJob *job) {
+void helpers_start(unsigned wanted, bool stay, const HelperJob *job) {
   ASSERT(wanted < MAX_MARKERS);
-  if (helpers_count() >= wanted || heap_is_locked() || segments_are_held() ||
-      !lock_try(&helpers.lock)) {
+  if (wanted == 0 || heap_is_locked() || segments_are_held() || !lock_try(&helpers.lock)) {
     return;
   }
+  if (helpers.count == 0) {
+    helpers.bare = !stay && bare_thread_is_possible();
+  }
+  store_relaxed(&helpers.stay, (stay || helpers.stay) && !helpers.bare);
   store_relaxed(&helpers.job, job);
   while (helpers.count < wanted && job->prepare(helpers.count + 1) &&
          create_thread(&helpers.all[helpers.count + 1])) {
@@ -92,17 +106,21 @@ void helpers_start(unsigned wanted, const HelperJob *job) {
   lock_release(&helpers.lock);
 }
 
-/* pthread_join returns a moment before the kernel has let go of the thread. */
-static void join(const Helper *helper) {
-  pthread_join(helper->handle, NULL);
+/* Joining returns a moment before the kernel has let go of the thread. */
+static void join(Helper *helper) {
+  if (helpers.bare) {
+    bare_thread_join(&helper->bare);
+  } else {
+    pthread_join(helper->handle, NULL);
+  }
   for (int i = 0; i < MOST_LOOKS && syscall(SYS_tgkill, getpid(), helper->id, 0) == 0; i++) {
     sched_yield();
   }
 }
 
-void helpers_stop(void) {
+void helpers_dismiss(void) {
   ASSERT(!heap_is_locked());
-  if (helpers_count() == 0 || !lock_try(&helpers.lock)) {
+  if (helpers_count() == 0 || load_relaxed(&helpers.stay) || !lock_try(&helpers.lock)) {
     return;
   }
   unsigned count = helpers.count;

@@ -19,9 +19,10 @@ typedef struct HelperJob {
 unsigned helpers_count(void);
 
 /* Both need every lock to be free, and do nothing if another thread is in either. The first starts
-   as many as it can, up to `wanted` in all. */
-void helpers_start(unsigned wanted, const HelperJob *job);
-void helpers_stop(void);
+   as many as it can, up to `wanted` in all. The second ends them, if they were not meant to `stay`
+   and have not been since. Those that stay are pthreads; the others may be os/bare_thread.h's. */
+void helpers_start(unsigned wanted, bool stay, const HelperJob *job);
+void helpers_dismiss(void);
 
 void helpers_wake(void);
 

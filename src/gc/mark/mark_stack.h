@@ -11,6 +11,10 @@ enum {
   WORK_WORDS,                       /* plus a count: that many words from `start` */
 };
 
+/* Plus a length: the pointers in so many bytes from `start`, of an object that its kind describes.
+ */
+#define WORK_PART ((size_t)1 << 62)
+
 typedef struct Work {
   char *start;
   size_t what;

@@ -7,11 +7,13 @@ enum {
   WORD_BITS = 8 * WORD,
   /* Mark procedures are called until they have pushed this many objects, a batch's worth. */
   ENOUGH_TO_SCAN = 128,
+  /* The most of an object that is scanned in one piece. */
+  PIECE_WORDS = 2 * SCAN_CHUNK_WORDS,
 };
 
 /* Halving leaves large pieces at the bottom of the stack, where other markers can take them. */
 static void scan_range(Marker *marker, char *start, size_t count) {
-  while (count > 2 * SCAN_CHUNK_WORDS) {
+  while (count > PIECE_WORDS) {
     size_t half = count / 2;
     marker_push(marker, (Work){start + half * WORD, WORK_WORDS + count - half});
     count = half;
@@ -30,36 +32,80 @@ static void scan_bitmap(Marker *marker, char *start, size_t words, GC_word descr
   marker_count_scanned(marker, min_size(words, WORD_BITS) * WORD / GRANULE);
 }
 
-static void scan_long_bitmap(Marker *marker, char *start, size_t words, const LongBitmap *bitmap) {
-  words = min_size(words, bitmap->words);
-  for (size_t word = 0; word < words; word++) {
+/* Memory that one descriptor describes, and the part of it to scan, by offsets. */
+typedef struct Region {
+  char *start;
+  size_t size;
+  size_t from, to;
+} Region;
+
+static void scan_long_bitmap(Marker *marker, Region region, const LongBitmap *bitmap) {
+  size_t end = min_size(region.to / WORD, bitmap->words);
+  for (size_t word = region.from / WORD; word < end; word++) {
     if ((bitmap->bits[word / WORD_BITS] >> word % WORD_BITS & 1) != 0) {
-      scan_word(marker, start + word * WORD);
+      scan_word(marker, region.start + word * WORD);
     }
   }
-  marker_count_scanned(marker, words * WORD / GRANULE);
+  marker_count_scanned(marker, excess_of(end * WORD, region.from) / GRANULE);
 }
 
-static void scan_as(Marker *marker, char *start, size_t size, GC_word descriptor);
+/* The pointers of many small elements are gathered first, so that their cache misses overlap. */
+static void scan_bitmaps(Marker *marker, Span elements, size_t size, GC_word descriptor) {
+  uintptr_t gathered[SCAN_CHUNK_WORDS];
+  size_t count = 0;
+  GC_word pointers = descriptor & ~(GC_word)GC_DS_TAGS;
+  pointers &= size / WORD < WORD_BITS ? ~(UINTPTR_MAX >> size / WORD) : UINTPTR_MAX;
+  for (const char *element = elements.start; element < elements.end; element += size) {
+    for (GC_word bits = pointers; bits != 0; bits &= bits - 1) {
+      gathered[count++] = load_relaxed((uintptr_t *)element + WORD_BITS - 1 - lowest_bit(bits));
+    }
+    if (count > SCAN_CHUNK_WORDS - WORD_BITS || element + size >= elements.end) {
+      scan_words(marker, gathered, count, REACH_HEAP);
+      count = 0;
+    }
+  }
+  marker_count_scanned(marker, (size_t)(elements.end - elements.start) / GRANULE);
+}
 
-static void scan_array(Marker *marker, char *start, size_t size) {
-  const ArrayTrailer *trailer = (ArrayTrailer *)(start + size) - 1;
+static void scan_as(Marker *marker, Region region, GC_word descriptor);
+
+static void scan_array(Marker *marker, Region array) {
+  const ArrayTrailer *trailer = (ArrayTrailer *)(array.start + array.size) - 1;
   size_t count = load_acquire(&trailer->count);
-  for (size_t i = 0; i < count; i++) {
-    scan_as(marker, start + i * trailer->element_size, trailer->element_size, trailer->descriptor);
+  size_t size = trailer->element_size;
+  size_t end = min_size(array.to, count * size);
+  if (array.from >= end) {
+    return;
+  }
+  size_t first = array.from / size * size;
+  if ((trailer->descriptor & GC_DS_TAGS) == GC_DS_BITMAP) {
+    scan_bitmaps(marker, (Span){array.start + first, array.start + end}, size, trailer->descriptor);
+    return;
+  }
+  for (size_t at = first; at < end; at += size) {
+    Region element = {array.start + at, size, excess_of(array.from, at), min_size(size, end - at)};
+    scan_as(marker, element, trailer->descriptor);
   }
 }
 
-static void scan_by_procedure(Marker *marker, char *start, size_t size, GC_word descriptor) {
+static void scan_by_procedure(Marker *marker, Region region, GC_word descriptor) {
   unsigned number = descriptor_procedure(descriptor);
-  GC_word environment = descriptor_environment(descriptor);
-  if (number == PROCEDURE_LONG_BITMAP) {
-    scan_long_bitmap(marker, start, size / WORD, (LongBitmap *)environment);
-  } else if (number == PROCEDURE_ARRAY) {
-    scan_array(marker, start, size);
-  } else if (heap.phase == PHASE_PAUSED) {
-    marker_queue_call(&marker->calls, (ProcedureCall){start, descriptor});
-    marker_count_scanned(marker, size / GRANULE);
+  if (number < PROCEDURE_LONG_BITMAP) {
+    if (heap.phase == PHASE_PAUSED) {
+      marker_queue_call(&marker->calls, (ProcedureCall){region.start, descriptor});
+      marker_count_scanned(marker, region.size / GRANULE);
+    }
+    return;
+  }
+  while (region.to - region.from > PIECE_WORDS * WORD) {
+    size_t middle = align_down((region.from + region.to) / 2, WORD);
+    marker_push(marker, (Work){region.start + middle, WORK_PART + region.to - middle});
+    region.to = middle;
+  }
+  if (number == PROCEDURE_ARRAY) {
+    scan_array(marker, region);
+  } else {
+    scan_long_bitmap(marker, region, (LongBitmap *)descriptor_environment(descriptor));
   }
 }
 
@@ -73,28 +119,24 @@ static GC_word own_descriptor(const char *start, GC_word descriptor) {
   return type != NULL ? *(const GC_word *)(type - offset - GC_INDIR_PER_OBJ_BIAS) : 0;
 }
 
-static void scan_as(Marker *marker, char *start, size_t size, GC_word descriptor) {
+static void scan_as(Marker *marker, Region region, GC_word descriptor) {
   if ((descriptor & GC_DS_TAGS) == GC_DS_PER_OBJECT) {
-    descriptor = own_descriptor(start, descriptor);
+    descriptor = own_descriptor(region.start, descriptor);
   }
-  switch (descriptor & GC_DS_TAGS) {
-  case GC_DS_BITMAP:
-    scan_bitmap(marker, start, size / WORD, descriptor);
-    break;
-  case GC_DS_PROC:
-    scan_by_procedure(marker, start, size, descriptor);
-    break;
-  case GC_DS_LENGTH:
-    scan_range(marker, start, min_size(descriptor, size) / WORD);
-    break;
-  default:
-    scan_range(marker, start, size / WORD);
+  if ((descriptor & GC_DS_TAGS) == GC_DS_BITMAP) {
+    scan_bitmap(marker, region.start, region.size / WORD, descriptor);
+  } else if ((descriptor & GC_DS_TAGS) == GC_DS_PROC) {
+    scan_by_procedure(marker, region, descriptor);
+  } else {
+    size_t length = (descriptor & GC_DS_TAGS) == GC_DS_LENGTH ? descriptor : region.size;
+    size_t bytes = excess_of(min_size(length, region.to), region.from);
+    scan_range(marker, region.start + region.from, bytes / WORD);
   }
 }
 
 /* Beside the program, an object that leads to the client's code or memory is simply dropped: each
    pause scans every marked object of such a kind. */
-static void scan_described(Marker *marker, char *start) {
+static void scan_described(Marker *marker, char *start, size_t bytes) {
   Cell cell = heap_object(start);
   if (cell.start == NULL) {
     return; /* the client has freed it since it was pushed */
@@ -102,8 +144,10 @@ static void scan_described(Marker *marker, char *start) {
   __atomic_thread_fence(__ATOMIC_ACQUIRE);
   const Kind *kind = &kinds.all[cell.home.block->kind];
   size_t size = block_cell_size(cell.home.block);
-  if (!kind->procedural || heap.phase == PHASE_PAUSED) {
-    scan_as(marker, start, size, kind_descriptor(kind, size));
+  size_t from = (size_t)(start - cell.start);
+  if (from < size && (!kind->procedural || heap.phase == PHASE_PAUSED)) {
+    Region region = {cell.start, size, from, from + min_size(bytes, size - from)};
+    scan_as(marker, region, kind_descriptor(kind, size));
   }
 }
 
@@ -138,12 +182,14 @@ static void scan_block(Marker *marker, PageRef home) {
 
 static NOINLINE void do_other_work(Marker *marker, Work work) {
   marker_count_scanned(marker, 1);
-  if (work.what >= WORK_WORDS) {
+  if (work.what >= WORK_PART) {
+    scan_described(marker, work.start, work.what - WORK_PART);
+  } else if (work.what >= WORK_WORDS) {
     scan_range(marker, work.start, work.what - WORK_WORDS);
   } else if (work.what == WORK_BLOCK) {
     scan_block(marker, heap_page(work.start));
   } else {
-    scan_described(marker, work.start);
+    scan_described(marker, work.start, SIZE_MAX);
   }
 }
 

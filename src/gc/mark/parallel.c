@@ -19,7 +19,6 @@ enum {
   IDLE_SPINS = 1000,
   SHORTEST_NAP_NS = 20 * 1000,
   LONGEST_NAP_NS = 1000 * 1000,
-
 };
 
 /* The background task. */
@@ -27,7 +26,7 @@ enum { TASK_NONE, TASK_GIVEN, TASK_TAKEN, TASK_RECALLED };
 
 typedef struct Worker {
   _Alignas(2 * CACHE_LINE) Marker marker;
-  _Alignas(2 * CACHE_LINE) Lock offer_lock;
+  _Alignas(2 * CACHE_LINE) uint32_t offer_lock;
   size_t offered; /* under offer_lock; anyone may peek */
   Work *offer;    /* room for OFFER; set before the worker first works */
 } Worker;
@@ -42,7 +41,7 @@ static UNSCANNED struct {
   bool (*task_step)(void);     /* the leader, before it gives a task */
   Worker assistant;            /* under assist_lock: for the program's threads, between pauses */
   Lock assist_lock;
-  Lock calls_lock;
+  uint32_t calls_lock;
   Array calls;        /* under calls_lock: of ProcedureCall, from the helpers to the leader */
   bool calls_waiting; /* likewise; anyone may peek */
   /* The leader's alone. */
@@ -63,6 +62,27 @@ unsigned parallel_marker_count(void) {
   return (unsigned)min_size(settings.markers != 0 ? settings.markers : cpus, MAX_MARKERS);
 }
 
+/* Waits a little, and less patiently at first. `word` changes when there is news. */
+static void idle(unsigned *rounds, uint32_t *word, uint32_t seen) {
+  if (++*rounds < IDLE_SPINS) {
+    os_spin_pause();
+  } else {
+    uint64_t nap = (uint64_t)(*rounds - IDLE_SPINS + 1) * SHORTEST_NAP_NS;
+    futex_wait(word, seen, min_size(nap, LONGEST_NAP_NS));
+  }
+}
+
+/* A Lock would take no notice of a helper that the C library does not know of. */
+static void spin_lock(uint32_t *lock) {
+  for (unsigned rounds = 0; __atomic_exchange_n(lock, true, __ATOMIC_ACQUIRE);) {
+    idle(&rounds, lock, true);
+  }
+}
+
+static void spin_unlock(uint32_t *lock) {
+  store_release(lock, false);
+}
+
 /* The oldest entries lead to the most work. */
 static void offer_work(Worker *self) {
   Marker *marker = &self->marker;
@@ -70,11 +90,11 @@ static void offer_work(Worker *self) {
   if (count == 0 || load_relaxed(&self->offered) != 0) {
     return;
   }
-  lock_acquire(&self->offer_lock);
+  spin_lock(&self->offer_lock);
   memcpy(self->offer, marker->bottom, count * sizeof(Work));
   marker->bottom += count;
   store_relaxed(&self->offered, count);
-  lock_release(&self->offer_lock);
+  spin_unlock(&self->offer_lock);
 }
 
 /* A thief leaves half for other thieves. */
@@ -82,14 +102,14 @@ static bool take_offer(Worker *self, Worker *from, bool all) {
   if (load_acquire(&from->offered) == 0) {
     return false;
   }
-  lock_acquire(&from->offer_lock);
+  spin_lock(&from->offer_lock);
   size_t offered = from->offered;
   size_t left = all ? 0 : offered / 2;
   for (size_t i = left; i < offered; i++) {
     marker_push(&self->marker, from->offer[i]);
   }
   store_release(&from->offered, left);
-  lock_release(&from->offer_lock);
+  spin_unlock(&from->offer_lock);
   return offered != 0;
 }
 
@@ -97,13 +117,13 @@ static void hand_calls_to_leader(Marker *marker) {
   if (marker->calls.count == 0) {
     return;
   }
-  lock_acquire(&parallel.calls_lock);
+  spin_lock(&parallel.calls_lock);
   while (marker->calls.count != 0) {
     marker_queue_call(&parallel.calls,
                       ((ProcedureCall *)marker->calls.items)[--marker->calls.count]);
   }
   store_release(&parallel.calls_waiting, true);
-  lock_release(&parallel.calls_lock);
+  spin_unlock(&parallel.calls_lock);
 }
 
 /* The leader has made all of its own. */
@@ -112,12 +132,12 @@ static bool take_calls(void) {
   if (!load_acquire(&parallel.calls_waiting)) {
     return false;
   }
-  lock_acquire(&parallel.calls_lock);
+  spin_lock(&parallel.calls_lock);
   Array emptied = leader->marker.calls;
   leader->marker.calls = parallel.calls;
   parallel.calls = emptied;
   store_relaxed(&parallel.calls_waiting, false);
-  lock_release(&parallel.calls_lock);
+  spin_unlock(&parallel.calls_lock);
   return true;
 }
 
@@ -130,16 +150,6 @@ static Worker *find_victim(const Worker *self) {
     }
   }
   return NULL;
-}
-
-/* Waits a little, and less patiently at first. `word` changes when there is news. */
-static void idle(unsigned *rounds, uint32_t *word, uint32_t seen) {
-  if (++*rounds < IDLE_SPINS) {
-    os_spin_pause();
-  } else {
-    uint64_t nap = (uint64_t)(*rounds - IDLE_SPINS + 1) * SHORTEST_NAP_NS;
-    futex_wait(word, seen, min_size(nap, LONGEST_NAP_NS));
-  }
 }
 
 /* A helper counts as busy from before it steals until its own offer is gone as well. So when none
@@ -211,9 +221,9 @@ static bool prepare(unsigned number) {
   return true;
 }
 
-void parallel_start_helpers(unsigned wanted) {
+void parallel_start_helpers(unsigned wanted, bool stay) {
   static const HelperJob marking = {prepare, serve};
-  helpers_start(wanted, &marking);
+  helpers_start(wanted, stay, &marking);
 }
 
 /* A helper may have been anywhere, even moving its stack, so the child starts from nothing. */
@@ -223,7 +233,7 @@ void parallel_after_fork(void) {
 }
 
 void parallel_begin(MarkLimit limit) {
-  ASSERT(locks_are_all_held() && heap.phase == PHASE_PAUSED && !parallel_is_delegated(0));
+  ASSERT(heap_is_locked() && heap.phase == PHASE_PAUSED && !parallel_is_delegated(0));
   parallel.limit = limit;
   parallel.limit_reached = false;
   parallel.solo_until = leader->marker.scanned + SOLO;

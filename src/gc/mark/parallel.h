@@ -10,7 +10,7 @@
 unsigned parallel_marker_count(void);
 
 /* helpers_start, for marking. */
-void parallel_start_helpers(unsigned wanted);
+void parallel_start_helpers(unsigned wanted, bool stay);
 
 /* In the child of a fork: forgets the helpers, and all work. */
 void parallel_after_fork(void);

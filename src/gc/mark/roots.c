@@ -1,6 +1,7 @@
 #include "gc/mark/roots.h"
 
 #include "gc/heap/joinable.h"
+#include "gc/heap/metadata.h"
 #include "gc/heap/mutator.h"
 #include "gc/heap/span_set.h"
 #include "gc/mark/parallel.h"
@@ -58,12 +59,12 @@ static int want_no_segment(const char *name, void *start, size_t size) {
   return false;
 }
 
-bool roots_prepare(void) {
-  ASSERT(locks_are_all_held());
-  if (!span_set_add(&roots.excluded, (Span){__start_croft_unscanned, __stop_croft_unscanned})) {
-    return false;
-  }
-  span_set_merge(&roots.excluded);
+void roots_start(void) {
+  array_reserve(&roots.segments.data, PAGE);
+  array_reserve(&roots.segments.tls_modules, PAGE);
+}
+
+bool roots_list_libraries(void) {
   return segments_list(&roots.segments, GC_no_dls ? want_no_segment : settings.segment_filter);
 }
 
@@ -100,7 +101,7 @@ void roots_push(Span span) {
   if (accepts_pushes() && parallel_is_tracing()) {
     scan_span(span, REACH_HEAP);
   } else if (accepts_pushes()) {
-    Span *pushed = array_push(&roots.pushed_spans, sizeof *pushed);
+    Span *pushed = metadata_push(&roots.pushed_spans, sizeof *pushed);
     require_recorded(pushed != NULL, span);
     *pushed = span;
   }
@@ -109,7 +110,7 @@ void roots_push(Span span) {
 static void copy_words(Span span) {
   span = whole_words(span);
   for (const uintptr_t *word = (uintptr_t *)span.start; word < (uintptr_t *)span.end; word++) {
-    uintptr_t *copy = array_push(&roots.pushed_words, sizeof *copy);
+    uintptr_t *copy = metadata_push(&roots.pushed_words, sizeof *copy);
     require_recorded(copy != NULL, span);
     *copy = load_relaxed(word);
   }
@@ -143,6 +144,11 @@ void roots_keep(const void *address) {
 
 static void visit_data(Span span, void *context) {
   (void)context;
+  Span own = {__start_croft_unscanned, __stop_croft_unscanned};
+  if (span.start < own.end && own.start < span.end) {
+    scan_span((Span){span.start, own.start}, REACH_HEAP);
+    span.start = own.end;
+  }
   scan_span(span, REACH_HEAP);
 }
 
@@ -158,6 +164,16 @@ static void scan_data(const Array *list) {
   }
 }
 
+bool roots_scan_libraries(void) {
+  /* Threads that are not stopped may have unloaded one. */
+  if (segments_are_stale(&roots.segments) && !roots_list_libraries()) {
+    return false;
+  }
+  span_set_merge(&roots.excluded);
+  scan_data(&roots.segments.data);
+  return true;
+}
+
 /* A client may know of more on the thread's own stack than its stack pointer shows. */
 static void scan_corrected(const Mutator *mutator, StackMark mark) {
   void *pointer = mark.pointer;
@@ -170,27 +186,55 @@ static void scan_corrected(const Mutator *mutator, StackMark mark) {
   }
 }
 
-static void scan_thread(Mutator *mutator, StackMark mark) {
-  const WorldThread *thread = &mutator->thread;
-  stack_visit(thread->stack, mark, *mutator_stack_base(mutator), visit_stack, NULL);
+/* Scans the frames above a mark, or notes that they are on the thread's own stack. */
+static void follow_mark(Mutator *mutator, StackMark mark, char *base, char *frame) {
+  StackBounds bounds = {mutator->thread.stack, mutator->alternate_stack, .base = base,
+                        .frame = frame};
+  Cell object = heap_object(mark.pointer);
+  if (object.start != NULL) {
+    bounds.enclosing = (Span){object.start, object.start + block_cell_size(object.home.block)};
+    roots_keep(object.start);
+  }
+  char *from = stack_visit_foreign(&bounds, mark, visit_stack);
+  mutator->scan_from = from < mutator->scan_from ? from : mutator->scan_from;
   if (settings.correct_stack_pointer != NULL) {
     scan_corrected(mutator, mark);
   }
-  segments_visit_tls(&roots.segments, thread->thread_pointer, visit_stack, NULL);
+}
+
+static void scan_threads(StackMark own) {
+  for (Mutator *mutator = mutator_first(); mutator != NULL; mutator = mutator_next(mutator)) {
+    mutator->scan_from = mutator->thread.stack.end;
+  }
+  for (size_t i = 0; i < blocking_calls.entries.count; i++) {
+    const BlockingCall *call = table_entry(&blocking_calls, i);
+    if (!call->mutator->thread.gone) {
+      follow_mark(call->mutator, (StackMark){call->entry.key, NULL}, call->stack_base,
+                  call->active_frame);
+    }
+  }
+  for (Mutator *mutator = mutator_first(); mutator != NULL; mutator = mutator_next(mutator)) {
+    const WorldThread *thread = &mutator->thread;
+    if (thread->gone) {
+      continue;
+    }
+    if (mutator == mutator_self || !thread->blocking) {
+      follow_mark(mutator, mutator == mutator_self ? own : thread->mark,
+                  *mutator_stack_base(mutator), mutator->active_frame);
+    }
+    stack_visit_native(thread->stack, mutator->scan_from, visit_stack);
+    segments_visit_tls(&roots.segments, thread->thread_pointer, visit_stack, NULL);
+  }
 }
 
 size_t roots_scan(StackMark own, Span native) {
   roots_scan_pushed();
   joinable_visit_results(roots_keep);
-  scan_data(&roots.segments.data);
   scan_data(&roots.added.spans);
-  for (Mutator *mutator = mutator_first(); mutator != NULL; mutator = mutator_next(mutator)) {
-    if (!mutator->thread.gone) {
-      scan_thread(mutator, mutator == mutator_self ? own : mutator->thread.mark);
-    }
-  }
+  scan_threads(own);
   if (mutator_self == NULL) {
-    stack_visit(native, own, native.end, visit_stack, NULL);
+    char *from = stack_visit_foreign(&(StackBounds){.native = native}, own, visit_stack);
+    stack_visit_native(native, from, visit_stack);
     segments_visit_tls(&roots.segments, segments_thread_pointer(), visit_stack, NULL);
   }
   return roots.bytes;

@@ -14,8 +14,11 @@ void roots_remove(Span outer);
 void roots_clear(void);
 void roots_clear_exclusions(void);
 
-/* Before the world stops, with all locks held. False if there is no memory for the list. */
-bool roots_prepare(void);
+/* Once: sets memory aside for the list of libraries, which an exhausted process could not. */
+void roots_start(void);
+
+/* With the loader's lock: lists the libraries. False if there is no memory for that. */
+bool roots_list_libraries(void);
 
 /* The client's callbacks may push roots between these two, from before the world stops.
    `on_stack_words` hears of all the words that are scanned as a stack is. */
@@ -31,9 +34,11 @@ void roots_push_now(Span span, Reach reach);
 /* While tracing: scans the ranges and words that have been pushed and not yet scanned. */
 void roots_scan_pushed(void);
 
-/* While tracing: scans every root. `own` marks the caller's stack, and `native` is that stack if
-   the caller is not registered. Returns how many bytes
-   of roots there have been in this pause. */
+/* While tracing, with the loader's lock: scans the libraries' data. False as above. */
+bool roots_scan_libraries(void);
+
+/* While tracing: scans every other root. `own` marks the caller's stack, and `native` is that stack
+   if the caller is not registered. Returns how many bytes of roots this pause has had. */
 size_t roots_scan(StackMark own, Span native);
 
 /* While tracing: keeps the object that holds this address, if any does. */

@@ -14,7 +14,6 @@ enum {
    */
   NEIGHBOUR_DISTANCE = 8,
   WORD = sizeof(uintptr_t),
-
 };
 
 _Static_assert(BATCH_CANDIDATES + SCAN_CHUNK_WORDS <= MARK_STACK_ROOM, "a batch must fit");
@@ -41,7 +40,8 @@ void scan_refresh(void) {
   const Range *range = heap.pages.space.ranges;
   trace.interior = GC_all_interior_pointers != 0;
   trace.general = load_acquire(&heap.pages.space.count) > 1 || options.gc_check;
-  size_t size = load_acquire(&range->size);
+  /* The tables reach beyond the heap, so stray words are noticed before it grows under them. */
+  size_t size = load_acquire(&range->described);
   trace.view = (HeapView){range->base, size, range->table[TABLE_STATES], heap.colour ^ COLOUR_MASK,
                           trace.interior ? UINT16_MAX : (uint16_t)kinds.displacements[0]};
 }

@@ -19,7 +19,7 @@ size_t pacing_owed(const Policy *policy, size_t allocated) {
   if (allocated >= runway(policy)) {
     return SIZE_MAX;
   }
-  size_t work = max_size(max_size(policy->census.scanned, policy->full_traced), SMALLEST_CEILING);
+  size_t work = max_size(max_size(policy->census.scanned, policy->traced[false]), SMALLEST_CEILING);
   size_t start = runway(policy) / HEAD_START_DIVISOR;
   double pace = (double)work / (double)(runway(policy) - start);
   return (size_t)(pace * (double)(allocated - min_size(allocated, start)));

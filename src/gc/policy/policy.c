@@ -31,6 +31,8 @@ enum {
   /* An old finalizer waits for that, so with any it comes sooner, and at once after many more. */
   FINALIZING_FULL_INTERVAL = 2,
   PROMOTED_FINALIZERS = MANY_FINALIZERS / 4,
+  /* Ordered finalizers in a chain this long keep most of it waiting. */
+  LONG_CHAIN = 8,
   /* Minor collections cannot pay if this share of allocation replaces old objects. */
   CHURN_DIVISOR = 6,
   /* Minor collections rest for at most 2 to this power of full ones. */
@@ -53,15 +55,14 @@ bool policy_is_due(const Policy *policy, size_t min_heap, Consumption since) {
   return since.allocated >= policy->least && since.used >= max_size(policy->ceiling, min_heap);
 }
 
-bool policy_wants_minors(const Policy *policy, const Tuning *tuning, size_t traced,
-                         size_t allocated) {
+bool policy_wants_minors(const Policy *policy, const Tuning *tuning, const CycleReport *report) {
   if (tuning->minors_between_fulls == 0) {
     return false;
   }
   /* While most of what is allocated survives, a minor collection would only mark it twice. */
-  bool growing = traced > policy->census.scanned + allocated / 2;
+  bool growing = report->traced > policy->census.scanned + report->allocated / 2;
   return tuning->minors_always ||
-         (traced >= WORTH_TRACKING && policy->rest == 0 && !growing && !policy->churning);
+         (report->traced >= WORTH_TRACKING && policy->rest == 0 && !growing && !policy->churning);
 }
 
 static size_t live(const Census *census) {
@@ -73,11 +74,17 @@ static size_t budget_for_work(const Tuning *tuning, size_t work) {
   return clamp_size(budget, tuning->min_budget, PTRDIFF_MAX / 8);
 }
 
-/* libgc's formula, so that its divisor means the same here. What lives on only for finalizers is
-   garbage, and earns nothing. */
+/* What lives on only for finalizers is garbage. But where few of them can run at a time, as along a
+   chain, most of it will be traced again and again like anything live. */
+static size_t dying(const CycleReport *report) {
+  bool brisk = report->queued >= report->finalizers / LONG_CHAIN;
+  return min_size(report->finalizable, brisk ? SIZE_MAX : report->allocated);
+}
+
+/* libgc's formula, so that its divisor means the same here. */
 static size_t bare_budget(const Tuning *tuning, const CycleReport *report) {
   const Census *census = &report->census;
-  size_t scanned = census->scanned - min_size(census->scanned, report->finalizable);
+  size_t scanned = census->scanned - min_size(census->scanned, dying(report));
   return budget_for_work(tuning, 2 * scanned + census->plain / 4 + report->roots);
 }
 
@@ -85,7 +92,7 @@ static size_t bare_budget(const Tuning *tuning, const CycleReport *report) {
    often would hardly shrink that. */
 static size_t least_budget(const Tuning *tuning, const CycleReport *report) {
   size_t elsewhere = report->elsewhere - min_size(report->elsewhere, SMALL_PROCESS);
-  size_t kept = live(&report->census) - min_size(live(&report->census), report->finalizable);
+  size_t kept = live(&report->census) - min_size(live(&report->census), dying(report));
   return max_size(SMALLEST_BUDGET,
                   budget_for_work(tuning, min_size(kept + elsewhere, LARGE_PROCESS)));
 }
@@ -95,8 +102,7 @@ static void size_heap(Policy *policy, const Tuning *tuning, const CycleReport *r
   policy->bare_budget = bare_budget(tuning, report);
   size_t budget = max_size(policy->bare_budget, least_budget(tuning, report));
   /* Gaps too small to use, and what awaits finalizers, come out of the budget up to a point. */
-  policy->budget =
-      budget - min_size(occupied - live(&report->census) + report->finalizable, budget / 4);
+  policy->budget = budget - min_size(occupied - live(&report->census) + dying(report), budget / 4);
   size_t wanted = max_size(SMALLEST_CEILING, occupied + report->request + policy->budget);
   size_t age = clamp_size((policy->since_full + report->allocated) / MIB, 1, HISTORY_DECAY / 4);
   size_t history = policy->ceiling - policy->ceiling / HISTORY_DECAY * age;
@@ -129,7 +135,6 @@ static void after_full(Policy *policy, const Tuning *tuning, const CycleReport *
   policy->rest -= policy->rest != 0;
   policy->generational = report->armed;
   policy->full_cost = report->cost;
-  policy->full_traced = report->traced;
   policy->full_finalizers = report->finalizers;
   size_t growth = live(&report->census) - min_size(live(&report->census), live(&policy->census));
   policy->churning =
@@ -172,13 +177,14 @@ static void plan_next(Policy *policy, const Tuning *tuning) {
   policy->most = SIZE_MAX;
   if (policy->minor) {
     policy->most = max_size(NURSERY, policy->census.occupied / NURSERY_DIVISOR);
-  } else if (tuning->short_pauses) {
+  } else if (tuning_is_concurrent(tuning)) {
     policy->most = max_size(room - min_size(room, policy->runway), SMALLEST_BUDGET);
   }
 }
 
 void policy_update(Policy *policy, const Tuning *tuning, const CycleReport *report) {
   (report->minor ? after_minor : after_full)(policy, tuning, report);
+  store_relaxed(&policy->traced[report->minor], report->traced);
   policy->census = report->census;
   policy->finalizers = report->finalizers;
   plan_next(policy, tuning);

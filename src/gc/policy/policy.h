@@ -24,10 +24,18 @@ typedef struct Tuning {
   size_t min_heap;
   size_t max_heap;
   size_t minors_between_fulls; /* or SIZE_MAX to leave that to the policy */
+  uint64_t pause_target;       /* nanoseconds, or zero */
   bool minors_always;
-  bool frugal;       /* collect rather than grow */
-  bool short_pauses; /* full collections run beside the program, so must start early */
+  bool frugal;        /* collect rather than grow */
+  bool purge_eagerly; /* a requested collection gives every idle page back */
+  bool can_track;     /* nothing is known to stand in the way of write tracking */
+  bool stressed;      /* gc_stress is set */
 } Tuning;
+
+/* Whether full collections run beside the program, and so must start early. */
+static inline bool tuning_is_concurrent(const Tuning *tuning) {
+  return tuning->pause_target != 0 && tuning->can_track;
+}
 
 /* A collection that has just ended. */
 typedef struct CycleReport {
@@ -37,6 +45,7 @@ typedef struct CycleReport {
   size_t traced;    /* with what it scanned more than once */
   size_t roots;
   size_t finalizable; /* of census.scanned, what lives on only for finalizers to see */
+  size_t queued;      /* how many of those it has made ready */
   size_t finalizers;  /* how many are still registered */
   size_t elsewhere;   /* resident in the process, outside the heap */
   size_t request;     /* a large allocation that is waiting for it */
@@ -63,11 +72,11 @@ typedef struct Policy {
   size_t wanted;          /* the ceiling that it called for */
   size_t room;            /* between what it left and the ceiling */
   size_t runway;          /* of that, how much to leave for marking beside the program */
-  size_t full_traced;
   uint64_t full_cost;
   /* From the last collection. */
   Census census;
   size_t finalizers;
+  size_t traced[2]; /* by the last full one and the last minor one; anyone may read them */
   /* How minor collections have fared. */
   size_t minors;     /* since the last full one */
   size_t since_full; /* allocated */
@@ -92,9 +101,8 @@ enum { MANY_FINALIZERS = 256 };
 
 bool policy_is_due(const Policy *policy, size_t min_heap, Consumption since);
 
-/* At the end of a full marking that scanned `traced` bytes: whether to prepare for minor ones. */
-bool policy_wants_minors(const Policy *policy, const Tuning *tuning, size_t traced,
-                         size_t allocated);
+/* At the end of a full marking, before its sweep: whether to prepare for minor ones. */
+bool policy_wants_minors(const Policy *policy, const Tuning *tuning, const CycleReport *report);
 
 void policy_update(Policy *policy, const Tuning *tuning, const CycleReport *report);
 

@@ -1,13 +1,10 @@
 #include "gc/weak/finalizers.h"
 
+#include "gc/heap/metadata.h"
 #include "gc/heap/table.h"
 #include "os/probe.h"
 
 #include <string.h>
-
-/* Allocation inside a finalizer runs other finalizers only after this many chances, doubled at
-   each level. Never would be simpler, but a finalizer may leave by longjmp. */
-enum { NESTED_CHANCES = 256 };
 
 typedef struct Finalizer {
   Entry entry; /* its key is the object, and its tag an Ordering */
@@ -30,7 +27,15 @@ static UNSCANNED struct {
   bool have_run;    /* anyone, atomically */
 } finalizers = {.table.entry_size = sizeof(Finalizer)};
 
-static __thread unsigned nesting, chances;
+/* The innermost run of finalizers that an allocation has begun on this thread. A finalizer may
+   leave by longjmp or an exception, so that run may be over without anyone knowing. */
+typedef struct ImplicitRun {
+  unsigned depth; /* zero for none */
+  uintptr_t frame;
+  GC_word collection;
+} ImplicitRun;
+
+static __thread ImplicitRun implicit_run;
 
 bool finalizers_register(void *object, Ordering ordering, Closure closure, Closure *previous) {
   heap_lock();
@@ -41,7 +46,10 @@ bool finalizers_register(void *object, Ordering ordering, Closure closure, Closu
     table_remove(&finalizers.table, finalizer);
   }
   bool wanted = closure.call != NULL && heap_object(object).start != NULL;
-  finalizer = wanted ? table_add(&finalizers.table, object) : NULL;
+  /* With no queue at all, a heap full of such objects could never be emptied. */
+  finalizer = wanted && metadata_reserve(&finalizers.ready, sizeof(Ready))
+                  ? table_add(&finalizers.table, object)
+                  : NULL;
   if (finalizer != NULL) {
     finalizer->entry.tag = ordering;
     finalizer->closure = closure;
@@ -79,6 +87,19 @@ int finalizers_run(unsigned most) {
   return (int)count;
 }
 
+/* A caller whose frame is not below the run's is not inside it. One that may be inside waits for
+   another collection, and twice as many at each level, which keeps the stack short. */
+static void run_implicitly(void) {
+  uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
+  GC_word collection = load_relaxed(&GC_gc_no);
+  ImplicitRun outer = frame < implicit_run.frame ? implicit_run : (ImplicitRun){0};
+  if (outer.depth == 0 || (collection - outer.collection) >> (outer.depth - 1) != 0) {
+    implicit_run = (ImplicitRun){outer.depth + 1, frame, collection};
+    finalizers_run(settings.finalizers_per_call);
+    implicit_run = outer;
+  }
+}
+
 void finalizers_notify(void) {
   if (load_relaxed(&finalizers.in_cycle) != NULL) {
     void *object = __atomic_exchange_n(&finalizers.in_cycle, NULL, __ATOMIC_RELAXED);
@@ -96,16 +117,13 @@ void finalizers_notify(void) {
         __atomic_exchange_n(&finalizers.notified, collection, __ATOMIC_RELAXED) != collection) {
       notifier();
     }
-  } else if (nesting == 0 || ++chances >> min_size(nesting - 1, 16) >= NESTED_CHANCES) {
-    unsigned outer = nesting++;
-    chances = 0;
-    finalizers_run(settings.finalizers_per_call);
-    nesting = outer;
+  } else {
+    run_implicitly();
   }
 }
 
 static bool enqueue(const Finalizer *finalizer) {
-  Ready *ready = array_push(&finalizers.ready, sizeof *ready);
+  Ready *ready = metadata_push(&finalizers.ready, sizeof *ready);
   if (ready != NULL) {
     *ready = (Ready){finalizer->entry.key, finalizer->closure};
   }
@@ -144,7 +162,7 @@ static void drop_those_run(void) {
     memmove(ready, ready + finalizers.next, left * sizeof *ready);
     finalizers.next = 0;
     finalizers.ready.count = left;
-    array_trim(&finalizers.ready, left * sizeof *ready);
+    metadata_trim(&finalizers.ready, left * sizeof *ready);
   }
   finalizers.announced = left;
 }

@@ -1,6 +1,7 @@
 #include "gc/weak/links.h"
 
 #include "gc/heap/heap.h"
+#include "gc/heap/metadata.h"
 #include "gc/heap/table.h"
 
 typedef struct Link {
@@ -58,7 +59,7 @@ int links_move(LinkLength length, void **link, void **new_link) {
 }
 
 int links_add_toggle(void *object, bool strong) {
-  Toggle *toggle = array_push(&toggles, sizeof *toggle);
+  Toggle *toggle = metadata_push(&toggles, sizeof *toggle);
   if (toggle == NULL) {
     return GC_NO_MEMORY;
   }

@@ -1,6 +1,6 @@
 /* What a client may ask about pauses and write tracking. */
-#include "gc/cycle/remembered.h"
 #include "gc/cycle/stats.h"
+#include "gc/dirty/source.h"
 
 unsigned long GC_get_full_gc_total_ns_frac(void) {
   return load_relaxed(&gc_totals.full_ns) % NS_PER_MS;
@@ -20,7 +20,7 @@ unsigned long GC_get_avg_stopped_mark_time_ns(void) {
 int GC_incremental_protection_needs(void) {
   GC_init();
   heap_lock();
-  bool protects = remembered_source() == TRACKING_PROTECTION;
+  bool protects = dirty_source() == TRACKING_PROTECTION;
   heap_unlock();
   return protects ? GC_PROTECTS_POINTER_HEAP : GC_PROTECTS_NONE;
 }
@@ -37,7 +37,7 @@ unsigned GC_get_actual_vdb(void) {
                                    [TRACKING_PROTECTION] = GC_VDB_MPROTECT,
                                    [TRACKING_MANUAL] = GC_VDB_MANUAL};
   heap_lock();
-  unsigned name = remembered_open() == NULL ? names[remembered_source()] : GC_VDB_DEFAULT;
+  unsigned name = dirty_open() == NULL ? names[dirty_source()] : GC_VDB_DEFAULT;
   heap_unlock();
   return name;
 }

@@ -71,8 +71,7 @@ void GC_iterate_free_hblks(GC_walk_free_blk_fn visit, void *data) {
 struct GC_hblk_s *GC_is_black_listed(struct GC_hblk_s *start, size_t size) {
   for (size_t pages = size / PAGE + (size % PAGE != 0); pages > 0; pages--) {
     char *page = (char *)start + (pages - 1) * PAGE;
-    if (space_find(&heap.pages.space, page) != NULL &&
-        heap_page(page).block->blacklisted == heap.epoch) {
+    if (space_find(&heap.pages.space, page) != NULL && heap_is_blacklisted(heap_page(page).block)) {
       return (struct GC_hblk_s *)(page + PAGE);
     }
   }

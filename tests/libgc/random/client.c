@@ -2,6 +2,8 @@
  * one thread, a seed repeats its run as far as the collector's own timing allows. */
 #include "model.h"
 
+#include <link.h>
+
 enum { BURST = 50, MOST_THREADS = 6, CHILD_BURSTS = 40 };
 
 static uint64_t first_seed = 1;
@@ -155,6 +157,20 @@ static void fork_and_go_on(World *world, uint64_t seed) {
   assert_int_equal(status, 0);
 }
 
+typedef struct Burst {
+  World *world;
+  uint64_t *seed;
+} Burst;
+
+static int burst_under_the_loaders_lock(struct dl_phdr_info *library, size_t size, void *context) {
+  (void)library, (void)size;
+  const Burst *call = context;
+  for (size_t i = 0; i < BURST; i++) {
+    insert(call->world, node_new(call->world, call->seed), call->seed);
+  }
+  return 1;
+}
+
 static __thread size_t patience;
 
 static int lose_patience(void) {
@@ -186,7 +202,17 @@ static void steer(World *world, uint64_t *seed) {
     GC_collect_a_little();
   } else if (dice < 300) {
     GC_invoke_finalizers();
+  } else if (dice < 330) {
+    dl_iterate_phdr(burst_under_the_loaders_lock, &(Burst){world, seed});
   }
+}
+
+static __thread bool comes_and_goes;
+
+static void register_self(void) {
+  struct GC_stack_base base;
+  assert_int_equal(GC_get_stack_base(&base), GC_SUCCESS);
+  assert_int_equal(GC_register_my_thread(&base), GC_SUCCESS);
 }
 
 static void *mutate(void *first) {
@@ -197,14 +223,17 @@ static void *mutate(void *first) {
     burst(world, &seed);
     steer(world, &seed);
     pthread_mutex_unlock(&world->lock);
+    if (comes_and_goes && random_below(&seed, 8) == 0) {
+      GC_unregister_my_thread();
+      register_self();
+    }
   }
   return NULL;
 }
 
 static void *register_and_mutate(void *first) {
-  struct GC_stack_base base;
-  assert_int_equal(GC_get_stack_base(&base), GC_SUCCESS);
-  assert_int_equal(GC_register_my_thread(&base), GC_SUCCESS);
+  comes_and_goes = true;
+  register_self();
   mutate(first);
   GC_unregister_my_thread();
   return NULL;

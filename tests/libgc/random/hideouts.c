@@ -2,6 +2,8 @@
 #include "model.h"
 
 #include <gc/gc_disclaim.h>
+#include <sys/mman.h>
+#include <ucontext.h>
 
 typedef struct Method {
   bool (*hide)(Hideout *hideout, Node *node); /* false if it has no room */
@@ -49,6 +51,12 @@ static Node *fetch_from_place(Hideout *hideout) {
 static bool hide_in_typed_array(Hideout *hideout, Node *node) {
   void *array = GC_calloc_explicitly_typed(ELEMENTS, 2 * sizeof node, element_layout);
   return hide_at(hideout, array, node->twin->id % ELEMENTS * 2 + 1, node);
+}
+
+/* Large enough to be scanned in parts. */
+static bool hide_in_large_typed_array(Hideout *hideout, Node *node) {
+  void *array = GC_calloc_explicitly_typed(4 * ELEMENTS, 2 * sizeof node, element_layout);
+  return hide_at(hideout, array, node->twin->id * 37 % (4 * ELEMENTS) * 2 + 1, node);
 }
 
 static bool hide_in_list(Hideout *hideout, Node *node) {
@@ -121,15 +129,11 @@ static Node *fetch_from_hooks(Hideout *hideout) {
 }
 
 static const Method methods[] = {
-    {hide_uncollectable, fetch_uncollectable},
-    {hide_in_roots, fetch_from_roots},
-    {hide_in_typed_array, fetch_from_place},
-    {hide_in_list, fetch_from_place},
-    {hide_in_resized, fetch_from_place},
-    {hide_in_finalized, fetch_and_clear},
-    {hide_as_finalizer_data, fetch_finalizer_data},
-    {hide_in_toggle, fetch_and_clear},
-    {hide_with_hooks, fetch_from_hooks},
+    {hide_uncollectable, fetch_uncollectable}, {hide_in_roots, fetch_from_roots},
+    {hide_in_typed_array, fetch_from_place},   {hide_in_large_typed_array, fetch_from_place},
+    {hide_in_list, fetch_from_place},          {hide_in_resized, fetch_from_place},
+    {hide_in_finalized, fetch_and_clear},      {hide_as_finalizer_data, fetch_finalizer_data},
+    {hide_in_toggle, fetch_and_clear},         {hide_with_hooks, fetch_from_hooks},
     {hide_with_hooks, fetch_from_hooks},
 };
 
@@ -183,12 +187,59 @@ static NOINLINE Node *carry_thread_locally(Node *node) {
   return node;
 }
 
+/* A node on its way through coroutines, each started from the one before. */
+typedef struct Relay {
+  Node *node; /* while no stage has it */
+  size_t stages_left;
+} Relay;
+
+static __thread Relay relay;
+
+static void *switch_stacks(void *unused);
+
+static void *run_a_stage(void *unused) {
+  Node *volatile node = relay.node;
+  relay.node = NULL;
+  make_garbage(NULL);
+  if (relay.stages_left-- != 0) {
+    GC_do_blocking(switch_stacks, NULL);
+  }
+  relay.node = node;
+  return unused;
+}
+
+static void enter_a_stage(void) {
+  GC_call_with_gc_active(run_a_stage, NULL);
+}
+
+static void *switch_stacks(void *unused) {
+  enum { STACK = 256 * KIB, GUARD = 64 * KIB };
+  char *stack = mmap(NULL, STACK + GUARD, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  assert_int_equal(mprotect(stack, STACK, PROT_READ | PROT_WRITE), 0);
+  ucontext_t here, there;
+  getcontext(&there);
+  there.uc_stack = (stack_t){.ss_sp = stack, .ss_size = STACK};
+  there.uc_link = &here;
+  makecontext(&there, enter_a_stage, 0);
+  swapcontext(&here, &there);
+  munmap(stack, STACK + GUARD);
+  return unused;
+}
+
 Node *carry(Node *node, bool may_start_threads, uint64_t *seed) {
   size_t dice = random_below(seed, 400);
   if (dice == 0 && may_start_threads) {
     pthread_t thread = start_thread(make_garbage, node);
     make_garbage(NULL);
     return join_thread(thread);
+  }
+  if (dice < 4) {
+    relay = (Relay){node, dice};
+    node = NULL;
+    GC_do_blocking(switch_stacks, NULL);
+    node = relay.node;
+    relay.node = NULL;
+    return node;
   }
   if (dice < 10) {
     GC_do_blocking(block_and_allocate, NULL);
