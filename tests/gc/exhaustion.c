@@ -7,8 +7,8 @@
 enum { SLOTS = 65536, MANY = 20000 };
 
 static void **volatile hoard;
-static void *places[2 * MANY];
-static GC_hidden_pointer links[MANY];
+static void **places;
+static GC_hidden_pointer *links;
 static size_t finalized;
 
 static void count(void *object, void *unused) {
@@ -18,6 +18,8 @@ static void count(void *object, void *unused) {
 
 static void run_out_and_recover(void) {
   GC_set_warn_proc(GC_ignore_warn_proc);
+  places = calloc(2 * MANY, sizeof *places);
+  links = calloc(MANY, sizeof *links);
   hoard = GC_malloc(SLOTS * sizeof *hoard);
   size_t most = process_status("VmSize:") * KIB + 32 * MIB;
   assert_int_equal(setrlimit(RLIMIT_AS, &(struct rlimit){most, most}), 0);

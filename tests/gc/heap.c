@@ -145,7 +145,7 @@ GC_TEST(nor_do_they_catch_a_queue_of_small_ones, PLAIN | BARE_SLICED) {
 }
 
 GC_TEST(words_that_point_to_every_page_do_not_keep_the_heap_from_being_used, PLAIN) {
-  static volatile uintptr_t strays[8192];
+  volatile uintptr_t strays[8192];
   kept = GC_malloc(16);
   for (size_t i = 0; i < 8192; i++) {
     strays[i] = (uintptr_t)kept + i * 4 * KIB;
