@@ -27,7 +27,7 @@ if(NOT TARGET croft_tool)
 endif()
 
 set(programs "")
-foreach(source leaky.c tidy.c server.c known.c sparse.c evasive.c changing.c collected.c misuse.cc
+foreach(source leaky.c annotated.c tidy.c server.c known.c sparse.c evasive.c changing.c collected.c misuse.cc
     objects.cc containers.cc)
   get_filename_component(name ${source} NAME_WE)
   add_executable(inspect_${name} programs/${source})
@@ -65,3 +65,6 @@ foreach(name leaks check profile coverage collected page)
     LIBRARIES test_shell PkgConfig::TOOL_LIBRARIES)
   add_dependencies(inspect_${name}_test croft_tool croft-collect ${programs})
 endforeach()
+
+croft_test(inspect_names_test SOURCES names_test.c LIBRARIES test_shell croft_tool_symbols)
+add_dependencies(inspect_names_test croft_tool croft_shared)

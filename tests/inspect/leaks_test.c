@@ -336,6 +336,66 @@ TEST(the_search_reads_slabs_and_not_single_blocks) {
   assert_in_range(count_reads("scattered_list"), 1, 1000000 / 100);
 }
 
+TEST(pointers_that_are_packed_protected_or_with_the_kernel_keep_their_blocks) {
+  assert_status(leaks("inspect_tidy odd_hiding_places"), 0);
+}
+
+TEST(a_stack_is_known_by_its_own_bounds_whatever_guards_it) {
+  assert_status(leaks("inspect_leaky merged_stacks"), LEAKED);
+  assert_total("direct", 4 * 700, 4);
+}
+
+TEST(a_program_in_a_process_namespace_of_its_own_is_searched) {
+  require("unshare -pf --mount-proc true");
+  assert_status(leaks("unshare -pf inspect_leaky simple in_child merged_stacks"), LEAKED);
+  assert_total("direct", 300 + 900 + 4 * 700, 8);
+  Outcome outcome = shell("unshare -pf croft leaks inspect_leaky simple");
+  assert_status(outcome, 1);
+  assert_contains(outcome.err, "belongs to another process namespace");
+}
+
+TEST(stacks_are_kept_under_a_limit_on_data) {
+  assert_contains(shell("ulimit -d 100000; croft leaks inspect_leaky simple").err, "    lose  ");
+}
+
+TEST(a_program_that_locks_its_memory_stays_small) {
+  require("inspect_leaky locks_memory && [ $(id -u) = 0 ]");
+  assert_status(leaks("inspect_leaky locks_memory"), LEAKED);
+  assert_status(shell("croft run --check inspect_leaky locks_memory"), 0);
+}
+
+TEST(an_ignored_block_and_what_it_points_to_are_no_leaks) {
+  assert_status(leaks("inspect_annotated ignores"), 0);
+  assert_total("suppressed", 110, 2);
+  assert_status(leaks("inspect_annotated ignores_and_frees"), LEAKED);
+  assert_total("direct", 200, 1);
+}
+
+TEST(disabling_nests_and_holds_for_one_thread) {
+  assert_status(leaks("inspect_annotated disables"), LEAKED);
+  assert_total("suppressed", 301, 2);
+  assert_total("direct", 400 + 500, 2);
+}
+
+TEST(a_programs_own_suppressions_hold_for_it_and_its_forks_alone) {
+  const char *own = "env 'OWN_SUPPRESSIONS=# why\nleak:^known$\nleak:^simple$\n' sh -c ";
+  char arguments[200];
+  snprintf(arguments, sizeof arguments, "%s 'inspect_annotated known; exec inspect_leaky simple'",
+           own);
+  assert_status(leaks(arguments), LEAKED);
+  assert_total("suppressed", 2 * 601, 4);
+  assert_total("direct", 300, 3);
+  Outcome outcome = leaks("env OWN_SUPPRESSIONS=leek:known inspect_annotated ignores");
+  assert_status(outcome, 1);
+  assert_contains(outcome.err, "__lsan_default_suppressions:1: expected leak:PATTERN");
+}
+
+TEST(the_report_does_not_overwrite_the_suppressions) {
+  shell_write("known.supp", "leak:simple\n");
+  assert_status(shell("croft leaks --suppressions known.supp --json known.supp true"), 2);
+  assert_string_equal(shell("cat known.supp").out, "leak:simple\n");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(lost_blocks_are_grouped_by_stack_largest_first),
@@ -367,6 +427,15 @@ int main(void) {
       cmocka_unit_test(a_block_that_a_suppressed_one_shares_is_suppressed_too),
       cmocka_unit_test(the_json_has_all_that_release_0_1_0_wrote),
       cmocka_unit_test(the_search_reads_slabs_and_not_single_blocks),
+      cmocka_unit_test(pointers_that_are_packed_protected_or_with_the_kernel_keep_their_blocks),
+      cmocka_unit_test(a_stack_is_known_by_its_own_bounds_whatever_guards_it),
+      cmocka_unit_test(a_program_in_a_process_namespace_of_its_own_is_searched),
+      cmocka_unit_test(stacks_are_kept_under_a_limit_on_data),
+      cmocka_unit_test(a_program_that_locks_its_memory_stays_small),
+      cmocka_unit_test(an_ignored_block_and_what_it_points_to_are_no_leaks),
+      cmocka_unit_test(disabling_nests_and_holds_for_one_thread),
+      cmocka_unit_test(a_programs_own_suppressions_hold_for_it_and_its_forks_alone),
+      cmocka_unit_test(the_report_does_not_overwrite_the_suppressions),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

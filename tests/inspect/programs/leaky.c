@@ -3,6 +3,8 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <semaphore.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -141,6 +143,57 @@ static void ended_thread(void) {
   }
 }
 
+static sem_t has_lost;
+
+static FRAME void lose_far_down(void) {
+  volatile char gap[8192] = "";
+  lose_on_stack(NULL);
+  gap[0]++;
+}
+
+static void *lose_and_wait(void *waits) {
+  lose_far_down();
+  sem_post(&has_lost);
+  while (waits != NULL) {
+    pause();
+  }
+  return NULL;
+}
+
+/* Four stacks in one mapping, each with a pointer beneath it. Two have a guard region, if the
+ * kernel knows those, as from glibc 2.42; and two of the threads end. */
+static void merged_stacks(void) {
+  enum { SIZE = 1 << 20, GUARD = 64 << 10, GUARD_INSTALL = 102 };
+  char *next = mmap(NULL, 4 * SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  sem_init(&has_lost, 0, 0);
+  for (intptr_t i = 0; i < 4; i++, next += SIZE) {
+    if (i < 2) {
+      madvise(next + GUARD, GUARD, GUARD_INSTALL);
+    }
+    ((void **)(next + (i < 2 ? GUARD : 2 * GUARD)))[-1] = malloc(9);
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, next + 2 * GUARD, SIZE - 2 * GUARD);
+    REQUIRE(pthread_create(&thread, &attributes, lose_and_wait, (void *)(i % 2)) == 0);
+    sem_wait(&has_lost);
+    if (i % 2 == 0) {
+      pthread_join(thread, NULL);
+    }
+  }
+}
+
+static void locks_memory(void) {
+  REQUIRE(mlockall(MCL_CURRENT | MCL_FUTURE) == 0);
+  lose(100);
+  FILE *status = fopen("/proc/self/status", "r");
+  long resident = 0;
+  for (char line[256]; fgets(line, sizeof line, status) != NULL;) {
+    sscanf(line, "VmRSS: %ld", &resident);
+  }
+  REQUIRE(resident > 0 && resident < 32 << 10);
+}
+
 static FRAME void in_child(void) {
   if (fork() == 0) {
     lose(900);
@@ -179,4 +232,5 @@ SCENARIOS(SCENARIO(simple), SCENARIO(inlined), SCENARIO(list), SCENARIO(cycle), 
           SCENARIO(every_function), SCENARIO(behind_freed), SCENARIO(dead_frame),
           SCENARIO(ended_thread), SCENARIO(in_child), SCENARIO(plugins),
           SCENARIO(closes_everything), SCENARIO(fails), SCENARIO(crashes), SCENARIO(shared_tail),
-          SCENARIO(far_away), SCENARIO(scattered_list))
+          SCENARIO(far_away), SCENARIO(merged_stacks), SCENARIO(locks_memory),
+          SCENARIO(scattered_list))

@@ -8,8 +8,10 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <stdint.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 static void hiding_places(void) {
@@ -29,6 +31,32 @@ static void hiding_places(void) {
       mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   mapping[100000000] = malloc(4);
   mprotect(mapping, size, PROT_READ);
+}
+
+typedef struct __attribute__((packed)) Packed {
+  char kind;
+  void *pointer;
+} Packed;
+
+static FRAME void odd_hiding_places(void) {
+  static volatile Packed in_variable[8], *volatile in_block;
+  in_block = malloc(7 * sizeof *in_block);
+  for (int i = 0; i < 8; i++) {
+    in_variable[i] = (Packed){-1, malloc(1)};
+    in_block[i % 7] = i < 7 ? (Packed){-1, malloc(2)} : in_block[0];
+  }
+  static volatile uintptr_t tagged;
+  tagged = (uintptr_t)malloc(3) | (uintptr_t)0xfffc << 48;
+  void **closed = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  *closed = malloc(4);
+  mprotect(closed, 1, PROT_NONE);
+  int ends[2];
+  struct epoll_event event = {EPOLLIN, {.ptr = malloc(5)}};
+  REQUIRE(pipe(ends) == 0 && epoll_ctl(epoll_create1(0), EPOLL_CTL_ADD, ends[0], &event) == 0);
+  if (access("/proc/self/timers", R_OK) == 0) {
+    struct sigevent timed = {.sigev_value.sival_ptr = malloc(6), .sigev_notify = SIGEV_NONE};
+    REQUIRE(timer_create(CLOCK_MONOTONIC, &timed, &(timer_t){0}) == 0);
+  }
 }
 
 static volatile uintptr_t disguised = UINTPTR_MAX;
@@ -172,6 +200,7 @@ static void surroundings(void) {
   fclose(status);
 }
 
-SCENARIOS(SCENARIO(hiding_places), SCENARIO(freed_by_destructor), SCENARIO(sleeping_threads),
-          SCENARIO(busy_threads), SCENARIO(forks), SCENARIO(exit_while_holding),
-          SCENARIO(first_thread_ends), SCENARIO(contract), SCENARIO(surroundings))
+SCENARIOS(SCENARIO(hiding_places), SCENARIO(odd_hiding_places), SCENARIO(freed_by_destructor),
+          SCENARIO(sleeping_threads), SCENARIO(busy_threads), SCENARIO(forks),
+          SCENARIO(exit_while_holding), SCENARIO(first_thread_ends), SCENARIO(contract),
+          SCENARIO(surroundings))
