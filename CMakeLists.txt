@@ -4,7 +4,7 @@ project(croft VERSION 0.3.0 DESCRIPTION "A memory manager for Linux" LANGUAGES C
 include(cmake/Settings.cmake)
 
 # Each folder uses only those before it.
-set(folders src/os src/pages src/stack src/alloc src/gc src/libc src/libgc src/cord)
+set(folders src/os src/pages src/stack src/recorder src/alloc src/gc src/libc src/libgc src/cord)
 if(CROFT_TOOL)
   list(APPEND folders src/preload tool bench)
 endif()

@@ -7,7 +7,7 @@ use std::process::Command;
 use std::{env, fs, thread};
 
 /// Folders from which the linker takes what the entry points need.
-const LAYERS: [&str; 4] = ["os", "pages", "stack", "alloc"];
+const LAYERS: [&str; 5] = ["os", "pages", "stack", "recorder", "alloc"];
 const ENTRY_POINTS: [&str; 3] = ["libc/native.c", "libc/blocks.c", "libc/unload.c"];
 
 /// As in `cmake/Settings.cmake`. A debug build of the program gets a fast allocator too.

@@ -4,7 +4,7 @@ file(GLOB sources CONFIGURE_DEPENDS */*.c)
 # would put all of the plug-in's own in the little static room that dlopen has.
 foreach(name croft_alloc croft_alloc_dynamic)
   add_library(${name} STATIC ${sources})
-  target_link_libraries(${name} PUBLIC croft_pages croft_stack croft_embedded)
+  target_link_libraries(${name} PUBLIC croft_pages croft_recorder croft_embedded)
 endforeach()
 target_compile_definitions(croft_alloc_dynamic PUBLIC CROFT_DYNAMIC_TLS)
 target_sources(croft_alloc_dynamic PRIVATE ../stack/unwind.c) # It has such storage too.

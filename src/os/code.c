@@ -9,8 +9,41 @@
 #include <link.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+static CodeObject object_of(const struct dl_phdr_info *info) {
+  CodeObject object = {UINTPTR_MAX, 0, info->dlpi_addr, info->dlpi_name, NULL};
+  for (size_t i = 0; i < info->dlpi_phnum; i++) {
+    const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
+    uintptr_t start = object.bias + segment->p_vaddr;
+    if (segment->p_type == PT_LOAD) {
+      object.start = min_size(object.start, start);
+      object.end = max_size(object.end, start + segment->p_memsz);
+    } else if (segment->p_type == PT_GNU_EH_FRAME) {
+      object.unwind_index = (const uint8_t *)start;
+    }
+  }
+  return object;
+}
+
+typedef struct CodeVisit {
+  void (*visit)(const CodeObject *object, void *context);
+  void *context;
+} CodeVisit;
+
+static int visit_object(struct dl_phdr_info *info, size_t size, void *argument) {
+  (void)size;
+  const CodeVisit *visit = argument;
+  CodeObject object = object_of(info);
+  visit->visit(&object, visit->context);
+  return 0;
+}
+
+void code_visit(void (*visit)(const CodeObject *object, void *context), void *context) {
+  dl_iterate_phdr(visit_object, &(CodeVisit){visit, context});
+}
 
 #ifdef DLFO_STRUCT_HAS_EH_DBASE
 
@@ -30,18 +63,7 @@ bool code_find(uintptr_t address, CodeObject *object) {
 /* The address sought comes in as the result's `start`. */
 static int match_object(struct dl_phdr_info *info, size_t size, void *argument) {
   (void)size;
-  CodeObject *result = argument;
-  CodeObject object = {UINTPTR_MAX, 0, info->dlpi_addr, info->dlpi_name, NULL};
-  for (size_t i = 0; i < info->dlpi_phnum; i++) {
-    const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
-    uintptr_t start = object.bias + segment->p_vaddr;
-    if (segment->p_type == PT_LOAD) {
-      object.start = min_size(object.start, start);
-      object.end = max_size(object.end, start + segment->p_memsz);
-    } else if (segment->p_type == PT_GNU_EH_FRAME) {
-      object.unwind_index = (const uint8_t *)start;
-    }
-  }
+  CodeObject *result = argument, object = object_of(info);
   if (result->start < object.start || result->start >= object.end) {
     return 0;
   }
@@ -101,6 +123,19 @@ const void *code_note(const CodeObject *object, const char *name, uint32_t type,
   return found;
 }
 
+bool code_stays_loaded(const CodeObject *object) {
+  size_t count = 0;
+  const ElfW(Phdr) *segments = program_headers(object, &count);
+  bool stays = (uintptr_t)segments == getauxval(AT_PHDR);
+  for (size_t i = 0; !stays && i < count; i++) {
+    const ElfW(Dyn) *entry = (const ElfW(Dyn) *)(object->bias + segments[i].p_vaddr);
+    for (; segments[i].p_type == PT_DYNAMIC && entry->d_tag != DT_NULL; entry++) {
+      stays |= entry->d_tag == DT_FLAGS_1 && (entry->d_un.d_val & DF_1_NODELETE) != 0;
+    }
+  }
+  return stays;
+}
+
 /* The kernel's name for the file of the object's first segment. It is right whatever folder the
  * process has moved to, and whoever started the program. */
 static size_t mapped_path(const CodeObject *object, char *path) {
@@ -153,4 +188,20 @@ bool os_readable(uintptr_t address) {
       address != 0 && syscall(SYS_rt_sigprocmask, -1, address, NULL, 8) != 0 && errno == EINVAL;
   errno = saved;
   return readable;
+}
+
+/* Every kernel has FUTEX_WAKE_OP, and every sandbox allows it. Here it adds zero, atomically. */
+bool os_writable(void *address) {
+  enum { WAKE_OP_PRIVATE = 128 | 5, ADD_ZERO = 1 << 28 };
+  int saved = errno;
+  bool writable = syscall(SYS_futex, address, WAKE_OP_PRIVATE, 0, NULL, address, ADD_ZERO) >= 0;
+  errno = saved;
+  return writable;
+}
+
+bool os_forbid(void *address, size_t size) {
+  int saved = errno;
+  bool is_closed = mprotect(address, size, PROT_NONE) == 0;
+  errno = saved;
+  return is_closed;
 }

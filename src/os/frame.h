@@ -37,6 +37,11 @@ static inline uintptr_t frame_strip(uintptr_t address) {
   return address;
 }
 
+/* The instruction that a signal interrupted. */
+static inline uintptr_t frame_interrupted_at(const ucontext_t *context) {
+  return (uintptr_t)context->uc_mcontext.gregs[REG_RIP];
+}
+
 /* If `code` is a return from a signal handler that has no unwind table: how far above the stack
  * pointer the kernel saved all registers, in order. Otherwise zero. */
 static inline size_t frame_signal_registers(const uint32_t code[2]) {
@@ -80,6 +85,10 @@ ALWAYS_INLINE void frame_capture_all(RegisterFile registers) {
 
 static inline uintptr_t frame_strip(uintptr_t address) {
   return address & (((uintptr_t)1 << 48) - 1);
+}
+
+static inline uintptr_t frame_interrupted_at(const ucontext_t *context) {
+  return context->uc_mcontext.pc;
 }
 
 static inline size_t frame_signal_registers(const uint32_t code[2]) {

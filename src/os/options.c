@@ -3,6 +3,7 @@
 #include "os/message.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
@@ -54,6 +55,7 @@ typedef struct Option {
 static const Option known[] = {
     {"cache", &percent, &options.cache},       {"retain", &size_or_auto, &options.retain},
     {"huge", &choice, &options.huge},          {"limit", &size, &options.limit},
+    {"guard", &flag, &options.guard},          {"guard_interval", &size, &options.guard_interval},
     {"stats", &flag, &options.stats},          {"background", &flag, &options.background},
     {"profile", &flag, &options.profile},      {"gc_tracking", &tracking, &options.gc_tracking},
     {"gc_stress", &count, &options.gc_stress}, {"gc_check", &flag, &options.gc_check},
@@ -148,11 +150,25 @@ static bool assign(const Option *option, Substring text) {
   return true;
 }
 
+static void apply_folder(Substring folder, bool warn) {
+  static char copy[PATH_MAX];
+  if (folder.start != folder.end && span_length(folder) < PATH_MAX) {
+    text_format(copy, sizeof copy, "%.*s", span_length(folder), folder.start);
+    options.recorder = copy;
+  } else if (warn) {
+    message("CROFT_OPTIONS: ignoring 'recorder': it needs a folder, as in recorder=/var/tmp");
+  }
+}
+
 /* `setting` is NAME=VALUE, or a bare NAME for NAME=on. */
 static void apply(Substring setting, bool warn) {
   const char *equals = memchr(setting.start, '=', (size_t)span_length(setting));
   Substring name = equals != NULL ? trimmed((Substring){setting.start, equals}) : setting;
   Substring value = equals != NULL ? trimmed((Substring){equals + 1, setting.end}) : span_of("on");
+  if (spells(name, "recorder")) {
+    apply_folder(equals != NULL ? value : span_of(""), warn);
+    return;
+  }
   const Option *option = find(name);
   if (assign(option, value) || !warn) {
     return;
@@ -209,6 +225,10 @@ bool options_set(const char *name, const char *value) {
 }
 
 bool options_get(const char *name, char *value, size_t capacity) {
+  if (spells(span_of(name), "recorder")) {
+    const char *folder = options.recorder != NULL ? options.recorder : "";
+    return text_format(value, capacity, "%s", folder) == strlen(folder);
+  }
   const Option *option = find(span_of(name));
   if (option == NULL) {
     return false;

@@ -10,16 +10,19 @@ enum { CHOICE_AUTO, CHOICE_ON, CHOICE_OFF, CHOICE_PROTECT };
 
 /* Written by options_load and options_set. Read with load_relaxed where options_set can race. */
 typedef struct Options {
-  size_t cache;       /* percent of the memory in use that thread caches may add */
-  size_t retain;      /* bytes of idle memory to keep resident, or OPTION_AUTO */
-  size_t huge;        /* a choice: transparent huge pages */
-  size_t limit;       /* bytes that the allocator may hold, or zero for no limit */
-  size_t stats;       /* a flag: print statistics at exit */
-  size_t background;  /* a flag: a thread gives memory back while the program makes no calls */
-  size_t profile;     /* a flag: sample allocations from the start */
-  size_t gc_tracking; /* a choice: the kernel's write tracking, or CHOICE_PROTECT */
-  size_t gc_stress;   /* collect after this many allocations, or zero */
-  size_t gc_check;    /* a flag: check each partial collection against a full trace */
+  size_t cache;          /* percent of the memory in use that thread caches may add */
+  size_t retain;         /* bytes of idle memory to keep resident, or OPTION_AUTO */
+  size_t huge;           /* a choice: transparent huge pages */
+  size_t limit;          /* bytes that the allocator may hold, or zero for no limit */
+  size_t stats;          /* a flag: print statistics at exit */
+  size_t background;     /* a flag: a thread gives memory back while the program makes no calls */
+  size_t profile;        /* a flag: sample allocations from the start */
+  size_t guard;          /* a flag: put a few blocks between guard pages */
+  size_t guard_interval; /* mean bytes between those, or zero for Croft to choose */
+  size_t gc_tracking;    /* a choice: the kernel's write tracking, or CHOICE_PROTECT */
+  size_t gc_stress;      /* collect after this many allocations, or zero */
+  size_t gc_check;       /* a flag: check each partial collection against a full trace */
+  const char *recorder;  /* the folder of records, or NULL; only the environment sets it */
 } Options;
 
 extern HIDDEN Options options;

@@ -1,5 +1,6 @@
 #include "os/protection.h"
 
+#include "os/faults.h"
 #include "os/memory.h"
 #include "os/options.h"
 #include "os/watch.h"
@@ -104,35 +105,6 @@ static bool is_repeated(const void *address) {
   return repeated;
 }
 
-/* Does what the kernel would have done for the program's handler. */
-static void chain(int signal, siginfo_t *details, void *context) {
-  struct sigaction action = protection.chained;
-  bool sent = details->si_code <= 0;
-  if (action.sa_handler == SIG_IGN && sent) {
-    return;
-  }
-  if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) {
-    sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-    if (sent) {
-      raise(signal);
-    }
-    return;
-  }
-  if ((action.sa_flags & (int)SA_RESETHAND) != 0) {
-    protection.chained.sa_handler = SIG_DFL;
-  }
-  if ((action.sa_flags & SA_NODEFER) == 0) {
-    sigaddset(&action.sa_mask, signal);
-  }
-  sigorset(&action.sa_mask, &action.sa_mask, &((ucontext_t *)context)->uc_sigmask);
-  pthread_sigmask(SIG_SETMASK, &action.sa_mask, NULL);
-  if ((action.sa_flags & SA_SIGINFO) != 0) {
-    action.sa_sigaction(signal, details, context);
-  } else {
-    action.sa_handler(signal);
-  }
-}
-
 static void on_fault(int signal, siginfo_t *details, void *context) {
   WatchedRegion region = {0};
   if (details->si_code == SEGV_ACCERR) {
@@ -145,7 +117,7 @@ static void on_fault(int signal, siginfo_t *details, void *context) {
     __atomic_sub_fetch(&protection.handling, 1, __ATOMIC_SEQ_CST);
   }
   if (!handled) {
-    chain(signal, details, context);
+    faults_pass_on(&protection.chained, signal, details, context);
   }
 }
 

@@ -9,6 +9,7 @@
 /* The note's type. Its contents are 64 bits: the distance from themselves to the structure. */
 #define PUBLISHED_ALLOCATOR 1
 #define PUBLISHED_COLLECTOR 2
+#define PUBLISHED_RECORD 3 /* for other copies of Croft: a pointer to the recorder's file */
 
 /* Every published structure begins with this, in every version. */
 typedef struct PublishedHeader {

@@ -114,3 +114,17 @@ size_t quota_read_headroom(const char *membership, const char *mount, size_t own
 size_t quota_headroom(size_t own) {
   return quota_read_headroom(MEMBERSHIP, MOUNT, own);
 }
+
+static size_t group_limit(const char *folder, bool unified, size_t own) {
+  (void)own;
+  size_t limit = read_limit(folder, unified ? "memory.max" : "memory.limit_in_bytes");
+  return limit < NO_MEMORY_LIMIT ? limit : SIZE_MAX;
+}
+
+size_t quota_memory_limit(void) {
+  static size_t known; /* anyone, atomically */
+  if (load_relaxed(&known) == 0) {
+    store_relaxed(&known, tightest_bound(MEMBERSHIP, MOUNT, "memory", group_limit, 0));
+  }
+  return load_relaxed(&known);
+}

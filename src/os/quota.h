@@ -15,3 +15,6 @@ unsigned quota_usable_cpus(void);
    none. A group is taken to hold at least `own` bytes; files that it caches count as room. */
 size_t quota_read_headroom(const char *membership, const char *mount, size_t own);
 size_t quota_headroom(size_t own);
+
+/* The tightest limit on memory when it was first asked for, or SIZE_MAX. */
+size_t quota_memory_limit(void);

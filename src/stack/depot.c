@@ -86,6 +86,29 @@ static void publish(StackLog *log, LogEntry *entry, LogEntryKind kind, size_t si
   store_release(&log->used, log->used + entry->size);
 }
 
+static uint64_t fingerprint_of(const CodeObject *object, size_t id_offset) {
+  uint64_t id = 0;
+  if (id_offset != 0) {
+    memcpy(&id, (const char *)object->start + id_offset, sizeof id);
+  }
+  for (const char *letter = object->name; id_offset == 0 && *letter != '\0'; letter++) {
+    id = id * 131 + (unsigned char)*letter;
+  }
+  return id ^ object->start ^ object->end << 16 ^ (uintptr_t)object->unwind_index << 32;
+}
+
+static void remember(StackDepot *depot, const CodeObject *object, const void *id) {
+  size_t offset = (uintptr_t)id - object->start,
+         place = depot->object_count % COUNT_OF(depot->objects);
+  offset = offset < 4 * KIB - sizeof(uint64_t) && object->start % (4 * KIB) == 0 ? offset : 0;
+  DescribedObject *described = &depot->objects[place];
+  store_relaxed(&described->start, object->start);
+  store_relaxed(&described->end, object->end);
+  store_relaxed(&described->id_offset, offset);
+  store_relaxed(&described->fingerprint, fingerprint_of(object, offset));
+  store_release(&depot->object_count, (uint32_t)place + 1);
+}
+
 static void log_object(StackDepot *depot, const CodeObject *object) {
   ObjectEntry *entry = reserve(depot, sizeof(ObjectEntry) + PATH_MAX + sizeof(uint64_t));
   if (entry == NULL) {
@@ -102,28 +125,27 @@ static void log_object(StackDepot *depot, const CodeObject *object) {
   /* What follows must be zero again, and finding the path may have left some bytes there. */
   memset(entry->path + length, 0, strnlen(entry->path + length, PATH_MAX - length));
   publish(depot->log, &entry->entry, ENTRY_OBJECT, sizeof(ObjectEntry) + length + 1);
-  depot->object_count %= COUNT_OF(depot->objects);
-  depot->objects[depot->object_count].start = object->start;
-  depot->objects[depot->object_count++].end = object->end;
+  remember(depot, object, id);
 }
 
-static bool is_described(const StackDepot *depot, uintptr_t address) {
-  for (size_t i = 0; i < depot->object_count; i++) {
-    if (address >= depot->objects[i].start && address < depot->objects[i].end) {
-      return true;
+static const DescribedObject *described_at(const StackDepot *depot, uintptr_t address) {
+  for (size_t i = load_acquire(&depot->object_count); i-- > 0;) {
+    const DescribedObject *object = &depot->objects[i];
+    if (address >= load_relaxed(&object->start) && address < load_relaxed(&object->end)) {
+      return object;
     }
   }
-  return false;
+  return NULL;
 }
 
 /* Lets go of the lock around code_find, which may wait for a thread that is allocating. */
 static void log_objects(StackDepot *depot, const uintptr_t *frames, size_t depth) {
   if (depot->unloads != load_relaxed(&unloads)) {
-    depot->unloads = load_relaxed(&unloads);
-    depot->object_count = 0;
+    store_relaxed(&depot->object_count, 0);
+    store_release(&depot->unloads, load_relaxed(&unloads));
   }
   for (size_t i = 0; i < depth; i++) {
-    if (!is_described(depot, frames[i] - 1)) {
+    if (described_at(depot, frames[i] - 1) == NULL) {
       CodeObject object;
       lock_release(&depot->lock);
       bool found = code_find(frames[i] - 1, &object);
@@ -210,14 +232,57 @@ static uint64_t hash_frames(const uintptr_t *frames, size_t depth) {
   return hash | 1;
 }
 
+/* A process that has run for long must still be able to name a new line. */
+static size_t depth_for_room(const StackDepot *depot) {
+  const StackLog *log = load_acquire(&depot->log);
+  size_t eighths = log != NULL ? load_relaxed(&log->used) / (depot->capacity / 8) : 0;
+  return eighths < 4 ? MAX_STACK_DEPTH : eighths < 6 ? 24 : eighths < 7 ? 12 : 6;
+}
+
 StackId stack_depot_put(StackDepot *depot, const uintptr_t *frames, size_t depth) {
-  uint64_t hash = hash_frames(frames, depth);
-  StackTable *table = load_acquire(&depot->table);
-  if (likely(table != NULL)) {
-    StackSlot *slot = probe(table, hash);
-    if (likely(load_acquire(&slot->hash) == hash)) {
+  for (;;) {
+    uint64_t hash = hash_frames(frames, depth);
+    StackTable *table = load_acquire(&depot->table);
+    StackSlot *slot = likely(table != NULL) ? probe(table, hash) : NULL;
+    if (likely(slot != NULL && load_acquire(&slot->hash) == hash)) {
       return slot->id;
     }
+    size_t allowed = depth_for_room(depot);
+    if (depth <= allowed) {
+      return add(depot, frames, depth, hash);
+    }
+    depth = allowed;
   }
-  return add(depot, frames, depth, hash);
+}
+
+/* Whether a frame lies where the log describes some other object. */
+static bool meets_replaced_code(const StackDepot *depot, const uintptr_t *frames, size_t depth) {
+  CodeObject object = {0};
+  for (size_t i = 0; i < depth && load_acquire(&depot->unloads) == load_relaxed(&unloads); i++) {
+    uintptr_t address = frames[i] - 1;
+    if (address - object.start < object.end - object.start) {
+      continue;
+    }
+    if (!code_find(address, &object)) {
+      object = (CodeObject){0};
+    } else if (object.name[0] != '\0') {
+      const DescribedObject *described = described_at(depot, address);
+      if (described != NULL && load_relaxed(&described->fingerprint) !=
+                                   fingerprint_of(&object, load_relaxed(&described->id_offset))) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+NOINLINE StackId stack_depot_capture(StackDepot *depot, uintptr_t caller, size_t depth) {
+  uintptr_t frames[MAX_STACK_DEPTH];
+  size_t capacity = clamp_size(depth, 1, MAX_STACK_DEPTH);
+  depth = unwind_from(caller, frames, capacity);
+  if (unlikely(meets_replaced_code(depot, frames, depth))) {
+    stack_depot_forget_code();
+    depth = unwind_from(caller, frames, capacity);
+  }
+  return stack_depot_put(depot, frames, depth);
 }

@@ -6,6 +6,13 @@
 
 typedef struct StackTable StackTable;
 
+/* Anyone may read it, and may then see parts of two. */
+typedef struct DescribedObject {
+  uintptr_t start, end;
+  size_t id_offset;     /* of its build id from `start`, if that is in its first page; or zero */
+  uint64_t fingerprint; /* which tells it from another that is later loaded in its place */
+} DescribedObject;
+
 /* Usable when zeroed: it then maps a private log on first use. */
 typedef struct StackDepot {
   Lock lock;
@@ -16,9 +23,7 @@ typedef struct StackDepot {
   StackTable *table; /* read without the lock */
   uint32_t unloads;  /* how many there had been when `objects` was last emptied */
   uint32_t object_count;
-  struct {
-    uintptr_t start, end;
-  } objects[256]; /* those that the log describes already */
+  DescribedObject objects[256]; /* those that the log describes already */
 } StackDepot;
 
 /* The address space that a log should get. */
@@ -30,8 +35,13 @@ void stack_depot_start(StackDepot *depot, void *memory, size_t capacity, size_t 
 /* Reserves a log of up to `capacity` bytes, which takes memory as it grows. */
 bool stack_depot_start_privately(StackDepot *depot, size_t capacity, size_t extra);
 
-/* Returns the stack's id, or zero if there is no room for it. Keeps errno. */
+/* Returns the stack's id, or zero if there is no room for it. As the log fills, new stacks lose
+ * their outer frames. Keeps errno. */
 StackId stack_depot_put(StackDepot *depot, const uintptr_t *frames, size_t depth);
+
+/* The same for this thread's stack, from the return address `caller` outward. It finds out for
+ * itself whether code has been unloaded. */
+StackId stack_depot_capture(StackDepot *depot, uintptr_t caller, size_t depth);
 
 /* To be called when code has been unloaded. It tells the unwinder too. */
 void stack_depot_forget_code(void);

@@ -23,17 +23,33 @@ static uint64_t first_distance(Sampler *sampler, uint64_t interval) {
   }
 }
 
-uint64_t sampler_weigh(Sampler *sampler, size_t size, uint64_t interval) {
+static void start(Sampler *sampler, uint64_t interval) {
   if (sampler->random_state == 0) {
     sampler->random_state = os_random() | 1;
-    sampler->countdown = (int64_t)first_distance(sampler, interval);
   }
+  sampler->interval = interval;
+  sampler->countdown = (int64_t)first_distance(sampler, interval);
+}
+
+static uint64_t weigh(Sampler *sampler, size_t size) {
+  uint64_t interval = sampler->interval, weight = 0;
   if (size >= interval + interval / 2) {
     return size;
   }
-  uint64_t weight = 0;
   for (sampler->countdown -= (int64_t)size; sampler->countdown <= 0; weight += interval) {
     sampler->countdown += (int64_t)next_distance(sampler, interval);
+  }
+  return weight;
+}
+
+/* A distance is run to its end at the interval that it was drawn for, which keeps it unbiased. */
+uint64_t sampler_weigh(Sampler *sampler, size_t size, uint64_t interval) {
+  if (sampler->interval == 0) {
+    start(sampler, interval);
+  }
+  uint64_t weight = weigh(sampler, size);
+  if (sampler->interval != interval) {
+    start(sampler, interval);
   }
   return weight;
 }

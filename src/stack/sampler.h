@@ -10,6 +10,7 @@
 /* One thread's. Usable when zeroed. */
 typedef struct Sampler {
   int64_t countdown;
+  uint64_t interval;     /* that the countdown was drawn for, or zero to start afresh */
   uint64_t random_state; /* zero until the first block has been weighed */
 } Sampler;
 
@@ -22,5 +23,11 @@ ALWAYS_INLINE bool sampler_skips(Sampler *sampler, size_t size) {
   return true;
 }
 
-/* Takes `size` from the countdown, and returns how many bytes the block stands for, or zero. */
+static inline void sampler_restart(Sampler *sampler) {
+  sampler->countdown = 0;
+  sampler->interval = 0;
+}
+
+/* Takes `size` from the countdown, and returns how many bytes the block stands for, or zero. The
+ * interval may change from call to call. */
 uint64_t sampler_weigh(Sampler *sampler, size_t size, uint64_t interval);

@@ -6,6 +6,15 @@
 /* Samples are mapped this many at a time. */
 enum { SAMPLE_BATCH = 4096 };
 
+SampleTable *samples_create(size_t log_capacity, size_t extra) {
+  SampleTable *table = os_map(sizeof *table);
+  if (table != NULL && !stack_depot_start_privately(&table->depot, log_capacity, extra)) {
+    os_unmap(table, sizeof *table);
+    return NULL;
+  }
+  return table;
+}
+
 static Sample **bucket_of(SampleTable *table, uintptr_t block) {
   return &table->buckets[(block * 0x9e3779b97f4a7c15 >> 32) & (table->bucket_count - 1)];
 }
@@ -77,7 +86,7 @@ static void grow_buckets(SampleTable *table) {
   }
 }
 
-static void insert(SampleTable *table, Sample taken, bool is_new) {
+static void insert(SampleTable *table, Sample taken, bool is_new, Amount allocated) {
   lock_acquire(&table->lock);
   if (table->count == table->bucket_count) {
     grow_buckets(table);
@@ -91,7 +100,7 @@ static void insert(SampleTable *table, Sample taken, bool is_new) {
     store_relaxed(filter, (uint8_t)(*filter + (*filter < UINT8_MAX)));
     table->depot.log->gauged += is_new && taken.gauge != 0;
     if (is_new && taken.stack != 0) {
-      add_amount(&open_usage(table, taken.stack)->allocated, taken.amount);
+      add_amount(&open_usage(table, taken.stack)->allocated, allocated);
     }
     if (!taken.is_pending) {
       count_as_live(table, sample);
@@ -103,7 +112,11 @@ static void insert(SampleTable *table, Sample taken, bool is_new) {
 }
 
 void samples_insert(SampleTable *table, Sample sample) {
-  insert(table, sample, true);
+  insert(table, sample, true, sample.amount);
+}
+
+void samples_carry(SampleTable *table, Sample sample, Amount allocated) {
+  insert(table, sample, allocated.bytes != 0, allocated);
 }
 
 void samples_add(SampleTable *table, const void *block, size_t size, uint64_t weight,
@@ -115,7 +128,7 @@ void samples_add(SampleTable *table, const void *block, size_t size, uint64_t we
 }
 
 void samples_restore(SampleTable *table, Sample sample) {
-  insert(table, sample, false);
+  insert(table, sample, false, (Amount){0, 0});
 }
 
 static Sample unlink_sample(SampleTable *table, Sample **link) {

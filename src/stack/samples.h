@@ -42,6 +42,10 @@ ALWAYS_INLINE bool samples_may_hold(SampleTable *table, const void *block) {
   return load_relaxed(samples_filter(table, (uintptr_t)block)) != 0;
 }
 
+/* A table with a private log, in which each stack has `extra` bytes that begin with its Usage.
+ * NULL if there is no memory. */
+SampleTable *samples_create(size_t log_capacity, size_t extra);
+
 /* Counts a new block. */
 void samples_insert(SampleTable *table, Sample sample);
 
@@ -54,6 +58,9 @@ Sample samples_remove(SampleTable *table, const void *block);
 
 /* Forgets every sample, and zeroes every stack's Usage. */
 void samples_clear(SampleTable *table);
+
+/* Counts a block of which only a part is new, as after a realloc. */
+void samples_carry(SampleTable *table, Sample sample, Amount allocated);
 
 /* Undoes samples_remove, as after a realloc that failed. */
 void samples_restore(SampleTable *table, Sample sample);

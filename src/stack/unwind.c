@@ -4,6 +4,7 @@
 #include "stack/unwind.h"
 
 #include "os/code.h"
+#include "os/memory.h"
 #include "stack/cfi.h"
 
 #include <string.h>
@@ -31,9 +32,21 @@ typedef struct CachedRule {
 } CachedRule;
 
 /* Only the pages that a program's return addresses fall on are ever touched. */
-enum { CACHE_SIZE = 1 << 16 };
+enum { CACHE_SIZE = 1 << 15 };
 
-static CachedRule cache[CACHE_SIZE];
+/* Set once, atomically. It is mapped, since a collector would scan it if it were a variable. */
+static CachedRule *cache;
+
+static bool need_cache(void) {
+  if (unlikely(load_acquire(&cache) == NULL)) {
+    CachedRule *none = NULL, *rules = os_map(CACHE_SIZE * sizeof *rules);
+    if (rules != NULL && !__atomic_compare_exchange_n(&cache, &none, rules, false, __ATOMIC_RELEASE,
+                                                      __ATOMIC_ACQUIRE)) {
+      os_unmap(rules, CACHE_SIZE * sizeof *rules);
+    }
+  }
+  return load_relaxed(&cache) != NULL;
+}
 
 /* The smallest page size; and the widest gap that is probed to join two readable ranges. */
 enum { PROBE_STEP = 4096, PROBE_REACH = 256 * PROBE_STEP };
@@ -161,7 +174,7 @@ static FrameRule rule_from_row(const FrameRow *row) {
 }
 
 static CachedRule *cache_entry(uintptr_t address) {
-  return &cache[address % CACHE_SIZE];
+  return &load_folded(&cache)[address % CACHE_SIZE];
 }
 
 static COLD FrameRule learn_rule(uintptr_t address) {
@@ -253,28 +266,58 @@ ALWAYS_INLINE void run(Cursor *shared) {
   *shared = cursor;
 }
 
-size_t unwind(uintptr_t *frames, size_t capacity, OwnFrames own) {
+ALWAYS_INLINE Cursor cursor_here(void) {
   RegisterFile registers;
   frame_capture(registers);
-  Cursor cursor = {registers[REGISTER_PC], registers[REGISTER_SP],
-                   registers[REGISTER_FP], frames,
-                   frames + capacity,      own == OWN_FRAMES_SKIPPED ? RULE_OWN : 0};
+  return (Cursor){
+      .pc = registers[REGISTER_PC], .sp = registers[REGISTER_SP], .fp = registers[REGISTER_FP]};
+}
+
+ALWAYS_INLINE size_t walk(Cursor *cursor, uintptr_t *frames, size_t capacity) {
+  cursor->next = frames;
+  cursor->end = frames + capacity;
   for (;;) {
-    if (cursor.sp >= readable.start) {
-      run(&cursor);
+    if (cursor->sp >= readable.start) {
+      run(cursor);
     }
-    if (cursor.next == cursor.end || cursor.pc == 0) {
-      return (size_t)(cursor.next - frames);
+    if (cursor->next == cursor->end || cursor->pc == 0) {
+      return (size_t)(cursor->next - frames);
     }
-    step(&cursor);
+    step(cursor);
   }
 }
 
+size_t unwind(uintptr_t *frames, size_t capacity, OwnFrames own) {
+  Cursor cursor = cursor_here();
+  cursor.skipped = own == OWN_FRAMES_SKIPPED ? RULE_OWN : 0;
+  return need_cache() ? walk(&cursor, frames, capacity) : 0;
+}
+
+/* More frames than lie between an allocator's entry or a signal, and the unwinder. */
+enum { INNER_FRAMES_MAX = 24 };
+
+size_t unwind_from(uintptr_t caller, uintptr_t *frames, size_t capacity) {
+  Cursor cursor = cursor_here();
+  size_t left = need_cache() ? INNER_FRAMES_MAX : 0;
+  frames[0] = caller;
+  for (; left != 0 && cursor.pc != caller && cursor.pc != 0; left--) {
+    uintptr_t passed[2] = {0}; /* a step over a signal's frame leaves the interrupted one too */
+    cursor.next = passed;
+    cursor.end = passed + COUNT_OF(passed);
+    step(&cursor);
+    if (passed[1] == caller) {
+      return 1 + walk(&cursor, frames + 1, capacity - 1);
+    }
+  }
+  return left != 0 && cursor.pc == caller ? walk(&cursor, frames, capacity) : 1;
+}
+
 void unwind_forget(void) {
-  for (size_t i = 0; i < CACHE_SIZE; i++) {
-    if (load_relaxed(&cache[i].address_xor_rule) != 0) {
-      store_relaxed(&cache[i].address_xor_rule, 0);
-      store_relaxed(&cache[i].rule, 0);
+  CachedRule *rules = load_acquire(&cache);
+  for (size_t i = 0; rules != NULL && i < CACHE_SIZE; i++) {
+    if (load_relaxed(&rules[i].address_xor_rule) != 0) {
+      store_relaxed(&rules[i].address_xor_rule, 0);
+      store_relaxed(&rules[i].rule, 0);
     }
   }
 }

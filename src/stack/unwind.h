@@ -11,6 +11,10 @@ typedef enum OwnFrames { OWN_FRAMES_KEPT, OWN_FRAMES_SKIPPED } OwnFrames;
 /* Stores up to `capacity` return addresses, innermost first, and returns how many. */
 size_t unwind(uintptr_t *frames, size_t capacity, OwnFrames own);
 
+/* The same from the return address `caller` outward, which is all that it stores if the walk does
+ * not come to that. `capacity` is not zero. */
+size_t unwind_from(uintptr_t caller, uintptr_t *frames, size_t capacity);
+
 /* To be called when code has been unloaded. */
 void unwind_forget(void);
 

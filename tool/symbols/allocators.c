@@ -85,7 +85,7 @@ static void examine_notes(ElfScan *exam, Elf_Data *data) {
   GElf_Nhdr note;
   size_t name, contents;
   for (size_t at = 0; (at = gelf_getnote(data, at, &note, &name, &contents)) != 0;) {
-    if (note.n_namesz == sizeof PUBLISHED_NOTE_NAME &&
+    if (note.n_type != PUBLISHED_RECORD && note.n_namesz == sizeof PUBLISHED_NOTE_NAME &&
         memcmp((char *)data->d_buf + name, PUBLISHED_NOTE_NAME, note.n_namesz) == 0) {
       exam->use.contains |=
           1U << (note.n_type == PUBLISHED_ALLOCATOR ? KNOWN_CROFT : KNOWN_COLLECTOR);

@@ -2,8 +2,11 @@
 #include "alloc/api/alloc.h"
 
 #include "alloc/api/foreign.h"
+#include "alloc/api/observed.h"
 #include "alloc/arena/extent.h"
 #include "alloc/arena/mixed.h"
+#include "alloc/observe/guard.h"
+#include "alloc/observe/recording.h"
 #include "alloc/observe/sampling.h"
 #include "alloc/purge/reclaim.h"
 #include "alloc/purge/upkeep.h"
@@ -16,9 +19,7 @@ enum { FREES_AN_INTERVAL = 64 };
 static void *deferred;
 
 void *alloc_request(Heap *heap, Request request) {
-  return unlikely(alloc_is_diverted() || load_relaxed(&watch.is_on))
-             ? sampling_allocate(heap, request)
-             : alloc_serve(heap, request);
+  return alloc_is_observed() ? observed_allocate(heap, request) : alloc_serve(heap, request);
 }
 
 void *alloc_slowly(size_t size) {
@@ -96,7 +97,7 @@ ALWAYS_INLINE void free_slowly(void *block, bool caches_extents) {
                                 (Heap *)found.arena == load_relaxed(&watch.heap))) {
     return;
   }
-  sampling_remove(block);
+  bool was_sampled = sampling_remove(block).block != 0;
   if (found.size_class != CLASS_NONE && (caches_extents || found.form != FORM_EXTENT)) {
     give_to_class(block, found.size_class, found.arena->is_private ? (Heap *)found.arena : NULL);
   } else if (found.form == FORM_MIXED) {
@@ -107,10 +108,13 @@ ALWAYS_INLINE void free_slowly(void *block, bool caches_extents) {
     misuse_freed_block(block, "free");
   }
   leave_after_free(found.size);
+  if (unlikely(was_sampled) && watch.is_recording) {
+    recording_poll();
+  }
 }
 
 void alloc_free_slowly(void *block) {
-  free_slowly(block, true);
+  unlikely(guard_owns(block)) ? guard_free(block) : free_slowly(block, true);
 }
 
 void alloc_free_outgrown(void *block) {
@@ -142,6 +146,7 @@ size_t alloc_usable_size(const void *block) {
 }
 
 size_t alloc_good_size(size_t size) {
+  guard_allow_slack();
   return size <= PTRDIFF_MAX ? rounded_size(size) : size;
 }
 

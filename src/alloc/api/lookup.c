@@ -2,6 +2,7 @@
 
 #include "alloc/arena/mixed.h"
 #include "alloc/arena/slab.h"
+#include "alloc/observe/guard.h"
 #include "alloc/thread/drain.h"
 #include "alloc/thread/heap_cache.h"
 #include "alloc/thread/registry.h"
@@ -70,6 +71,9 @@ static Found lookup_in_pages(const void *block, PageEntry entry, const char *cal
 }
 
 static NOINLINE Found lookup_outside(const void *block, const char *call) {
+  if (guard_owns(block)) {
+    return (Found){FORM_GUARDED, CLASS_NONE, guard_usable_size(block), arenas[0], NULL};
+  }
   Mapping *mapping = NULL;
   if (gate_try_enter()) {
     mapping = mapping_find(block);

@@ -3,7 +3,14 @@
 
 #include "alloc/arena/mapping.h"
 
-typedef enum Form { FORM_SLAB, FORM_MIXED, FORM_EXTENT, FORM_MAPPING, FORM_FOREIGN } Form;
+typedef enum Form {
+  FORM_SLAB,
+  FORM_MIXED,
+  FORM_EXTENT,
+  FORM_MAPPING,
+  FORM_GUARDED,
+  FORM_FOREIGN
+} Form;
 
 typedef struct Found {
   Form form;

@@ -2,8 +2,8 @@
 
 #include "alloc/api/alloc.h"
 #include "alloc/api/foreign.h"
+#include "alloc/api/observed_resize.h"
 #include "alloc/arena/extent.h"
-#include "alloc/observe/sampling.h"
 #include "alloc/purge/upkeep.h"
 #include "alloc/thread/registry.h"
 
@@ -57,31 +57,38 @@ static void *resize_extent(void *block, Found found, size_t size, bool may_move)
 
 static void *resize(void *block, Found found, size_t size, bool may_move) {
   if ((found.form != FORM_EXTENT && found.form != FORM_MAPPING) || found.arena->is_private ||
-      size > PTRDIFF_MAX || sampling_forbids_resizing(size) || !gate_try_enter()) {
+      size > PTRDIFF_MAX || !gate_try_enter()) {
     return NULL;
   }
-  Sample sample = sampling_remove(block);
   void *moved =
       (found.form == FORM_EXTENT ? resize_extent : resize_mapping)(block, found, size, may_move);
-  if (unlikely(sample.block != 0 || load_relaxed(&watch.is_on))) {
-    sampling_note_resize(sample, found.size, moved, size);
-  }
   gate_leave();
   upkeep_after_miss();
   return moved;
 }
 
-static void *take_successor(Heap *heap, size_t usable, size_t size, size_t alignment) {
+static bool is_observed(const Heap *heap) {
+  return unlikely(alloc_is_observed() || load_relaxed(&watch.samples) != NULL) && heap == NULL;
+}
+
+ALWAYS_INLINE void *take(Heap *heap, Request request, bool plainly) {
+  size_t alignment = request_alignment(request);
+  return plainly                  ? observed_allocate_plainly(NULL, request)
+         : heap != NULL           ? alloc_request(heap, request)
+         : alignment <= ALIGNMENT ? alloc_malloc(request.size)
+                                  : alloc_aligned(alignment, request.size);
+}
+
+static void *take_successor(Heap *heap, size_t usable, size_t size, size_t alignment,
+                            bool plainly) {
   size_t ample = alloc_aligned_size(successor_size(usable, size), alignment);
   Request request = request_of(ample, alignment, false);
   request.replaces = usable & SIZE_MAX >> 7;
   int saved = errno;
-  void *block = heap != NULL             ? alloc_request(heap, request)
-                : alignment <= ALIGNMENT ? alloc_malloc(ample)
-                                         : alloc_aligned(alignment, ample);
+  void *block = take(heap, request, plainly);
   if (block == NULL && ample != size) {
     request.size = alloc_aligned_size(size, alignment);
-    block = alloc_request(heap, request);
+    block = plainly ? take(heap, request, true) : alloc_request(heap, request);
   }
   errno = saved;
   return block;
@@ -97,29 +104,42 @@ void *alloc_realloc_aligned(Heap *heap, void *block, size_t size, size_t alignme
   if (may_stay && still_suits(found.size, size)) {
     return block;
   }
+  ObservedResize observed;
+  bool observes = is_observed(heap);
+  if (observes) {
+    observed_resize_begin(&observed, block, found.size, size, alignment);
+  }
   void *moved = may_stay ? resize(block, found, size, alignment <= PAGE) : NULL;
-  if (moved == block || (moved != NULL && found.form == FORM_MAPPING)) {
-    return moved;
+  if (moved == NULL || (moved != block && found.form != FORM_MAPPING)) {
+    moved = moved != NULL ? moved : take_successor(heap, found.size, size, alignment, observes);
+    if (likely(moved != NULL)) {
+      memcpy(moved, block, min_size(found.size, size));
+      (found.form == FORM_EXTENT && size > found.size ? alloc_free_outgrown : alloc_free)(block);
+    }
   }
-  moved = moved != NULL ? moved : take_successor(heap, found.size, size, alignment);
-  if (likely(moved != NULL)) {
-    memcpy(moved, block, min_size(found.size, size));
-    (found.form == FORM_EXTENT && size > found.size ? alloc_free_outgrown : alloc_free)(block);
-    return moved;
-  }
-  if (may_stay && size <= found.size) {
-    return block;
+  moved = observes ? observed_resize_end(&observed, moved) : moved;
+  if (likely(moved != NULL) || (may_stay && size <= found.size)) {
+    return moved != NULL ? moved : block;
   }
   errno = ENOMEM;
   return NULL;
+}
+
+static bool resize_in_place(void *block, Found found, size_t size) {
+  if (!is_observed(heap_of(found))) {
+    return resize(block, found, size, false) != NULL;
+  }
+  ObservedResize observed;
+  observed_resize_begin(&observed, block, found.size, size, MAY_NOT_MOVE);
+  return observed_resize_end(&observed, resize(block, found, size, false)) != NULL;
 }
 
 size_t alloc_resize_in_place(void *block, size_t least, size_t most) {
   Found found = lookup(block, "realloc");
   bool suits = found.size >= least && found.size <= alloc_good_size(most);
   if (found.form != FORM_FOREIGN && (!suits || found.size < most) &&
-      resize(block, found, most, false) == NULL && found.size < least && least != most) {
-    resize(block, found, least, false);
+      !resize_in_place(block, found, most) && found.size < least && least != most) {
+    resize_in_place(block, found, least);
   }
   return alloc_usable_size(block);
 }

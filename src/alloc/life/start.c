@@ -1,6 +1,8 @@
 #include "alloc/life/start.h"
 
 #include "alloc/api/alloc.h"
+#include "alloc/observe/guard.h"
+#include "alloc/observe/recording.h"
 #include "alloc/observe/stats.h"
 #include "alloc/observe/watch.h"
 #include "alloc/policy/cache_room.h"
@@ -25,9 +27,20 @@ static void in_child(void) {
   registry_forget_other_threads();
   background_thread_reset();
   local.countdown = local_has_cache() ? INTERVAL_BYTES : 0;
+  if (watch.is_on) {
+    watch_restart();
+  }
   if (local.closed_gate) {
     gate_open();
   }
+}
+
+static void start_watching(void) {
+  if (options.guard) {
+    guard_start();
+  }
+  watch_from_start(options.profile, guard.size != 0,
+                   options.recorder != NULL ? recording_start(options.recorder) : NULL);
 }
 
 void alloc_start(char **environment) {
@@ -41,8 +54,8 @@ void alloc_start(char **environment) {
   background_prepare(watch_attend);
   local.countdown = 0;
   pthread_atfork(before_fork, in_parent, in_child);
-  if (options.profile) {
-    watch_from_start();
+  if (options.profile || options.guard || options.recorder != NULL) {
+    start_watching();
   }
   if (options.stats) {
     stats_keep_standard_error();

@@ -36,9 +36,11 @@ typedef struct RemoteReply {
   uint64_t session; /* the one whose samples are in the log */
   uint64_t interval;
   uint64_t counted_bytes; /* allocated while it has been counting */
-  uint64_t from_start;    /* whether it samples all the time, by CROFT_OPTIONS=profile */
+  uint64_t from_start;    /* whether it samples all the time, by the option profile or recorder */
   uint64_t failed;        /* whether it found no memory for samples */
   uintptr_t log;          /* the StackLog, or zero */
+  uintptr_t samples;      /* the SampleTable, or zero */
+  uintptr_t guard_start, guard_end; /* the pages of the option guard, or zero */
 } RemoteReply;
 
 typedef struct PublishedAllocator {

@@ -2,18 +2,13 @@
 
 #include "alloc/observe/watch.h"
 #include "alloc/thread/registry.h"
+#include "os/descriptor.h"
 #include "os/message.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-/* Above the descriptors that programs and shells choose for themselves. */
-enum { COPY_DESCRIPTOR_MIN = 256 };
-
-static int copy = -1;
-static struct stat copied;
+static KeptDescriptor standard_error;
 
 /* The locks are taken only to keep first-class heaps and caches from going. */
 croft_stats stats_gather(void) {
@@ -68,18 +63,9 @@ void stats_print(int descriptor) {
 }
 
 void stats_keep_standard_error(void) {
-  int saved = errno;
-  if (fstat(STDERR_FILENO, &copied) == 0) {
-    copy = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, COPY_DESCRIPTOR_MIN);
-  }
-  errno = saved;
-}
-
-static bool is_first_standard_error(int descriptor) {
-  struct stat now;
-  return fstat(descriptor, &now) == 0 && now.st_dev == copied.st_dev && now.st_ino == copied.st_ino;
+  standard_error = descriptor_keep(STDERR_FILENO);
 }
 
 void stats_print_at_exit(void) {
-  stats_print(copy >= 0 && is_first_standard_error(copy) ? copy : STDERR_FILENO);
+  stats_print(descriptor_is_intact(&standard_error) ? standard_error.number : STDERR_FILENO);
 }

@@ -3,17 +3,15 @@
 #include "alloc/observe/survey_roots.h"
 #include "alloc/purge/reclaim.h"
 #include "alloc/thread/registry.h"
+#include "recorder/recorder.h"
+#include "stack/pace.h"
 
 /* A thread learns that it is watched on a slow path. So after each beat the fast path stays closed
    for this many calls: all the time in a quiet process, and for a moment in a busy one. */
-enum { DIVERSIONS_A_BEAT = 4096 };
+enum { DIVERSIONS_A_BEAT = 512 };
 
-/* Unless the command names an interval, it starts short enough to show a slow leak, and doubles
-   whenever a batch of samples has come faster than 1,000 a second. */
-enum { INTERVAL_LEAST = 256, INTERVAL_MOST = 256 << 10, BATCH_SAMPLES = 64 };
-#define BATCH_NANOSECONDS (BATCH_SAMPLES * UINT64_C(1000000))
-
-enum { DEPTH_FROM_START = 64 };
+/* Unless the command names an interval, it starts short enough to show a slow leak. */
+enum { INTERVAL_LEAST = 256 };
 
 __attribute__((used)) PublishedAllocator alloc_published = {
     .header = {CROFT_VERSION, ALLOCATOR_LAYOUT},
@@ -40,18 +38,35 @@ static Lease counting, sampling;
 /* Anyone. A lost update costs a few more diversions or samples. */
 static uint64_t next_expiry = UINT64_MAX;
 static int32_t diversions_left;
-static uint64_t batch_start, batch_samples;
+static SamplePace pace;
 
-static void next_epoch(void) {
+static bool is_always_on; /* set at the start */
+
+void watch_restart(void) {
   __atomic_add_fetch(&watch.epoch, 1, __ATOMIC_RELAXED);
 }
 
-void watch_from_start(void) {
-  reply->from_start = true;
-  reply->interval = INTERVAL_MOST;
-  request->depth = DEPTH_FROM_START;
-  watch.is_on = watch.is_sampling = true;
-  next_epoch();
+void watch_use_table(SampleTable *table) {
+  store_relaxed(&reply->failed, table == NULL);
+  if (table != NULL) {
+    store_release(&watch.samples, table);
+    store_relaxed(&reply->samples, (uintptr_t)table);
+    store_release(&reply->log, (uintptr_t)table->depot.log);
+  }
+}
+
+void watch_from_start(bool is_sampling, bool is_guarding, SampleTable *recorded) {
+  if (recorded != NULL) {
+    watch_use_table(recorded);
+    watch.is_recording = true;
+  }
+  if (is_sampling || recorded != NULL) {
+    reply->from_start = watch.is_sampling = true;
+    reply->interval = RECORDED_INTERVAL;
+    request->depth = RECORDED_DEPTH;
+  }
+  watch.is_on = is_always_on = watch.is_sampling || is_guarding;
+  watch_restart();
 }
 
 /* Returns when the lease ends, or UINT64_MAX if it has. */
@@ -70,7 +85,7 @@ static void begin_session(uint64_t session) {
   store_relaxed(&reply->failed, false);
   store_relaxed(&reply->interval, interval == 0 ? INTERVAL_LEAST : min_size(interval, GIB));
   store_release(&reply->session, session);
-  next_epoch();
+  watch_restart();
 }
 
 static void obey(void) {
@@ -89,11 +104,11 @@ static void obey(void) {
   bool is_sampling = reply->from_start || (sampling_end != UINT64_MAX && session != 0);
   bool is_counting = counting_end != UINT64_MAX;
   if (is_counting != watch.is_counting || is_sampling != watch.is_sampling) {
-    next_epoch();
+    watch_restart();
   }
   store_relaxed(&watch.is_counting, is_counting);
   store_release(&watch.is_sampling, is_sampling);
-  store_relaxed(&watch.is_on, is_counting || is_sampling);
+  store_relaxed(&watch.is_on, is_counting || is_sampling || is_always_on);
   uint64_t expiry = min_size(counting_end, sampling_end);
   store_relaxed(&next_expiry, expiry);
   store_relaxed(&diversions_left, expiry != UINT64_MAX ? DIVERSIONS_A_BEAT : 0);
@@ -127,15 +142,14 @@ void watch_note_diversion(void) {
 }
 
 void watch_note_sample(void) {
-  uint64_t interval = load_relaxed(&reply->interval);
-  if (interval >= INTERVAL_MOST || load_relaxed(&request->interval) != 0 ||
-      __atomic_add_fetch(&batch_samples, 1, __ATOMIC_RELAXED) % BATCH_SAMPLES != 0) {
-    return;
-  }
-  uint64_t now = os_now();
-  if (now - __atomic_exchange_n(&batch_start, now, __ATOMIC_RELAXED) < BATCH_NANOSECONDS &&
-      __atomic_compare_exchange_n(&reply->interval, &interval, 2 * interval, false,
-                                  __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
-    next_epoch();
+  bool from_start = load_relaxed(&reply->from_start);
+  if (from_start || load_relaxed(&request->interval) == 0) {
+    PaceRule rule = pace_for_profile(from_start ? RECORDED_INTERVAL : INTERVAL_LEAST,
+                                     load_relaxed(&page_source.held));
+    uint64_t interval = load_relaxed(&reply->interval);
+    uint64_t next = pace_next_interval(&pace, rule, interval, os_coarse_now());
+    if (next != interval) {
+      store_relaxed(&reply->interval, next);
+    }
   }
 }

@@ -11,7 +11,7 @@
 
 /* A thread's part in counting and sampling, which observe/sampling.c describes. */
 typedef struct Watched {
-  Sampler sampler;
+  Sampler sampler, guard_sampler;
   ptrdiff_t span;     /* what the thread's countdown was set to */
   ptrdiff_t withheld; /* and by how much that shortened it */
 } Watched;

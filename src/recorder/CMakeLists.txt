@@ -1,0 +1,1 @@
+croft_layer(croft_recorder croft_stack)
