@@ -32,5 +32,4 @@ foreach(name run compare server metric interrupt bench report overview)
   croft_test(tool_${name} SOURCES ${name}.c results.c LIBRARIES test_shell PkgConfig::TOOL_LIBRARIES)
 endforeach()
 croft_test(tool_support SOURCES support.c LIBRARIES croft_tool_support)
-croft_test(tool_statistics LIBRARIES croft_tool_support SOURCES statistics.c
-  ${PROJECT_SOURCE_DIR}/tool/measure/statistics.c ${PROJECT_SOURCE_DIR}/tool/measure/results.c)
+croft_test(tool_statistics SOURCES statistics.c LIBRARIES croft_tool_measure)

@@ -1,15 +1,16 @@
 /* The confidence intervals, on simulated machines whose truth is known. */
 
 #include "measure/statistics.h"
-#include "support/memory.h"
 #include "support/test.h"
 
+#include <glib.h>
 #include <math.h>
 #include <stdlib.h>
 
 static void add(Row *row, const char *figure, double value) {
-  Measurement *sample = APPEND(row->samples, row->sample_count);
-  sample->round = (unsigned)row->sample_count;
+  row->samples = row->samples != NULL ? row->samples : json_array();
+  Measurement *sample = json_pack("{si}", "round", (int)row_rounds(row) + 1);
+  json_array_append_new(row->samples, sample);
   sample_set(sample, figure, value);
 }
 
@@ -46,7 +47,7 @@ static int count_verdicts(size_t rounds, double true_ratio, Difference expected)
 
 TEST(a_contender_is_seldom_told_apart_from_itself) {
   const size_t rounds[] = {2, 3, 5, 8, 10, 30, 100};
-  for (size_t i = 0; i < COUNT_OF(rounds); i++) {
+  for (size_t i = 0; i < G_N_ELEMENTS(rounds); i++) {
     assert_in_range(count_verdicts(rounds[i], 1, DIFFERENCE_UNCLEAR), 975, 1000);
   }
 }

@@ -1,11 +1,12 @@
 /* Numbers and text, as users type and read them. */
 
 #include "support/format.h"
-#include "support/memory.h"
+#include "support/names.h"
 #include "support/parse.h"
 #include "support/test.h"
 #include "support/text.h"
-#include "support/words.h"
+
+#include <glib.h>
 
 TEST(sizes_and_durations_take_the_usual_units) {
   uint64_t bytes;
@@ -32,7 +33,7 @@ TEST(anything_else_is_refused) {
                        "1Q",
                        "K",
                        "99999999999999999999"};
-  for (size_t i = 0; i < COUNT_OF(bad); i++) {
+  for (size_t i = 0; i < G_N_ELEMENTS(bad); i++) {
     assert_false(parse_count(bad[i], &(uint64_t){0}));
     assert_false(parse_size(bad[i], &(uint64_t){0}));
     assert_false(parse_duration(bad[i], &(double){0}));

@@ -2,6 +2,7 @@
 #include "bench/catalogue.h"
 #include "bench/draw.h"
 #include "bench/story.h"
+#include "bench/trials.h"
 #include "support/shell.h"
 
 #include <stdio.h>
@@ -134,16 +135,16 @@ TEST(a_bad_value_is_refused_with_what_would_do) {
 
 TEST(cases_that_the_user_made_alike_run_once) {
   const Workload *wastage = workload_find("wastage");
-  const char *const set[] = {"ticks", "words", "lifetime"};
+  char *set[] = {"lifetime=9", "words=9", "ticks=9", NULL};
   size_t distinct[4] = {0};
   for (size_t count = 0; count <= 3; count++) {
     for (const Case *which = wastage->cases; which->name != NULL; which++) {
-      distinct[count] += !case_is_redundant(wastage, which, set, count);
+      distinct[count] += !case_is_redundant(wastage, which, set + 3 - count);
     }
   }
   assert_memory_equal(distinct, ((size_t[]){6, 4, 4, 2}), sizeof distinct);
   const Workload *gcbench = workload_find("gcbench");
-  assert_false(case_is_redundant(gcbench, &gcbench->cases[1], NULL, 0));
+  assert_false(case_is_redundant(gcbench, &gcbench->cases[1], NULL));
 }
 
 TEST(draws_are_well_formed_and_cover_every_call_and_lifetime) {

@@ -89,8 +89,3 @@ bool parameter_accepts(const Parameter *parameter, const char *value, char *expe
 
 /* The number that a value stands for, or -1 if it is not of the parameter's kind. */
 double parameter_number(const Parameter *parameter, const char *value);
-
-/* When the user sets a parameter that the cases also set, cases that no longer differ would be run
- * twice. This says whether `candidate` repeats an earlier case, given the names that were set. */
-bool case_is_redundant(const Workload *workload, const Case *candidate, const char *const *set,
-                       size_t count);

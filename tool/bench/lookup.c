@@ -24,15 +24,10 @@ const Parameter *workload_parameter(const Workload *workload, const char *name) 
   return NULL;
 }
 
-/* The length of the word at `*words`, after moving that past any spaces; 0 at the end. */
-static size_t next_word(const char **words) {
-  *words += strspn(*words, " ");
-  return strcspn(*words, " ");
-}
-
-static bool has_word(const char *words, const char *word, size_t word_length) {
-  for (size_t length; (length = next_word(&words)) > 0; words += length) {
-    if (length == word_length && memcmp(words, word, length) == 0) {
+static bool has_word(const char *words, const char *word) {
+  for (size_t length; *words != '\0'; words += length + (words[length] == ' ')) {
+    length = strcspn(words, " ");
+    if (length == strlen(word) && memcmp(words, word, length) == 0) {
       return true;
     }
   }
@@ -57,7 +52,7 @@ double parameter_number(const Parameter *parameter, const char *value) {
 bool parameter_accepts(const Parameter *parameter, const char *value, char *expected, size_t size) {
   double number = parameter_number(parameter, value);
   if (parameter->kind == PARAMETER_CHOICE
-          ? has_word(parameter->choices, value, strlen(value))
+          ? has_word(parameter->choices, value)
           : number >= parameter->least && number <= parameter->most) {
     return true;
   }
@@ -75,39 +70,6 @@ bool parameter_accepts(const Parameter *parameter, const char *value, char *expe
   case PARAMETER_CHOICE:
     snprintf(expected, size, "one of: %s", parameter->choices);
     break;
-  }
-  return false;
-}
-
-static bool is_overridden(const char *setting, const char *const *set, size_t count) {
-  size_t length = strcspn(setting, "=");
-  for (size_t i = 0; i < count; i++) {
-    if (strlen(set[i]) == length && memcmp(set[i], setting, length) == 0) {
-      return true;
-    }
-  }
-  return false;
-}
-
-/* Whether every setting of one case that still counts is also the other's. */
-static bool is_covered(const Case *one, const Case *other, const char *const *set, size_t count) {
-  const char *words = one->settings != NULL ? one->settings : "";
-  for (size_t length; (length = next_word(&words)) > 0; words += length) {
-    if (!is_overridden(words, set, count) &&
-        (other->settings == NULL || !has_word(other->settings, words, length))) {
-      return false;
-    }
-  }
-  return true;
-}
-
-bool case_is_redundant(const Workload *workload, const Case *candidate, const char *const *set,
-                       size_t count) {
-  for (const Case *earlier = workload->cases; earlier != candidate; earlier++) {
-    if (earlier->program == candidate->program && is_covered(earlier, candidate, set, count) &&
-        is_covered(candidate, earlier, set, count)) {
-      return true;
-    }
   }
   return false;
 }

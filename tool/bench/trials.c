@@ -4,9 +4,11 @@
 #include "support/child.h"
 #include "support/environment.h"
 #include "support/locate.h"
-#include "support/memory.h"
+#include "support/message.h"
+#include "support/names.h"
 #include "symbols/program.h"
 
+#include <glib.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,36 +17,32 @@
 typedef struct Pairing {
   const Variant *variant;
   Contender contender;
-  size_t rank;      /* the contender's place among the candidates */
+  guint rank;       /* rows go by this, and otherwise stay in the catalogue's order */
   bool own_setting; /* the contender's settings stand in for the variant's */
 } Pairing;
 
-typedef struct Pairings {
-  Pairing *items;
-  size_t count;
-} Pairings;
-
-Candidates candidates_of(const Words *with) {
-  if (with->count > 0) {
+Candidates candidates_of(const GPtrArray *with) {
+  if (with != NULL) {
     return (Candidates){contenders_parse(with, classic_names), .chosen = true};
   }
-  Contenders all = contenders_installed(), collectors = contenders_installed_collectors();
-  for (size_t i = 0; i < collectors.count; i++) {
+  GArray *all = contenders_installed(LIST_ALLOCATORS);
+  g_autoptr(GArray) collectors = contenders_installed(LIST_COLLECTORS);
+  for (guint i = 0; i < collectors->len; i++) {
     /* `croft` is already there, and stands for its collector where one is wanted. */
-    if (collectors.items[i].kind != CONTENDER_CROFT) {
-      *APPEND(all.items, all.count) = collectors.items[i];
+    if (g_array_index(collectors, Contender, i).kind != CONTENDER_CROFT) {
+      g_array_append_val(all, g_array_index(collectors, Contender, i));
     }
   }
-  free(collectors.items);
   for (const char *const *name = classic_names; *name != NULL; name++) {
-    *APPEND(all.items, all.count) = contender_named(*name, classic_names);
+    Contender model = contender_named(*name, classic_names);
+    g_array_append_val(all, model);
   }
   return (Candidates){all, .chosen = false};
 }
 
 static bool has_other_collector(const Candidates *candidates) {
-  for (size_t i = 0; i < candidates->contenders.count; i++) {
-    const Contender *contender = &candidates->contenders.items[i];
+  for (guint i = 0; i < candidates->contenders->len; i++) {
+    const Contender *contender = &g_array_index(candidates->contenders, Contender, i);
     if (contender->kind == CONTENDER_LIBRARY && contender->collector != NULL) {
       return true;
     }
@@ -65,127 +63,140 @@ static bool suits(const Variant *variant, const Contender *contender,
     return contender->kind == CONTENDER_CROFT &&
            (contender->takeover == TAKEOVER_BOTH || contender->takeover == TAKEOVER_MALLOC);
   case SUBJECT_CLASSIC:
-    return contender->kind == CONTENDER_MODEL && strcmp(contender->base, variant->name) == 0;
+    return contender->kind == CONTENDER_MODEL && g_str_equal(contender->base, variant->name);
   default:
     return false;
   }
 }
 
 static bool tunes_collector(const Contender *contender) {
-  for (size_t i = 0; i < contender->settings.count; i++) {
-    if (strncmp(contender->settings.items[i], "GC_", strlen("GC_")) == 0) {
+  for (char **setting = contender->settings; setting != NULL && *setting != NULL; setting++) {
+    if (g_str_has_prefix(*setting, "GC_")) {
       return true;
     }
   }
   return false;
 }
 
-static void pair_variant(Pairings *pairings, const Variant *variant, bool first,
-                         const Candidates *candidates) {
-  if (variant->subject == SUBJECT_SYSTEM) {
-    *APPEND(pairings->items, pairings->count) =
-        (Pairing){variant, system_contender, .rank = candidates->contenders.count};
-  }
-  Takeover part = variant->subject == SUBJECT_COLLECTORS ? TAKEOVER_GC : TAKEOVER_MALLOC;
-  for (size_t i = 0; i < candidates->contenders.count; i++) {
-    const Contender *contender = &candidates->contenders.items[i];
-    /* A contender that carries its own collector settings is not swept through the workload's. */
-    bool own_setting = variant->environment != NULL && tunes_collector(contender);
-    if (suits(variant, contender, candidates) && (!own_setting || first)) {
-      *APPEND(pairings->items, pairings->count) =
-          (Pairing){variant, contender_part(contender, part), i, own_setting};
-    }
-  }
-}
-
 /* The contenders of --with lead, in its order. Otherwise allocators come before collectors, and
  * libgc before Croft's, as the system's malloc does. */
-static size_t sort_key(const Pairing *pairing, const Candidates *candidates) {
-  if (candidates->chosen) {
-    return pairing->variant->subject == SUBJECT_CROFT ? candidates->contenders.count
-                                                      : pairing->rank;
+static guint rank_of(const Variant *variant, guint index, const Candidates *candidates) {
+  if (variant->subject == SUBJECT_SYSTEM || variant->subject == SUBJECT_CROFT) {
+    return candidates->chosen ? candidates->contenders->len : 0;
   }
-  bool collects = pairing->variant->subject == SUBJECT_COLLECTORS;
-  return (size_t)collects + (size_t)(collects && pairing->contender.kind == CONTENDER_CROFT);
+  bool is_crofts = g_array_index(candidates->contenders, Contender, index).kind == CONTENDER_CROFT;
+  return candidates->chosen ? index : variant->subject == SUBJECT_COLLECTORS ? 1U + is_crofts : 0;
 }
 
-static Pairings pair_all(const Workload *workload, const Candidates *candidates) {
-  Pairings pairings = {0};
+static int by_rank(const void *a, const void *b) {
+  return (int)((const Pairing *)a)->rank - (int)((const Pairing *)b)->rank;
+}
+
+static GArray *pair_all(const Workload *workload, const Candidates *candidates) {
+  GArray *pairings = g_array_new(FALSE, FALSE, sizeof(Pairing));
   for (const Variant *variant = workload->variants; variant->name != NULL; variant++) {
-    pair_variant(&pairings, variant, variant == workload->variants, candidates);
-  }
-  /* By insertion, which keeps equals in the catalogue's order. */
-  for (size_t i = 1; i < pairings.count; i++) {
-    Pairing moving = pairings.items[i];
-    size_t j = i;
-    for (; j > 0 && sort_key(&pairings.items[j - 1], candidates) > sort_key(&moving, candidates);
-         j--) {
-      pairings.items[j] = pairings.items[j - 1];
+    if (variant->subject == SUBJECT_SYSTEM) {
+      Pairing pairing = {variant, system_contender, .rank = rank_of(variant, 0, candidates)};
+      g_array_append_val(pairings, pairing);
     }
-    pairings.items[j] = moving;
+    Takeover part = variant->subject == SUBJECT_COLLECTORS ? TAKEOVER_GC : TAKEOVER_MALLOC;
+    for (guint i = 0; i < candidates->contenders->len; i++) {
+      const Contender *contender = &g_array_index(candidates->contenders, Contender, i);
+      /* One that carries its own collector settings is not swept through the workload's. */
+      bool own_setting = variant->environment != NULL && tunes_collector(contender);
+      if (suits(variant, contender, candidates) &&
+          (!own_setting || variant == workload->variants)) {
+        Pairing pairing = {variant, contender_part(contender, part),
+                           rank_of(variant, i, candidates), own_setting};
+        g_array_append_val(pairings, pairing);
+      }
+    }
   }
+  g_array_sort(pairings, by_rank);
   return pairings;
 }
 
 char *case_obstacle(const Workload *workload, const Case *one, const Candidates *candidates) {
-  Pairings pairings = pair_all(workload, candidates);
-  free(pairings.items);
-  if (pairings.count == 0) {
-    return must_copy("none of the contenders can run it");
+  g_autoptr(GArray) pairings = pair_all(workload, candidates);
+  if (pairings->len == 0) {
+    return g_strdup("none of the contenders can run it");
   }
-  char *interpreter = one->interpreter != NULL ? program_find(one->interpreter) : NULL;
+  g_autofree char *interpreter = one->interpreter != NULL ? program_find(one->interpreter) : NULL;
   bool missing = one->interpreter != NULL && interpreter == NULL;
-  free(interpreter);
-  return missing ? must_format("it needs %s, which is not installed", one->interpreter) : NULL;
+  return missing ? g_strdup_printf("it needs %s, which is not installed", one->interpreter) : NULL;
 }
 
 char *case_title(const Workload *workload, const Case *one) {
-  return must_format("%s%s%s", workload->name, one->name[0] != '\0' ? "/" : "", one->name);
+  return g_strjoin("/", workload->name, one->name[0] != '\0' ? one->name : NULL, NULL);
 }
 
-static void add_split(Words *words, const char *text, const char *separators) {
-  Words pieces = words_split(text != NULL ? text : "", separators);
-  words_add_all(words, pieces.items);
-  words_free(&pieces);
-}
-
-static Words make_command(const Workload *workload, const Case *one, const Variant *variant,
-                          const Words *settings) {
-  const char *program = variant->program ? variant->program : one->program;
-  char *name = must_format("croft/workloads/%s", program ? program : workload->program);
-  char *path = must_locate_library(name);
-  Words command = {0};
-  add_split(&command, one->interpreter, " ");
-  words_add(&command, path);
-  words_add(&command, workload->name);
-  for (const Parameter *parameter = workload->parameters; parameter->name != NULL; parameter++) {
-    char *preset = must_format("%s=%s", parameter->name, parameter->preset);
-    words_add(&command, preset);
-    free(preset);
+/* `text` has NAME=VALUE words with spaces or newlines between, or is NULL. */
+static void assign_all(GStrv *settings, const char *text) {
+  g_auto(GStrv) words = g_strsplit_set(text != NULL ? text : "", " \n", 0);
+  for (char **word = words; *word != NULL; word++) {
+    if (strchr(*word, '=') != NULL) {
+      environment_assign(settings, *word);
+    }
   }
-  add_split(&command, one->settings, " ");
-  add_split(&command, variant->settings, " ");
-  words_add_all(&command, settings->items);
-  free(path);
-  free(name);
-  return command;
+}
+
+static void assign_each(GStrv *settings, GStrv more) {
+  for (; more != NULL && *more != NULL; more++) {
+    environment_assign(settings, *more);
+  }
+}
+
+static GStrv all_settings(const Workload *workload, const Case *one, const Variant *variant,
+                          GStrv user_settings) {
+  GStrv settings = g_new0(char *, 1);
+  for (const Parameter *parameter = workload->parameters; parameter->name != NULL; parameter++) {
+    environment_set(&settings, parameter->name, parameter->preset);
+  }
+  assign_all(&settings, one->settings);
+  assign_all(&settings, variant->settings);
+  assign_each(&settings, user_settings);
+  return settings;
+}
+
+bool case_is_redundant(const Workload *workload, const Case *one, GStrv settings) {
+  g_auto(GStrv) own = all_settings(workload, one, &(Variant){0}, settings);
+  for (const Case *earlier = workload->cases; earlier != one; earlier++) {
+    g_auto(GStrv) theirs = all_settings(workload, earlier, &(Variant){0}, settings);
+    bool same = earlier->program == one->program && g_strv_length(own) == g_strv_length(theirs);
+    for (char **setting = own; same && *setting != NULL; setting++) {
+      same = g_strv_contains((const char *const *)theirs, *setting);
+    }
+    if (same) {
+      return true;
+    }
+  }
+  return false;
+}
+
+static GStrv make_command(const Workload *workload, const Case *one, const Variant *variant,
+                          GStrv user_settings) {
+  g_auto(GStrv) settings = all_settings(workload, one, variant, user_settings);
+  const char *program = variant->program ? variant->program : one->program;
+  g_autofree char *name =
+      g_strconcat("croft/workloads/", program ? program : workload->program, NULL);
+  g_autoptr(GStrvBuilder) command = g_strv_builder_new();
+  g_strv_builder_add_many(command, one->interpreter, NULL);
+  g_strv_builder_add_many(command, must_locate_library(name), workload->name, NULL);
+  g_strv_builder_addv(command, (const char **)settings);
+  return g_strv_builder_end(command);
 }
 
 /* Adds what the preparation prints to `settings`. */
-static void prepare(const Workload *workload, const Case *one, Words *settings) {
-  Words command = make_command(workload, one, &(Variant){0}, settings);
-  words_add(&command, "prepare=1");
-  Words environment = environment_inherit();
+static void prepare(const Workload *workload, const Case *one, GStrv *settings) {
+  g_auto(GStrv) command =
+      make_command(workload, one, &(Variant){.settings = "prepare=1"}, *settings);
   int status = 0;
-  char *output = child_output(command.items[0], command.items, &environment, &status);
+  g_autofree char *output = child_output(command, NULL, &status);
   if (status != 0) {
-    fail(EXIT_FAILURE, "cannot prepare %s: %s %s", case_title(workload, one),
-         shell_join(command.items), child_describe_status(status));
+    fail(EXIT_FAILURE, "cannot prepare %s: %s %s", case_title(workload, one), shell_join(command),
+         child_describe_status(status));
   }
-  add_split(settings, output, "\n");
-  free(output);
-  words_free(&environment);
-  words_free(&command);
+  assign_all(settings, output);
 }
 
 static char *row_name(const Pairing *pairing) {
@@ -193,83 +204,74 @@ static char *row_name(const Pairing *pairing) {
   const char *contender = pairing->contender.name;
   switch (pairing->variant->subject) {
   case SUBJECT_SYSTEM:
-    return must_copy(variant);
+    return g_strdup(variant);
   case SUBJECT_CLASSIC:
-    return must_copy(contender);
+    return g_strdup(contender);
   case SUBJECT_CROFT:
-    return strcmp(contender, "croft") == 0 ? must_copy(variant)
-                                           : must_format("%s on %s", variant, contender);
+    return g_str_equal(contender, "croft") ? g_strdup(variant)
+                                           : g_strdup_printf("%s on %s", variant, contender);
   default:
-    return must_format("%s%s%s", contender, variant[0] != '\0' ? " " : "", variant);
+    return g_strdup_printf("%s%s%s", contender, variant[0] != '\0' ? " " : "", variant);
   }
 }
 
-static void enter(Trial *trial, const Pairing *pairing, const Words *command) {
-  Contender contender = pairing->contender;
-  contender.settings = (Words){0};
-  add_split(&contender.settings, pairing->own_setting ? NULL : pairing->variant->environment, " ");
-  words_add_all(&contender.settings, pairing->contender.settings.items);
-  char *name = row_name(pairing);
-  Subject subject = pairing->variant->subject;
-  trial_enter(trial, name, &contender, command->items)->chosen_in_source =
-      subject == SUBJECT_SYSTEM || subject == SUBJECT_CROFT;
-  free(name);
-}
-
-static Trial *add_trial(GArray *trials, const char *title, const Workload *workload,
-                        const Case *one, const Candidates *candidates, const Words *settings) {
-  g_array_set_size(trials, trials->len + 1);
-  Trial *trial = &g_array_index(trials, Trial, trials->len - 1);
-  trial->workload = g_strdup(title);
-  trial->reports_figures = true;
-  trial->headline = workload->headline;
-  trial->repeatable = workload->repeatable;
-
-  Pairings pairings = pair_all(workload, candidates);
-  for (const Pairing *pairing = pairings.items; pairing < pairings.items + pairings.count;
-       pairing++) {
-    Words command = make_command(workload, one, pairing->variant, settings);
-    enter(trial, pairing, &command);
-    words_free(&command);
+/* Takes `title`. */
+static ResultTable *add_trial(GArray *trials, char *title, const Workload *workload,
+                              const Case *one, const Candidates *candidates, GStrv settings) {
+  Trial trial = {
+      .table = {title, .headline = workload->headline, .repeatable = workload->repeatable},
+      .entrants = g_array_new(FALSE, FALSE, sizeof(Entrant)),
+      .reports_figures = true};
+  g_autoptr(GArray) pairings = pair_all(workload, candidates);
+  for (guint i = 0; i < pairings->len; i++) {
+    const Pairing *pairing = &g_array_index(pairings, Pairing, i);
+    const Variant *variant = pairing->variant;
+    Entrant entrant = {row_name(pairing), pairing->contender,
+                       make_command(workload, one, variant, settings),
+                       .chosen_in_source =
+                           variant->subject == SUBJECT_SYSTEM || variant->subject == SUBJECT_CROFT};
+    entrant.contender.settings = NULL;
+    assign_all(&entrant.contender.settings, pairing->own_setting ? NULL : variant->environment);
+    assign_each(&entrant.contender.settings, pairing->contender.settings);
+    g_array_append_val(trial.entrants, entrant);
   }
-  free(pairings.items);
-  return trial;
+  g_array_append_val(trials, trial);
+  return &g_array_index(trials, Trial, trials->len - 1).table;
 }
 
-static uint64_t count_setting(const Workload *workload, const Words *settings, const char *name) {
+static uint64_t count_setting(const Workload *workload, GStrv settings, const char *name) {
   const Parameter *parameter = workload_parameter(workload, name);
-  const char *value = environment_get(settings, name);
+  const char *value = g_environ_getenv(settings, name);
   return (uint64_t)parameter_number(parameter, value != NULL ? value : parameter->preset);
 }
 
 /* Each is named for its seed, so that it can be run again. */
 static void add_draws(GArray *trials, const Workload *workload, const Candidates *candidates,
-                      Words *settings) {
+                      GStrv *settings) {
   enum { FRESH_SEEDS = 1000000, MOST_SHOWN_WHOLE = 3 };
-  uint64_t first = count_setting(workload, settings, "seed");
-  uint64_t count = count_setting(workload, settings, "draws");
-  first = first != 0 ? first : 1 + monotonic_ns() / 1000 % FRESH_SEEDS;
+  uint64_t first = count_setting(workload, *settings, "seed");
+  uint64_t count = count_setting(workload, *settings, "draws");
+  first = first != 0 ? first : 1 + g_random_int() % FRESH_SEEDS;
   for (uint64_t seed = first; seed < first + count; seed++) {
-    char *title = must_format("%s/%" PRIu64, workload->name, seed);
+    char *title = g_strdup_printf("%s/%" PRIu64, workload->name, seed);
     environment_set(settings, "seed", strchr(title, '/') + 1);
-    Trial *trial = add_trial(trials, title, workload, workload->cases, candidates, settings);
+    ResultTable *table = add_trial(trials, title, workload, workload->cases, candidates, *settings);
+    table->brief = count > MOST_SHOWN_WHOLE;
     if (workload->drawn == DRAWN_STORY) {
-      Story story = story_from_seed(seed, count_setting(workload, settings, "bytes"));
-      trial->settings = story_describe(&story);
+      Story story = story_from_seed(seed, count_setting(workload, *settings, "bytes"));
+      table->settings = story_describe(&story);
     } else {
       Draw draw = draw_from_seed(seed);
-      trial->settings = draw_describe(&draw);
+      table->settings = draw_describe(&draw);
     }
-    trial->brief = count > MOST_SHOWN_WHOLE;
-    free(title);
   }
 }
 
 void add_case(GArray *trials, const Workload *workload, const Case *one,
-              const Candidates *candidates, const Words *settings) {
-  Words own = {0};
+              const Candidates *candidates, GStrv settings) {
+  g_auto(GStrv) own = NULL;
   for (const Parameter *parameter = workload->parameters; parameter->name != NULL; parameter++) {
-    const char *value = environment_get(settings, parameter->name);
+    const char *value = g_environ_getenv(settings, parameter->name);
     if (value != NULL) {
       environment_set(&own, parameter->name, value);
     }
@@ -280,10 +282,7 @@ void add_case(GArray *trials, const Workload *workload, const Case *one,
   if (workload->drawn) {
     add_draws(trials, workload, candidates, &own);
   } else {
-    char *title = case_title(workload, one);
-    add_trial(trials, title, workload, one, candidates, &own)->settings =
-        own.count > 0 ? words_join(&own, " ") : NULL;
-    free(title);
+    add_trial(trials, case_title(workload, one), workload, one, candidates, own)->settings =
+        own != NULL ? g_strjoinv(" ", own) : NULL;
   }
-  words_free(&own);
 }

@@ -7,15 +7,18 @@
 #include <glib.h>
 
 typedef struct Candidates {
-  Contenders contenders;
+  GArray *contenders;
   bool chosen; /* by --with, so its order counts */
 } Candidates;
 
 /* The contenders of --with, or else all that are installed. */
-Candidates candidates_of(const Words *with);
+Candidates candidates_of(const GPtrArray *with);
 
 /* Why the case cannot run, or NULL. The caller frees it. */
 char *case_obstacle(const Workload *workload, const Case *one, const Candidates *candidates);
+
+/* Whether the case is the same as an earlier one, now that the user's `settings` replace theirs. */
+bool case_is_redundant(const Workload *workload, const Case *one, GStrv settings);
 
 /* "churn/small". The caller frees it. */
 char *case_title(const Workload *workload, const Case *one);
@@ -23,4 +26,4 @@ char *case_title(const Workload *workload, const Case *one);
 /* `settings` are the user's, as NAME=VALUE; those that the workload lacks are ignored. This also
  * runs the case's preparation. */
 void add_case(GArray *trials, const Workload *workload, const Case *one,
-              const Candidates *candidates, const Words *settings);
+              const Candidates *candidates, GStrv settings);

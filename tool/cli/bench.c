@@ -3,7 +3,6 @@
 #include "bench/trials.h"
 #include "cli/comparison.h"
 #include "support/environment.h"
-#include "support/memory.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -23,24 +22,18 @@ typedef struct Choice {
   bool named; /* by its own name, so it must not be passed over */
 } Choice;
 
-typedef struct Bench {
-  Words parameter_names, settings; /* those that the user set; the latter as NAME=VALUE */
-  bool list;
-  Choice *choices;
-  size_t choice_count;
-} Bench;
-
-static Bench bench;
+static GStrv settings; /* those that the user made, as NAME=VALUE */
+static bool lists;
+static GArray *choices;
 
 static const Option options[] = {
     {"list", NULL, "describe the workloads, or the cases and parameters of those named",
-     .flag = &bench.list},
+     .flag = &lists},
     {0},
 };
 
 static void parse_parameter(const Option *option, const char *value) {
-  words_add(&bench.parameter_names, option->name);
-  environment_set(&bench.settings, option->name, value);
+  environment_set(&settings, option->name, value);
 }
 
 /* The caller frees it. */
@@ -65,22 +58,21 @@ static void add_parameters(GPtrArray *all) {
 }
 
 static void choose(const Workload *workload, const Case *one, bool named) {
-  for (size_t i = 0; i < bench.choice_count; i++) {
-    if (bench.choices[i].one == one && bench.choices[i].workload == workload) {
+  for (guint i = 0; i < choices->len; i++) {
+    if (g_array_index(choices, Choice, i).one == one &&
+        g_array_index(choices, Choice, i).workload == workload) {
       return;
     }
   }
-  *APPEND(bench.choices, bench.choice_count) = (Choice){workload, one, named};
+  g_array_append_vals(choices, &(Choice){workload, one, named}, 1);
 }
 
 typedef enum Selection { BY_DEFAULT, BY_ALL, BY_NAME } Selection;
 
 static void choose_workload(const Workload *workload, Selection reason) {
-  const Words *set = &bench.parameter_names;
   for (const Case *one = workload->cases; one->name != NULL; one++) {
     bool interpreted = one->interpreter != NULL; /* optional, and too slow for the default run */
-    if (!(interpreted && reason == BY_DEFAULT) &&
-        !case_is_redundant(workload, one, (const char *const *)set->items, set->count)) {
+    if (!(interpreted && reason == BY_DEFAULT) && !case_is_redundant(workload, one, settings)) {
       choose(workload, one, reason == BY_NAME && !interpreted);
     }
   }
@@ -96,14 +88,13 @@ static void choose_many(Selection reason) {
 
 /* "drawn/1234", as a draw is named in the results. */
 static void choose_draw(const Workload *workload, const char *seed) {
-  if (environment_get(&bench.settings, "seed") != NULL) {
+  if (g_environ_getenv(settings, "seed") != NULL) {
     usage_error("%s/%s gives a second seed; for several draws, use --seed and --draws",
                 workload->name, seed);
   }
-  words_add(&bench.parameter_names, "seed");
-  environment_set(&bench.settings, "seed", seed);
-  if (environment_get(&bench.settings, "draws") == NULL) {
-    environment_set(&bench.settings, "draws", "1");
+  environment_set(&settings, "seed", seed);
+  if (g_environ_getenv(settings, "draws") == NULL) {
+    environment_set(&settings, "draws", "1");
   }
   choose_workload(workload, BY_NAME);
 }
@@ -123,7 +114,7 @@ static void choose_by_name(char *name) {
     return;
   }
   for (const Case *one = workload->cases; one->name != NULL; one++) {
-    if (strcmp(one->name, case_name) == 0) {
+    if (g_str_equal(one->name, case_name)) {
       choose(workload, one, true);
       return;
     }
@@ -179,20 +170,20 @@ static void offer_workloads(const char *start) {
 }
 
 static void list_chosen(void) {
-  for (size_t i = 0; i < bench.choice_count; i++) {
-    if (i == 0 || bench.choices[i].workload != bench.choices[i - 1].workload) {
+  for (guint i = 0; i < choices->len; i++) {
+    if (i == 0 || g_array_index(choices, Choice, i).workload !=
+                      g_array_index(choices, Choice, i - 1).workload) {
       fputs(i > 0 ? "\n" : "", stdout);
-      print_summary(bench.choices[i].workload);
-      describe(&terminal_page, bench.choices[i].workload);
+      print_summary(g_array_index(choices, Choice, i).workload);
+      describe(&terminal_page, g_array_index(choices, Choice, i).workload);
     }
   }
 }
 
-static void check_setting(const char *name) {
-  const char *value = environment_get(&bench.settings, name);
+static void check_setting(const char *name, const char *value) {
   bool used = false;
-  for (size_t i = 0; i < bench.choice_count; i++) {
-    const Workload *workload = bench.choices[i].workload;
+  for (guint i = 0; i < choices->len; i++) {
+    const Workload *workload = g_array_index(choices, Choice, i).workload;
     const Parameter *parameter = workload_parameter(workload, name);
     char expected[128];
     if (parameter != NULL && !parameter_accepts(parameter, value, expected, sizeof expected)) {
@@ -205,35 +196,30 @@ static void check_setting(const char *name) {
   }
 }
 
-/* Drops the cases that cannot run, unless the user asked for them. */
-static void check_choices(const Candidates *candidates) {
-  size_t kept = 0;
-  for (size_t i = 0; i < bench.choice_count; i++) {
-    Choice choice = bench.choices[i];
-    char *obstacle = case_obstacle(choice.workload, choice.one, candidates);
-    char *title = case_title(choice.workload, choice.one);
-    if (obstacle == NULL) {
-      bench.choices[kept++] = choice;
-    } else if (choice.named) {
-      fail(EXIT_USAGE, "cannot run %s: %s", title, obstacle);
-    } else {
-      complain("skipping %s: %s", title, obstacle);
-    }
-    free(title);
-    free(obstacle);
+/* A case that cannot run is left out, unless the user asked for it. */
+static bool can_run(const Choice *choice, const Candidates *candidates) {
+  g_autofree char *obstacle = case_obstacle(choice->workload, choice->one, candidates);
+  g_autofree char *title = case_title(choice->workload, choice->one);
+  if (obstacle != NULL && choice->named) {
+    fail(EXIT_USAGE, "cannot run %s: %s", title, obstacle);
+  } else if (obstacle != NULL) {
+    complain("skipping %s: %s", title, obstacle);
   }
-  bench.choice_count = kept;
+  return obstacle == NULL;
 }
 
 static int run_chosen(void) {
-  for (size_t i = 0; i < bench.parameter_names.count; i++) {
-    check_setting(bench.parameter_names.items[i]);
+  for (char **setting = settings; setting != NULL && *setting != NULL; setting++) {
+    g_auto(GStrv) sides = g_strsplit(*setting, "=", 2);
+    check_setting(sides[0], sides[1]);
   }
-  Candidates candidates = candidates_of(&comparison.with);
-  check_choices(&candidates);
-  GArray *trials = g_array_new(FALSE, TRUE, sizeof(Trial));
-  for (size_t i = 0; i < bench.choice_count; i++) {
-    add_case(trials, bench.choices[i].workload, bench.choices[i].one, &candidates, &bench.settings);
+  Candidates candidates = candidates_of(comparison.with);
+  GArray *trials = g_array_new(FALSE, FALSE, sizeof(Trial));
+  for (guint i = 0; i < choices->len; i++) {
+    const Choice *choice = &g_array_index(choices, Choice, i);
+    if (can_run(choice, &candidates)) {
+      add_case(trials, choice->workload, choice->one, &candidates, settings);
+    }
   }
   double wanted = SECONDS_A_TRIAL * (double)trials->len;
   comparison.plan.usual_seconds = fmin(wanted, SECONDS_IN_ALL);
@@ -243,14 +229,15 @@ static int run_chosen(void) {
 }
 
 static int bench_main(char **names) {
+  choices = g_array_new(FALSE, FALSE, sizeof(Choice));
   for (char **name = names; *name != NULL; name++) {
-    if (strcmp(*name, "all") == 0) {
+    if (g_str_equal(*name, "all")) {
       choose_many(BY_ALL);
     } else {
       choose_by_name(*name);
     }
   }
-  if (bench.list) {
+  if (lists) {
     names[0] == NULL ? list_all() : list_chosen();
     return EXIT_SUCCESS;
   }

@@ -94,12 +94,13 @@ static void read_options(const GPtrArray *options, int argc, char **argv) {
 }
 
 static void check_operands(char **operands) {
+  const char *noun = running->noun != NULL ? running->noun : "file";
   if (operands[0] == NULL && running->operands != OPERANDS_OTHER && !running->may_lack_operands) {
-    usage_error(running->operands == OPERANDS_FILE ? "no file to read" : "no program to run");
+    usage_error(running->operands == OPERANDS_FILE ? "no %s to read" : "no program to run", noun);
   }
   if (running->operands == OPERANDS_FILE && operands[0] != NULL) {
     if (operands[1] != NULL) {
-      usage_error("one file at a time: '%s' follows '%s'", operands[1], operands[0]);
+      usage_error("one %s at a time: '%s' follows '%s'", noun, operands[1], operands[0]);
     }
     output_protect(operands[0]);
   }

@@ -23,6 +23,7 @@ typedef struct Command {
   const char *example;     /* may be NULL */
   const Option *options[MOST_OPTION_TABLES];
   Operands operands;
+  const char *noun; /* what messages call the one file, if not that */
   bool may_lack_operands;
   int (*run)(char **operands); /* returns the exit status */
 

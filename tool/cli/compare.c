@@ -2,8 +2,9 @@
 
 #include "cli/comparison.h"
 #include "measure/figures.h"
-#include "support/memory.h"
+#include "support/names.h"
 #include "support/output.h"
+#include "support/text.h"
 #include "symbols/program.h"
 
 #include <errno.h>
@@ -13,7 +14,7 @@
 #include <unistd.h>
 
 static Trial trial;
-static Words more_is_better, less_is_better;
+static json_t *directions; /* by the names that the user gave */
 
 static void check_input(const char *path) {
   struct stat status;
@@ -34,23 +35,19 @@ static void check_program(const char *name) {
   free(must_find_program(name));
 }
 
-static char *describe_command(char *const *argv, const char *input) {
-  char *command = shell_join(argv);
-  if (input == NULL) {
-    return command;
-  }
-  char *file = shell_quote(input);
-  char *redirected = must_format("%s < %s", command, file);
-  free(file);
-  free(command);
-  return redirected;
+static char *describe_command(char **argv) {
+  g_autofree char *command = shell_join(argv);
+  g_autofree char *file = trial.input != NULL ? shell_quote(trial.input) : NULL;
+  return g_strjoin(" < ", command, file, NULL);
 }
 
-static void enter_all(Contenders contenders, char *const *argv, bool need_collector) {
-  for (size_t i = 0; i < contenders.count; i++) {
-    const Contender *contender = &contenders.items[i];
-    trial_enter(&trial, contender->name, contender, argv)->needs_collector = need_collector;
+static void enter_all(GArray *contenders, char **argv, bool need_collector) {
+  for (guint i = 0; i < contenders->len; i++) {
+    const Contender *contender = &g_array_index(contenders, Contender, i);
+    Entrant entrant = {contender->name, *contender, argv, .needs_collector = need_collector};
+    g_array_append_val(trial.entrants, entrant);
   }
+  g_array_unref(contenders);
 }
 
 static void parse_shell_command(const Option *option, const char *text) {
@@ -65,21 +62,27 @@ static void parse_shell_command(const Option *option, const char *text) {
 
 static void parse_metric(const Option *option, const char *text) {
   (void)option;
-  Metric metric = metric_parse(text);
-  for (size_t i = 0; i < trial.metric_count; i++) {
-    if (strcmp(trial.metrics[i].name, metric.name) == 0) {
-      usage_error("two metrics are named '%s'", metric.name);
-    }
+  Metric *metric = metric_parse(text);
+  if (json_object_get(trial.table.metrics, metric->name) != NULL) {
+    usage_error("two metrics are named '%s'", metric->name);
   }
-  if (figure_is_built_in(metric.name)) {
+  if (figure_is_built_in(metric->name)) {
     usage_error("'%s' is a figure that is always measured; give the metric another name",
-                metric.name);
+                metric->name);
   }
-  *APPEND(trial.metrics, trial.metric_count) = metric;
+  trial.metrics = g_slist_append(trial.metrics, metric);
+  trial.table.metrics = trial.table.metrics != NULL ? trial.table.metrics : json_object();
+  facts_add(trial.table.metrics, metric->name, direction_names[DIRECTION_UNKNOWN]);
 }
 
 static void parse_direction(const Option *option, const char *name) {
-  words_add(g_str_has_prefix(option->name, "more") ? &more_is_better : &less_is_better, name);
+  const char *direction = direction_names[option->name[0] == 'm' ? MORE_IS_BETTER : LESS_IS_BETTER];
+  const char *earlier = json_string_value(json_object_get(directions, name));
+  if (earlier != NULL && !g_str_equal(earlier, direction)) {
+    usage_error("more and less of '%s' cannot both be better", name);
+  }
+  directions = directions != NULL ? directions : json_object();
+  facts_add(directions, name, direction);
 }
 
 static const Option options[] = {
@@ -105,30 +108,20 @@ static const Option options[] = {
     {0},
 };
 
-static void set_directions(const Words *names, Direction direction) {
-  for (size_t i = 0; i < names->count; i++) {
-    Metric *metric = trial.metrics, *end = metric + trial.metric_count;
-    while (metric < end && strcmp(metric->name, names->items[i]) != 0) {
-      metric++;
-    }
-    if (metric == end) {
-      usage_error("--%s-is-better needs the name of a --metric, not '%s'",
-                  direction == MORE_IS_BETTER ? "more" : "less", names->items[i]);
-    }
-    if (metric->direction != DIRECTION_UNKNOWN && metric->direction != direction) {
-      usage_error("more and less of '%s' cannot both be better", metric->name);
-    }
-    metric->direction = direction;
-  }
-}
-
 static int compare_main(char **argv) {
   if (trial.server.client == NULL && (trial.server.ready != NULL || command_was_given("settle"))) {
     usage_error("%s is for a server, which needs a --client",
                 trial.server.ready != NULL ? "--ready" : "--settle");
   }
-  set_directions(&more_is_better, MORE_IS_BETTER);
-  set_directions(&less_is_better, LESS_IS_BETTER);
+  const char *name;
+  json_t *direction;
+  json_object_foreach(directions, name, direction) {
+    if (json_object_get(trial.table.metrics, name) == NULL) {
+      usage_error("--%.4s-is-better needs the name of a --metric, not '%s'",
+                  json_string_value(direction), name);
+    }
+    json_object_set(trial.table.metrics, name, direction);
+  }
   if (trial.input != NULL) {
     check_input(trial.input);
     output_protect(trial.input);
@@ -136,12 +129,15 @@ static int compare_main(char **argv) {
   check_program(argv[0]);
   output_protect(argv[0]);
 
-  trial.command = trial.workload = describe_command(argv, trial.input);
-  if (comparison.with.count > 0) {
-    enter_all(contenders_parse(&comparison.with, NULL), argv, false);
+  trial.command = describe_command(argv);
+  trial.table.workload = text_line(trial.command);
+  trial.table.client = trial.server.client != NULL ? text_line(trial.server.client) : NULL;
+  trial.entrants = g_array_new(FALSE, FALSE, sizeof(Entrant));
+  if (comparison.with != NULL) {
+    enter_all(contenders_parse(comparison.with, NULL), argv, false);
   } else {
-    enter_all(contenders_installed(), argv, false);
-    enter_all(contenders_installed_collectors(), argv, true);
+    enter_all(contenders_installed(LIST_ALLOCATORS), argv, false);
+    enter_all(contenders_installed(LIST_COLLECTORS), argv, true);
   }
   return comparison_run(&trial, 1);
 }

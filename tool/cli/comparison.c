@@ -14,7 +14,8 @@ Comparison comparison;
 
 static void add_contenders(const Option *option, const char *value) {
   (void)option;
-  words_add(&comparison.with, value);
+  comparison.with = comparison.with != NULL ? comparison.with : g_ptr_array_new();
+  g_ptr_array_add(comparison.with, (void *)value);
 }
 
 const Option comparison_options[] = {
@@ -55,25 +56,6 @@ static void hide_progress(const char *activity, double seconds_spent, double sec
   (void)activity, (void)seconds_spent, (void)seconds_left;
 }
 
-static size_t count_measured_tables(const Results *results) {
-  size_t count = 0;
-  for (size_t i = 0; i < results->table_count; i++) {
-    count += table_baseline(&results->tables[i]) != NULL;
-  }
-  return count;
-}
-
-static void complain_of_unmeasured(const Results *results) {
-  for (size_t i = 0; i < results->table_count; i++) {
-    const ResultTable *table = &results->tables[i];
-    if (table_baseline(table) == NULL && table->row_count > 0) {
-      complain("no contender could be measured; %s failed: %s", table->rows[0].contender,
-               table->rows[0].error);
-      return;
-    }
-  }
-}
-
 int comparison_run(Trial *trials, size_t count) {
   comparison.plan.warmups_given = command_was_given("warmup");
   Observer observer = {comparison.plan.show_output ? hide_progress : terminal_progress,
@@ -85,7 +67,12 @@ int comparison_run(Trial *trials, size_t count) {
   if (observer.finished != NULL) {
     write_text_overview(stdout, &results);
   }
-  size_t measured = count_measured_tables(&results);
+  size_t measured = 0;
+  const Row *failed = NULL; /* the first in a table that has nothing else */
+  FOR_EACH_TABLE(table, &results) {
+    measured += table_baseline(table) != NULL;
+    failed = failed == NULL && table_baseline(table) == NULL ? table->rows : failed;
+  }
   /* Files from an earlier comparison are worth more than one that was stopped at once. */
   bool worth_writing = status == 0 || measured > 0;
   bool written = !worth_writing || outputs_write(&results);
@@ -96,8 +83,8 @@ int comparison_run(Trial *trials, size_t count) {
     complain(worth_writing ? "interrupted; the finished rounds are kept"
                            : "interrupted before a round was finished");
   }
-  if (status == 0 && measured < results.table_count) {
-    complain_of_unmeasured(&results);
+  if (status == 0 && failed != NULL) {
+    complain("no contender could be measured; %s failed: %s", failed->contender, failed->error);
   }
   runs_end();
   if (status != 0) {

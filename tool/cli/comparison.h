@@ -3,11 +3,10 @@
 
 #include "cli/command.h"
 #include "cli/outputs.h"
-#include "measure/plan.h"
 #include "measure/trial.h"
 
 typedef struct Comparison {
-  Words with; /* the values of --with, for contenders_parse; empty if there were none */
+  GPtrArray *with; /* the values of --with, for contenders_parse; NULL if there were none */
   Plan plan;
 } Comparison;
 

@@ -47,5 +47,6 @@ const Command info_command = {
                    "shows how big its blocks are and how long they live.\n" TRACE_FILE_HELP,
     .options = {options},
     .operands = OPERANDS_FILE,
+    .noun = "trace",
     .run = info_main,
 };

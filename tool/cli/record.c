@@ -2,9 +2,8 @@
 
 #include "cli/command.h"
 #include "session/session.h"
-#include "support/environment.h"
 #include "support/format.h"
-#include "support/memory.h"
+#include "support/names.h"
 #include "support/output.h"
 #include "symbols/program.h"
 #include "trace/record/recording.h"
@@ -109,7 +108,7 @@ static pthread_t start_draining(Drain *drain) {
 }
 
 static _Noreturn void record(const char *path, char **argv) {
-  Words environment = environment_inherit();
+  g_auto(GStrv) environment = g_get_environ();
   Drain drain = {.recording = recording_open(&environment)};
   catch_unless_ignored(SIGXFSZ);
   catch_unless_ignored(SIGPIPE);
@@ -139,7 +138,7 @@ static _Noreturn void record(const char *path, char **argv) {
 }
 
 static int record_main(char **argv) {
-  if (strcmp(output, "-") == 0) {
+  if (g_str_equal(output, "-")) {
     usage_error("the trace cannot go to standard output, which is the program's");
   }
   char *path = must_find_program(argv[0]);

@@ -4,7 +4,7 @@
 #include "cli/comparison.h"
 #include "support/format.h"
 #include "support/locate.h"
-#include "support/memory.h"
+#include "support/text.h"
 #include "trace/file.h"
 #include "trace/replay/writer.h"
 
@@ -25,15 +25,13 @@ static const Option options[] = {
 
 /* It has no name, so nothing is left behind however the command ends. */
 static FILE *temporary_file(void) {
-  const char *folder = getenv("TMPDIR");
-  folder = folder != NULL && folder[0] != '\0' ? folder : "/tmp";
-  char *path = must_format("%s/croft-replay-XXXXXX", folder);
+  const char *folder = g_get_tmp_dir();
+  g_autofree char *path = g_build_filename(folder, "croft-replay-XXXXXX", NULL);
   int descriptor = mkostemp(path, O_CLOEXEC);
   FILE *file = descriptor < 0 || unlink(path) != 0 ? NULL : fdopen(descriptor, "w+b");
   if (file == NULL) {
     fail(EXIT_USAGE, "cannot make a temporary file in '%s': %s", folder, strerror(errno));
   }
-  free(path);
   return file;
 }
 
@@ -93,12 +91,13 @@ static void check_playable(const TraceTotals *totals, const char *path) {
 
 static void write_script(const char *path, TraceRequest request, FILE *script) {
   FILE *file = open_for_rereading(path);
-  StepCounts counts = {0};
+  StepCounts counts = step_counts_new();
   Trace trace = read_again(file, path, request, step_counts_add, &counts);
   trace_file_warn(&trace, path);
   if (trace.process_count > 1) {
     request.number = choose_process(&trace);
-    step_counts_free(&counts);
+    g_array_unref(counts.steps_of_thread);
+    counts = step_counts_new();
     trace_free(&trace);
     trace = read_again(file, path, request, step_counts_add, &counts);
   }
@@ -107,32 +106,33 @@ static void write_script(const char *path, TraceRequest request, FILE *script) {
   trace_free(&trace);
   trace = read_again(file, path, request, writer_add, writer);
   writer_close(writer);
-  step_counts_free(&counts);
   trace_free(&trace);
 }
 
-static void enter_contenders(Trial *trial, Contenders contenders, FILE *script) {
-  char *player = must_locate_library("croft/croft-player");
-  char *script_path = must_format("/proc/%d/fd/%d", getpid(), fileno(script));
-  for (const Contender *each = contenders.items; each < contenders.items + contenders.count;
-       each++) {
+static GArray *enter_contenders(FILE *script) {
+  g_autoptr(GArray) contenders = comparison.with != NULL
+                                     ? contenders_parse(comparison.with, classic_names)
+                                     : contenders_installed(LIST_ALLOCATORS);
+  g_autofree char *script_path = g_strdup_printf("/proc/%d/fd/%d", getpid(), fileno(script));
+  GArray *entrants = g_array_new(FALSE, FALSE, sizeof(Entrant));
+  for (guint i = 0; i < contenders->len; i++) {
+    const Contender *each = &g_array_index(contenders, Contender, i);
     if (each->collector != NULL && each->allocator == NULL) {
       usage_error("'%s' is a collector, and a trace has only malloc's calls", each->name);
     }
-    char *argv[] = {player, script_path, each->kind == CONTENDER_MODEL ? each->base : NULL, NULL};
-    trial_enter(trial, each->name, each, argv);
+    const char *argv[] = {must_locate_library("croft/croft-player"), script_path,
+                          each->kind == CONTENDER_MODEL ? each->base : NULL, NULL};
+    Entrant entrant = {each->name, *each, .argv = g_strdupv((char **)argv)};
+    g_array_append_val(entrants, entrant);
   }
-  free(script_path);
-  free(player);
+  return entrants;
 }
 
 static int replay_main(char **operands) {
-  Contenders contenders = comparison.with.count != 0
-                              ? contenders_parse(&comparison.with, classic_names)
-                              : contenders_installed();
-  Trial trial = {.workload = operands[0], .reports_figures = true};
   FILE *script = temporary_file();
-  enter_contenders(&trial, contenders, script);
+  Trial trial = {.table.workload = text_line(operands[0]),
+                 .entrants = enter_contenders(script),
+                 .reports_figures = true};
   write_script(operands[0], (TraceRequest){.pid = chosen_pid}, script);
   return comparison_run(&trial, 1);
 }
@@ -147,6 +147,7 @@ const Command replay_command = {
         "take part when --with names them: bsd, gnu, csri, lea.\n" TRACE_FILE_HELP,
     .options = {options, comparison_options, output_options},
     .operands = OPERANDS_FILE,
+    .noun = "trace",
     .run = replay_main,
     .append = comparison_describe_contenders,
 };

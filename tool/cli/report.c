@@ -6,17 +6,13 @@
 
 #include <stdlib.h>
 
-static void print_tables(const Results *results) {
-  for (size_t i = 0; i < results->table_count; i++) {
-    write_text_table(stdout, &results->tables[i], i > 0 ? &results->tables[i - 1] : NULL);
-  }
-  write_text_overview(stdout, results);
-}
-
 static int report_main(char **argv) {
   Results results = read_json(argv[0]);
   if (!outputs_replace_text()) {
-    print_tables(&results);
+    FOR_EACH_TABLE(table, &results) {
+      write_text_table(stdout, table, table > results.tables ? table - 1 : NULL);
+    }
+    write_text_overview(stdout, &results);
   }
   if (results.table_count == 0) {
     complain("%s holds no results", argv[0]);

@@ -70,7 +70,7 @@ static void check_request(void) {
 static int run_main(char **argv) {
   check_request();
   char *path = must_find_program(argv[0]);
-  Words environment = environment_inherit();
+  g_auto(GStrv) environment = g_get_environ();
   if (request.check_level != 0) {
     check_run(request.check_level, request.partial, path, argv, &environment);
   }
@@ -83,7 +83,7 @@ static int run_main(char **argv) {
     environment_add_croft_option(&environment, "stats=1");
   }
   takeover_apply(request.takeover, path, &environment);
-  child_exec(path, argv, &environment);
+  child_exec(path, argv, environment);
 }
 
 const Command run_command = {

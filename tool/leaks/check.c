@@ -90,7 +90,7 @@ static void on_message(void *found, const Message *message) {
   stack_log_close(&log);
 }
 
-void check_run(size_t level, bool is_partial, const char *path, char **argv, Words *environment) {
+void check_run(size_t level, bool is_partial, const char *path, char **argv, GStrv *environment) {
   bool found = false;
   Session session = {.library = "croft/libcroft-check.so",
                      .depth = DEFAULT_DEPTH,

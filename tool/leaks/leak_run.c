@@ -132,7 +132,7 @@ void leak_run(LeakSettings *settings, char **argv) {
   session->context = &run;
   session->on_message = on_message;
   session->on_signal = on_signal;
-  Words environment = environment_inherit();
+  g_auto(GStrv) environment = g_get_environ();
   int status = session_run(session, must_find_program(argv[0]), argv, &environment);
   check_searched_at_exit(&run, argv[0], status);
   if (report(&run) && status == 0) {

@@ -4,42 +4,43 @@
 #include "measure/run_stats.h"
 #include "support/environment.h"
 #include "support/locate.h"
-#include "support/memory.h"
+#include "support/message.h"
+#include "support/names.h"
+#include "support/text.h"
+#include "symbols/elf_file.h"
 #include "symbols/program.h"
 
 #include <errno.h>
+#include <glib.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* Which lists a contender is in when the user names none. */
-typedef enum DefaultList { GROUP_NONE, GROUP_ALLOCATORS, GROUP_COLLECTORS } DefaultList;
 
 typedef struct BuiltInContender {
   const char *name;
   DefaultList group;
   ContenderKind kind;
   Takeover takeover;
-  const char *sonames; /* the preferred first */
-  const char *package; /* Debian's */
+  const char *soname, *preferred_soname; /* the second may be NULL */
+  const char *package;                   /* Debian's */
 } BuiltInContender;
 
 static const BuiltInContender known[] = {
-    {"system", GROUP_ALLOCATORS, .kind = CONTENDER_SYSTEM},
-    {"glibc", GROUP_NONE, .kind = CONTENDER_GLIBC},
-    {"croft", GROUP_ALLOCATORS, .kind = CONTENDER_CROFT, .takeover = TAKEOVER_BOTH},
-    {"jemalloc", GROUP_ALLOCATORS, CONTENDER_LIBRARY, .sonames = "libjemalloc.so.2",
+    {"system", LIST_ALLOCATORS, .kind = CONTENDER_SYSTEM},
+    {"glibc", LIST_NONE, .kind = CONTENDER_GLIBC},
+    {"croft", LIST_ALLOCATORS, .kind = CONTENDER_CROFT, .takeover = TAKEOVER_BOTH},
+    {"jemalloc", LIST_ALLOCATORS, CONTENDER_LIBRARY, .soname = "libjemalloc.so.2",
      .package = "libjemalloc2"},
-    {"mimalloc", GROUP_ALLOCATORS, CONTENDER_LIBRARY,
-     .sonames = "libmimalloc.so.3 libmimalloc.so.2", .package = "libmimalloc2.0"},
-    {"tcmalloc", GROUP_ALLOCATORS, CONTENDER_LIBRARY,
-     .sonames = "libtcmalloc_minimal.so.4 libtcmalloc.so.4", .package = "libtcmalloc-minimal4"},
-    {"tbb", GROUP_ALLOCATORS, CONTENDER_LIBRARY, .sonames = "libtbbmalloc_proxy.so.2",
+    {"mimalloc", LIST_ALLOCATORS, CONTENDER_LIBRARY, .soname = "libmimalloc.so.2",
+     .preferred_soname = "libmimalloc.so.3", .package = "libmimalloc2.0"},
+    {"tcmalloc", LIST_ALLOCATORS, CONTENDER_LIBRARY, .soname = "libtcmalloc.so.4",
+     .preferred_soname = "libtcmalloc_minimal.so.4", .package = "libtcmalloc-minimal4"},
+    {"tbb", LIST_ALLOCATORS, CONTENDER_LIBRARY, .soname = "libtbbmalloc_proxy.so.2",
      .package = "libtbbmalloc2"},
-    {"libgc", GROUP_COLLECTORS, CONTENDER_LIBRARY, .sonames = "libgc.so.1", .package = "libgc1"},
-    {"croft-gc", GROUP_COLLECTORS, .kind = CONTENDER_CROFT, .takeover = TAKEOVER_GC},
-    {"croft-malloc", GROUP_NONE, .kind = CONTENDER_CROFT, .takeover = TAKEOVER_MALLOC},
-    {"collect", GROUP_NONE, .kind = CONTENDER_CROFT, .takeover = TAKEOVER_COLLECT},
-    {"collect-only", GROUP_NONE, .kind = CONTENDER_CROFT, .takeover = TAKEOVER_COLLECT_ONLY},
+    {"libgc", LIST_COLLECTORS, CONTENDER_LIBRARY, .soname = "libgc.so.1", .package = "libgc1"},
+    {"croft-gc", LIST_COLLECTORS, .kind = CONTENDER_CROFT, .takeover = TAKEOVER_GC},
+    {"croft-malloc", LIST_NONE, .kind = CONTENDER_CROFT, .takeover = TAKEOVER_MALLOC},
+    {"collect", LIST_NONE, .kind = CONTENDER_CROFT, .takeover = TAKEOVER_COLLECT},
+    {"collect-only", LIST_NONE, .kind = CONTENDER_CROFT, .takeover = TAKEOVER_COLLECT_ONLY},
 };
 
 const Contender system_contender = {.name = "system", .base = "system", .kind = CONTENDER_SYSTEM};
@@ -64,51 +65,28 @@ static const char *find_croft(Contender *contender) {
   return NULL;
 }
 
-static char *find_any(const char *sonames) {
-  Words names = words_split(sonames, " ");
-  char *path = NULL;
-  for (size_t i = 0; path == NULL && i < names.count; i++) {
-    path = library_find(names.items[i]);
-  }
-  words_free(&names);
-  return path;
-}
-
 /* Returns the name of a library that is missing, or NULL. */
 static const char *find_known(const BuiltInContender *entry, Contender *contender) {
-  *contender = (Contender){.name = must_copy(entry->name),
-                           .base = must_copy(entry->name),
-                           .kind = entry->kind,
-                           .takeover = entry->takeover};
-  if (entry->kind == CONTENDER_CROFT) {
-    return find_croft(contender);
+  *contender = (Contender){entry->name, entry->name, entry->kind, .takeover = entry->takeover};
+  if (entry->kind != CONTENDER_LIBRARY) {
+    return entry->kind == CONTENDER_CROFT ? find_croft(contender) : NULL;
   }
-  if (entry->kind == CONTENDER_LIBRARY) {
-    char *path = find_any(entry->sonames);
-    *(entry->group == GROUP_COLLECTORS ? &contender->collector : &contender->allocator) = path;
-    const char *space = strrchr(entry->sonames, ' ');
-    return path != NULL ? NULL : space != NULL ? space + 1 : entry->sonames;
-  }
-  return NULL;
+  const char **path =
+      entry->group == LIST_COLLECTORS ? &contender->collector : &contender->allocator;
+  *path = entry->preferred_soname != NULL ? library_find(entry->preferred_soname) : NULL;
+  *path = *path != NULL ? *path : library_find(entry->soname);
+  return *path != NULL ? NULL : entry->soname;
 }
 
-static Contenders installed(DefaultList group) {
-  Contenders contenders = {0};
-  for (size_t i = 0; i < COUNT_OF(known); i++) {
+GArray *contenders_installed(DefaultList list) {
+  GArray *contenders = g_array_new(FALSE, FALSE, sizeof(Contender));
+  for (size_t i = 0; i < G_N_ELEMENTS(known); i++) {
     Contender contender;
-    if (known[i].group == group && find_known(&known[i], &contender) == NULL) {
-      *APPEND(contenders.items, contenders.count) = contender;
+    if (known[i].group == list && find_known(&known[i], &contender) == NULL) {
+      g_array_append_val(contenders, contender);
     }
   }
   return contenders;
-}
-
-Contenders contenders_installed(void) {
-  return installed(GROUP_ALLOCATORS);
-}
-
-Contenders contenders_installed_collectors(void) {
-  return installed(GROUP_COLLECTORS);
 }
 
 static Contender must_find_known(const BuiltInContender *entry) {
@@ -125,23 +103,20 @@ static Contender must_find_known(const BuiltInContender *entry) {
 }
 
 Contender contender_named(const char *name, const char *const *models) {
-  Words names = {0};
-  for (size_t i = 0; i < COUNT_OF(known); i++) {
+  g_autoptr(GString) names = g_string_new(NULL);
+  for (size_t i = 0; i < G_N_ELEMENTS(known); i++) {
     if (strcasecmp(name, known[i].name) == 0) {
-      words_free(&names);
       return must_find_known(&known[i]);
     }
-    words_add(&names, known[i].name);
+    g_string_append_printf(names, "%s, ", known[i].name);
   }
   for (; models != NULL && *models != NULL; models++) {
-    if (strcmp(name, *models) == 0) {
-      words_free(&names);
-      return (Contender){.name = must_copy(name), .base = must_copy(name), .kind = CONTENDER_MODEL};
+    if (g_str_equal(name, *models)) {
+      return (Contender){*models, *models, .kind = CONTENDER_MODEL};
     }
-    words_add(&names, *models);
+    g_string_append_printf(names, "%s, ", *models);
   }
-  usage_error("unknown contender '%s'; choose from %s, or give NAME=PATH", name,
-              words_join(&names, ", "));
+  usage_error("unknown contender '%s'; choose from %sor give NAME=PATH", name, names->str);
 }
 
 Contender contender_from_file(const char *path) {
@@ -150,16 +125,17 @@ Contender contender_from_file(const char *path) {
   if (file == NULL && (strchr(path, '/') != NULL || (file = library_find(path)) == NULL)) {
     fail(EXIT_USAGE, "cannot use '%s' as a contender: %s", path, strerror(error));
   }
-  LibraryExports exports = library_exports(file);
-  if (!exports.is_library) {
+  ElfFile library = elf_file_open(file);
+  if (!elf_file_is_shared(&library)) {
     fail(EXIT_USAGE, "cannot use '%s' as a contender: it is not a shared library", path);
   }
+  bool collects = elf_file_find_symbol(&library, "GC_malloc", true) != 0;
   /* One that defines neither may still bring in an allocator. Its first run will show. */
-  return (Contender){.name = must_copy(path),
-                     .base = must_copy(path),
-                     .kind = CONTENDER_LIBRARY,
-                     .allocator = exports.allocator || !exports.collector ? file : NULL,
-                     .collector = exports.collector ? file : NULL};
+  bool allocates = elf_file_find_symbol(&library, "malloc", true) != 0 || !collects;
+  elf_file_close(&library);
+  const char *name = text_line(path);
+  return (Contender){name, name, CONTENDER_LIBRARY, .allocator = allocates ? file : NULL,
+                     .collector = collects ? file : NULL};
 }
 
 Contender contender_part(const Contender *contender, Takeover part) {
@@ -171,28 +147,17 @@ Contender contender_part(const Contender *contender, Takeover part) {
   return result;
 }
 
-static void apply_settings(const Contender *contender, Words *environment) {
-  for (size_t i = 0; i < contender->settings.count; i++) {
-    char *name = must_copy(contender->settings.items[i]), *value = name;
-    strsep(&value, "=");
-    if (strcmp(name, "CROFT_OPTIONS") == 0) {
-      environment_add_croft_option(environment, value);
-    } else {
-      environment_set(environment, name, value);
-    }
-    free(name);
+static void apply_all_but_croft(const Contender *contender, GStrv *environment) {
+  for (char **setting = contender->settings; setting != NULL && *setting != NULL; setting++) {
+    environment_assign(environment, *setting);
   }
-}
-
-static void apply_all_but_croft(const Contender *contender, Words *environment) {
-  apply_settings(contender, environment);
   if (contender->kind == CONTENDER_LIBRARY) {
     environment_preload(environment,
                         contender->allocator != NULL ? contender->allocator : contender->collector);
   }
 }
 
-void contender_apply(const Contender *contender, const char *path, Words *environment) {
+void contender_apply(const Contender *contender, const char *path, GStrv *environment) {
   apply_all_but_croft(contender, environment);
   if (contender->kind == CONTENDER_CROFT) {
     takeover_apply(contender->takeover, path, environment);
@@ -201,40 +166,29 @@ void contender_apply(const Contender *contender, const char *path, Words *enviro
 
 /* "croft" if PATH leads to this very command, or else its full path. */
 static char *own_name(void) {
-  char *found = program_find("croft");
+  g_autofree char *found = program_find("croft");
   FileId self = identify_file("/proc/self/exe");
   FileId other = identify_file(found != NULL ? found : "");
-  char *path = same_file(&self, &other) ? NULL : realpath("/proc/self/exe", NULL);
-  char *name = shell_quote(path != NULL ? path : "croft");
-  free(path);
-  free(found);
-  return name;
+  g_autofree char *path = same_file(&self, &other) ? NULL : realpath("/proc/self/exe", NULL);
+  return shell_quote(path != NULL ? path : "croft");
 }
 
 char *contender_prefix(const Contender *contender) {
   if (contender->kind == CONTENDER_MODEL) {
     return NULL;
   }
-  Words environment = environment_inherit();
+  g_auto(GStrv) environment = g_get_environ();
   apply_all_but_croft(contender, &environment);
-  Words parts = environment_changes(&environment);
-  for (size_t i = 0; i < parts.count; i++) {
-    char *name = parts.items[i], *value = name;
-    strsep(&value, "=");
-    char *quoted = shell_quote(value);
-    parts.items[i] = must_format("%s=%s ", name, quoted);
-    free(quoted);
-    free(name);
+  g_autoptr(GPtrArray) changes = environment_changes(environment);
+  GString *prefix = g_string_new(NULL);
+  for (guint i = 0; i < changes->len; i++) {
+    g_auto(GStrv) sides = g_strsplit(changes->pdata[i], "=", 2);
+    g_autofree char *quoted = shell_quote(sides[1]);
+    g_string_append_printf(prefix, "%s=%s ", sides[0], quoted);
   }
   if (contender->kind == CONTENDER_CROFT) {
-    char *croft = own_name();
-    words_add_all(&parts, (char *[]){croft, " run", NULL});
-    words_add(&parts, takeover_options(contender->takeover));
-    words_add(&parts, " -- ");
-    free(croft);
+    g_autofree char *croft = own_name();
+    g_string_append_printf(prefix, "%s run%s -- ", croft, takeover_options(contender->takeover));
   }
-  char *prefix = words_join(&parts, "");
-  words_free(&parts);
-  words_free(&environment);
-  return prefix;
+  return g_string_free(prefix, FALSE);
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "measure/takeover.h"
-#include "support/words.h"
 
 typedef enum ContenderKind {
   CONTENDER_SYSTEM,  /* the program as it is, on whatever it is linked with */
@@ -12,28 +11,24 @@ typedef enum ContenderKind {
   CONTENDER_MODEL,   /* lives inside the measured program, which is told its name */
 } ContenderKind;
 
+/* What it points to lasts as long as the command, so it can be copied. */
 typedef struct Contender {
-  char *name; /* unique in its list; includes any settings */
-  char *base; /* without the settings */
+  const char *name; /* unique in its list; includes any settings */
+  const char *base; /* without the settings */
   ContenderKind kind;
-  Takeover takeover; /* for Croft */
-  char *allocator;   /* the library that must serve malloc, or NULL */
-  char *collector;   /* likewise GC_malloc; beside an allocator, only if the program calls it */
-  Words settings;    /* NAME=VALUE, for the environment */
+  Takeover takeover;     /* for Croft */
+  const char *allocator; /* the library that must serve malloc, or NULL */
+  const char *collector; /* likewise GC_malloc; beside an allocator, only if the program calls it */
+  GStrv settings;        /* NAME=VALUE, for the environment; NULL if there are none */
 } Contender;
-
-typedef struct Contenders {
-  Contender *items;
-  size_t count;
-} Contenders;
 
 extern const Contender system_contender;
 
-/* The system's malloc, Croft, and the other allocators that are installed. */
-Contenders contenders_installed(void);
+/* Which list a contender is in when the user names none. */
+typedef enum DefaultList { LIST_NONE, LIST_ALLOCATORS, LIST_COLLECTORS } DefaultList;
 
-/* libgc and Croft's collector, as far as they are installed. */
-Contenders contenders_installed_collectors(void);
+/* An array of Contender: the system's, Croft's, and the others that are installed. */
+GArray *contenders_installed(DefaultList list);
 
 /* A contender that is known by name. Ends the command if it is unknown or not installed. */
 Contender contender_named(const char *name, const char *const *models);
@@ -41,15 +36,15 @@ Contender contender_named(const char *name, const char *const *models);
 /* An allocator or collector in the file at `path`. Ends the command if that is no library. */
 Contender contender_from_file(const char *path);
 
-/* Reads the values of --with. `models` lists further names, ends with NULL, and may be NULL.
- * A mistake ends the command with a message. */
-Contenders contenders_parse(const Words *lists, const char *const *models);
+/* Reads the values of --with into an array of Contender. `models` lists further names, ends with
+ * NULL, and may be NULL. A mistake ends the command with a message. */
+GArray *contenders_parse(const GPtrArray *lists, const char *const *models);
 
 /* The same contender, but if it is both of Croft's libraries, only the one that `part` names. */
 Contender contender_part(const Contender *contender, Takeover part);
 
 /* Makes `environment` load the contender into the program at `path`. */
-void contender_apply(const Contender *contender, const char *path, Words *environment);
+void contender_apply(const Contender *contender, const char *path, GStrv *environment);
 
 /* What to type before a command to run it on the contender, or NULL for a model. */
 char *contender_prefix(const Contender *contender);

@@ -1,15 +1,20 @@
 #include "measure/engine.h"
 
-#include "measure/load.h"
 #include "measure/machine.h"
 #include "measure/run.h"
 #include "measure/schedule.h"
-#include "support/memory.h"
-#include "support/text.h"
+#include "process/pace.h"
+#include "support/message.h"
 
+#include <errno.h>
+#include <glib.h>
 #include <math.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 enum {
   USUAL_SECONDS = 15,
@@ -23,18 +28,13 @@ typedef struct Engine {
   const Plan *plan;
   const Observer *observer;
   Results *results;
-  uint64_t start_ns;
-  double seconds;
+  double start, seconds;
   double total_weight, weight_begun; /* the latter includes the current trial */
   const Trial *trial;
 } Engine;
 
-static double seconds_spent(const Engine *engine) {
-  return (double)(monotonic_ns() - engine->start_ns) / 1e9;
-}
-
 static bool runs_once(const Plan *plan, const Trial *trial) {
-  return trial->repeatable && plan->runs == 0;
+  return trial->table.repeatable && plan->runs == 0;
 }
 
 /* Its claim on the time. */
@@ -44,20 +44,19 @@ static double weight(const Plan *plan, const Trial *trial) {
 
 static void pass_on_progress(void *context, const char *entrant, double trial_left) {
   const Engine *engine = context;
-  double spent = seconds_spent(engine);
+  double spent = pace_now() - engine->start;
   double until_trial_ends = spent + trial_left;
   double total = until_trial_ends * engine->total_weight / engine->weight_begun;
   if (engine->total_weight > engine->weight_begun && engine->plan->runs == 0) {
     total = fmax(total, engine->seconds); /* later trials take up what is left */
   }
-  char *activity = NULL;
+  g_autofree char *activity = NULL;
   if (entrant != NULL) {
     activity = engine->trial->command != NULL
-                   ? must_copy(entrant)
-                   : must_format("%s, %s", engine->trial->workload, entrant);
+                   ? g_strdup(entrant)
+                   : g_strdup_printf("%s, %s", engine->trial->table.workload, entrant);
   }
   engine->observer->progress(activity, spent, total - spent);
-  free(activity);
 }
 
 static ScheduleRules make_rules(Engine *engine, const Trial *trial) {
@@ -67,7 +66,7 @@ static ScheduleRules make_rules(Engine *engine, const Trial *trial) {
       .warmups = plan->warmups_given ? (unsigned)plan->warmups : !trial->reports_figures,
       .least_rounds = plan->usual_least_runs ? plan->usual_least_runs : USUAL_LEAST_ROUNDS,
       .most_rounds = plan->usual_most_runs ? plan->usual_most_runs : USUAL_MOST_ROUNDS,
-      .seconds = (engine->seconds - seconds_spent(engine)) * share,
+      .seconds = (engine->seconds - (pace_now() - engine->start)) * share,
       .timeout = plan->timeout,
       .show_output = plan->show_output,
       .progress = pass_on_progress,
@@ -85,37 +84,53 @@ static ScheduleRules make_rules(Engine *engine, const Trial *trial) {
 }
 
 static void describe_contenders(Results *results, const Trial *trial, const ResultTable *table) {
-  for (size_t i = 0; i < trial->entrant_count; i++) {
-    for (size_t j = 0; j < table->row_count; j++) {
-      const Row *row = &table->rows[j];
-      if (row->error == NULL && strcmp(row->contender, trial->entrants[i].name) == 0) {
-        machine_describe_contender(results, &trial->entrants[i].contender);
+  for (guint i = 0; i < trial->entrants->len; i++) {
+    const Entrant *entrant = &g_array_index(trial->entrants, Entrant, i);
+    FOR_EACH_ROW(row, table) {
+      if (row->error == NULL && g_str_equal(row->contender, entrant->name)) {
+        machine_describe_contender(results, &entrant->contender);
       }
     }
   }
 }
 
-static bool run_trial(Engine *engine, const Trial *trial, unsigned busy_processes) {
-  ResultTable *table = APPEND(engine->results->tables, engine->results->table_count);
-  *table =
-      (ResultTable){.workload = text_line(trial->workload),
-                    .settings = trial->settings != NULL ? text_line(trial->settings) : NULL,
-                    .headline = trial->headline != NULL ? must_copy(trial->headline) : NULL,
-                    .repeatable = trial->repeatable,
-                    .client = trial->server.client != NULL ? text_line(trial->server.client) : NULL,
-                    .brief = trial->brief,
-                    .load = busy_processes};
-  for (size_t i = 0; i < trial->metric_count; i++) {
-    *APPEND(table->metrics, table->metric_count) =
-        (MetricName){must_copy(trial->metrics[i].name), trial->metrics[i].direction};
+static pid_t start_busy_process(void) {
+  pid_t parent = getpid(), child = fork();
+  if (child < 0) {
+    fail(EXIT_FAILURE, "cannot start the busy processes of --load: %s", strerror(errno));
   }
+  if (child > 0) {
+    return child;
+  }
+  prctl(PR_SET_NAME, "croft-load");
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  sigset_t terminate;
+  sigemptyset(&terminate);
+  sigaddset(&terminate, SIGTERM);
+  sigprocmask(SIG_UNBLOCK, &terminate, NULL);
+  for (volatile bool has_parent = getppid() == parent; has_parent;) {
+  }
+  _exit(EXIT_SUCCESS);
+}
+
+static bool run_trial(Engine *engine, const Trial *trial, unsigned load) {
+  ResultTable *table = results_add_table(engine->results, trial->table);
+  table->load = load;
   ScheduleRules rules = make_rules(engine, trial);
   engine->trial = trial;
   engine->weight_begun += weight(engine->plan, trial);
 
-  Load load = load_start(busy_processes);
+  g_autofree pid_t *busy = g_new(pid_t, load);
+  for (unsigned i = 0; i < load; i++) {
+    busy[i] = start_busy_process();
+  }
   bool prepared = schedule_run(trial, &rules, table);
-  load_stop(&load);
+  for (unsigned i = 0; i < load; i++) {
+    kill(busy[i], SIGKILL);
+  }
+  for (unsigned i = 0; i < load; i++) {
+    waitpid(busy[i], NULL, 0);
+  }
   engine->results->interrupted = !prepared || runs_interruption();
 
   engine->observer->progress(NULL, 0, 0);
@@ -133,7 +148,7 @@ int engine_run(const Plan *plan, const Trial *trials, size_t count, const Observ
   Engine engine = {.plan = plan,
                    .observer = observer,
                    .results = results,
-                   .start_ns = monotonic_ns(),
+                   .start = pace_now(),
                    .seconds = plan->seconds > 0 ? plan->seconds : usual};
   for (size_t i = 0; i < count * repeats; i++) {
     engine.total_weight += weight(plan, &trials[i / repeats]);

@@ -1,7 +1,6 @@
 /* Running all of a comparison's trials, and sharing the time among them. */
 #pragma once
 
-#include "measure/plan.h"
 #include "measure/results.h"
 #include "measure/trial.h"
 

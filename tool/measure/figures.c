@@ -1,8 +1,6 @@
 #include "measure/figures.h"
 
-#include "support/environment.h"
-#include "support/memory.h"
-
+#include <glib.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -52,10 +50,11 @@ static void add_collector(Measurement *sample, const RunStats *stats) {
   }
 }
 
-void add_printed_figures(Measurement *sample, const RunResult *run) {
-  Words lines = words_split(run->output, "\n");
-  for (size_t i = 0; i < lines.count; i++) {
-    char *number = lines.items[i], *end;
+char *add_printed_figures(Measurement *sample, const RunResult *run) {
+  g_auto(GStrv) lines = g_strsplit(run->output, "\n", 0);
+  char *checksum = g_strdup(g_environ_getenv(lines, "checksum"));
+  for (char **line = lines; *line != NULL; line++) {
+    char *number = *line, *end;
     const char *name = strsep(&number, "=");
     if (number != NULL && figure_name_is_valid(name)) {
       double value = strtod(number, &end);
@@ -64,57 +63,55 @@ void add_printed_figures(Measurement *sample, const RunResult *run) {
       }
     }
   }
-  words_free(&lines);
+  return checksum;
 }
 
-Measurement figures_of_run(const RunResult *run, unsigned round) {
-  Measurement sample = {.round = round};
-  add_usage(&sample, run->stats);
-  add_collector(&sample, run->stats);
+Measurement *figures_of_run(const RunResult *run, unsigned round) {
+  Measurement *sample = json_pack("{sI}", "round", (json_int_t)round);
+  add_usage(sample, run->stats);
+  add_collector(sample, run->stats);
   return sample;
 }
 
-Measurement figures_of_server_run(const ServerRun *run, unsigned round) {
+Measurement *figures_of_server_run(const ServerRun *run, unsigned round) {
   const RunStats *stats = run->server.stats;
-  Measurement sample = figures_of_run(&run->server, round);
+  Measurement *sample = figures_of_run(&run->server, round);
   /* The kernel knows the exact peak of each process, but not that of their sum. */
-  double peak = sample_get(&sample, PEAK_MEMORY);
+  double peak = sample_get(sample, PEAK_MEMORY);
   for (size_t i = 0; i < stats->reading_count && i < MOST_READINGS; i++) {
     peak = fmax(peak, (double)stats->readings[i].resident_bytes);
   }
-  sample_set(&sample, WALL_TIME, wall_seconds(run->client.stats));
-  sample_set(&sample, PEAK_MEMORY, peak);
-  sample_set(&sample, MEMORY_AFTER_CLIENT, (double)stats->last_resident_bytes);
+  sample_set(sample, WALL_TIME, wall_seconds(run->client.stats));
+  sample_set(sample, PEAK_MEMORY, peak);
+  sample_set(sample, MEMORY_AFTER_CLIENT, (double)stats->last_resident_bytes);
   return sample;
 }
 
 bool figure_is_built_in(const char *name) {
-  Words names =
-      words_split(WALL_TIME " " PEAK_MEMORY " " MEMORY_AFTER_CLIENT
-                            " cpu_s user_s system_s page_faults major_faults context_switches"
-                            " involuntary_switches gc_heap_bytes collections longest_pause_s"
-                            " total_pause_s",
-                  " ");
-  bool found = words_contain(&names, name);
-  words_free(&names);
-  return found;
+  static const char *const names[] = {WALL_TIME,
+                                      PEAK_MEMORY,
+                                      MEMORY_AFTER_CLIENT,
+                                      "cpu_s",
+                                      "user_s",
+                                      "system_s",
+                                      "page_faults",
+                                      "major_faults",
+                                      "context_switches",
+                                      "involuntary_switches",
+                                      "gc_heap_bytes",
+                                      "collections",
+                                      "longest_pause_s",
+                                      "total_pause_s",
+                                      NULL};
+  return g_strv_contains(names, name);
 }
 
-char *checksum_of_run(const RunResult *run) {
-  Words lines = words_split(run->output, "\n");
-  const char *value = environment_get(&lines, "checksum");
-  char *checksum = value != NULL ? must_copy(value) : NULL;
-  words_free(&lines);
-  return checksum;
-}
-
-void keep_points_of_run(const RunResult *run, Row *row) {
+json_t *points_of_run(const RunResult *run) {
   const RunStats *stats = run->stats;
-  row->point_count = stats->reading_count <= MOST_READINGS ? stats->reading_count : 0;
-  row->points = must_resize(row->points, row->point_count, sizeof *row->points);
-  for (size_t i = 0; i < row->point_count; i++) {
-    const RssReading *reading = &stats->readings[i];
-    row->points[i] =
-        (MemoryPoint){(double)reading->elapsed_ns / 1e9, (double)reading->resident_bytes};
+  json_t *points = json_array();
+  for (size_t i = 0; i < stats->reading_count && i < MOST_READINGS; i++) {
+    json_array_append_new(points, json_pack("[fI]", (double)stats->readings[i].elapsed_ns / 1e9,
+                                            (json_int_t)stats->readings[i].resident_bytes));
   }
+  return points;
 }

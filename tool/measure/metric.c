@@ -1,7 +1,8 @@
 #include "measure/metric.h"
 
-#include "support/memory.h"
+#include "support/message.h"
 
+#include <glib.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -11,7 +12,7 @@ enum { QUOTED_BYTES = 60 };
 
 /* POSIX has no \d, and would silently take it for the letter. */
 static char *spell_out_digits(const char *pattern) {
-  char *result = must_allocate(strlen(pattern) + 1, strlen("[0-9]")), *end = result;
+  char *result = g_malloc0_n(strlen(pattern) + 1, strlen("[0-9]")), *end = result;
   const char *set = NULL; /* the first member of the bracket expression that is open */
   for (const char *next = pattern; *next != '\0'; next++) {
     const char *class_end = set != NULL && strncmp(next, "[:", 2) == 0 ? strstr(next, ":]") : NULL;
@@ -36,27 +37,26 @@ static char *spell_out_digits(const char *pattern) {
   return result;
 }
 
-Metric metric_parse(const char *text) {
+Metric *metric_parse(const char *text) {
   const char *equals = strchr(text, '=');
   if (equals == NULL || equals == text || equals[1] == '\0') {
     usage_error("--metric needs NAME=REGEX, such as 'tps=tps = ([0-9.]+)', not '%s'", text);
   }
-  Metric metric = {.name = must_format("%.*s", (int)(equals - text), text),
-                   .pattern = equals + 1,
-                   .regex = must_allocate(1, sizeof(regex_t))};
-  if (!figure_name_is_valid(metric.name)) {
+  Metric *metric = g_new0(Metric, 1);
+  metric->name = g_strndup(text, (size_t)(equals - text));
+  metric->pattern = equals + 1;
+  if (!figure_name_is_valid(metric->name)) {
     usage_error("a metric cannot be named '%s': use up to 40 lower-case letters, digits and '_', "
                 "beginning with a letter, and no word that the JSON already uses",
-                metric.name);
+                metric->name);
   }
-  char *pattern = spell_out_digits(metric.pattern);
-  int error = regcomp(metric.regex, pattern, REG_EXTENDED | REG_NEWLINE);
-  free(pattern);
+  g_autofree char *pattern = spell_out_digits(metric->pattern);
+  int error = regcomp(&metric->regex, pattern, REG_EXTENDED | REG_NEWLINE);
   if (error != 0) {
     char reason[128];
-    regerror(error, metric.regex, reason, sizeof reason);
+    regerror(error, &metric->regex, reason, sizeof reason);
     usage_error("the pattern of metric %s, '%s', is not a POSIX extended regular expression: %s",
-                metric.name, metric.pattern, reason);
+                metric->name, metric->pattern, reason);
   }
   return metric;
 }
@@ -67,60 +67,50 @@ static char *last_match(const regex_t *regex, const char *text) {
   regoff_t length = (regoff_t)strlen(text);
   for (regoff_t from = 0; from < length;) {
     groups[0] = (regmatch_t){from, length};
-    if (regexec(regex, text, COUNT_OF(groups), groups, REG_STARTEND) != 0) {
+    if (regexec(regex, text, G_N_ELEMENTS(groups), groups, REG_STARTEND) != 0) {
       break;
     }
     size_t group = 1;
-    while (group < COUNT_OF(groups) && groups[group].rm_so < 0) {
+    while (group < G_N_ELEMENTS(groups) && groups[group].rm_so < 0) {
       group++;
     }
-    regmatch_t match = groups[group % COUNT_OF(groups)];
+    regmatch_t match = groups[group % G_N_ELEMENTS(groups)];
     found = match.rm_eo > match.rm_so ? match : found;
     from = groups[0].rm_eo + (groups[0].rm_eo == groups[0].rm_so);
   }
-  return found.rm_eo > 0 ? must_format("%.*s", found.rm_eo - found.rm_so, text + found.rm_so)
+  return found.rm_eo > 0 ? g_strdup_printf("%.*s", found.rm_eo - found.rm_so, text + found.rm_so)
                          : NULL;
 }
 
 /* A decimal number, in which commas may separate the thousands. */
 static bool parse_number(const char *text, double *value) {
-  regex_t shape;
-  if (regcomp(&shape,
-              "^[[:space:]]*[-+]?([1-9][0-9]{0,2}(,[0-9]{3})+|[0-9]*)(\\.[0-9]*)?"
-              "([eE][-+]?[0-9]+)?\\.?[[:space:]]*$",
-              REG_EXTENDED | REG_NOSUB) != 0) {
-    fail(EXIT_FAILURE, "out of memory");
-  }
-  bool valid = regexec(&shape, text, 0, NULL, 0) == 0;
-  regfree(&shape);
-  Words groups = words_split(valid ? text : "", ",");
-  char *plain = words_join(&groups, ""), *end;
-  *value = strtod(plain, &end);
-  valid = end != plain && figure_value_is_valid(*value);
-  free(plain);
-  words_free(&groups);
-  return valid;
+  g_autoptr(GString) plain = g_string_new(text);
+  g_string_replace(plain, ",", "", 0);
+  char *end;
+  *value = strtod(plain->str, &end);
+  return end != plain->str && figure_value_is_valid(*value) &&
+         g_regex_match_simple("^\\s*[-+]?([1-9]\\d{0,2}(,\\d{3})+|\\d*)(\\.\\d*)?"
+                              "([eE][-+]?\\d+)?\\.?\\s*$",
+                              text, G_REGEX_RAW, 0);
 }
 
 char *metric_read(const Metric *metric, const RunResult *run, Measurement *sample) {
-  char *match = last_match(metric->regex, run->output);
-  match = match != NULL ? match : last_match(metric->regex, run->errors);
+  g_autofree char *match = last_match(&metric->regex, run->output);
+  match = match != NULL ? match : last_match(&metric->regex, run->errors);
   if (match == NULL) {
     int status = WEXITSTATUS(run->stats->status);
     return run_explain(
-        must_format("the pattern of metric %s, '%s', matched nothing in the output%s", metric->name,
-                    metric->pattern, status != 0 ? " of a program that failed" : ""),
+        g_strdup_printf("the pattern of metric %s, '%s', matched nothing in the output%s",
+                        metric->name, metric->pattern,
+                        status != 0 ? " of a program that failed" : ""),
         run->error_line);
   }
   double value;
-  char *failure = NULL;
-  if (parse_number(match, &value)) {
-    sample_set(sample, metric->name, value);
-  } else {
-    failure = must_format("the pattern of metric %s matched '%.*s', which is not a number such as "
-                          "1234.5; put (parentheses) round the number alone",
-                          metric->name, QUOTED_BYTES, match);
+  if (!parse_number(match, &value)) {
+    return g_strdup_printf("the pattern of metric %s matched '%.*s', which is not a number such as "
+                           "1234.5; put (parentheses) round the number alone",
+                           metric->name, QUOTED_BYTES, match);
   }
-  free(match);
-  return failure;
+  sample_set(sample, metric->name, value);
+  return NULL;
 }

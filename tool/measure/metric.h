@@ -9,12 +9,11 @@
 typedef struct Metric {
   char *name;
   const char *pattern; /* as the user wrote it */
-  regex_t *regex;
-  Direction direction;
+  regex_t regex;
 } Metric;
 
 /* Reads NAME=REGEX, which must outlive the result. A mistake ends the command with a message. */
-Metric metric_parse(const char *text);
+Metric *metric_parse(const char *text);
 
 /* Adds the figure to `sample`, from the last match in standard output or else in standard error.
  * Returns NULL, or why it could not, which the caller frees. */

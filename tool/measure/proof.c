@@ -1,7 +1,6 @@
 #include "measure/proof.h"
 
-#include "support/memory.h"
-
+#include <glib.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -33,7 +32,8 @@ static const ProgramStats *main_entry(const RunStats *stats) {
 const char *proof_foreign_allocator(const RunStats *stats) {
   const ProgramStats *entry = main_entry(stats);
   const char *name = entry != NULL ? entry->allocator.name : NULL;
-  bool foreign = name != NULL && strncmp(name, "libc.so", 7) != 0 && strncmp(name, "libc-", 5) != 0;
+  bool foreign =
+      name != NULL && !g_str_has_prefix(name, "libc.so") && !g_str_has_prefix(name, "libc-");
   return foreign ? name : NULL;
 }
 
@@ -49,9 +49,9 @@ bool proof_collector_used(const RunStats *stats) {
 static char *served_by_another(const ProgramStats *entry, const FileId *provider,
                                const char *call) {
   if (same_file(provider, &entry->program)) {
-    return must_format("did not serve %s: %s has its own", call, provider->name);
+    return g_strdup_printf("did not serve %s: %s has its own", call, provider->name);
   }
-  return must_format("did not serve %s: the calls went to %s", call, provider->name);
+  return g_strdup_printf("did not serve %s: the calls went to %s", call, provider->name);
 }
 
 static char *collector_objection(const RunStats *stats, const ProgramStats *entry,
@@ -63,7 +63,7 @@ static char *collector_objection(const RunStats *stats, const ProgramStats *entr
   /* A process that ends by _exit before its first collection leaves no sign either way. */
   bool unused = !proof_collector_used(stats) && (entry->exited || entry->collector.inode == 0);
   return unused && contender->allocator == NULL
-             ? must_format("served no calls: %s does not use libgc", entry->program.name)
+             ? g_strdup_printf("served no calls: %s does not use libgc", entry->program.name)
              : NULL;
 }
 
@@ -74,15 +74,13 @@ char *proof_objection(const RunStats *stats, const Contender *contender) {
   const ProgramStats *entry = main_entry(stats);
   if (entry == NULL) {
     const FileId *program = main_program(stats);
-    return must_format("was not loaded into %s, which is static or setuid, or lost LD_PRELOAD",
-                       program->inode != 0 ? program->name : "the program");
+    return g_strdup_printf("was not loaded into %s, which is static or setuid, or lost LD_PRELOAD",
+                           program->inode != 0 ? program->name : "the program");
   }
   if (contender->kind == CONTENDER_GLIBC && proof_foreign_allocator(stats) != NULL) {
-    char *reason = served_by_another(entry, &entry->allocator, "malloc");
+    g_autofree char *reason = served_by_another(entry, &entry->allocator, "malloc");
     bool replaceable = !same_file(&entry->allocator, &entry->program);
-    char *advice = must_format("%s%s", reason, replaceable ? " (try --with glibc=libc.so.6)" : "");
-    free(reason);
-    return advice;
+    return g_strdup_printf("%s%s", reason, replaceable ? " (try --with glibc=libc.so.6)" : "");
   }
   if (contender->allocator != NULL) {
     FileId wanted = identify_file(contender->allocator);

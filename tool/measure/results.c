@@ -1,135 +1,113 @@
 #include "measure/results.h"
 
-#include "support/memory.h"
 #include "support/text.h"
 
+#include <glib.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { LONGEST_FIGURE_NAME = 40 };
 
-const char *const direction_names[] = {[DIRECTION_UNKNOWN] = "unknown",
-                                       [LESS_IS_BETTER] = "less is better",
-                                       [MORE_IS_BETTER] = "more is better"};
+const char *const direction_names[] = {"unknown", "less is better", "more is better", NULL};
+
+ResultTable *results_add_table(Results *results, ResultTable table) {
+  results->tables = g_renew(ResultTable, results->tables, results->table_count + 1);
+  results->tables[results->table_count] = table;
+  return &results->tables[results->table_count++];
+}
+
+Row *table_add_row(ResultTable *table, Row row) {
+  table->rows = g_renew(Row, table->rows, table->row_count + 1);
+  table->rows[table->row_count] = row;
+  return &table->rows[table->row_count++];
+}
 
 bool figure_name_is_valid(const char *name) {
   /* In JSON, figures stand beside these. */
-  static const char *const reserved[] = {"workload",   "contender", "load",     "headline",
-                                         "repeatable", "model",     "error",    "note",
-                                         "use",        "samples",   "round",    "ratios",
-                                         "no_worse",   "checksum",  "settings", "memory_over_time",
-                                         "client",     "brief",     "metrics"};
-  for (size_t i = 0; i < COUNT_OF(reserved); i++) {
-    if (strcmp(name, reserved[i]) == 0) {
-      return false;
-    }
-  }
-  size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_");
-  return name[0] >= 'a' && name[length] == '\0' && length <= LONGEST_FIGURE_NAME;
+  static const char *const reserved[] = {
+      "workload", "contender", "load",    "headline", "repeatable",       "model",  "error",
+      "note",     "use",       "samples", "round",    "ratios",           "client", "no_worse",
+      "checksum", "settings",  "brief",   "metrics",  "memory_over_time", NULL};
+  size_t length = strspn(name, G_CSET_a_2_z G_CSET_DIGITS "_");
+  return name[0] >= 'a' && name[length] == '\0' && length <= LONGEST_FIGURE_NAME &&
+         !g_strv_contains(reserved, name);
 }
 
 bool figure_value_is_valid(double value) {
   return value == 0 || (fabs(value) >= 1e-18 && fabs(value) <= 1e18);
 }
 
-static Figure *find_figure(const Measurement *sample, const char *name) {
-  for (size_t i = 0; i < sample->figure_count; i++) {
-    if (strcmp(sample->figures[i].name, name) == 0) {
-      return &sample->figures[i];
-    }
+json_t *figure_json(double value) {
+  if (!isfinite(value)) {
+    return json_null();
   }
-  return NULL;
+  return value == floor(value) && fabs(value) < 0x1p53 ? json_integer((json_int_t)value)
+                                                       : json_real(value);
 }
 
 double sample_get(const Measurement *sample, const char *name) {
-  const Figure *figure = find_figure(sample, name);
-  return figure != NULL ? figure->value : NAN;
+  const json_t *value = json_object_get(sample, name);
+  return json_is_number(value) ? json_number_value(value) : NAN;
 }
 
 void sample_set(Measurement *sample, const char *name, double value) {
-  Figure *figure = find_figure(sample, name);
-  if (figure == NULL) {
-    figure = APPEND(sample->figures, sample->figure_count);
-    figure->name = must_copy(name);
-  }
-  figure->value = value;
+  json_object_set_new(sample, name, figure_json(value));
 }
 
-void sample_free(Measurement *sample) {
-  for (size_t i = 0; i < sample->figure_count; i++) {
-    free(sample->figures[i].name);
+void row_truncate(Row *row, size_t rounds) {
+  while (row_rounds(row) > rounds) {
+    json_array_remove(row->samples, row_rounds(row) - 1);
   }
-  free(sample->figures);
-}
-
-void row_truncate(Row *row, unsigned round) {
-  while (row->sample_count > 0 && row->samples[row->sample_count - 1].round >= round) {
-    sample_free(&row->samples[--row->sample_count]);
-  }
-  if (row->sample_count == 0) {
-    row->point_count = 0;
+  if (rounds == 0) {
+    json_array_clear(row->points);
   }
 }
 
 const Row *table_baseline(const ResultTable *table) {
-  for (size_t i = 0; i < table->row_count; i++) {
-    if (table->rows[i].sample_count > 0) {
-      return &table->rows[i];
+  FOR_EACH_ROW(row, table) {
+    if (row_rounds(row) > 0) {
+      return row;
     }
   }
   return NULL;
 }
 
-static size_t count_measured(const ResultTable *table, bool models) {
+size_t table_measured_count(const ResultTable *table, bool models) {
   size_t count = 0;
-  for (size_t i = 0; i < table->row_count; i++) {
-    count += table->rows[i].sample_count > 0 && table->rows[i].model == models;
+  FOR_EACH_ROW(row, table) {
+    count += row_rounds(row) > 0 && row->model == models;
   }
   return count;
 }
 
-size_t table_model_count(const ResultTable *table) {
-  return count_measured(table, true);
-}
-
-size_t table_real_count(const ResultTable *table) {
-  return count_measured(table, false);
-}
-
 bool table_has_failures(const ResultTable *table) {
-  return table_model_count(table) + table_real_count(table) < table->row_count;
+  return table_measured_count(table, true) + table_measured_count(table, false) < table->row_count;
+}
+
+bool row_is_aside(const ResultTable *table, const Row *row) {
+  return row->model && (table->headline == NULL || table_measured_count(table, false) >= 2);
 }
 
 Direction table_direction(const ResultTable *table, const char *figure) {
-  for (size_t i = 0; i < table->metric_count; i++) {
-    if (strcmp(table->metrics[i].name, figure) == 0) {
-      return table->metrics[i].direction;
-    }
-  }
-  return LESS_IS_BETTER;
+  const char *name = json_string_value(json_object_get(table->metrics, figure));
+  return g_strcmp0(name, direction_names[MORE_IS_BETTER]) == 0      ? MORE_IS_BETTER
+         : g_strcmp0(name, direction_names[DIRECTION_UNKNOWN]) == 0 ? DIRECTION_UNKNOWN
+                                                                    : LESS_IS_BETTER;
 }
 
 const char *table_deciding_figure(const ResultTable *table) {
-  for (size_t i = 0; i < table->metric_count && table->headline == NULL; i++) {
-    if (table->metrics[i].direction != DIRECTION_UNKNOWN) {
-      return table->metrics[i].name;
+  const char *name;
+  json_t *direction;
+  json_object_foreach(table->metrics, name, direction) {
+    if (table->headline == NULL && table_direction(table, name) != DIRECTION_UNKNOWN) {
+      return name;
     }
   }
   return table->headline != NULL ? table->headline : WALL_TIME;
 }
 
-const char *facts_get(const Facts *facts, const char *name) {
-  for (size_t i = 0; i < facts->count; i++) {
-    if (strcmp(facts->items[i].name, name) == 0) {
-      return facts->items[i].value;
-    }
-  }
-  return NULL;
-}
-
-void facts_add(Facts *facts, const char *name, const char *value) {
-  if (facts_get(facts, name) == NULL) {
-    *APPEND(facts->items, facts->count) = (Fact){text_line(name), text_line(value)};
-  }
+void facts_add(json_t *facts, const char *name, const char *value) {
+  g_autofree char *key = text_line(name);
+  g_autofree char *text = text_line(value);
+  json_object_set_new(facts, key, json_string(text));
 }

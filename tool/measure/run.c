@@ -4,11 +4,11 @@
 #include "support/environment.h"
 #include "support/format.h"
 #include "support/locate.h"
-#include "support/memory.h"
+#include "support/message.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <glib.h>
 #include <math.h>
 #include <signal.h>
 #include <stdio.h>
@@ -98,7 +98,7 @@ static off_t trim_stream(int file, const RunSpec *spec) {
 static char *finish_stream(int file, const RunSpec *spec, FILE *echo) {
   off_t start = trim_stream(file, spec);
   size_t size = (size_t)(lseek(file, 0, SEEK_END) - start);
-  char *text = must_allocate(size + 1, 1);
+  char *text = g_malloc0(size + 1);
   ssize_t length = pread(file, text, size, start);
   close(file);
   if (spec->show_output && length > 0) {
@@ -115,42 +115,33 @@ static char *finish_stream(int file, const RunSpec *spec, FILE *echo) {
 /* The last line that is not part of a stack trace: neither indented nor a heading. */
 static char *last_line(const char *text) {
   size_t length = strlen(text);
-  Words lines = words_split(text + (length > KEPT_ERRORS ? length - KEPT_ERRORS : 0), "\n");
-  const char *line = lines.count > 0 ? lines.items[lines.count - 1] : "";
-  for (size_t i = 0; i < lines.count; i++) {
-    const char *candidate = lines.items[i];
-    if (!isspace((unsigned char)candidate[0]) && candidate[strlen(candidate) - 1] != ':') {
-      line = candidate;
-    }
+  g_auto(GStrv) lines = g_strsplit(text + length - MIN(length, KEPT_ERRORS), "\n", 0);
+  const char *last = "", *best = NULL;
+  for (char **line = lines; *line != NULL; line++) {
+    last = **line != '\0' ? *line : last;
+    best =
+        **line != '\0' && !g_ascii_isspace(**line) && !g_str_has_suffix(*line, ":") ? *line : best;
   }
-  char *result = must_format("%.*s", KEPT_LINE, line);
-  words_free(&lines);
-  return result;
+  return g_strndup(best != NULL ? best : last, KEPT_LINE);
 }
 
 /* The stopwatch itself must not load the contender, so the changed variables are its arguments. */
-static Words stopwatch_arguments(const RunSpec *spec, const char *stats_path) {
-  Words environment = {0};
-  words_add_all(&environment, spec->environment->items);
+static GStrv stopwatch_arguments(const RunSpec *spec, const char *stats_path) {
+  g_auto(GStrv) environment = g_strdupv(spec->environment);
   if (spec->probed) {
-    char *probe = must_locate_library("croft/libcroft-probe.so");
-    environment_preload(&environment, probe);
+    environment_preload(&environment, must_locate_library("croft/libcroft-probe.so"));
     environment_set(&environment, RUN_STATS_VARIABLE, stats_path);
-    free(probe);
   }
-  Words changes = environment_changes(&environment);
-  char *stopwatch = must_locate_library("croft/croft-stopwatch");
-  Words arguments = {0};
-  words_add(&arguments, stopwatch);
-  words_add(&arguments, stats_path);
-  words_add_all(&arguments, changes.items);
-  words_add(&arguments, "--");
-  words_add(&arguments, spec->path);
-  words_add_all(&arguments, spec->argv);
-  free(stopwatch);
-  words_free(&changes);
-  words_free(&environment);
-  return arguments;
+  g_autoptr(GPtrArray) changes = environment_changes(environment);
+  g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
+  g_strv_builder_add_many(arguments, must_locate_library("croft/croft-stopwatch"), stats_path,
+                          NULL);
+  for (guint i = 0; i < changes->len; i++) {
+    g_strv_builder_add(arguments, changes->pdata[i]);
+  }
+  g_strv_builder_add_many(arguments, "--", spec->path, NULL);
+  g_strv_builder_addv(arguments, (const char **)spec->argv);
+  return g_strv_builder_end(arguments);
 }
 
 static void redirect(int target, const char *path, int flags) {
@@ -165,7 +156,7 @@ static void redirect(int target, const char *path, int flags) {
   }
 }
 
-static pid_t start_stopwatch(const ActiveRun *run, const Words *arguments) {
+static pid_t start_stopwatch(const ActiveRun *run, GStrv arguments) {
   const RunSpec *spec = run->spec;
   fflush(NULL);
   pid_t parent = getpid();
@@ -194,13 +185,13 @@ static pid_t start_stopwatch(const ActiveRun *run, const Words *arguments) {
     fcntl(run->stats_file, F_SETFD, 0); /* run_stats.c says why */
   }
   redirect(STDIN_FILENO, spec->input != NULL ? spec->input : "/dev/null", O_RDONLY);
-  child_exec(arguments->items[0], arguments->items, &(Words){.items = environ});
+  child_exec(arguments[0], arguments, environ);
 }
 
 ActiveRun run_start(const RunSpec *spec) {
   /* Named through /proc, the memory leaves no file behind and the program no extra descriptor. */
   ActiveRun run = {.spec = spec, .stats_file = make_memory_file(RUN_STATS_FILE)};
-  char *path = must_format("/proc/%d/fd/%d", getpid(), run.stats_file);
+  g_autofree char *path = g_strdup_printf("/proc/%d/fd/%d", getpid(), run.stats_file);
   run.stats = ftruncate(run.stats_file, sizeof(RunStats)) == 0 ? run_stats_open(path) : NULL;
   if (run.stats == NULL) {
     fail(EXIT_FAILURE, "cannot share memory through %s: %s", path, strerror(errno));
@@ -210,10 +201,8 @@ ActiveRun run_start(const RunSpec *spec) {
   run.stats->grace_ns = HURRIED_GRACE_NS;
   run.out = make_stream("stdout");
   run.err = make_stream("stderr");
-  Words arguments = stopwatch_arguments(spec, path);
-  run.stopwatch = start_stopwatch(&run, &arguments);
-  words_free(&arguments);
-  free(path);
+  g_auto(GStrv) arguments = stopwatch_arguments(spec, path);
+  run.stopwatch = start_stopwatch(&run, arguments);
   return run;
 }
 
@@ -280,32 +269,36 @@ void run_free(RunResult *run) {
 char *run_failure(const RunResult *run) {
   const RunStats *stats = run->stats;
   if (!stats->finished) {
-    return must_copy("could not be timed");
+    return g_strdup("could not be timed");
   }
   if (stats->start_error != 0) {
-    return must_format("could not start: %s", strerror(stats->start_error));
+    return g_strdup_printf("could not start: %s", strerror(stats->start_error));
   }
   if (stats->timed_out) {
-    return must_format("timed out after %s", format_seconds((double)stats->timeout_ns / 1e9).text);
+    return g_strdup_printf("timed out after %s",
+                           format_seconds((double)stats->timeout_ns / 1e9).text);
   }
   return WIFSIGNALED(stats->status) ? child_describe_status(stats->status) : NULL;
 }
 
+char *run_failure_or_status(const RunResult *run) {
+  char *failure = run_failure(run);
+  return failure == NULL && run->stats->status != 0 ? child_describe_status(run->stats->status)
+                                                    : failure;
+}
+
 char *run_explain(char *reason, const char *error_line) {
-  char *full = must_format(error_line[0] != '\0' ? "%s (it said: %s)" : "%s", reason, error_line);
+  char *full =
+      g_strdup_printf(error_line[0] != '\0' ? "%s (it said: %s)" : "%s", reason, error_line);
   free(reason);
   return full;
 }
 
 RunSpec run_shell_spec(const RunSpec *model, char *argv[static 4], const char *command) {
-  static Words environment;
-  if (environment.items == NULL) {
-    environment = environment_inherit();
-  }
   memcpy(argv, (const char *[]){"sh", "-c", command, NULL}, 4 * sizeof *argv);
   return (RunSpec){.path = "/bin/sh",
                    .argv = argv,
-                   .environment = &environment,
+                   .environment = environ,
                    .show_output = model->show_output,
                    .tick = model->tick,
                    .context = model->context};

@@ -2,19 +2,18 @@
 #pragma once
 
 #include "measure/run_stats.h"
-#include "support/words.h"
 
+#include <glib.h>
 #include <sys/types.h>
 
 typedef struct RunSpec {
   const char *path;
-  char *const *argv;
-  const Words *environment; /* the command's own, with variables added or changed */
-  const char *input;        /* NULL for none */
-  double timeout;           /* zero for none */
+  GStrv argv;
+  GStrv environment; /* the command's own, with variables added or changed */
+  const char *input; /* NULL for none */
+  double timeout;    /* zero for none */
   bool probed;
-  bool is_server; /* it runs until run_stop, may become a daemon, and is measured with its children
-                   */
+  bool is_server; /* it runs until run_stop, and is measured with its children and daemons */
   bool keep_output, show_output;
   void (*tick)(void *context); /* called a few times a second; may be NULL */
   void *context;
@@ -54,9 +53,13 @@ void run_stop(ActiveRun *run);
 RunResult run_finish(ActiveRun *run);
 
 void run_free(RunResult *run);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RunResult, run_free)
 
 /* Why the program did not exit by itself, or NULL. The caller frees it. */
 char *run_failure(const RunResult *run);
+
+/* The same, but an exit status other than 0 is a failure too. */
+char *run_failure_or_status(const RunResult *run);
 
 /* Takes `reason`, and returns it with what the program said, if anything. The caller frees it. */
 char *run_explain(char *reason, const char *error_line);

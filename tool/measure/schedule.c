@@ -1,10 +1,11 @@
 #include "measure/schedule.h"
 
 #include "measure/series.h"
-#include "support/child.h"
-#include "support/memory.h"
+#include "process/pace.h"
+#include "support/message.h"
 #include "support/text.h"
 
+#include <glib.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,15 +20,11 @@ typedef struct Schedule {
   Series *series;
   size_t series_count;
   const Series *running;
-  uint64_t start_ns;
+  double start;
   double longest_run;
   int right_status; /* what the program exits with when left alone, or STATUS_UNKNOWN */
   bool preparation_failed;
 } Schedule;
-
-static double seconds_since(uint64_t start_ns) {
-  return (double)(monotonic_ns() - start_ns) / 1e9;
-}
 
 static bool is_alive(const Series *series) {
   return series->row.error == NULL;
@@ -57,7 +54,7 @@ static void show_progress(void *context) {
   double cost = round_cost(schedule);
   double rounds = fmin(fmax(floor(rules->seconds / cost) - rules->warmups, rules->least_rounds),
                        rules->most_rounds);
-  double left = (rules->warmups + rounds) * cost - seconds_since(schedule->start_ns);
+  double left = (rules->warmups + rounds) * cost - (pace_now() - schedule->start);
   rules->progress(rules->context, schedule->running->row.contender, left < 0 ? 0 : left);
 }
 
@@ -71,7 +68,7 @@ static RunSpec shared_spec(Schedule *schedule) {
   return (RunSpec){.input = schedule->trial->input,
                    .timeout = schedule->rules->timeout > 0 ? schedule->rules->timeout : hung,
                    .keep_output =
-                       schedule->trial->reports_figures || schedule->trial->metric_count > 0,
+                       schedule->trial->reports_figures || schedule->trial->metrics != NULL,
                    .show_output = schedule->rules->show_output,
                    .tick = show_progress,
                    .context = schedule};
@@ -81,24 +78,18 @@ static void prepare(Schedule *schedule) {
   char *argv[4];
   RunSpec shared = shared_spec(schedule);
   RunSpec spec = run_shell_spec(&shared, argv, schedule->trial->prepare);
-  RunResult run = run_once(&spec);
-  char *failure = run_failure(&run);
-  if (failure == NULL && run.stats->status != 0) {
-    failure = child_describe_status(run.stats->status);
-  }
+  g_auto(RunResult) run = run_once(&spec);
+  g_autofree char *failure = run_failure_or_status(&run);
   if (failure != NULL && !runs_interruption()) {
     schedule->preparation_failed = true;
     clear_progress(schedule);
-    char *words = text_line(run.error_line);
-    complain("--prepare '%s' %s%s%s", schedule->trial->prepare, failure, *words ? ": " : "", words);
-    free(words);
+    complain("--prepare '%s' %s%s%s", schedule->trial->prepare, failure,
+             *run.error_line ? ": " : "", run.error_line);
   }
-  free(failure);
-  run_free(&run);
 }
 
 static void run_series(Schedule *schedule, Series *series, unsigned round) {
-  uint64_t start = monotonic_ns();
+  double start = pace_now();
   schedule->running = series;
   show_progress(schedule);
   if (schedule->trial->prepare != NULL) {
@@ -107,7 +98,7 @@ static void run_series(Schedule *schedule, Series *series, unsigned round) {
   if (!must_stop(schedule)) {
     series_run(series, shared_spec(schedule), round);
   }
-  series->cost = seconds_since(start);
+  series->cost = pace_now() - start;
   if (is_alive(series)) {
     schedule->longest_run = fmax(schedule->longest_run, series->cost);
   }
@@ -115,7 +106,7 @@ static void run_series(Schedule *schedule, Series *series, unsigned round) {
 
 static bool is_plain(const Contender *contender) {
   return (contender->kind == CONTENDER_SYSTEM || contender->kind == CONTENDER_GLIBC) &&
-         contender->settings.count == 0;
+         contender->settings == NULL;
 }
 
 /* The baseline may be the contender at fault, so only a run without any can settle it. */
@@ -131,7 +122,7 @@ static int find_right_status(Schedule *schedule) {
   if (all_zero) {
     return 0;
   }
-  Entrant alone = {"system", system_contender, .argv = schedule->trial->entrants[0].argv};
+  Entrant alone = {"system", system_contender, .argv = schedule->series[0].entrant->argv};
   Series series = series_open(schedule->trial, &alone);
   run_series(schedule, &series, 0);
   series_close(&series);
@@ -143,11 +134,10 @@ static void point_out_status(Schedule *schedule) {
   for (Series *series = schedule->series; series < schedule->series + schedule->series_count;
        series++) {
     if (is_alive(series) && series->status == schedule->right_status) {
-      char *words = text_line(series->error_line);
+      g_autofree char *words = text_line(series->error_line);
       free(series->row.note);
-      series->row.note = must_format("the program exits with status %d even on its own%s%s",
-                                     series->status, *words ? ", and says: " : "", words);
-      free(words);
+      series->row.note = g_strdup_printf("the program exits with status %d even on its own%s%s",
+                                         series->status, *words ? ", and says: " : "", words);
       clear_progress(schedule);
       complain("warning: %s", series->row.note);
       return;
@@ -166,22 +156,23 @@ static void check_outcomes(Schedule *schedule) {
   for (Series *series = schedule->series;
        series < schedule->series + schedule->series_count && !must_stop(schedule); series++) {
     if (is_alive(series) && series->status != schedule->right_status) {
-      char *reason = must_format("exited with status %d instead of %d", series->status,
-                                 schedule->right_status);
+      char *reason = g_strdup_printf("exited with status %d instead of %d", series->status,
+                                     schedule->right_status);
       series_fail(series, run_explain(reason, series->error_line));
     }
     if (is_alive(series) && series->checksum != NULL) {
       model = model != NULL ? model : series;
-      if (strcmp(series->checksum, model->checksum) != 0) {
-        series_fail(series, must_format("computed another result than %s", model->row.contender));
+      if (!g_str_equal(series->checksum, model->checksum)) {
+        series_fail(series,
+                    g_strdup_printf("computed another result than %s", model->row.contender));
       }
     }
   }
 }
 
 static void open_series(Schedule *schedule, bool needing_collector) {
-  for (size_t i = 0; i < schedule->trial->entrant_count; i++) {
-    const Entrant *entrant = &schedule->trial->entrants[i];
+  for (guint i = 0; i < schedule->trial->entrants->len; i++) {
+    const Entrant *entrant = &g_array_index(schedule->trial->entrants, Entrant, i);
     if (entrant->needs_collector == needing_collector) {
       schedule->series[schedule->series_count++] = series_open(schedule->trial, entrant);
     }
@@ -192,9 +183,10 @@ static void open_series(Schedule *schedule, bool needing_collector) {
 static void give_up_on_server(Schedule *schedule, const Series *plain) {
   for (size_t i = 0; i < schedule->series_count; i++) {
     if (is_alive(&schedule->series[i]) && schedule->series[i].cost == 0) {
-      series_fail(&schedule->series[i], must_format("was not tried: the server did not get ready "
-                                                    "even on %s",
-                                                    plain->row.contender));
+      series_fail(&schedule->series[i],
+                  g_strdup_printf("was not tried: the server did not get ready "
+                                  "even on %s",
+                                  plain->row.contender));
     }
   }
 }
@@ -217,9 +209,9 @@ static void run_first_round(Schedule *schedule, unsigned round) {
 
 /* Shuffled, so that no series always inherits the caches of the same other. */
 static void run_later_round(Schedule *schedule, unsigned round) {
-  size_t *order = must_allocate(schedule->series_count, sizeof *order);
+  g_autofree size_t *order = g_new0(size_t, schedule->series_count);
   for (size_t i = 0; i < schedule->series_count; i++) {
-    size_t place = (size_t)random() % (i + 1);
+    size_t place = g_random_int() % (i + 1);
     order[i] = order[place];
     order[place] = i;
   }
@@ -228,7 +220,6 @@ static void run_later_round(Schedule *schedule, unsigned round) {
       run_series(schedule, &schedule->series[order[i]], round);
     }
   }
-  free(order);
 }
 
 static bool wants_another_round(const Schedule *schedule, unsigned finished) {
@@ -237,7 +228,7 @@ static bool wants_another_round(const Schedule *schedule, unsigned finished) {
     return false;
   }
   return finished < schedule->rules->least_rounds ||
-         seconds_since(schedule->start_ns) + cost <= schedule->rules->seconds;
+         (pace_now() - schedule->start) + cost <= schedule->rules->seconds;
 }
 
 /* Returns the number of rounds that were finished. */
@@ -258,9 +249,9 @@ static unsigned run_rounds(Schedule *schedule) {
 }
 
 static Row finish_series(Series *series, unsigned rounds) {
-  row_truncate(&series->row, rounds + 1);
+  row_truncate(&series->row, rounds);
   if (is_alive(series) && rounds == 0) {
-    series->row.error = must_copy("was stopped before the first round was over");
+    series->row.error = g_strdup("was stopped before the first round was over");
   }
   series_close(series);
   return series->row;
@@ -269,14 +260,13 @@ static Row finish_series(Series *series, unsigned rounds) {
 bool schedule_run(const Trial *trial, const ScheduleRules *rules, ResultTable *table) {
   Schedule schedule = {.trial = trial,
                        .rules = rules,
-                       .series = must_allocate(trial->entrant_count, sizeof(Series)),
-                       .start_ns = monotonic_ns(),
+                       .series = g_new0(Series, trial->entrants->len),
+                       .start = pace_now(),
                        .right_status = trial->reports_figures ? 0 : STATUS_UNKNOWN};
-  srandom((unsigned)schedule.start_ns);
   open_series(&schedule, false);
   unsigned rounds = run_rounds(&schedule);
   for (size_t i = 0; i < schedule.series_count; i++) {
-    *APPEND(table->rows, table->row_count) = finish_series(&schedule.series[i], rounds);
+    table_add_row(table, finish_series(&schedule.series[i], rounds));
   }
   free(schedule.series);
   return !schedule.preparation_failed;

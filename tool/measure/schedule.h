@@ -1,7 +1,6 @@
 /* Running one trial: a warm-up, then rounds in which every entrant runs once, in a random order. */
 #pragma once
 
-#include "measure/plan.h"
 #include "measure/results.h"
 #include "measure/trial.h"
 

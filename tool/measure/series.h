@@ -1,7 +1,6 @@
 /* One entrant's runs, and the row of results that they fill. */
 #pragma once
 
-#include "measure/plan.h"
 #include "measure/results.h"
 #include "measure/run.h"
 #include "measure/trial.h"
@@ -13,7 +12,7 @@ typedef struct Series {
   const Entrant *entrant;
   Row row;
   char *path;
-  Words environment;
+  GStrv environment;
 
   /* Of its latest run. */
   double cost;      /* seconds, preparation included; zero before the first */
@@ -23,7 +22,8 @@ typedef struct Series {
   bool used_collector;
   bool never_ready; /* it was a server, and --ready did not succeed in time */
 
-  double charted_seconds; /* the wall time of the run whose memory over time the row holds */
+  /* The median wall time as last worked out, and that of the run whose points the row holds. */
+  double typical_seconds, charted_seconds;
 } Series;
 
 /* A series that cannot work, such as a preload for a static program, has failed from the start. */

@@ -1,9 +1,10 @@
 #include "measure/server.h"
 
+#include "process/pace.h"
 #include "support/child.h"
 #include "support/format.h"
-#include "support/memory.h"
 
+#include <glib.h>
 #include <math.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -16,18 +17,14 @@ static const double USUAL_READY_SECONDS = 30, RETRY_SECONDS = 0.02;
 /* A client notices its server's death a moment before the stopwatch has reported it. */
 static const double DYING_SECONDS = 0.2;
 
-static double now_seconds(void) {
-  return (double)monotonic_ns() / 1e9;
-}
-
 static bool can_go_on(ActiveRun *server) {
   return !run_is_over(server) && !runs_interruption();
 }
 
 static void wait_beside(ActiveRun *server, double seconds) {
-  double end = now_seconds() + seconds;
-  while (now_seconds() < end && can_go_on(server)) {
-    run_pause(server, end - now_seconds());
+  double end = pace_now() + seconds;
+  while (pace_now() < end && can_go_on(server)) {
+    run_pause(server, end - pace_now());
   }
 }
 
@@ -43,14 +40,8 @@ static RunResult run_beside(ActiveRun *server, const RunSpec *spec) {
 
 /* Why the command did not succeed, or NULL. */
 static char *command_failure(const char *name, const RunResult *run) {
-  char *what = run_failure(run);
-  if (what == NULL && run->stats->status == 0) {
-    return NULL;
-  }
-  what = what != NULL ? what : child_describe_status(run->stats->status);
-  char *failure = run_explain(must_format("%s %s", name, what), run->error_line);
-  free(what);
-  return failure;
+  g_autofree char *what = run_failure_or_status(run);
+  return what != NULL ? run_explain(g_strdup_printf("%s %s", name, what), run->error_line) : NULL;
 }
 
 static bool cannot_be_run(const RunStats *stats) {
@@ -63,23 +54,19 @@ static char *await_ready(ActiveRun *server, const char *command, double seconds)
   char *argv[4];
   RunSpec spec = run_shell_spec(server->spec, argv, command);
   spec.keep_output = true;
-  char *failure = NULL;
-  for (double end = now_seconds() + seconds; can_go_on(server) && now_seconds() < end;) {
-    spec.timeout = fmax(end - now_seconds(), 1); /* a last try should not fail for lack of time */
-    RunResult run = run_beside(server, &spec);
+  g_autofree char *failure = NULL;
+  for (double end = pace_now() + seconds; can_go_on(server) && pace_now() < end;) {
+    spec.timeout = fmax(end - pace_now(), 1); /* a last try should not fail for lack of time */
+    g_auto(RunResult) run = run_beside(server, &spec);
     free(failure);
     failure = command_failure("--ready", &run);
-    bool hopeless = cannot_be_run(run.stats);
-    run_free(&run);
-    if (failure == NULL || hopeless) {
-      return failure;
+    if (failure == NULL || cannot_be_run(run.stats)) {
+      return g_steal_pointer(&failure);
     }
     wait_beside(server, RETRY_SECONDS);
   }
-  char *late = must_format("the server was not ready after %s: %s", format_seconds(seconds).text,
-                           failure != NULL ? failure : "--timeout left no time to ask");
-  free(failure);
-  return late;
+  return g_strdup_printf("the server was not ready after %s: %s", format_seconds(seconds).text,
+                         failure != NULL ? failure : "--timeout left no time to ask");
 }
 
 /* Why the server did not last until it was stopped and then end well, or NULL. */
@@ -88,11 +75,10 @@ static char *server_failure(const RunResult *server, const char *when) {
   if (stats->finished && stats->was_stopped && stats->status == 0) {
     return NULL;
   }
-  char *what = run_failure(server);
+  g_autofree char *what = run_failure(server);
   what = what != NULL ? what : child_describe_status(stats->status);
-  char *failure = must_format("the server %s %s", what,
-                              stats->was_stopped ? "while it was shutting down" : when);
-  free(what);
+  char *failure = g_strdup_printf("the server %s %s", what,
+                                  stats->was_stopped ? "while it was shutting down" : when);
   return run_explain(failure, server->error_line);
 }
 
@@ -125,12 +111,10 @@ ServerRun server_run(const RunSpec *spec, const ServerPlan *plan) {
   run.server = run_finish(&server);
 
   /* The server's death explains the other failures. */
-  char *death = server_failure(&run.server, when);
+  g_autofree char *death = server_failure(&run.server, when);
   if (death != NULL && (run.failure == NULL || !run.server.stats->was_stopped)) {
     free(run.failure);
-    run.failure = death;
-  } else {
-    free(death);
+    run.failure = g_steal_pointer(&death);
   }
   return run;
 }

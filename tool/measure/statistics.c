@@ -3,8 +3,7 @@
 
 #include "measure/statistics.h"
 
-#include "support/memory.h"
-
+#include <glib.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -39,10 +38,10 @@ double quantile(const double *sorted, size_t count, double fraction) {
 }
 
 FigureSummary summarize(const Row *row, const char *figure) {
-  double *values = must_allocate(row->sample_count, sizeof *values);
+  g_autofree double *values = g_new0(double, row_rounds(row));
   size_t count = 0;
-  for (size_t i = 0; i < row->sample_count; i++) {
-    values[count] = sample_get(&row->samples[i], figure);
+  for (size_t i = 0; i < row_rounds(row); i++) {
+    values[count] = sample_get(json_array_get(row->samples, i), figure);
     count += isnan(values[count]) ? 0 : 1;
   }
   FigureSummary summary = {count, NAN, NAN, NAN, NAN};
@@ -53,7 +52,6 @@ FigureSummary summarize(const Row *row, const char *figure) {
     summary.most = values[count - 1];
     summary.spread = (quantile(values, count, 0.75) - quantile(values, count, 0.25)) / 2;
   }
-  free(values);
   return summary;
 }
 
@@ -62,7 +60,7 @@ static double student_t(size_t freedom) {
   static const double exact[] = {NAN,   63.657, 9.925, 5.841, 4.604,
                                  4.032, 3.707,  3.499, 3.355, 3.25};
   double n = (double)freedom;
-  return freedom < COUNT_OF(exact) ? exact[freedom] : 2.5758 + 4.9165 / n + 8.8348 / (n * n);
+  return freedom < G_N_ELEMENTS(exact) ? exact[freedom] : 2.5758 + 4.9165 / n + 8.8348 / (n * n);
 }
 
 /* The trimmed mean, with Tukey and McLaughlin's interval. */
@@ -88,15 +86,17 @@ static Estimate estimate(double *values, size_t count) {
 static size_t pair_up(const Row *row, const Row *reference, const char *figure, double *ours,
                       double *theirs) {
   size_t count = 0;
-  for (size_t i = 0, j = 0; i < row->sample_count && j < reference->sample_count;) {
-    const Measurement *our = &row->samples[i], *their = &reference->samples[j];
-    if (our->round == their->round) {
+  for (size_t i = 0, j = 0; i < row_rounds(row) && j < row_rounds(reference);) {
+    const Measurement *our = json_array_get(row->samples, i);
+    const Measurement *their = json_array_get(reference->samples, j);
+    double lead = sample_get(our, "round") - sample_get(their, "round");
+    if (lead == 0) {
       ours[count] = sample_get(our, figure);
       theirs[count] = sample_get(their, figure);
       count += !isnan(ours[count]) && !isnan(theirs[count]);
     }
-    i += our->round <= their->round;
-    j += our->round >= their->round;
+    i += lead <= 0;
+    j += lead >= 0;
   }
   return count;
 }
@@ -131,21 +131,21 @@ static Difference judge(const Ratio *ratio, double least) {
 
 Ratio compare_rows(const ResultTable *table, const Row *row, const Row *reference,
                    const char *figure) {
-  double *ours = must_allocate(row->sample_count, sizeof *ours);
-  double *theirs = must_allocate(row->sample_count, sizeof *theirs);
+  double *ours = g_new0(double, row_rounds(row));
+  double *theirs = g_new0(double, row_rounds(row));
   size_t count = pair_up(row, reference, figure, ours, theirs);
   double typical = summarize(reference, figure).median;
   Ratio ratio = {NAN, NAN, NAN, DIFFERENCE_UNKNOWN};
   if (count > 0) {
     ratio = estimate_ratio(ours, theirs, count, typical);
   }
-  if (table->repeatable && table->headline != NULL && strcmp(figure, table->headline) == 0) {
+  if (table->repeatable && table->headline != NULL && g_str_equal(figure, table->headline)) {
     ratio.low = ratio.high = ratio.value;
   }
   if (ratio.value < 0) {
     ratio.value = 0;
   }
-  double least = strcmp(figure, PEAK_MEMORY) == 0 ? LEAST_MEMORY_DIFFERENCE / typical : 0;
+  double least = g_str_equal(figure, PEAK_MEMORY) ? LEAST_MEMORY_DIFFERENCE / typical : 0;
   ratio.difference = judge(&ratio, fmax(least, LEAST_DIFFERENCE));
   free(ours);
   free(theirs);

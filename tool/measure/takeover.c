@@ -4,39 +4,29 @@
 #include "support/locate.h"
 #include "symbols/program.h"
 
-#include <libgen.h>
+#include <glib.h>
 #include <stdlib.h>
 #include <string.h>
 
-static void preload(Words *environment, const char *name) {
-  char *library = must_locate_library(name);
-  environment_preload(environment, library);
-  free(library);
-}
-
-/* The allocator is of use even where the collector was not built. */
-static bool has_collector(void) {
-  char *library = locate_library(COLLECTOR_LIBRARY);
-  bool found = library != NULL;
-  free(library);
-  return found;
+static void preload(GStrv *environment, const char *name) {
+  environment_preload(environment, must_locate_library(name));
 }
 
 /* The search path reaches libgc's users among the program's plug-ins and children, and loads
  * nothing into the others. Only a preload beats DT_RPATH, but it would also override a private
  * copy of the collector, so it is kept for programs that need libgc or may well start one. */
-static void use_collector(const char *path, bool surely_needed, Words *environment) {
-  char *library = must_locate_library(COLLECTOR_LIBRARY);
+static void use_collector(const char *path, bool surely_needed, GStrv *environment) {
+  g_autofree char *folder = g_path_get_dirname(must_locate_library(COLLECTOR_LIBRARY));
   if (surely_needed || program_is_launcher(path) || program_needs_library(path, "libgc.so.1")) {
     /* From a path with spaces, a preload goes by its bare name, which the rpath must not find. */
-    preload(environment, strchr(library, ' ') != NULL ? "croft/libcroft-gc.so" : COLLECTOR_LIBRARY);
+    preload(environment, strchr(folder, ' ') != NULL ? "croft/libcroft-gc.so" : COLLECTOR_LIBRARY);
   }
-  environment_prepend(environment, "LD_LIBRARY_PATH", dirname(library));
-  free(library);
+  environment_prepend(environment, "LD_LIBRARY_PATH", folder);
 }
 
-void takeover_apply(Takeover takeover, const char *path, Words *environment) {
-  if (takeover == TAKEOVER_GC || (takeover == TAKEOVER_BOTH && has_collector())) {
+void takeover_apply(Takeover takeover, const char *path, GStrv *environment) {
+  /* The allocator is of use even where the collector was not built. */
+  if (takeover == TAKEOVER_GC || (takeover == TAKEOVER_BOTH && locate_library(COLLECTOR_LIBRARY))) {
     use_collector(path, takeover == TAKEOVER_GC, environment);
   }
   if (takeover == TAKEOVER_BOTH || takeover == TAKEOVER_MALLOC) {

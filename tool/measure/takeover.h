@@ -1,7 +1,9 @@
 /* Putting Croft in charge of a program's memory, through its environment. */
 #pragma once
 
-#include "support/words.h"
+#include <glib.h>
+
+#include <glib.h>
 
 #define ALLOCATOR_LIBRARY "libcroft.so"
 #define COLLECTOR_LIBRARY "croft/libgc.so.1"
@@ -16,7 +18,7 @@ typedef enum Takeover {
 } Takeover;
 
 /* `path` is the program that will be started. */
-void takeover_apply(Takeover takeover, const char *path, Words *environment);
+void takeover_apply(Takeover takeover, const char *path, GStrv *environment);
 
 /* The options of `croft run` that ask for it, with a space before each. */
 const char *takeover_options(Takeover takeover);

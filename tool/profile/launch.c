@@ -70,7 +70,7 @@ static uint64_t nanoseconds(clockid_t clock) {
 
 int profile_launch(Profile *profile, Session *session, char **argv) {
   char *path = must_find_program(argv[0]);
-  Words environment = environment_inherit();
+  g_auto(GStrv) environment = g_get_environ();
   /* A minor collection would leave old garbage marked, to be counted as live. */
   environment_add_croft_option(&environment, "gc_tracking=off");
   *profile = (Profile){.interval = session->parameter, .start = nanoseconds(CLOCK_REALTIME)};
@@ -84,7 +84,6 @@ int profile_launch(Profile *profile, Session *session, char **argv) {
   int status = session_run(session, path, argv, &environment);
   profile->duration = nanoseconds(CLOCK_MONOTONIC) - start;
   session->context = NULL;
-  words_free(&environment);
   free(path);
   profile_finish(profile);
   return status;

@@ -1,6 +1,5 @@
 #include "report/axes.h"
 
-#include "report/charts.h"
 #include "report/figure.h"
 #include "support/text.h"
 
@@ -40,11 +39,19 @@ static long tick_count(const Axis *axis) {
   return lround((axis->high - axis->low) / axis->step) + 1;
 }
 
+void html_printf(FILE *out, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  g_autofree char *markup = g_markup_vprintf_escaped(format, arguments);
+  va_end(arguments);
+  fputs(markup, out);
+}
+
 void chart_open(FILE *out, const char *caption, const char *hint, double height) {
-  fprintf(out, "<figure><figcaption>%s <small>", caption);
-  html_put_text(out, hint);
-  fprintf(out, "</small></figcaption>\n<svg viewBox='0 0 %d %.0f' role='img' aria-label='%s'>\n",
-          CHART_WIDTH, height, caption);
+  html_printf(out,
+              "<figure><figcaption>%s <small>%s</small></figcaption>\n"
+              "<svg viewBox='0 0 %d %.0f' role='group' aria-label='%s'>\n",
+              caption, hint, CHART_WIDTH, height, caption);
 }
 
 void chart_close(FILE *out) {
@@ -91,7 +98,6 @@ ChartLabel chart_label(const char *contender, const char *mark) {
 }
 
 void draw_label(FILE *out, const ChartLabel *label, double x, double y, bool ends_at_x) {
-  fprintf(out, "<text x='%.1f' y='%.1f' text-anchor='%s'>", x, y + 4, ends_at_x ? "end" : "start");
-  html_put_text(out, label->text);
-  fputs("</text>", out);
+  html_printf(out, "<text x='%.1f' y='%.1f' text-anchor='%s'>%s</text>", x, y + 4,
+              ends_at_x ? "end" : "start", label->text);
 }

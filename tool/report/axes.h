@@ -1,6 +1,8 @@
 /* What all charts share: their size, their axes and their labels. */
 #pragma once
 
+#include "support/message.h"
+
 #include <stdbool.h>
 #include <stdio.h>
 
@@ -31,6 +33,9 @@ Axis axis_make(const char *figure, double low, double high, double from, double 
 Axis axis_around(const char *figure, double low, double high, double from, double to);
 
 double axis_place(const Axis *axis, double value);
+
+/* fprintf, but every argument is escaped. */
+void html_printf(FILE *out, const char *format, ...) PRINTF_LIKE(2);
 
 void chart_open(FILE *out, const char *caption, const char *hint, double height);
 void chart_close(FILE *out);

@@ -1,16 +1,12 @@
 #include "report/captions.h"
 
 #include "report/figure.h"
-#include "support/memory.h"
+#include "report/verdict.h"
+#include "support/names.h"
 
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-const char no_worse_legend[] = "no worse than the baseline in both time and memory";
-const char unclear_legend[] = "no clear difference from the baseline, at 99% confidence";
-const char unknown_legend[] = "too few runs to tell how much this figure varies";
 const char simulated_legend[] =
     "A simulated contender is a model of an allocator of the 1990s, on a 32-bit heap. It cannot be "
     "installed, and its time and resident memory are the simulation's.";
@@ -19,91 +15,101 @@ const char *row_mark(const Row *row) {
   return row->model ? " (simulated)" : "";
 }
 
-/* "churn" for the case churn/small; a command line or a path stays whole. */
-static void add_workload(Words *names, const ResultTable *table, bool whole) {
-  size_t length = strspn(table->workload, "abcdefghijklmnopqrstuvwxyz-");
-  bool is_case = !whole && length > 0 && table->workload[length] == '/';
-  char *name =
-      must_format("%.*s", is_case ? (int)length : (int)strlen(table->workload), table->workload);
-  words_add_new(names, name);
-  free(name);
-}
-
-/* Frees the list. */
-static char *list_workloads(Words names) {
+char *tables_workloads(const GPtrArray *tables) {
   enum { LONGEST_LIST = 8 };
-  char *list = words_list(&names, "and", LONGEST_LIST);
-  words_free(&names);
-  return list;
-}
-
-char *group_workloads(const TableGroup *group) {
-  Words names = {0};
-  for (size_t i = 0; i < group->table_count; i++) {
-    add_workload(&names, group->tables[i], false);
+  g_autoptr(GPtrArray) names = g_ptr_array_new();
+  for (guint i = 0; i < tables->len; i++) {
+    /* "churn" for the case churn/small; a command line or a path stays whole. */
+    const char *workload = ((const ResultTable *)tables->pdata[i])->workload;
+    size_t length = strspn(workload, G_CSET_a_2_z "-");
+    bool is_case = length > 0 && workload[length] == '/';
+    g_autofree char *name = g_strndup(workload, is_case ? length : strlen(workload));
+    names_add(names, name);
   }
-  return list_workloads(names);
+  return names_list(names, "and", LONGEST_LIST);
 }
 
 char *results_title(const Results *results) {
-  const ResultTable *end = results->tables + results->table_count;
-  size_t count = 0;
+  g_autoptr(GPtrArray) unloaded = g_ptr_array_new();
   bool one_workload = true, allocators = false, collectors = false;
-  for (const ResultTable *table = results->tables; table < end; table++) {
-    count += table->load == 0;
-    one_workload &= strcmp(table->workload, results->tables[0].workload) == 0;
-    for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
-      bool collects = row->sample_count > 0 && !isnan(sample_get(row->samples, "collections"));
+  FOR_EACH_TABLE(table, results) {
+    if (table->load == 0) {
+      g_ptr_array_add(unloaded, (void *)table);
+    }
+    one_workload &= g_str_equal(table->workload, results->tables[0].workload);
+    FOR_EACH_ROW(row, table) {
+      bool collects = !isnan(sample_get(json_array_get(row->samples, 0), "collections"));
       collectors |= collects;
-      allocators |= row->sample_count > 0 && !collects;
+      allocators |= row_rounds(row) > 0 && !collects;
     }
   }
-  Words names = {0};
-  for (const ResultTable *table = results->tables; table < end; table++) {
-    add_workload(&names, table, one_workload);
-  }
-  char *list = list_workloads(names);
   const char *what = !collectors  ? "Allocators"
                      : allocators ? "Allocators and collectors"
                                   : "Collectors";
-  char *title = one_workload
-                    ? must_format("%s compared on %s", what, list[0] != '\0' ? list : "nothing")
-                    : must_format("%s compared on %zu workloads: %s", what, count, list);
-  free(list);
-  return title;
+  if (one_workload) {
+    return g_strconcat(what, " compared on ",
+                       results->table_count > 0 ? results->tables[0].workload : "nothing", NULL);
+  }
+  g_autofree char *list = tables_workloads(unloaded);
+  return g_strdup_printf("%s compared on %u workloads: %s", what, unloaded->len, list);
 }
 
 char *table_conditions(const ResultTable *table) {
   const Row *baseline = table_baseline(table);
-  size_t rounds = baseline != NULL ? baseline->sample_count : 0;
-  char load[64] = "";
-  if (table->load > 0) {
-    snprintf(load, sizeof load, ", beside %u busy process%s", table->load,
-             table->load == 1 ? "" : "es");
+  GString *text = g_string_new(NULL);
+  g_string_printf(text, "%zu round%s", row_rounds(baseline), plural(row_rounds(baseline)));
+  if (table->settings != NULL) {
+    g_string_append_printf(text, " with %s", table->settings);
   }
-  return must_format("%zu round%s%s%s%s%s%s", rounds, rounds == 1 ? "" : "s",
-                     table->settings ? " with " : "", table->settings ? table->settings : "",
-                     table->client ? " with the client " : "", table->client ? table->client : "",
-                     load);
+  if (table->client != NULL) {
+    g_string_append_printf(text, " with the client %s", table->client);
+  }
+  if (table->load > 0) {
+    g_string_append_printf(text, ", beside %u busy process%s", table->load,
+                           table->load == 1 ? "" : "es");
+  }
+  g_string_append_printf(text, "; medians, and ratios to %s", baseline->contender);
+  return g_string_free(text, FALSE);
 }
 
-static char *list_facts(const Facts *facts) {
-  Words parts = {0};
-  for (size_t i = 0; i < facts->count; i++) {
-    char *part = must_format("%s %s", facts->items[i].name, facts->items[i].value);
-    words_add(&parts, part);
-    free(part);
+GPtrArray *table_legends(const ResultTable *table) {
+  static const char *const legends[] = {
+      "! no worse than the baseline in both time and memory",
+      "~ no clear difference from the baseline, at 99% confidence",
+      "? too few runs to tell how much this figure varies",
+      "* not the ratio of the medians: runs are compared within a round, and the rounds differed"};
+  g_autoptr(GPtrArray) figures = table_main_figures(table);
+  g_autoptr(GString) marks = g_string_new(NULL);
+  FOR_EACH_ROW(row, table) {
+    g_string_append(marks, row_is_no_worse(table, row) ? "!" : "");
+    for (guint i = 0; i < figures->len; i++) {
+      FigureCell cell = figure_cell(table, row, figures->pdata[i]);
+      g_string_append_printf(marks, "%s%s", cell.spread.text, cell.ratio.text);
+    }
   }
-  char *list = words_join(&parts, ", ");
-  words_free(&parts);
-  return list;
+  GPtrArray *lines = g_ptr_array_new();
+  for (size_t i = 0; i < G_N_ELEMENTS(legends); i++) {
+    if (strchr(marks->str, legends[i][0]) != NULL) {
+      g_ptr_array_add(lines, (void *)legends[i]);
+    }
+  }
+  return lines;
+}
+
+static void append_facts(GString *text, const char *title, json_t *facts) {
+  const char *name, *separator = title;
+  json_t *value;
+  json_object_foreach(facts, name, value) {
+    g_string_append_printf(text, "%s%s %s", separator, name, json_string_value(value));
+    separator = ", ";
+  }
 }
 
 char *results_provenance(const Results *results) {
-  char *machine = list_facts(&results->machine), *libraries = list_facts(&results->libraries);
-  char *text = must_format("Measured %s%s. Machine: %s. Libraries: %s.", results->date,
-                           results->interrupted ? ", and stopped early" : "", machine, libraries);
-  free(machine);
-  free(libraries);
-  return text;
+  GString *text = g_string_new(NULL);
+  g_string_printf(text, "Measured %s%s", results->date,
+                  results->interrupted ? ", and stopped early" : "");
+  append_facts(text, ". Machine: ", results->machine);
+  append_facts(text, ". Libraries: ", results->libraries);
+  return g_string_free(g_string_append_c(text, '.'), FALSE);
 }

@@ -3,8 +3,9 @@
 #include "report/axes.h"
 #include "report/captions.h"
 #include "report/figure.h"
-#include "support/memory.h"
+#include "support/names.h"
 
+#include <glib.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,21 +29,8 @@ typedef struct Box {
   double x, y, width; /* the middle of its left edge; it is as high as a label */
 } Box;
 
-void html_put_text(FILE *out, const char *text) {
-  for (; *text != '\0'; text++) {
-    static const char special[] = "<>&\"'";
-    static const char *const entities[] = {"&lt;", "&gt;", "&amp;", "&quot;", "&#39;"};
-    const char *found = strchr(special, *text);
-    if (found != NULL) {
-      fputs(entities[found - special], out);
-    } else {
-      fputc(*text, out);
-    }
-  }
-}
-
 unsigned page_colour(const HtmlPage *page, const char *contender) {
-  return (unsigned)(words_find(&page->contenders, contender) % COLOURS);
+  return names_add(page->contenders, contender) % COLOURS;
 }
 
 static ChartPoint marker_of_row(const HtmlPage *page, const Row *row, double x, double y) {
@@ -93,7 +81,7 @@ static int by_x(const void *a, const void *b) {
 }
 
 static void draw_frontier(FILE *out, const Markers *markers) {
-  Box *steps = must_allocate(markers->count, sizeof *steps);
+  g_autofree Box *steps = g_new0(Box, markers->count);
   size_t count = 0;
   for (const ChartPoint *marker = markers->items; marker < markers->items + markers->count;
        marker++) {
@@ -109,7 +97,6 @@ static void draw_frontier(FILE *out, const Markers *markers) {
     }
     fprintf(out, "H%d'/>\n", CHART_RIGHT);
   }
-  free(steps);
 }
 
 static void draw_marker(FILE *out, const ChartPoint *marker, bool best, Box label) {
@@ -153,7 +140,7 @@ static void draw_scatter(FILE *out, const char *caption, const char *hint, Marke
   draw_x_axis(out, &x, across.title, bottom + CHART_FOOT);
   draw_y_axis(out, &y, up.title, CHART_RIGHT);
 
-  Box *taken = must_allocate(2 * markers.count, sizeof *taken); /* the points, then the labels */
+  g_autofree Box *taken = g_new0(Box, 2 * markers.count); /* the points, then the labels */
   size_t count = 0;
   for (ChartPoint *marker = markers.items; marker < markers.items + markers.count; marker++) {
     marker->x = axis_place(&x, marker->x);
@@ -166,7 +153,6 @@ static void draw_scatter(FILE *out, const char *caption, const char *hint, Marke
     draw_marker(out, marker, is_on_frontier(&markers, marker), taken[count]);
     count++;
   }
-  free(taken);
   free(markers.items);
   chart_close(out);
 }
@@ -178,51 +164,48 @@ void chart_time_against_memory(const HtmlPage *page, const ResultTable *table) {
   const char *deciding = table_deciding_figure(table);
   bool about_size = table->headline != NULL && figure_is_size(deciding);
   const char *across = about_size ? deciding : PEAK_MEMORY, *up = about_size ? WALL_TIME : deciding;
-  Markers markers = {0};
-  for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
+  Markers markers = {.items = g_new(ChartPoint, table->row_count)};
+  FOR_EACH_ROW(row, table) {
     double x = summarize(row, across).median, y = summarize(row, up).median;
     if (!isnan(x) && !isnan(y)) {
-      *APPEND(markers.items, markers.count) = marker_of_row(page, row, x, y);
+      markers.items[markers.count++] = marker_of_row(page, row, x, y);
     }
   }
   Formatted across_label = figure_label(across), up_label = figure_label(up);
   bool more = table_direction(table, up) == MORE_IS_BETTER;
-  char *caption =
-      must_format("%s against memory",
-                  table->headline == NULL && strcmp(up, WALL_TIME) != 0 ? up_label.text : "Time");
-  char *title = must_format("%s%s", up_label.text, more ? ", with more further down" : "");
+  g_autofree char *caption = g_strdup_printf(
+      "%s against memory",
+      table->headline == NULL && !g_str_equal(up, WALL_TIME) ? up_label.text : "Time");
+  g_autofree char *title =
+      g_strdup_printf("%s%s", up_label.text, more ? ", with more further down" : "");
   draw_scatter(page->out, caption, scatter_hint, markers,
                (Quantity){across, across_label.text, false}, (Quantity){up, title, more});
-  free(title);
-  free(caption);
 }
 
 void chart_means(const HtmlPage *page, const TableGroup *group) {
   bool about_size = figure_is_size(group->figure);
-  Markers markers = {0};
+  Markers markers = {.items = g_new(ChartPoint, group->standing_count)};
   for (size_t i = 0; i < group->standing_count; i++) {
     const ContenderSummary *each = &group->standings[i];
     if (each->failures == 0 && !isnan(each->ratio)) {
-      *APPEND(markers.items, markers.count) = (ChartPoint){
+      markers.items[markers.count++] = (ChartPoint){
           chart_label(each->contender, ""), page_colour(page, each->contender), false,
           about_size ? each->ratio : each->memory, about_size ? each->time : each->ratio};
     }
   }
-  char *across =
-      must_format("%s, as a ratio", figure_label(about_size ? group->figure : PEAK_MEMORY).text);
-  char *up =
-      must_format("%s, as a ratio", figure_label(about_size ? WALL_TIME : group->figure).text);
-  char *hint = must_format("Means of ratios to %s. %s", group->baseline->contender, scatter_hint);
+  g_autofree char *across = g_strdup_printf(
+      "%s, as a ratio", figure_label(about_size ? group->figure : PEAK_MEMORY).text);
+  g_autofree char *up =
+      g_strdup_printf("%s, as a ratio", figure_label(about_size ? WALL_TIME : group->figure).text);
+  g_autofree char *hint =
+      g_strdup_printf("Means of ratios to %s. %s", group->baseline->contender, scatter_hint);
   draw_scatter(page->out, "Time against memory", hint, markers,
                (Quantity){"mean_ratio", across, false}, (Quantity){"mean_ratio", up, false});
-  free(hint);
-  free(up);
-  free(across);
 }
 
 static void draw_runs(FILE *out, const Row *row, const Axis *x, double y) {
-  for (size_t i = 0; i < row->sample_count; i++) {
-    double value = sample_get(&row->samples[i], x->figure);
+  for (size_t i = 0; i < row_rounds(row); i++) {
+    double value = sample_get(json_array_get(row->samples, i), x->figure);
     if (!isnan(value)) {
       double scatter = (double)(i * 2 % 5) * 2 - 4; /* so that equal runs do not hide each other */
       fprintf(out, "<circle class='run' cx='%.1f' cy='%.1f' r='3'/>", axis_place(x, value),
@@ -236,7 +219,7 @@ static void draw_runs(FILE *out, const Row *row, const Axis *x, double y) {
 void chart_each_run(const HtmlPage *page, const ResultTable *table, const char *figure) {
   enum { ROW_PITCH = 22 };
   double rows = 0, left = CHART_LEFT, least = INFINITY, most = -INFINITY;
-  for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
+  FOR_EACH_ROW(row, table) {
     FigureSummary summary = summarize(row, figure);
     if (summary.count > 0) {
       rows++;
@@ -249,7 +232,7 @@ void chart_each_run(const HtmlPage *page, const ResultTable *table, const char *
   Axis x = axis_around(figure, least, most, left, CHART_RIGHT);
   chart_open(page->out, figure_label(figure).text, "Each run, and the median.", height);
   draw_x_axis(page->out, &x, "", height);
-  for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
+  FOR_EACH_ROW(row, table) {
     if (summarize(row, figure).count > 0) {
       ChartPoint marker = marker_of_row(page, row, left - 8, y);
       fprintf(page->out, "<g class='c%u'>", marker.colour);
@@ -282,15 +265,18 @@ static void draw_line_labels(FILE *out, Markers ends, double column, double bott
   }
 }
 
+static double point_part(const Row *row, size_t point, size_t part) {
+  return json_number_value(json_array_get(json_array_get(row->points, point), part));
+}
+
 void chart_memory_over_time(const HtmlPage *page, const ResultTable *table) {
-  MemoryPoint most = {0};
-  double widest = 0, lines = 0;
-  for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
-    for (size_t i = 0; i < row->point_count; i++) {
-      most.seconds = fmax(most.seconds, row->points[i].seconds);
-      most.resident_bytes = fmax(most.resident_bytes, row->points[i].resident_bytes);
+  double longest = 0, largest = 0, widest = 0, lines = 0;
+  FOR_EACH_ROW(row, table) {
+    for (size_t i = 0; i < json_array_size(row->points); i++) {
+      longest = fmax(longest, point_part(row, i, 0));
+      largest = fmax(largest, point_part(row, i, 1));
     }
-    if (row->point_count > 0) {
+    if (json_array_size(row->points) > 0) {
       widest = fmax(widest, chart_label(row->contender, row_mark(row)).width);
       lines++;
     }
@@ -301,31 +287,29 @@ void chart_memory_over_time(const HtmlPage *page, const ResultTable *table) {
   FILE *out = page->out;
   double column = CHART_WIDTH - widest - 4;
   double bottom = fmax(CHART_BOTTOM, CHART_TOP + lines * LABEL_HEIGHT);
-  Axis x = axis_make(WALL_TIME, 0, most.seconds, CHART_LEFT, fmin(column - 16, CHART_RIGHT));
-  Axis y = axis_make(PEAK_MEMORY, 0, most.resident_bytes, bottom, CHART_TOP);
+  Axis x = axis_make(WALL_TIME, 0, longest, CHART_LEFT, fmin(column - 16, CHART_RIGHT));
+  Axis y = axis_make(PEAK_MEMORY, 0, largest, bottom, CHART_TOP);
   chart_open(out, "Memory over time",
              table->client != NULL ? "The server's, in a typical run, until after the client."
                                    : "In a typical run.",
              bottom + CHART_FOOT);
   draw_x_axis(out, &x, "Time since the start", bottom + CHART_FOOT);
   draw_y_axis(out, &y, "Resident memory", x.to);
-  Markers ends = {0};
-  for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
-    if (row->point_count == 0) {
+  Markers ends = {.items = g_new(ChartPoint, table->row_count)};
+  FOR_EACH_ROW(row, table) {
+    if (json_array_size(row->points) == 0) {
       continue;
     }
     ChartPoint end = marker_of_row(page, row, CHART_LEFT, bottom);
-    fprintf(out, "<polyline class='c%u%s' points='%.1f,%.1f", end.colour,
+    fprintf(out, "<polyline tabindex='0' class='c%u%s' points='%.1f,%.1f", end.colour,
             row->model ? " simulated" : "", end.x, end.y);
-    for (const MemoryPoint *point = row->points; point < row->points + row->point_count; point++) {
-      end.x = axis_place(&x, point->seconds);
-      end.y = axis_place(&y, point->resident_bytes);
+    for (size_t i = 0; i < json_array_size(row->points); i++) {
+      end.x = axis_place(&x, point_part(row, i, 0));
+      end.y = axis_place(&y, point_part(row, i, 1));
       fprintf(out, " %.1f,%.1f", end.x, end.y);
     }
-    fputs("'><title>", out);
-    html_put_text(out, row->contender);
-    fputs("</title></polyline>\n", out);
-    *APPEND(ends.items, ends.count) = end;
+    html_printf(out, "'><title>%s</title></polyline>\n", row->contender);
+    ends.items[ends.count++] = end;
   }
   draw_line_labels(out, ends, column, bottom);
   free(ends.items);

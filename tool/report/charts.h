@@ -2,17 +2,13 @@
 #pragma once
 
 #include "report/overview.h"
-#include "support/words.h"
 
 #include <stdio.h>
 
 typedef struct HtmlPage {
   FILE *out;
-  Words contenders; /* all of them; a contender's place here gives it one colour in every chart */
+  GPtrArray *contenders; /* a contender's place here gives it one colour in every chart */
 } HtmlPage;
-
-/* Writes text for an element's content or a quoted attribute. */
-void html_put_text(FILE *out, const char *text);
 
 /* The number of the CSS class, c0 to c9. */
 unsigned page_colour(const HtmlPage *page, const char *contender);

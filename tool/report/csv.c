@@ -27,45 +27,39 @@ static void put_number(FILE *out, double value) {
   }
 }
 
-static void put_row(FILE *out, const ResultTable *table, const Row *row, const Words *figures) {
+static void put_row(FILE *out, const ResultTable *table, const Row *row, const GPtrArray *figures) {
   put_text(out, table->workload);
   fprintf(out, ",%u,", table->load);
   put_text(out, row->contender);
   fputc(',', out);
   put_text(out, row->error);
-  put_number(out, row->error == NULL ? (double)row->sample_count : NAN);
+  put_number(out, row->error == NULL ? (double)row_rounds(row) : NAN);
   fprintf(out, ",%s", row->error != NULL ? "" : row_is_no_worse(table, row) ? "yes" : "no");
-  for (size_t i = 0; i < figures->count; i++) {
-    FigureSummary summary = summarize(row, figures->items[i]);
+  for (size_t i = 0; i < figures->len; i++) {
+    FigureSummary summary = summarize(row, figures->pdata[i]);
     put_number(out, summary.median);
     put_number(out, summary.spread);
     put_number(out, summary.count > 0
-                        ? compare_rows(table, row, table_baseline(table), figures->items[i]).value
+                        ? compare_rows(table, row, table_baseline(table), figures->pdata[i]).value
                         : NAN);
   }
   fputc('\n', out);
 }
 
 void write_csv(FILE *out, const Results *results) {
-  const ResultTable *end = results->tables + results->table_count;
-  Words figures = table_figures(&(ResultTable){0});
-  for (const ResultTable *table = results->tables; table < end; table++) {
-    Words more = table_figures(table);
-    for (size_t i = 0; i < more.count; i++) {
-      words_add_new(&figures, more.items[i]);
-    }
-    words_free(&more);
+  g_autoptr(GPtrArray) figures = table_figures(&(ResultTable){0}, g_ptr_array_new());
+  FOR_EACH_TABLE(table, results) {
+    table_figures(table, figures);
   }
   fputs("workload,load,contender,error,runs,no_worse", out);
-  for (size_t i = 0; i < figures.count; i++) {
-    const char *name = figures.items[i];
+  for (size_t i = 0; i < figures->len; i++) {
+    const char *name = figures->pdata[i];
     fprintf(out, ",%s,%s_spread,%s_vs_baseline", name, name, name);
   }
   fputc('\n', out);
-  for (const ResultTable *table = results->tables; table < end; table++) {
+  FOR_EACH_TABLE(table, results) {
     for (size_t i = 0; i < table->row_count; i++) {
-      put_row(out, table, &table->rows[i], &figures);
+      put_row(out, table, &table->rows[i], figures);
     }
   }
-  words_free(&figures);
 }

@@ -1,23 +1,18 @@
 #include "report/figure.h"
 
-#include "support/memory.h"
+#include "support/names.h"
 
-#include <ctype.h>
+#include <glib.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
 
-static bool ends_with(const char *text, const char *end) {
-  size_t length = strlen(text);
-  return length > strlen(end) && strcmp(text + length - strlen(end), end) == 0;
-}
-
 static bool is_time(const char *figure) {
-  return ends_with(figure, "_s") && !ends_with(figure, "_per_s");
+  return g_str_has_suffix(figure, "_s") && !g_str_has_suffix(figure, "_per_s");
 }
 
 bool figure_is_size(const char *figure) {
-  return ends_with(figure, "_bytes");
+  return g_str_has_suffix(figure, "_bytes");
 }
 
 Formatted figure_label(const char *figure) {
@@ -37,30 +32,29 @@ Formatted figure_label(const char *figure) {
                                           {"resident_bytes", "Resident memory"},
                                           {"per_thread_bytes", "Memory per thread"}};
   Formatted label;
-  for (size_t i = 0; i < COUNT_OF(labels); i++) {
-    if (strcmp(figure, labels[i][0]) == 0) {
+  for (size_t i = 0; i < G_N_ELEMENTS(labels); i++) {
+    if (g_str_equal(figure, labels[i][0])) {
       snprintf(label.text, sizeof label.text, "%s", labels[i][1]);
       return label;
     }
   }
   snprintf(label.text, sizeof label.text, "%s", figure);
-  if (is_time(label.text) || ends_with(label.text, "_bytes") || ends_with(label.text, "_ratio")) {
+  if (is_time(label.text) || g_str_has_suffix(label.text, "_bytes") ||
+      g_str_has_suffix(label.text, "_ratio")) {
     *strrchr(label.text, '_') = '\0';
   }
-  for (char *next = label.text; (next = strchr(next, '_')) != NULL;) {
-    *next = ' ';
-  }
-  label.text[0] = (char)toupper((unsigned char)label.text[0]);
+  g_strdelimit(label.text, "_", ' ');
+  label.text[0] = g_ascii_toupper(label.text[0]);
   return label;
 }
 
 Formatted figure_noun(const char *figure) {
-  if (strcmp(figure, WALL_TIME) == 0 || strcmp(figure, PEAK_MEMORY) == 0) {
+  if (g_str_equal(figure, WALL_TIME) || g_str_equal(figure, PEAK_MEMORY)) {
     return figure_is_size(figure) ? (Formatted){"memory"} : (Formatted){"time"};
   }
   Formatted label = figure_label(figure);
-  if (!isupper((unsigned char)label.text[1])) {
-    label.text[0] = (char)tolower((unsigned char)label.text[0]);
+  if (!g_ascii_isupper(label.text[1])) {
+    label.text[0] = g_ascii_tolower(label.text[0]);
   }
   return label;
 }
@@ -72,30 +66,52 @@ Formatted figure_format(const char *figure, double value) {
   if (figure_is_size(figure)) {
     return format_bytes(value);
   }
-  bool fraction = ends_with(figure, "_ratio") || (fabs(value) < 100 && value != floor(value));
+  bool fraction =
+      g_str_has_suffix(figure, "_ratio") || (fabs(value) < 100 && value != floor(value));
   return fraction ? format_number(value) : format_count(value);
 }
 
-bool spread_is_unknown(const FigureSummary *summary) {
-  return summary->count > 1 && summary->spread > fabs(summary->median) / 2;
-}
-
-Formatted spread_format(const FigureSummary *summary) {
+static Formatted spread_format(const FigureSummary *summary) {
   Formatted result = {""};
-  if (spread_is_unknown(summary)) {
-    return (Formatted){"?"};
-  }
-  if (summary->count > 1 && summary->median != 0) {
+  if (summary->count > 1 && summary->spread > fabs(summary->median) / 2) {
+    result = (Formatted){"?"};
+  } else if (summary->count > 1 && summary->median != 0) {
     snprintf(result.text, sizeof result.text, "%.0f%%",
              100 * summary->spread / fabs(summary->median));
   }
   return result;
 }
 
-int ratio_merit(const ResultTable *table, const char *figure, const Ratio *ratio) {
+/* Whether a reader who divides the medians would get the other sign, or a number well off. */
+static bool contradicts(double ratio, double of_medians) {
+  const double visible = 0.005, well_off = 0.05;
+  bool opposite = (ratio - 1) * (of_medians - 1) < 0 && fabs(ratio - 1) >= visible &&
+                  fabs(of_medians - 1) >= visible;
+  return opposite || fabs(ratio - of_medians) > well_off * of_medians;
+}
+
+FigureCell figure_cell(const ResultTable *table, const Row *row, const char *figure) {
+  FigureSummary summary = summarize(row, figure);
+  if (summary.count == 0) {
+    return (FigureCell){0};
+  }
+  FigureCell cell = {summary.median, figure_format(figure, summary.median),
+                     .spread = spread_format(&summary)};
+  const Row *baseline = table_baseline(table);
+  Ratio ratio = compare_rows(table, row, baseline, figure);
+  if (row == baseline || isnan(ratio.value)) {
+    return cell;
+  }
+  bool odd = contradicts(ratio.value, summary.median / summarize(baseline, figure).median);
+  snprintf(cell.ratio.text, sizeof cell.ratio.text, "%s%.40s%s",
+           ratio.difference == DIFFERENCE_UNCLEAR ? "~" : "", ratio_format(ratio.value).text,
+           odd ? "*" : "");
   Direction direction = table_direction(table, figure);
-  int rise = (ratio->difference == DIFFERENCE_HIGHER) - (ratio->difference == DIFFERENCE_LOWER);
-  return direction == MORE_IS_BETTER ? rise : direction == LESS_IS_BETTER ? -rise : 0;
+  int rise = (ratio.difference == DIFFERENCE_HIGHER) - (ratio.difference == DIFFERENCE_LOWER);
+  if (direction != DIRECTION_UNKNOWN && !row_is_aside(table, row)) {
+    cell.merit = direction == MORE_IS_BETTER ? rise : -rise;
+  }
+  return cell;
 }
 
 Phrase describe_ratio(double ratio, const char *noun, bool with_link) {
@@ -113,65 +129,54 @@ Phrase describe_ratio(double ratio, const char *noun, bool with_link) {
   return phrase;
 }
 
-Formatted ratio_format(const Ratio *ratio) {
+Formatted ratio_format(double ratio) {
   Formatted result = {""};
-  if (!isnan(ratio->value)) {
-    const char *doubt = ratio->difference == DIFFERENCE_UNCLEAR ? "~" : "";
-    bool plain = ratio->value < 9.995 && (ratio->value >= 0.095 || ratio->value == 0);
-    if (plain) {
-      snprintf(result.text, sizeof result.text, "%s%.2fx", doubt, ratio->value);
-    } else {
-      snprintf(result.text, sizeof result.text, ratio->value < 1 ? "%s%.3fx" : "%s%.0fx", doubt,
-               ratio->value);
-    }
+  int decimals = ratio >= 9.995 ? 0 : ratio >= 0.095 || ratio == 0 ? 2 : 3;
+  if (!isnan(ratio)) {
+    snprintf(result.text, sizeof result.text, "%.*fx", decimals, ratio);
   }
   return result;
 }
 
-Words table_figures(const ResultTable *table) {
-  Words figures = {0};
-  words_add(&figures, table_deciding_figure(table));
-  words_add_new(&figures, table->headline != NULL ? WALL_TIME : PEAK_MEMORY);
-  words_add_new(&figures, PEAK_MEMORY);
+static void add_keys(GPtrArray *names, json_t *object) {
+  const char *key;
+  json_t *value;
+  json_object_foreach(object, key, value) {
+    if (!g_str_equal(key, "round")) {
+      names_add(names, key);
+    }
+  }
+}
+
+GPtrArray *table_figures(const ResultTable *table, GPtrArray *names) {
+  names_add(names, table_deciding_figure(table));
+  /* A time of its own says more than the wall time, and has its price in memory. */
+  names_add(names, table->headline != NULL && !is_time(table->headline) ? WALL_TIME : PEAK_MEMORY);
+  names_add(names, PEAK_MEMORY);
   if (table->client != NULL) {
-    words_add_new(&figures, MEMORY_AFTER_CLIENT);
+    names_add(names, MEMORY_AFTER_CLIENT);
   }
-  for (size_t i = 0; i < table->metric_count; i++) {
-    words_add_new(&figures, table->metrics[i].name);
-  }
-  words_add_new(&figures, WALL_TIME);
-  for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
-    for (size_t i = 0; i < row->sample_count; i++) {
-      for (size_t j = 0; j < row->samples[i].figure_count; j++) {
-        words_add_new(&figures, row->samples[i].figures[j].name);
-      }
+  add_keys(names, table->metrics);
+  names_add(names, WALL_TIME);
+  FOR_EACH_ROW(row, table) {
+    for (size_t i = 0; i < row_rounds(row); i++) {
+      add_keys(names, json_array_get(row->samples, i));
     }
   }
-  return figures;
+  return names;
 }
 
-static void leave_out(Words *figures, const char *names) {
-  Words unwanted = words_split(names, " ");
-  for (size_t i = figures->count; i-- > 1 && figures->count > 2;) {
-    if (words_contain(&unwanted, figures->items[i])) {
-      words_remove(figures, i);
+GPtrArray *table_main_figures(const ResultTable *table) {
+  static const char *const details[] = {"user_s", "system_s", "major_faults",
+                                        "involuntary_switches", NULL};
+  /* The one run of a table about space says nothing about these. */
+  static const char *const times[] = {WALL_TIME, "cpu_s", "page_faults", "context_switches", NULL};
+  GPtrArray *figures = table_figures(table, g_ptr_array_new());
+  for (guint i = figures->len; i-- > 1 && figures->len > 2;) {
+    if (g_strv_contains(details, figures->pdata[i]) ||
+        (table->repeatable && g_strv_contains(times, figures->pdata[i]))) {
+      g_ptr_array_remove_index(figures, i);
     }
-  }
-  words_free(&unwanted);
-}
-
-Words table_main_figures(const ResultTable *table) {
-  Words figures = table_figures(table);
-  leave_out(&figures, "user_s system_s major_faults involuntary_switches");
-  if (table->headline != NULL && is_time(table->headline) && figures.count > 2) {
-    /* A time of its own says more than the wall time, and has its price in memory. */
-    char *wall_time = figures.items[1];
-    figures.items[1] = figures.items[2];
-    figures.items[2] = wall_time;
-  }
-  if (table->repeatable) {
-    /* It is about space, and its one run says nothing about time. */
-    leave_out(&figures, WALL_TIME " cpu_s page_faults context_switches");
   }
   return figures;
 }

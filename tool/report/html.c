@@ -2,14 +2,12 @@
  *
  * It opens with what was run, the answer in a sentence, and a chart of time against memory. */
 
+#include "report/axes.h"
 #include "report/captions.h"
 #include "report/charts.h"
 #include "report/figure.h"
 #include "report/formats.h"
-#include "report/grid.h"
 #include "report/verdict.h"
-
-#include <stdlib.h>
 
 static const char head[] = "<!DOCTYPE html>\n"
                            "<html lang='en'><head><meta charset='utf-8'>\n"
@@ -20,69 +18,64 @@ static const char head[] = "<!DOCTYPE html>\n"
 #include "style.inc"
                            "</style>\n";
 
-static void put_element(FILE *out, const char *open, const char *text, const char *close) {
-  fputs(open, out);
-  html_put_text(out, text);
-  fputs(close, out);
-}
-
 static void put_name(const HtmlPage *page, const char *contender) {
-  fprintf(page->out, "<tr><th><span class='c%u'>●</span>", page_colour(page, contender));
-  put_element(page->out, "&nbsp;", contender, "");
+  html_printf(page->out, "<tr><th><span class='c%u'>●</span>&nbsp;%s", page_colour(page, contender),
+              contender);
 }
 
 static void put_row(const HtmlPage *page, const ResultTable *table, const Row *row,
                     const char *figure, bool with_mark) {
-  FILE *out = page->out;
-  FigureSummary summary = summarize(row, figure);
-  Formatted spread = spread_format(&summary);
-  Ratio ratio = compare_rows(table, row, table_baseline(table), figure);
-  int merit = ratio_merit(table, figure, &ratio);
-  put_name(page, row->contender);
-  fprintf(out, "%s%s</th><td>%s</td>", row->model ? " <small>(simulated)</small>" : "",
-          with_mark && row_is_no_worse(table, row) ? " <b class='good'>!</b>" : "",
-          figure_format(figure, summary.median).text);
-  if (spread_is_unknown(&summary)) {
-    fputs("<td class='noise'>too few runs to tell</td>", out);
-  } else {
-    fprintf(out, "<td class='noise'>%s%s</td>", spread.text[0] != '\0' ? "±" : "", spread.text);
+  FigureCell cell = figure_cell(table, row, figure);
+  if (cell.value.text[0] != '\0') {
+    put_name(page, row->contender);
+    fputs(row->model ? " <small>(simulated)</small>" : "", page->out);
+    fprintf(page->out, "%s</th><td>%s</td><td class='noise'>%s%s</td><td%s>%s</td></tr>\n",
+            with_mark && row_is_no_worse(table, row) ? " <b class='good'>!</b>" : "",
+            cell.value.text, cell.spread.text[0] != '\0' ? "±" : "", cell.spread.text,
+            cell.merit > 0   ? " class='good'"
+            : cell.merit < 0 ? " class='bad'"
+                             : "",
+            cell.ratio.text);
   }
-  fprintf(out, "<td%s>%s</td></tr>\n",
-          merit > 0   ? " class='good'"
-          : merit < 0 ? " class='bad'"
-                      : "",
-          row != table_baseline(table) ? ratio_format(&ratio).text : "");
 }
 
 /* A small table for each figure, so that they fit side by side on any screen. */
-static void put_figures(const HtmlPage *page, const ResultTable *table, const Words *figures,
-                        size_t first, size_t end) {
-  for (size_t i = first; i < end; i++) {
-    const char *figure = figures->items[i];
-    put_element(page->out, "<table class='figure'><caption>", figure_label(figure).text, "");
-    fprintf(page->out, "%s</caption>\n",
-            table_direction(table, figure) == MORE_IS_BETTER ? " <small>more is better</small>"
-                                                             : "");
-    for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
-      if (summarize(row, figure).count > 0) {
-        put_row(page, table, row, figure, i == 0);
-      }
+static void put_figure(const HtmlPage *page, const ResultTable *table, const char *figure,
+                       bool is_first) {
+  fprintf(page->out, "<table class='figure'><caption>%s%s</caption>\n", figure_label(figure).text,
+          table_direction(table, figure) == MORE_IS_BETTER ? " <small>more is better</small>" : "");
+  bool any_aside = false;
+  FOR_EACH_ROW(row, table) {
+    any_aside |= row_is_aside(table, row);
+    if (!row_is_aside(table, row)) {
+      put_row(page, table, row, figure, is_first);
     }
-    fputs("</table>\n", page->out);
   }
+  if (any_aside) {
+    fputs("<tbody class='aside'><tr><th colspan='4'><small>For reference, and not in the verdict"
+          "</small></th></tr>\n",
+          page->out);
+  }
+  FOR_EACH_ROW(row, table) {
+    if (row_is_aside(table, row)) {
+      put_row(page, table, row, figure, is_first);
+    }
+  }
+  fputs("</table>\n", page->out);
 }
 
 static void put_remarks(FILE *out, const ResultTable *table) {
-  Verdict verdict = table_verdict(table);
+  g_auto(Verdict) verdict = table_verdict(table);
   if (verdict.advice != NULL) {
-    put_element(out, "<p>To run on ", verdict.advice->contender, ":</p>");
-    put_element(out, "<pre>", verdict.advice->use, "</pre>\n");
+    /* Unlike other text, that of a field can be selected from the keyboard. */
+    html_printf(out, "<label>To run on %s:<textarea readonly>\n%s</textarea></label>\n",
+                verdict.advice->contender, verdict.advice->use);
   }
-  free(verdict.sentence);
-  for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
-    if (row->error != NULL || row->note != NULL) {
-      put_element(out, "<p>", row->contender, row->error ? " <b class='bad'>failed</b>" : "");
-      put_element(out, ": ", row->error != NULL ? row->error : row->note, "</p>\n");
+  FOR_EACH_ROW(row, table) {
+    if (row->error != NULL) {
+      html_printf(out, "<p>%s <b class='bad'>failed</b>: %s</p>\n", row->contender, row->error);
+    } else if (row->note != NULL) {
+      html_printf(out, "<p>%s: %s</p>\n", row->contender, row->note);
     }
   }
 }
@@ -95,128 +88,104 @@ static void put_table(const HtmlPage *page, const ResultTable *table) {
     put_remarks(out, table);
     return;
   }
-  Words figures = table_main_figures(table);
-  char *conditions = table_conditions(table);
+  g_autoptr(GPtrArray) figures = table_main_figures(table);
+  g_autoptr(GPtrArray) legends = table_legends(table);
+  g_autofree char *conditions = table_conditions(table);
   fputs("<div class='columns'>\n", out);
   chart_time_against_memory(page, table);
   fputs("<div class='stack'>\n", out);
-  put_figures(page, table, &figures, 0, LEADING_FIGURES);
-  put_element(out, "<small>", conditions, "; medians, and ratios to ");
-  put_element(out, "", table_baseline(table)->contender, ".</small></div></div>\n");
-  if (table_model_count(table) > 0) {
-    put_element(out, "<p>", simulated_legend, "</p>\n");
+  for (guint i = 0; i < LEADING_FIGURES; i++) {
+    put_figure(page, table, figures->pdata[i], i == 0);
   }
+  html_printf(out, "<small class='legend'>%s.<br>± half the interquartile range", conditions);
+  for (guint i = 0; i < legends->len; i++) {
+    html_printf(out, "<br>%s", (char *)legends->pdata[i]);
+  }
+  fprintf(out, "<br>%s</small></div></div>\n",
+          table_measured_count(table, true) > 0 ? simulated_legend : "");
   put_remarks(out, table);
   fputs("<div class='columns narrow'>\n", out);
-  put_figures(page, table, &figures, LEADING_FIGURES, figures.count);
+  for (guint i = LEADING_FIGURES; i < figures->len; i++) {
+    put_figure(page, table, figures->pdata[i], false);
+  }
   fputs("</div><div class='columns'>\n", out);
   chart_memory_over_time(page, table);
   fputs("<div class='stack'>\n", out);
-  for (size_t i = 0; i < LEADING_FIGURES && table_baseline(table)->sample_count > 1; i++) {
-    chart_each_run(page, table, figures.items[i]);
+  for (guint i = 0; i < LEADING_FIGURES && row_rounds(table_baseline(table)) > 1; i++) {
+    chart_each_run(page, table, figures->pdata[i]);
   }
   fputs("</div></div>\n", out);
-  free(conditions);
-  words_free(&figures);
 }
 
-static void put_verdict(FILE *out, const char *open, const ResultTable *table, const char *close) {
-  Verdict verdict = table_verdict(table);
-  put_element(out, open, verdict.sentence, close);
-  free(verdict.sentence);
-}
-
-static void put_grid(const HtmlPage *page, const Grid *grid) {
-  FILE *out = page->out;
-  put_element(out, "<table><caption>", grid->caption, "</caption><thead><tr>");
-  for (size_t i = 0; i < grid->columns; i++) {
-    put_element(out, "<th>", grid->cells.items[i], "</th>");
-  }
-  fputs("</tr></thead>\n", out);
-  for (size_t first = grid->columns; first < grid->cells.count; first += grid->columns) {
-    put_name(page, grid->cells.items[first]);
-    fputs("</th>", out);
-    for (size_t i = 1; i < grid->columns; i++) {
-      put_element(out, "<td>", grid->cells.items[first + i], "</td>");
+static void put_grid(const HtmlPage *page, const TableGroup *group, bool against_peers) {
+  g_auto(Grid) grid = group_grid(group, against_peers);
+  html_printf(page->out, "<table><caption>%s</caption><thead><tr>", grid.caption);
+  for (guint i = 0; i < grid.cells->len; i++) {
+    const char *cell = grid.cells->pdata[i];
+    if (i >= grid.columns && i % grid.columns == 0) {
+      fputs(i == grid.columns ? "<tbody>\n" : "\n", page->out);
+      put_name(page, cell);
+    } else {
+      html_printf(page->out, i < grid.columns ? "<th>%s</th>" : "<td>%s</td>", cell);
     }
-    fputs("</tr>\n", out);
   }
-  fputs("</table>\n", out);
+  fputs("</table>\n", page->out);
 }
 
 static void put_group(const HtmlPage *page, const TableGroup *group) {
-  char *sentence = group_sentence(group), *workloads = group_workloads(group);
-  put_element(page->out, "<p class='verdict'>", sentence, "</p>\n<div class='columns'>\n");
+  g_autofree char *sentence = group_sentence(group);
+  g_autofree char *workloads = tables_workloads(group->tables);
+  html_printf(page->out, "<p class='verdict'>%s</p>\n<div class='columns'>\n", sentence);
   chart_means(page, group);
   fputs("<div class='stack'>\n", page->out);
-  Grid grids[GRIDS_IN_A_GROUP];
-  grids_of_group(group, grids);
-  for (size_t i = 0; i < GRIDS_IN_A_GROUP; i++) {
-    put_grid(page, &grids[i]);
-    grid_free(&grids[i]);
-  }
-  put_element(page->out, "<small>The workloads are from ", workloads, ".</small></div></div>\n");
-  free(workloads);
-  free(sentence);
-}
-
-static void put_heading(FILE *out, const char *open, const ResultTable *table, const char *close) {
-  fputs(open, out);
-  put_element(out, "<code>", table->workload, table->load > 0 ? "</code> under load" : "</code>");
-  fputs(close, out);
+  put_grid(page, group, false);
+  put_grid(page, group, true);
+  html_printf(page->out, "<small>The workloads are from %s.</small></div></div>\n", workloads);
 }
 
 /* With means to open the page, each table is folded away behind its verdict. */
-static void put_folded_tables(const HtmlPage *page, const Results *results) {
-  fputs("<h2>Each workload</h2>\n", page->out);
-  for (size_t i = 0; i < results->table_count; i++) {
-    const ResultTable *table = &results->tables[i];
-    put_heading(page->out, "<details><summary>", table, " ");
-    put_verdict(page->out, "", table,
-                table_has_failures(table) ? " <b class='bad'>Some failed.</b>" : "");
-    fputs("</summary>\n", page->out);
-    put_table(page, table);
-    fputs("</details>\n", page->out);
+static void put_tables(const HtmlPage *page, const Results *results, bool folded) {
+  FILE *out = page->out;
+  if (folded) {
+    fputs("<h2>Each workload</h2>\n", out);
+  } else if (results->table_count > 1) {
+    g_autofree char *sentence = wins_sentence(results);
+    html_printf(out, "<p class='verdict'>%s</p>\n", sentence);
   }
-}
-
-static void put_open_tables(const HtmlPage *page, const Results *results) {
-  if (results->table_count > 1) {
-    char *sentence = wins_sentence(results);
-    put_element(page->out, "<p class='verdict'>", sentence, "</p>\n");
-    free(sentence);
-  }
-  for (size_t i = 0; i < results->table_count; i++) {
-    if (results->table_count > 1) {
-      put_heading(page->out, "<h2>", &results->tables[i], "</h2>\n");
+  FOR_EACH_TABLE(table, results) {
+    g_auto(Verdict) verdict = table_verdict(table);
+    const char *load = table->load > 0 ? " under load" : "";
+    if (folded) {
+      html_printf(out, "<details><summary><code>%s</code>%s %s <b class='bad'>%s</b></summary>\n",
+                  table->workload, load, verdict.sentence,
+                  table_has_failures(table) ? "Some failed." : "");
+    } else {
+      if (results->table_count > 1) {
+        html_printf(out, "<h2><code>%s</code>%s</h2>\n", table->workload, load);
+      }
+      html_printf(out, "<p class='verdict'>%s</p>\n", verdict.sentence);
     }
-    put_verdict(page->out, "<p class='verdict'>", &results->tables[i], "</p>\n");
-    put_table(page, &results->tables[i]);
+    put_table(page, table);
+    fputs(folded ? "</details>\n" : "", out);
   }
 }
 
 void write_html(FILE *out, const Results *results) {
-  HtmlPage page = {.out = out};
-  for (const ResultTable *table = results->tables; table < results->tables + results->table_count;
-       table++) {
-    for (size_t i = 0; i < table->row_count; i++) {
-      words_add_new(&page.contenders, table->rows[i].contender);
+  g_autoptr(GPtrArray) contenders = g_ptr_array_new();
+  HtmlPage page = {out, contenders};
+  FOR_EACH_TABLE(table, results) {
+    FOR_EACH_ROW(row, table) {
+      page_colour(&page, row->contender);
     }
   }
-  char *title = results_title(results), *provenance = results_provenance(results);
+  g_autofree char *title = results_title(results);
+  g_autofree char *provenance = results_provenance(results);
+  g_autoptr(GPtrArray) groups = overview_of(results);
   fputs(head, out);
-  put_element(out, "<title>", title, "</title></head><body>\n");
-  put_element(out, "<h1>", title, "</h1>\n");
-  Overview overview = overview_of(results);
-  for (size_t i = 0; i < overview.count; i++) {
-    put_group(&page, &overview.groups[i]);
+  html_printf(out, "<title>%s</title></head><body>\n<h1>%s</h1>\n", title, title);
+  for (guint i = 0; i < groups->len; i++) {
+    put_group(&page, groups->pdata[i]);
   }
-  (overview.count > 0 ? put_folded_tables : put_open_tables)(&page, results);
-  fprintf(out, "<footer><p>! means %s.<br>~ means %s.<br>± is half the interquartile range.</p>\n",
-          no_worse_legend, unclear_legend);
-  put_element(out, "<p>", provenance, "</p></footer></body></html>\n");
-  overview_free(&overview);
-  words_free(&page.contenders);
-  free(provenance);
-  free(title);
+  put_tables(&page, results, groups->len > 0);
+  html_printf(out, "<footer>%s</footer></body></html>\n", provenance);
 }

@@ -1,10 +1,11 @@
 /* Reads results back. Only the raw samples count: medians and verdicts are worked out afresh. */
 
 #include "report/formats.h"
-#include "support/memory.h"
+#include "support/message.h"
 #include "support/text.h"
 
 #include <errno.h>
+#include <glib.h>
 #include <jansson.h>
 #include <limits.h>
 #include <math.h>
@@ -14,10 +15,10 @@
 /* Judging a table takes time in the square of its rows. No comparison comes near this many. */
 enum { MOST_ROWS = 1000 };
 
-/* For messages. */
 typedef struct JsonPlace {
   const char *path;
   size_t result;
+  GHashTable *table_numbers; /* from 1, by load and workload */
 } JsonPlace;
 
 static _Noreturn void refuse(const JsonPlace *place, const char *key, const char *expected) {
@@ -26,7 +27,7 @@ static _Noreturn void refuse(const JsonPlace *place, const char *key, const char
 }
 
 static json_t *load(const char *path) {
-  FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
+  FILE *file = g_str_equal(path, "-") ? stdin : fopen(path, "re");
   int first = file != NULL ? getc(file) : EOF;
   if (file == NULL || ferror(file)) {
     fail(EXIT_USAGE, "cannot read '%s': %s", path, strerror(errno));
@@ -38,7 +39,7 @@ static json_t *load(const char *path) {
   json_error_t error;
   json_t *root = json_loadf(file, JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES, &error);
   if (root == NULL) {
-    fail(EXIT_USAGE, "%s:%d: not valid JSON in UTF-8: %s", path, error.line, text_line(error.text));
+    fail(EXIT_USAGE, "%s:%d: not valid JSON in UTF-8: %s", path, error.line, error.text);
   }
   fclose(file);
   return root;
@@ -86,10 +87,12 @@ static unsigned read_whole(const JsonPlace *place, const json_t *object, const c
 
 /* With `lenient`, members that are not numbers are passed over. */
 static void read_sample(const JsonPlace *place, json_t *object, bool lenient, Row *row) {
-  unsigned previous = row->sample_count > 0 ? row->samples[row->sample_count - 1].round : 0;
-  Measurement *sample = APPEND(row->samples, row->sample_count);
-  sample->round = read_whole(place, object, "round", previous + 1);
-  if (sample->round <= previous) {
+  double previous = sample_get(json_array_get(row->samples, row_rounds(row) - 1), "round");
+  unsigned least = isnan(previous) ? 1 : (unsigned)previous + 1;
+  unsigned round = read_whole(place, object, "round", least);
+  Measurement *sample = json_pack("{sI}", "round", (json_int_t)round);
+  json_array_append_new(row->samples, sample);
+  if (round < least) {
     refuse(place, "round", "higher in each sample than in the one before");
   }
   const char *key;
@@ -100,7 +103,7 @@ static void read_sample(const JsonPlace *place, json_t *object, bool lenient, Ro
     }
   }
   static const char *const required[] = {WALL_TIME, PEAK_MEMORY};
-  for (size_t i = 0; i < COUNT_OF(required); i++) {
+  for (size_t i = 0; i < G_N_ELEMENTS(required); i++) {
     if (!(sample_get(sample, required[i]) >= 0)) {
       refuse(place, required[i], "a number, and not negative");
     }
@@ -121,57 +124,53 @@ static void read_measurements(const JsonPlace *place, json_t *result, Row *row) 
   json_array_foreach(samples, i, item) {
     read_sample(place, item, false, row);
   }
-  if (row->sample_count == 0) {
+  if (row_rounds(row) == 0) {
     read_sample(place, result, true, row); /* the typical figures stand for one run */
   }
   json_t *points = read_list(place, result, "memory_over_time");
   json_array_foreach(points, i, item) {
-    *APPEND(row->points, row->point_count) =
-        (MemoryPoint){read_figure(place, json_array_get(item, 0), "memory_over_time"),
-                      read_figure(place, json_array_get(item, 1), "memory_over_time")};
+    double seconds = read_figure(place, json_array_get(item, 0), "memory_over_time");
+    double bytes = read_figure(place, json_array_get(item, 1), "memory_over_time");
+    json_array_append_new(row->points, json_pack("[oo]", figure_json(seconds), figure_json(bytes)));
   }
 }
 
-static void read_metrics(const JsonPlace *place, const json_t *result, ResultTable *table) {
+static json_t *read_metrics(const JsonPlace *place, const json_t *result) {
   json_t *metrics = member(result, "metrics"), *value;
   if (metrics != NULL && !json_is_object(metrics)) {
     refuse(place, "metrics", "an object");
   }
   const char *name;
   json_object_foreach(metrics, name, value) {
-    size_t direction = 0;
-    while (direction < COUNT_OF(direction_names) &&
-           !(json_is_string(value) &&
-             strcmp(json_string_value(value), direction_names[direction]) == 0)) {
-      direction++;
-    }
-    if (!figure_name_is_valid(name) || direction == COUNT_OF(direction_names)) {
+    if (!figure_name_is_valid(name) || !json_is_string(value) ||
+        !g_strv_contains(direction_names, json_string_value(value))) {
       refuse(place, "metrics",
              "names of figures, each with \"more is better\", \"less is better\" or \"unknown\"");
     }
-    *APPEND(table->metrics, table->metric_count) =
-        (MetricName){must_copy(name), (Direction)direction};
   }
+  return json_object_size(metrics) > 0 ? json_incref(metrics) : NULL;
 }
 
 static ResultTable *table_for(const JsonPlace *place, const json_t *result, Results *results) {
   char *workload = read_text(place, result, "workload", true, text_line);
   unsigned busy = read_whole(place, result, "load", 0);
-  for (size_t i = 0; i < results->table_count; i++) {
-    if (results->tables[i].load == busy && strcmp(results->tables[i].workload, workload) == 0) {
-      free(workload);
-      return &results->tables[i];
-    }
+  char *key = g_strdup_printf("%u %s", busy, workload);
+  size_t number = GPOINTER_TO_SIZE(g_hash_table_lookup(place->table_numbers, key));
+  g_hash_table_insert(place->table_numbers, key,
+                      GSIZE_TO_POINTER(number ? number : results->table_count + 1));
+  if (number != 0) {
+    free(workload);
+    return &results->tables[number - 1];
   }
-  ResultTable *table = APPEND(results->tables, results->table_count);
-  *table = (ResultTable){.workload = workload,
-                         .settings = read_text(place, result, "settings", false, text_line),
-                         .headline = read_text(place, result, "headline", false, text_line),
-                         .repeatable = read_flag(place, result, "repeatable"),
-                         .client = read_text(place, result, "client", false, text_line),
-                         .brief = read_flag(place, result, "brief"),
-                         .load = busy};
-  read_metrics(place, result, table);
+  ResultTable *table = results_add_table(
+      results, (ResultTable){.workload = workload,
+                             .settings = read_text(place, result, "settings", false, text_line),
+                             .headline = read_text(place, result, "headline", false, text_line),
+                             .repeatable = read_flag(place, result, "repeatable"),
+                             .client = read_text(place, result, "client", false, text_line),
+                             .brief = read_flag(place, result, "brief"),
+                             .metrics = read_metrics(place, result),
+                             .load = busy});
   if (table->headline != NULL && !figure_name_is_valid(table->headline)) {
     refuse(place, "headline", "the name of a figure");
   }
@@ -183,25 +182,28 @@ static void read_result(const JsonPlace *place, json_t *result, Results *results
   if (table->row_count == MOST_ROWS) {
     fail(EXIT_USAGE, "%s: a workload has more than %d results", place->path, MOST_ROWS);
   }
-  Row *row = APPEND(table->rows, table->row_count);
-  *row = (Row){.contender = read_text(place, result, "contender", true, text_line),
-               .error = read_text(place, result, "error", false, text_line),
-               .note = read_text(place, result, "note", false, text_line),
-               .use = read_text(place, result, "use", false, text_printable),
-               .model = read_flag(place, result, "model")};
+  Row *row = table_add_row(
+      table, (Row){.contender = read_text(place, result, "contender", true, text_line),
+                   .error = read_text(place, result, "error", false, text_line),
+                   .note = read_text(place, result, "note", false, text_line),
+                   .use = read_text(place, result, "use", false, text_printable),
+                   .model = read_flag(place, result, "model"),
+                   .samples = json_array(),
+                   .points = json_array()});
   if (row->error == NULL) {
     read_measurements(place, result, row);
   }
 }
 
-static void read_facts(json_t *object, Facts *facts) {
+static json_t *read_facts(json_t *object) {
   const char *key;
-  json_t *value;
+  json_t *value, *facts = json_object();
   json_object_foreach(object, key, value) {
     if (json_is_string(value)) {
       facts_add(facts, key, json_string_value(value));
     }
   }
+  return facts;
 }
 
 Results read_json(const char *path) {
@@ -218,10 +220,11 @@ Results read_json(const char *path) {
   }
   const char *date = json_string_value(member(root, "date"));
   Results results = {.date = text_line(date != NULL ? date : "at an unknown time"),
-                     .interrupted = json_is_true(member(root, "interrupted"))};
-  read_facts(member(root, "machine"), &results.machine);
-  read_facts(member(member(root, "machine"), "libraries"), &results.libraries);
-  for (JsonPlace place = {path, 0}; place.result < json_array_size(list); place.result++) {
+                     .interrupted = json_is_true(member(root, "interrupted")),
+                     .machine = read_facts(member(root, "machine")),
+                     .libraries = read_facts(member(member(root, "machine"), "libraries"))};
+  g_autoptr(GHashTable) numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+  for (JsonPlace place = {path, 0, numbers}; place.result < json_array_size(list); place.result++) {
     read_result(&place, json_array_get(list, place.result), &results);
   }
   json_decref(root);

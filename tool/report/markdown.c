@@ -3,11 +3,9 @@
 #include "report/captions.h"
 #include "report/figure.h"
 #include "report/formats.h"
-#include "report/grid.h"
+#include "report/overview.h"
 #include "report/verdict.h"
 
-#include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* Whether `next` would start a list, or make a bare address into a link. */
@@ -19,7 +17,8 @@ static bool starts_something(const char *text, const char *next) {
   return list || address;
 }
 
-static void put_text(FILE *out, const char *text) {
+static void put_text(FILE *out, const char *before, const char *text, const char *after) {
+  fputs(before, out);
   text += strspn(text, " ");
   for (const char *next = text; *next != '\0'; next++) {
     if (strchr("<>&", *next) != NULL) {
@@ -29,141 +28,108 @@ static void put_text(FILE *out, const char *text) {
       fprintf(out, special ? "\\%c" : "%c", *next);
     }
   }
+  fputs(after, out);
 }
 
-/* Indented, because no text can end such a block, as it could a fenced one. */
-static void put_code(FILE *out, const char *code) {
-  fputs("\n    ", out);
-  for (; *code != '\0'; code++) {
-    fprintf(out, *code == '\n' ? "%c    " : "%c", *code);
+static void put_rule(FILE *out, guint columns) {
+  fputs("| --- |", out);
+  for (guint i = 1; i < columns; i++) {
+    fputs(" ---: |", out);
   }
   fputc('\n', out);
 }
 
-static void put_cell(FILE *out, const ResultTable *table, const Row *row, const char *figure) {
-  FigureSummary summary = summarize(row, figure);
-  if (summary.count > 0) {
-    Formatted spread = spread_format(&summary);
-    fprintf(out, " %s%s%s", figure_format(figure, summary.median).text, spread.text[0] ? " ±" : "",
-            spread.text);
-    Ratio ratio = compare_rows(table, row, table_baseline(table), figure);
-    Formatted text = ratio_format(&ratio);
-    if (row != table_baseline(table) && text.text[0] != '\0') {
-      fprintf(out, " (%s%s)", text.text[0] == '~' ? "\\" : "", text.text);
-    }
+static void put_cell(FILE *out, FigureCell cell) {
+  fprintf(out, " %s%s%s", cell.value.text, cell.spread.text[0] ? " ±" : "", cell.spread.text);
+  if (cell.ratio.text[0] != '\0') {
+    g_autoptr(GString) ratio = g_string_new(cell.ratio.text);
+    g_string_replace(ratio, "~", "\\~", 0);
+    g_string_replace(ratio, "*", "\\*", 0);
+    fprintf(out, " (%s)", ratio->str);
   }
   fputs(" |", out);
 }
 
 static void put_figures(FILE *out, const ResultTable *table) {
-  char *conditions = table_conditions(table);
-  fputs("\nMedians of ", out);
-  put_text(out, conditions);
-  fputs(", and ratios to ", out);
-  free(conditions);
-  put_text(out, table_baseline(table)->contender);
-  Words figures = table_main_figures(table);
-  fputs(".\n\n| Contender |", out);
-  for (size_t i = 0; i < figures.count; i++) {
-    fprintf(out, " %s |", figure_label(figures.items[i]).text);
-  }
-  fputs("\n| --- |", out);
-  for (size_t i = 0; i < figures.count; i++) {
-    fputs(" ---: |", out);
-  }
-  for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
-    if (row->sample_count > 0) {
-      fputs("\n| ", out);
-      put_text(out, row->contender);
-      fputs(row_mark(row), out);
-      fputs(row_is_no_worse(table, row) ? " **!** |" : " |", out);
-      for (size_t i = 0; i < figures.count; i++) {
-        put_cell(out, table, row, figures.items[i]);
-      }
-    }
+  g_autofree char *conditions = table_conditions(table);
+  g_autoptr(GPtrArray) figures = table_main_figures(table);
+  put_text(out, "\n", conditions, ".\n\n| Contender |");
+  for (guint i = 0; i < figures->len; i++) {
+    fprintf(out, " %s |", figure_label(figures->pdata[i]).text);
   }
   fputc('\n', out);
-  if (table_model_count(table) > 0) {
+  put_rule(out, 1 + figures->len);
+  FOR_EACH_ROW(row, table) {
+    if (row_rounds(row) > 0) {
+      put_text(out, "| ", row->contender, row_mark(row));
+      fputs(row_is_no_worse(table, row) ? " **!** |" : " |", out);
+      for (guint i = 0; i < figures->len; i++) {
+        put_cell(out, figure_cell(table, row, figures->pdata[i]));
+      }
+      fputc('\n', out);
+    }
+  }
+  g_autoptr(GPtrArray) legends = table_legends(table);
+  for (guint i = 0; i < legends->len; i++) {
+    const char *legend = legends->pdata[i];
+    fprintf(out, "%s`%c`%s.\n", i == 0 ? "\n" : "", legend[0], legend + 1);
+  }
+  if (table_measured_count(table, true) > 0) {
     fprintf(out, "\n%s\n", simulated_legend);
   }
-  words_free(&figures);
 }
 
 static void put_table(FILE *out, const ResultTable *table) {
-  fputs("## ", out);
-  put_text(out, table->workload);
-  fputc('\n', out);
+  put_text(out, "## ", table->workload, "\n");
   if (table_baseline(table) != NULL) {
     put_figures(out, table);
   }
-  for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
+  FOR_EACH_ROW(row, table) {
     if (row->error != NULL || row->note != NULL) {
-      fputc('\n', out);
-      put_text(out, row->contender);
-      fputs(row->error != NULL ? " **failed**: " : ": ", out);
-      put_text(out, row->error != NULL ? row->error : row->note);
-      fputc('\n', out);
+      put_text(out, "\n", row->contender, row->error != NULL ? " **failed**" : "");
+      put_text(out, ": ", row->error != NULL ? row->error : row->note, "\n");
     }
   }
-  Verdict verdict = table_verdict(table);
-  fputc('\n', out);
-  put_text(out, verdict.sentence);
-  fputc('\n', out);
+  g_auto(Verdict) verdict = table_verdict(table);
+  put_text(out, "\n", verdict.sentence, "\n\n");
   if (verdict.advice != NULL) {
-    put_code(out, verdict.advice->use);
+    /* Indented, because no text can end such a block, as it could a fenced one. */
+    g_autoptr(GString) code = g_string_new(verdict.advice->use);
+    g_string_replace(code, "\n", "\n    ", 0);
+    fprintf(out, "    %s\n\n", code->str);
   }
-  fputc('\n', out);
-  free(verdict.sentence);
 }
 
-static void put_grid(FILE *out, const Grid *grid) {
-  put_text(out, grid->caption);
-  fputs(":\n\n", out);
-  for (size_t i = 0; i < grid->cells.count; i++) {
-    fputs(i % grid->columns == 0 ? "| " : " ", out);
-    bool number = i >= grid->columns && i % grid->columns != 0;
-    const char *cell = grid->cells.items[i];
+static void put_grid(FILE *out, const TableGroup *group, bool against_peers) {
+  g_auto(Grid) grid = group_grid(group, against_peers);
+  put_text(out, "", grid.caption, ":\n\n");
+  for (guint i = 0; i < grid.cells->len; i++) {
+    const char *cell = grid.cells->pdata[i];
+    bool number = i >= grid.columns && i % grid.columns != 0;
     size_t plain = number ? strspn(cell, "0123456789.x ") : 0;
-    fprintf(out, "%.*s", (int)plain, cell);
-    put_text(out, cell + plain);
-    fputs((i + 1) % grid->columns == 0 ? " |\n" : " |", out);
-    for (size_t j = 0; i + 1 == grid->columns && j <= grid->columns; j++) {
-      fputs(j == 0 ? "| --- " : j < grid->columns ? "| ---: " : "|\n", out);
+    fprintf(out, "| %.*s", (int)plain, cell);
+    put_text(out, "", cell + plain, (i + 1) % grid.columns == 0 ? " |\n" : " ");
+    if (i + 1 == grid.columns) {
+      put_rule(out, grid.columns);
     }
   }
   fputc('\n', out);
-}
-
-static void put_group(FILE *out, const TableGroup *group) {
-  char *workloads = group_workloads(group), *sentence = group_sentence(group);
-  fputs("## Summary of ", out);
-  put_text(out, workloads);
-  fputs("\n\n", out);
-  put_text(out, sentence);
-  fputs("\n\n", out);
-  Grid grids[GRIDS_IN_A_GROUP];
-  grids_of_group(group, grids);
-  for (size_t i = 0; i < GRIDS_IN_A_GROUP; i++) {
-    put_grid(out, &grids[i]);
-    grid_free(&grids[i]);
-  }
-  free(sentence);
-  free(workloads);
 }
 
 void write_markdown(FILE *out, const Results *results) {
-  Overview overview = overview_of(results);
-  for (size_t i = 0; i < overview.count; i++) {
-    put_group(out, &overview.groups[i]);
+  g_autoptr(GPtrArray) groups = overview_of(results);
+  for (guint i = 0; i < groups->len; i++) {
+    const TableGroup *group = groups->pdata[i];
+    g_autofree char *workloads = tables_workloads(group->tables);
+    g_autofree char *sentence = group_sentence(group);
+    put_text(out, "## Summary of ", workloads, "\n\n");
+    put_text(out, "", sentence, "\n\n");
+    put_grid(out, group, false);
+    put_grid(out, group, true);
   }
-  overview_free(&overview);
-  for (size_t i = 0; i < results->table_count; i++) {
-    put_table(out, &results->tables[i]);
+  FOR_EACH_TABLE(table, results) {
+    put_table(out, table);
   }
-  fprintf(out, "---\n\n`!` %s. `~` %s. `?` %s.\n\n", no_worse_legend, unclear_legend,
-          unknown_legend);
-  char *provenance = results_provenance(results);
-  put_text(out, provenance);
-  fputc('\n', out);
-  free(provenance);
+  g_autofree char *provenance = results_provenance(results);
+  put_text(out, "---\n\n", provenance, "\n");
 }

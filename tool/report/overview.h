@@ -3,6 +3,8 @@
 
 #include "measure/results.h"
 
+#include <glib.h>
+
 /* A contender's record in a group. If it failed in any table, its numbers are NAN. */
 typedef struct ContenderSummary {
   const char *contender;
@@ -21,21 +23,28 @@ typedef struct ContenderSummary {
 typedef struct TableGroup {
   const char *figure;
   unsigned load;
-  const ResultTable **tables;
-  size_t table_count;
+  GPtrArray *tables;
   ContenderSummary *standings; /* for the contenders that all the tables have */
   size_t standing_count;
   const ContenderSummary *baseline; /* the first that never failed */
 } TableGroup;
 
-/* The groups that are judged by time come first. A table is in at most one. */
-typedef struct Overview {
-  TableGroup *groups;
-  size_t count;
-} Overview;
+/* An array that owns its TableGroups. Those that are judged by time come first, and a table is in
+ * at most one. */
+GPtrArray *overview_of(const Results *results);
 
-Overview overview_of(const Results *results);
-void overview_free(Overview *overview);
+/* Figures as text in rows and columns, which each format then lays out in its own way. */
+typedef struct Grid {
+  char *caption;
+  guint columns;
+  GPtrArray *cells; /* row by row, the headings first; the first column names the contenders */
+} Grid;
+
+void grid_clear(Grid *grid);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Grid, grid_clear)
+
+/* The means against the baseline, or else the spread against each workload's best peer. */
+Grid group_grid(const TableGroup *group, bool against_peers);
 
 /* Who is ahead, by how much, and at what price in memory. The caller frees it. */
 char *group_sentence(const TableGroup *group);

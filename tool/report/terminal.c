@@ -1,8 +1,8 @@
 #include "report/terminal.h"
 
-#include "support/memory.h"
 #include "support/text.h"
 
+#include <glib.h>
 #include <langinfo.h>
 #include <locale.h>
 #include <math.h>
@@ -21,12 +21,12 @@ static const double REDRAW_SECONDS = 0.1;
 
 static bool is_interactive(FILE *out) {
   const char *type = getenv("TERM");
-  return isatty(fileno(out)) && (type == NULL || strcmp(type, "dumb") != 0);
+  return isatty(fileno(out)) && (type == NULL || !g_str_equal(type, "dumb"));
 }
 
 static bool locale_is_utf8(void) {
   locale_t locale = newlocale(LC_CTYPE_MASK, "", NULL);
-  bool utf8 = locale != NULL && strcmp(nl_langinfo_l(CODESET, locale), "UTF-8") == 0;
+  bool utf8 = locale != NULL && g_str_equal(nl_langinfo_l(CODESET, locale), "UTF-8");
   if (locale != NULL) {
     freelocale(locale);
   }
@@ -74,7 +74,7 @@ void terminal_bar(const Terminal *terminal, TextStyle style, int width, double f
 }
 
 void terminal_paragraph(const Terminal *terminal, TextStyle style, const char *text) {
-  char *copy = must_copy(text);
+  g_autofree char *copy = g_strdup(text);
   for (char *line = copy; terminal->interactive && (int)text_length(line) > terminal->columns;) {
     char *space = memrchr(line, ' ', text_prefix_size(line, (size_t)terminal->columns + 1));
     if (space == NULL) {
@@ -85,7 +85,6 @@ void terminal_paragraph(const Terminal *terminal, TextStyle style, const char *t
   }
   terminal_put(terminal, style, 0, copy);
   fputc('\n', terminal->out);
-  free(copy);
 }
 
 static void draw_progress(const char *activity, double spent, double left) {

@@ -6,22 +6,16 @@
 #include "report/formats.h"
 #include "report/terminal.h"
 #include "report/verdict.h"
-#include "support/memory.h"
 
+#include <glib.h>
 #include <math.h>
 #include <stdlib.h>
 
 enum { GAP = 3, BARRED_COLUMNS = 2, LEAST_BAR = 4, WIDEST_BAR = 14 };
 
-typedef struct TextCell {
-  double median;
-  Formatted value, spread, ratio;
-  TextStyle style;
-} TextCell;
-
 typedef struct Column {
   Formatted label;
-  TextCell *cells; /* one for each row */
+  FigureCell *cells; /* one for each row */
   double largest;
   int value_width, spread_width, ratio_width, bar_width;
 } Column;
@@ -30,7 +24,6 @@ typedef struct TextTable {
   Terminal terminal;
   const ResultTable *table;
   int name_width;
-  bool any_unclear, any_unknown, any_no_worse;
 } TextTable;
 
 static void widen(int *width, const char *text, int extra) {
@@ -38,35 +31,21 @@ static void widen(int *width, const char *text, int extra) {
   *width = needed > *width ? needed : *width;
 }
 
-static TextCell make_cell(TextTable *layout, const Row *row, const char *figure) {
-  FigureSummary summary = summarize(row, figure);
-  if (summary.count == 0) {
-    return (TextCell){.value = {"-"}};
-  }
-  TextCell cell = {.median = summary.median, .value = figure_format(figure, summary.median)};
-  Formatted spread = spread_format(&summary);
-  layout->any_unknown |= spread_is_unknown(&summary);
+static FigureCell make_cell(const TextTable *layout, const Row *row, const char *figure) {
+  FigureCell cell = figure_cell(layout->table, row, figure);
+  Formatted spread = cell.spread;
   if (spread.text[0] != '\0') {
     snprintf(cell.spread.text, sizeof cell.spread.text, "%s%.8s",
              layout->terminal.unicode ? "±" : "+-", spread.text);
   }
-  const Row *baseline = table_baseline(layout->table);
-  if (row != baseline) {
-    Ratio ratio = compare_rows(layout->table, row, baseline, figure);
-    cell.ratio = ratio_format(&ratio);
-    int merit = ratio_merit(layout->table, figure, &ratio);
-    cell.style = merit > 0 ? STYLE_GOOD : merit < 0 ? STYLE_BAD : STYLE_PLAIN;
-    layout->any_unclear |= ratio.difference == DIFFERENCE_UNCLEAR;
-  }
-  return cell;
+  return cell.value.text[0] != '\0' ? cell : (FigureCell){.value = {"-"}};
 }
 
-static Column make_column(TextTable *layout, const char *figure) {
+static Column make_column(const TextTable *layout, const char *figure) {
   const ResultTable *table = layout->table;
-  Column column = {figure_label(figure),
-                   .cells = must_allocate(table->row_count, sizeof(TextCell))};
+  Column column = {figure_label(figure), .cells = g_new0(FigureCell, table->row_count)};
   for (size_t i = 0; i < table->row_count; i++) {
-    TextCell *cell = &column.cells[i];
+    FigureCell *cell = &column.cells[i];
     *cell = make_cell(layout, &table->rows[i], figure);
     column.largest = fmax(column.largest, cell->median);
     widen(&column.value_width, cell->value.text, 0);
@@ -82,24 +61,26 @@ static int column_width(const Column *column) {
   return column->value_width + column->spread_width + column->ratio_width + bar;
 }
 
-static void print_cell(const Terminal *terminal, const Column *column, const TextCell *cell,
+static void print_cell(const Terminal *terminal, const Column *column, const FigureCell *cell,
                        bool last) {
+  TextStyle style = cell->merit > 0 ? STYLE_GOOD : cell->merit < 0 ? STYLE_BAD : STYLE_PLAIN;
   terminal_put(terminal, STYLE_PLAIN, GAP + column->value_width, cell->value.text);
   bool ends_early = last && column->bar_width == 0 && cell->ratio.text[0] == '\0';
   if (!ends_early || cell->spread.text[0] != '\0') {
     terminal_put(terminal, STYLE_FAINT, column->spread_width, cell->spread.text);
   }
   if (!ends_early) {
-    terminal_put(terminal, cell->style, column->ratio_width, cell->ratio.text);
+    terminal_put(terminal, style, column->ratio_width, cell->ratio.text);
   }
   if (column->bar_width > 0) {
     fputc(' ', terminal->out);
     double fraction = column->largest > 0 ? cell->median / column->largest : 0;
-    terminal_bar(terminal, cell->style, column->bar_width, fraction, !last);
+    terminal_bar(terminal, style, column->bar_width, fraction, !last);
   }
 }
 
-static void print_block(TextTable *layout, const Column *columns, size_t count, bool with_marks) {
+static void print_block(const TextTable *layout, const Column *columns, size_t count,
+                        bool with_marks) {
   const Terminal *terminal = &layout->terminal;
   fprintf(terminal->out, "\n  %*s", layout->name_width, "");
   for (size_t i = 0; i < count; i++) {
@@ -110,11 +91,10 @@ static void print_block(TextTable *layout, const Column *columns, size_t count, 
   fputc('\n', terminal->out);
   for (size_t i = 0; i < layout->table->row_count; i++) {
     const Row *row = &layout->table->rows[i];
-    if (row->sample_count == 0) {
+    if (row_rounds(row) == 0) {
       continue;
     }
     bool marked = with_marks && row_is_no_worse(layout->table, row);
-    layout->any_no_worse |= marked;
     terminal_put(terminal, STYLE_GOOD, -2, marked ? "!" : "");
     fputs(row->contender, terminal->out);
     terminal_put(terminal, STYLE_FAINT, (int)text_length(row->contender) - layout->name_width,
@@ -126,11 +106,11 @@ static void print_block(TextTable *layout, const Column *columns, size_t count, 
   }
 }
 
-static void print_figures(TextTable *layout) {
-  Words figures = table_main_figures(layout->table);
-  Column *columns = must_allocate(figures.count, sizeof *columns);
-  for (size_t i = 0; i < figures.count; i++) {
-    columns[i] = make_column(layout, figures.items[i]);
+static void print_figures(const TextTable *layout) {
+  g_autoptr(GPtrArray) figures = table_main_figures(layout->table);
+  Column *columns = g_new0(Column, figures->len);
+  for (size_t i = 0; i < figures->len; i++) {
+    columns[i] = make_column(layout, figures->pdata[i]);
   }
   int room = layout->terminal.columns - 2 - layout->name_width;
   int bar =
@@ -138,38 +118,27 @@ static void print_figures(TextTable *layout) {
   columns[0].bar_width = columns[1].bar_width = bar < LEAST_BAR ? 0 : (int)fmin(bar, WIDEST_BAR);
   print_block(layout, columns, BARRED_COLUMNS, true);
 
-  for (size_t first = BARRED_COLUMNS, end = first; first < figures.count; first = end) {
+  for (size_t first = BARRED_COLUMNS, end = first; first < figures->len; first = end) {
     int used = GAP + column_width(&columns[end++]);
-    while (end < figures.count && (used += GAP + column_width(&columns[end])) <= room) {
+    while (end < figures->len && (used += GAP + column_width(&columns[end])) <= room) {
       end++;
     }
     print_block(layout, columns + first, end - first, false);
   }
-  for (size_t i = 0; i < figures.count; i++) {
+  for (size_t i = 0; i < figures->len; i++) {
     free(columns[i].cells);
   }
   free(columns);
-  words_free(&figures);
 }
 
-static void print_legend(const Terminal *terminal, bool wanted, char mark, const char *meaning) {
-  if (wanted) {
-    char *line = must_format("%c %s\n", mark, meaning);
-    terminal_put(terminal, STYLE_FAINT, 0, line);
-    free(line);
+static void print_remarks(const Terminal *terminal, const ResultTable *table) {
+  g_autoptr(GPtrArray) legends = table_legends(table);
+  for (guint i = 0; i < legends->len; i++) {
+    fputs(i == 0 ? "\n" : "", terminal->out);
+    terminal_paragraph(terminal, STYLE_FAINT, legends->pdata[i]);
   }
-}
-
-static void print_remarks(const TextTable *layout) {
-  const Terminal *terminal = &layout->terminal;
-  const ResultTable *table = layout->table;
-  bool any = layout->any_no_worse || layout->any_unclear || layout->any_unknown;
-  fputs(any ? "\n" : "", terminal->out);
-  print_legend(terminal, layout->any_no_worse, '!', no_worse_legend);
-  print_legend(terminal, layout->any_unclear, '~', unclear_legend);
-  print_legend(terminal, layout->any_unknown, '?', unknown_legend);
-  any = false;
-  for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
+  bool any = false;
+  FOR_EACH_ROW(row, table) {
     if (row->error != NULL || row->note != NULL) {
       fprintf(terminal->out, "%s%s ", any ? "" : "\n", row->contender);
       terminal_put(terminal, STYLE_BAD, 0, row->error != NULL ? "failed" : "note");
@@ -183,11 +152,10 @@ static void print_remarks(const TextTable *layout) {
 static void write_brief_table(FILE *out, const ResultTable *table) {
   fputs(table->workload, out);
   const char *figure = table_deciding_figure(table);
-  for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
+  FOR_EACH_ROW(row, table) {
     Formatted value = figure_format(figure, summarize(row, figure).median);
     if (row != table_baseline(table)) {
-      value = ratio_format(
-          &(Ratio){.value = compare_rows(table, row, table_baseline(table), figure).value});
+      value = ratio_format(compare_rows(table, row, table_baseline(table), figure).value);
     }
     fprintf(out, row == table->rows ? "   %s %7s" : "   %s %s", row->contender, value.text);
   }
@@ -205,29 +173,24 @@ void write_text_table(FILE *out, const ResultTable *table, const ResultTable *pr
     return;
   }
   TextTable layout = {.terminal = terminal_of(out), .table = table};
-  for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
-    widen(&layout.name_width, row->sample_count > 0 ? row->contender : "",
+  FOR_EACH_ROW(row, table) {
+    widen(&layout.name_width, row_rounds(row) > 0 ? row->contender : "",
           (int)text_length(row_mark(row)));
   }
   terminal_put(&layout.terminal, STYLE_BOLD, 0, table->workload);
-  const Row *baseline = table_baseline(table);
-  char *conditions = table_conditions(table);
-  if (baseline != NULL) {
-    fprintf(out, "\n%s; medians, and ratios to %s", conditions, baseline->contender);
-  }
   fputc('\n', out);
-  free(conditions);
-  if (baseline != NULL) {
+  if (table_baseline(table) != NULL) {
+    g_autofree char *conditions = table_conditions(table);
+    terminal_paragraph(&layout.terminal, STYLE_PLAIN, conditions);
     print_figures(&layout);
   }
-  print_remarks(&layout);
+  print_remarks(&layout.terminal, table);
 
-  Verdict verdict = table_verdict(table);
+  g_auto(Verdict) verdict = table_verdict(table);
   fputc('\n', out);
   terminal_paragraph(&layout.terminal, STYLE_BOLD, verdict.sentence);
   if (verdict.advice != NULL) {
     fprintf(out, "  %s\n", verdict.advice->use);
   }
-  free(verdict.sentence);
   fflush(out);
 }

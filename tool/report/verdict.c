@@ -1,12 +1,10 @@
 #include "report/verdict.h"
 
 #include "report/figure.h"
-#include "support/memory.h"
+#include "support/names.h"
 
+#include <glib.h>
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 /* A row that seems worse by more than this is not called "no worse", however noisy its runs. */
 static const double NO_WORSE_RATIO = 1.05;
@@ -16,6 +14,9 @@ static const double NOTABLE_RATIO = 1.2, NOTABLE_BYTES = 1 << 20;
 
 /* Under this many rounds, only a gross difference can be clear. */
 enum { FEW_ROUNDS = 5 };
+
+/* Of names in a sentence. */
+enum { LONGEST_LIST = 3 };
 
 /* A table is judged by its first figure; the second breaks ties. */
 typedef struct Criteria {
@@ -32,7 +33,7 @@ static bool is_no_worse_in(const ResultTable *table, const Row *row, const Row *
 }
 
 static bool is_real(const Row *row) {
-  return row->sample_count > 0 && !row->model;
+  return row_rounds(row) > 0 && !row->model;
 }
 
 bool row_is_no_worse(const ResultTable *table, const Row *row) {
@@ -40,9 +41,11 @@ bool row_is_no_worse(const ResultTable *table, const Row *row) {
   bool no_worse = !table->repeatable && is_real(row) && row != baseline && is_real(baseline) &&
                   is_no_worse_in(table, row, baseline, WALL_TIME) &&
                   is_no_worse_in(table, row, baseline, PEAK_MEMORY);
-  for (size_t i = 0; no_worse && i < table->metric_count; i++) {
-    no_worse = table->metrics[i].direction == DIRECTION_UNKNOWN ||
-               is_no_worse_in(table, row, baseline, table->metrics[i].name);
+  const char *metric;
+  json_t *direction;
+  json_object_foreach(table->metrics, metric, direction) {
+    no_worse = no_worse && (table_direction(table, metric) == DIRECTION_UNKNOWN ||
+                            is_no_worse_in(table, row, baseline, metric));
   }
   return no_worse;
 }
@@ -55,7 +58,7 @@ static const Row *much_smaller(const ResultTable *table, const Row *winner) {
   double own = summarize(winner, PEAK_MEMORY).median;
   double least = fmin(own / NOTABLE_RATIO, own - NOTABLE_BYTES);
   const Row *smallest = NULL;
-  for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
+  FOR_EACH_ROW(row, table) {
     double bytes = summarize(row, PEAK_MEMORY).median;
     if (is_real(row) && bytes > 0 && bytes < least) {
       smallest = row;
@@ -71,14 +74,11 @@ char *winner_price(const ResultTable *table, const Row *winner) {
     return NULL;
   }
   double ratio = summarize(winner, PEAK_MEMORY).median / summarize(smallest, PEAK_MEMORY).median;
-  return must_format("%s %s", describe_ratio(ratio, "memory", true).text, smallest->contender);
+  return g_strdup_printf("%s %s", describe_ratio(ratio, "memory", true).text, smallest->contender);
 }
 
-/* A simulation can win only on a workload's own figure, and only for lack of real rivals. */
 static bool can_win(const Criteria *criteria, const Row *row) {
-  const ResultTable *table = criteria->table;
-  return (!row->model || (table->headline != NULL && table_real_count(table) < 2)) &&
-         summarize(row, criteria->first).count > 0;
+  return !row_is_aside(criteria->table, row) && summarize(row, criteria->first).count > 0;
 }
 
 static Difference difference(const Criteria *criteria, const Row *row, const Row *other,
@@ -100,7 +100,7 @@ static const Row *best_against(const Criteria *criteria, const Row *rival, const
   const ResultTable *table = criteria->table;
   const Row *best = NULL;
   double lowest = INFINITY;
-  for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
+  FOR_EACH_ROW(row, table) {
     Ratio ratio = compare_costs(table, row, rival, figure);
     if (can_win(criteria, row) && ratio.difference == DIFFERENCE_LOWER && ratio.value < lowest &&
         (!must_keep_up || keeps_up(criteria, row, rival))) {
@@ -121,68 +121,60 @@ static const Row *find_winner(const Criteria *criteria) {
 }
 
 /* The other rows that have no clear difference from `row`, in the first figure or in both. */
-static Words find_equals(const Criteria *criteria, const Row *row, bool in_both) {
+static GPtrArray *find_equals(const Criteria *criteria, const Row *row, bool in_both) {
   const ResultTable *table = criteria->table;
-  Words names = {0};
-  for (const Row *other = table->rows; other < table->rows + table->row_count; other++) {
+  GPtrArray *names = g_ptr_array_new();
+  FOR_EACH_ROW(other, table) {
     if (other != row && can_win(criteria, other) &&
         difference(criteria, other, row, criteria->first) == DIFFERENCE_UNCLEAR &&
         (!in_both || criteria->second == NULL ||
          difference(criteria, other, row, criteria->second) == DIFFERENCE_UNCLEAR)) {
-      words_add(&names, other->contender);
+      g_ptr_array_add(names, other->contender);
     }
   }
   return names;
 }
 
-/* "a", "a or b", "a, b or c". Frees the list. */
-static char *list_names(Words names) {
-  enum { LONGEST_LIST = 3 };
-  char *text = words_list(&names, "or", LONGEST_LIST);
-  words_free(&names);
-  return text;
-}
-
 /* "38% less time", "2.5 times the memory". True if that is a clear difference. */
-static bool describe(FILE *out, const Criteria *criteria, const Row *row, const char *figure) {
+static bool describe(GString *out, const Criteria *criteria, const Row *row, const char *figure) {
   Ratio ratio = compare_rows(criteria->table, row, criteria->baseline, figure);
   Formatted noun = figure_noun(figure);
   bool clear = ratio.difference == DIFFERENCE_LOWER || ratio.difference == DIFFERENCE_HIGHER;
   if (clear) {
-    fputs(describe_ratio(ratio.value, noun.text, false).text, out);
+    g_string_append(out, describe_ratio(ratio.value, noun.text, false).text);
   } else {
-    fprintf(out, "no clear change in %s", noun.text);
+    g_string_append_printf(out, "no clear change in %s", noun.text);
   }
   return clear;
 }
 
 /* `named` is a row whose memory has already been set beside the winner's, or NULL. */
-static void announce_price(FILE *out, const ResultTable *table, const Row *winner,
+static void announce_price(GString *out, const ResultTable *table, const Row *winner,
                            const Row *named) {
   const Row *smallest = much_smaller(table, winner);
   if (smallest != NULL && (named == NULL || much_smaller(table, named) != NULL)) {
     char *price = winner_price(table, winner);
-    fprintf(out, " It takes %s.", price);
+    g_string_append_printf(out, " It takes %s.", price);
     free(price);
   }
 }
 
-static void announce_challenger(FILE *out, const Criteria *criteria, const Row *winner) {
-  fprintf(out, "%s wins over %s, with ", winner->contender, criteria->baseline->contender);
+static void announce_challenger(GString *out, const Criteria *criteria, const Row *winner) {
+  g_string_append_printf(out, "%s wins over %s, with ", winner->contender,
+                         criteria->baseline->contender);
   describe(out, criteria, winner, criteria->first);
   const Row *named = NULL;
   if (criteria->second != NULL) {
-    fputs(" and ", out);
+    g_string_append(out, " and ");
     named = describe(out, criteria, winner, criteria->second) ? criteria->baseline : NULL;
   }
 
-  Words equals = find_equals(criteria, winner, true);
-  if (equals.count > 0) {
-    char *names = list_names(equals);
-    fprintf(out, ", though it is not clearly ahead of %s", names);
-    free(names);
+  g_autoptr(GPtrArray) equals = find_equals(criteria, winner, true);
+  if (equals->len > 0) {
+    g_autofree char *names = names_list(equals, "or", LONGEST_LIST);
+    g_string_append_printf(out, ", though it is not clearly ahead of %s", names);
   }
-  fputc('.', out);
+  g_string_append_c(out, '.');
   announce_price(out, criteria->table, winner, named);
 }
 
@@ -191,7 +183,7 @@ static const Row *find_seeming_leader(const Criteria *criteria) {
   const ResultTable *table = criteria->table;
   const Row *best = NULL;
   double lowest = 1 / NOTABLE_RATIO;
-  for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
+  FOR_EACH_ROW(row, table) {
     double ratio = compare_costs(table, row, criteria->baseline, criteria->first).value;
     if (can_win(criteria, row) && ratio < lowest) {
       best = row;
@@ -201,58 +193,79 @@ static const Row *find_seeming_leader(const Criteria *criteria) {
   return best;
 }
 
-static void announce_doubt(FILE *out, const Criteria *criteria, const Row *row) {
+static void announce_doubt(GString *out, const Criteria *criteria, const Row *row) {
   double ratio = compare_rows(criteria->table, row, criteria->baseline, criteria->first).value;
-  fprintf(out, "%s seems ahead, with %s %s, but there were too few runs to tell.", row->contender,
-          describe_ratio(ratio, figure_noun(criteria->first).text, true).text,
-          criteria->baseline->contender);
+  g_string_append_printf(out, "%s seems ahead, with %s %s, but there were too few runs to tell.",
+                         row->contender,
+                         describe_ratio(ratio, figure_noun(criteria->first).text, true).text,
+                         criteria->baseline->contender);
   announce_price(out, criteria->table, row, NULL);
 }
 
 /* False if the baseline has not clearly won either. */
-static bool announce_baseline(FILE *out, const Criteria *criteria) {
+static bool announce_baseline(GString *out, const Criteria *criteria) {
   const char *name = criteria->baseline->contender;
   Formatted first = figure_noun(criteria->first);
-  Words equals = find_equals(criteria, criteria->baseline, true);
-  if (equals.count > 0) {
-    const char *any = equals.count > 1 ? "any of " : "";
-    char *names = list_names(equals);
-    bool few = criteria->baseline->sample_count < FEW_ROUNDS && !criteria->table->repeatable;
-    fprintf(out, "There is no clear difference in %s%s between %s and %s%s%s.", first.text,
-            criteria->second != NULL ? " or memory" : "", name, any, names,
-            few ? " in so few rounds" : "");
-    free(names);
+  g_autoptr(GPtrArray) equals = find_equals(criteria, criteria->baseline, true);
+  if (equals->len > 0) {
+    const char *any = equals->len > 1 ? "any of " : "";
+    g_autofree char *names = names_list(equals, "or", LONGEST_LIST);
+    bool few = row_rounds(criteria->baseline) < FEW_ROUNDS && !criteria->table->repeatable;
+    g_string_append_printf(out, "There is no clear difference in %s%s between %s and %s%s%s.",
+                           first.text, criteria->second != NULL ? " or memory" : "", name, any,
+                           names, few ? " in so few rounds" : "");
     return false;
   }
-  equals = find_equals(criteria, criteria->baseline, false);
+  g_autoptr(GPtrArray) level = find_equals(criteria, criteria->baseline, false);
   const Row *smaller = NULL;
-  if (equals.count == 0) {
+  if (level->len == 0) {
     bool more = table_direction(criteria->table, criteria->first) == MORE_IS_BETTER;
-    fprintf(out, "%s wins, with the %s %s", name, more ? "most" : "least", first.text);
+    g_string_append_printf(out, "%s wins, with the %s %s", name, more ? "most" : "least",
+                           first.text);
     if (criteria->second != NULL) {
       smaller = best_against(criteria, criteria->baseline, criteria->second, false);
     }
     if (smaller != NULL) {
-      fprintf(out, ", though %s uses ", smaller->contender);
+      g_string_append_printf(out, ", though %s uses ", smaller->contender);
       describe(out, criteria, smaller, criteria->second);
     }
-    fputc('.', out);
-  } else if (strcmp(criteria->first, WALL_TIME) == 0) {
-    fprintf(out, "%s stays ahead: nothing is clearly faster, or smaller and as fast.", name);
+    g_string_append_c(out, '.');
+  } else if (g_str_equal(criteria->first, WALL_TIME)) {
+    g_string_append_printf(
+        out, "%s stays ahead: nothing is clearly faster, or smaller and as fast.", name);
   } else {
-    fprintf(out, "%s stays ahead: nothing is clearly better in %s, or smaller and as good.", name,
-            first.text);
+    g_string_append_printf(
+        out, "%s stays ahead: nothing is clearly better in %s, or smaller and as good.", name,
+        first.text);
   }
   announce_price(out, criteria->table, criteria->baseline, smaller);
-  words_free(&equals);
   return true;
 }
 
-static Verdict decide(FILE *out, const ResultTable *table) {
+/* Or the table would seem to contradict the verdict. */
+static void announce_better_simulation(GString *out, const ResultTable *table, const Row *winner) {
+  const char *figure = table_deciding_figure(table);
+  const Row *best = NULL;
+  double lowest = 1;
+  FOR_EACH_ROW(row, table) {
+    double ratio = compare_costs(table, row, winner, figure).value;
+    if (row_is_aside(table, row) && ratio < lowest) {
+      best = row;
+      lowest = ratio;
+    }
+  }
+  if (best != NULL) {
+    g_string_append_printf(out, " %s shows %s, but is only a simulation, and cannot win.",
+                           best->contender,
+                           describe_ratio(lowest, figure_noun(figure).text, false).text);
+  }
+}
+
+static Verdict decide(GString *out, const ResultTable *table) {
   Criteria criteria = {table, NULL, table_deciding_figure(table),
                        table->headline == NULL ? PEAK_MEMORY : NULL};
   size_t candidates = 0, judged = 0;
-  for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
+  FOR_EACH_ROW(row, table) {
     if (can_win(&criteria, row)) {
       criteria.baseline = candidates++ == 0 ? row : criteria.baseline;
       judged += row != criteria.baseline &&
@@ -260,14 +273,13 @@ static Verdict decide(FILE *out, const ResultTable *table) {
     }
   }
   if (candidates < 2) {
-    fputs(table_baseline(table) == NULL
-              ? "Nothing could be measured."
-              : "There is nothing to compare: that takes two measured contenders.",
-          out);
+    g_string_append(out, table_baseline(table) == NULL
+                             ? "Nothing could be measured."
+                             : "There is nothing to compare: that takes two measured contenders.");
     return (Verdict){0};
   }
   if (judged == 0) {
-    fputs("There are too few rounds to tell a difference from chance.", out);
+    g_string_append(out, "There are too few rounds to tell a difference from chance.");
     return (Verdict){0};
   }
   const Row *winner = find_winner(&criteria);
@@ -283,24 +295,23 @@ static Verdict decide(FILE *out, const ResultTable *table) {
   }
   if (winner->model || criteria.baseline->model) {
     bool both = winner->model && criteria.baseline->model && winner != criteria.baseline;
-    fprintf(out, both ? " Both are simulations." : " %s is a simulation.",
-            (winner->model ? winner : criteria.baseline)->contender);
+    g_string_append_printf(out, both ? " Both are simulations." : " %s is a simulation.",
+                           (winner->model ? winner : criteria.baseline)->contender);
   }
   return (Verdict){.winner = winner, .advice = winner};
 }
 
 Verdict table_verdict(const ResultTable *table) {
-  char *sentence;
-  size_t length;
-  FILE *out = open_memstream(&sentence, &length);
-  if (out == NULL) {
-    fail(EXIT_FAILURE, "out of memory");
+  GString *sentence = g_string_new(NULL);
+  Verdict verdict = decide(sentence, table);
+  if (verdict.advice != NULL) {
+    announce_better_simulation(sentence, table, verdict.advice);
+    verdict.advice = verdict.advice->use != NULL ? verdict.advice : NULL;
   }
-  Verdict verdict = decide(out, table);
-  fclose(out);
-  verdict.sentence = sentence;
-  if (verdict.advice != NULL && verdict.advice->use == NULL) {
-    verdict.advice = NULL;
-  }
+  verdict.sentence = g_string_free(sentence, FALSE);
   return verdict;
+}
+
+void verdict_clear(Verdict *verdict) {
+  g_free(verdict->sentence);
 }

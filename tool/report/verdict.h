@@ -3,13 +3,17 @@
 
 #include "measure/results.h"
 
+#include <glib.h>
+
 typedef struct Verdict {
-  char *sentence;    /* the caller frees it */
+  char *sentence;
   const Row *winner; /* NULL if there is no clear one */
   const Row *advice; /* the row whose line to paste is worth showing, or NULL */
 } Verdict;
 
 Verdict table_verdict(const ResultTable *table);
+void verdict_clear(Verdict *verdict);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Verdict, verdict_clear)
 
 /* Whether the row is no worse than the baseline in time, in memory, and in the user's metrics. */
 bool row_is_no_worse(const ResultTable *table, const Row *row);

@@ -252,12 +252,12 @@ static void check_contact(const Listener *listener, const char *name, int status
   }
 }
 
-int session_run(Session *session, const char *path, char **argv, Words *environment) {
+int session_run(Session *session, const char *path, char **argv, GStrv *environment) {
   session_check_program(path, argv[0]);
   g_autofree Listener *listener = g_new0(Listener, 1);
   listener->session = session;
   start_listening(listener);
-  g_autofree char *library = must_locate_library(session->library);
+  const char *library = must_locate_library(session->library);
   g_autofree char *setting = g_strdup_printf("%s %s %d %zu %zu", listener->name, listener->token,
                                              getpid(), session->depth, session->parameter);
   environment_preload(environment, library);
@@ -266,7 +266,7 @@ int session_run(Session *session, const char *path, char **argv, Words *environm
   setvbuf(stderr, NULL, _IOLBF, BUFSIZ); /* the program's output should not land in mid-line */
   /* Daemons stay the command's descendants, which is what lets it read them under Yama. */
   prctl(PR_SET_CHILD_SUBREAPER, 1);
-  session->child = child_start(path, argv, environment);
+  session->child = child_start(path, argv, *environment);
   int signals = watch_signals(session->signal), status;
   while (!child_poll(session->child, &status)) {
     wait_and_serve(listener, signals);

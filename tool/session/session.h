@@ -24,7 +24,7 @@ typedef struct Session {
 void session_check_program(const char *path, const char *name);
 
 /* Checks that too, and returns the program's wait status. */
-int session_run(Session *session, const char *path, char **argv, Words *environment);
+int session_run(Session *session, const char *path, char **argv, GStrv *environment);
 
 /* Ends the command as the program ended, but with a failure in place of a success if there were
  * blind spots, or if the command's own work did not `succeed`. */

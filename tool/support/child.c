@@ -1,9 +1,8 @@
 #include "support/child.h"
 
-#include "support/memory.h"
+#include "support/message.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,12 +14,12 @@
 
 static const int forwarded[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
 
-static struct sigaction former_actions[COUNT_OF(forwarded)];
+static struct sigaction former_actions[G_N_ELEMENTS(forwarded)];
 static volatile pid_t running; /* written only while the handler is not installed */
 
-void child_exec(const char *path, char *const *argv, const Words *environment) {
+void child_exec(const char *path, char *const *argv, GStrv environment) {
   /* Unlike execve, this hands a script without "#!" to the shell. */
-  execvpe(path, argv, environment->items);
+  execvpe(path, argv, environment);
   int error = errno;
   complain("cannot run '%s': %s", argv[0], strerror(error));
   _exit(error == ENOENT ? 127 : 126);
@@ -35,7 +34,7 @@ static void forward(int number, siginfo_t *info, void *context) {
   }
 }
 
-pid_t child_start(const char *path, char *const *argv, const Words *environment) {
+pid_t child_start(const char *path, char *const *argv, GStrv environment) {
   sigset_t all, former_mask;
   sigfillset(&all);
   fflush(NULL);
@@ -55,7 +54,7 @@ pid_t child_start(const char *path, char *const *argv, const Words *environment)
   }
   running = child;
   struct sigaction action = {.sa_sigaction = forward, .sa_flags = SA_SIGINFO | SA_RESTART};
-  for (size_t i = 0; i < COUNT_OF(forwarded); i++) {
+  for (size_t i = 0; i < G_N_ELEMENTS(forwarded); i++) {
     sigaction(forwarded[i], &action, &former_actions[i]);
   }
   sigprocmask(SIG_SETMASK, &former_mask, NULL);
@@ -73,42 +72,31 @@ bool child_poll(pid_t child, int *status) {
   if (info.si_pid == 0) {
     return false;
   }
-  for (size_t i = 0; i < COUNT_OF(forwarded); i++) {
+  for (size_t i = 0; i < G_N_ELEMENTS(forwarded); i++) {
     sigaction(forwarded[i], &former_actions[i], NULL);
   }
   waitpid(child, status, 0);
   return true;
 }
 
-char *child_output(const char *path, char *const *argv, const Words *environment, int *status) {
-  int ends[2];
-  fflush(NULL);
-  pid_t child = pipe(ends) == 0 ? fork() : -1;
-  if (child < 0) {
-    fail(EXIT_FAILURE, "cannot start '%s': %s", argv[0], strerror(errno));
-  }
-  if (child == 0) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    dup2(ends[1], STDOUT_FILENO);
-    int nothing = open("/dev/null", O_RDWR);
-    dup2(nothing, STDIN_FILENO);
-    dup2(nothing, STDERR_FILENO);
-    child_exec(path, argv, environment);
-  }
-  close(ends[1]);
+static void prepare_helper(void *unused) {
+  (void)unused;
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+char *child_output(char **argv, GStrv environment, int *status) {
   char *text = NULL;
-  size_t length = 0;
-  for (ssize_t got = 1; got > 0; length += got > 0 ? (size_t)got : 0) {
-    text = must_resize(text, length + BUFSIZ + 1, 1);
-    got = TEMP_FAILURE_RETRY(read(ends[0], text + length, BUFSIZ));
+  sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
+  bool ran = g_spawn_sync(NULL, argv, environment, G_SPAWN_SEARCH_PATH | G_SPAWN_STDERR_TO_DEV_NULL,
+                          prepare_helper, NULL, &text, NULL, status, NULL);
+  signal(SIGCHLD, on_child);
+  if (!ran && status != NULL) {
+    *status = W_EXITCODE(127, 0);
   }
-  text[length] = '\0';
-  close(ends[0]);
-  TEMP_FAILURE_RETRY(waitpid(child, status, 0));
-  return text;
+  return ran ? text : g_strdup("");
 }
 
 void child_exit_like(int status) {
@@ -129,9 +117,9 @@ void child_exit_like(int status) {
 
 char *child_describe_status(int status) {
   if (!WIFSIGNALED(status)) {
-    return must_format("exited with status %d", WEXITSTATUS(status));
+    return g_strdup_printf("exited with status %d", WEXITSTATUS(status));
   }
   const char *name = sigabbrev_np(WTERMSIG(status));
-  return name ? must_format("was killed by SIG%s", name)
-              : must_format("was killed by signal %d", WTERMSIG(status));
+  return name ? g_strdup_printf("was killed by SIG%s", name)
+              : g_strdup_printf("was killed by signal %d", WTERMSIG(status));
 }

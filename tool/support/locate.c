@@ -1,38 +1,34 @@
 #include "support/locate.h"
 
-#include "support/memory.h"
+#include "support/message.h"
 
 #include <errno.h>
+#include <glib.h>
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-static char *expected_path(const char *name) {
-  char *self = realpath("/proc/self/exe", NULL);
+static const char *expected_path(const char *name) {
+  g_autofree char *self = realpath("/proc/self/exe", NULL);
   if (self == NULL) {
     fail(EXIT_FAILURE, "cannot find Croft's files without /proc/self/exe: %s", strerror(errno));
   }
-  const char *prefix = dirname(dirname(self));
-  char *path = must_format("%s/lib/%s", strcmp(prefix, "/") == 0 ? "" : prefix, name);
-  free(self);
-  return path;
+  g_autofree char *path = g_build_filename(dirname(dirname(self)), "lib", name, NULL);
+  return g_intern_string(path);
 }
 
-char *locate_library(const char *name) {
-  char *path = expected_path(name);
-  if (access(path, R_OK) != 0) {
-    free(path);
-    return NULL;
-  }
-  return path;
+const char *locate_library(const char *name) {
+  const char *path = expected_path(name);
+  return access(path, R_OK) == 0 ? path : NULL;
 }
 
-char *must_locate_library(const char *name) {
-  char *path = expected_path(name);
-  if (access(path, R_OK) != 0) {
-    fail(EXIT_FAILURE, "cannot read %s: %s (is Croft fully built or installed?)", path,
-         strerror(errno));
+const char *must_locate_library(const char *name) {
+  const char *path = locate_library(name);
+  if (path == NULL) {
+    const char *reason = strerror(errno);
+    fail(EXIT_FAILURE, "cannot read %s: %s (is Croft fully built or installed?)",
+         expected_path(name), reason);
   }
   return path;
 }

@@ -25,8 +25,3 @@ void words_free(Words *words);
 Words words_split(const char *text, const char *separators);
 /* The caller frees the results of these four. */
 char *words_join(const Words *words, const char *separator);
-/* "a, b and c", if `conjunction` is "and". Beyond `most` words, the rest are only counted. */
-char *words_list(const Words *words, const char *conjunction, size_t most);
-/* As a shell must be given them: quoted only where that is needed. */
-char *shell_quote(const char *word);
-char *shell_join(char *const *list);

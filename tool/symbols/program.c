@@ -126,12 +126,10 @@ bool program_needs_library(const char *path, const char *soname) {
     return false;
   }
   /* glibc's loader then lists the libraries, missing ones too, and runs none of the program. */
-  Words environment = environment_inherit();
+  g_auto(GStrv) environment = g_get_environ();
   environment_set(&environment, "LD_TRACE_LOADED_OBJECTS", "1");
-  g_autofree char *listing =
-      child_output(loader, (char *[]){loader, target, NULL}, &environment, NULL);
+  g_autofree char *listing = child_output((char *[]){loader, target, NULL}, environment, NULL);
   g_autofree char *line = g_strdup_printf("\t%s ", soname);
-  words_free(&environment);
   return strstr(listing, line) != NULL;
 }
 

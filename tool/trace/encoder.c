@@ -1,9 +1,10 @@
 #include "trace/encoder.h"
 
-#include "support/memory.h"
+#include "support/message.h"
 #include "trace/format.h"
 
 #include <errno.h>
+#include <glib.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -92,7 +93,7 @@ static void end_record(Encoder *encoder, const uint8_t *end) {
 }
 
 Encoder *encoder_open(int descriptor) {
-  Encoder *encoder = must_allocate(1, sizeof *encoder);
+  Encoder *encoder = g_new0(Encoder, 1);
   encoder->descriptor = descriptor;
   encoder->zstd = ZSTD_createCStream();
   if (encoder->zstd == NULL) {

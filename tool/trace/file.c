@@ -4,11 +4,12 @@
 #include "support/message.h"
 
 #include <errno.h>
+#include <glib.h>
 #include <inttypes.h>
 #include <string.h>
 
 FILE *trace_file_open(const char *path) {
-  FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rbe");
+  FILE *file = g_str_equal(path, "-") ? stdin : fopen(path, "rbe");
   if (file == NULL) {
     fail(EXIT_USAGE, "cannot read '%s': %s", path, strerror(errno));
   }

@@ -1,8 +1,8 @@
 #include "trace/ledger.h"
 
-#include "support/memory.h"
 #include "trace/map.h"
 
+#include <glib.h>
 #include <stdlib.h>
 
 /* Slots, threads and processes are stored in maps and links as their index plus one. */
@@ -24,13 +24,11 @@ struct Ledger {
   TraceRequest request;
   Trace *trace;
   bool names_are_shared;
-  BlockSlot *slots;
-  size_t slot_count;
+  GArray *slots; /* of BlockSlot */
   uint32_t vacant;
   uint64_t live_bytes, live_blocks;
-  Map running; /* the processes that have not exited */
-  ProcessHeap *heaps;
-  size_t heap_count;
+  Map running;   /* the processes that have not exited */
+  GArray *heaps; /* of ProcessHeap */
   /* Who made the last call, and by what names: most calls come from the same thread again. */
   bool has_caller;
   uint64_t process_name, thread_name;
@@ -38,14 +36,22 @@ struct Ledger {
 };
 
 Ledger *ledger_open(const TraceRequest *request, Trace *trace) {
-  Ledger *ledger = must_allocate(1, sizeof *ledger);
-  ledger->request = *request;
-  ledger->trace = trace;
+  Ledger *ledger = g_new0(Ledger, 1);
+  *ledger = (Ledger){*request, trace, .slots = g_array_new(FALSE, FALSE, sizeof(BlockSlot)),
+                     .heaps = g_array_new(FALSE, TRUE, sizeof(ProcessHeap))};
   return ledger;
 }
 
 void ledger_share_names(Ledger *ledger) {
   ledger->names_are_shared = true;
+}
+
+static BlockSlot *slot_at(const Ledger *ledger, uint32_t index) {
+  return &g_array_index(ledger->slots, BlockSlot, index);
+}
+
+static ProcessHeap *heap_at(const Ledger *ledger, uint64_t index) {
+  return &g_array_index(ledger->heaps, ProcessHeap, index);
 }
 
 static void emit(const Ledger *ledger, const Event *event) {
@@ -60,20 +66,19 @@ static void raise_to(uint64_t *peak, uint64_t value) {
 
 static uint32_t take_slot(Ledger *ledger) {
   if (ledger->vacant == 0) {
-    APPEND(ledger->slots, ledger->slot_count);
-    return (uint32_t)ledger->slot_count - 1;
+    return g_array_set_size(ledger->slots, ledger->slots->len + 1)->len - 1;
   }
   uint32_t index = ledger->vacant - 1;
-  ledger->vacant = ledger->slots[index].link;
+  ledger->vacant = slot_at(ledger, index)->link;
   return index;
 }
 
 /* Takes a block off the books, and yields the event of that. It keeps its slot for now. */
 static Event retire(Ledger *ledger, EventKind kind, uint32_t index) {
-  const BlockSlot *slot = &ledger->slots[index];
+  const BlockSlot *slot = slot_at(ledger, index);
   ledger->live_blocks--;
   ledger->live_bytes -= slot->size;
-  ledger->heaps[ledger->process].live_bytes -= slot->size;
+  heap_at(ledger, ledger->process)->live_bytes -= slot->size;
   return (Event){.kind = kind,
                  .thread = ledger->thread,
                  .slot = index,
@@ -83,7 +88,7 @@ static Event retire(Ledger *ledger, EventKind kind, uint32_t index) {
 
 static void release(Ledger *ledger, EventKind kind, uint32_t index) {
   Event event = retire(ledger, kind, index);
-  ledger->slots[index].link = ledger->vacant;
+  slot_at(ledger, index)->link = ledger->vacant;
   ledger->vacant = index + 1;
   emit(ledger, &event);
 }
@@ -91,13 +96,13 @@ static void release(Ledger *ledger, EventKind kind, uint32_t index) {
 /* Finds the block that a free or realloc names, and counts it as freed. 0 if there is none. */
 static uint32_t claim(Ledger *ledger, const TraceCall *call) {
   TraceTotals *totals = &ledger->trace->totals;
-  Map *blocks = &ledger->heaps[ledger->process].blocks;
+  Map *blocks = &heap_at(ledger, ledger->process)->blocks;
   uint32_t found = (uint32_t)map_take(blocks, call->old_block);
   if (found == 0) {
     totals->unknown_frees += !call->old_may_be_null;
     return 0;
   }
-  const BlockSlot *slot = &ledger->slots[found - 1];
+  const BlockSlot *slot = slot_at(ledger, found - 1);
   if (slot->link != 0) {
     map_put(blocks, call->old_block, slot->link);
   }
@@ -114,7 +119,7 @@ static void count_allocation(Ledger *ledger, uint64_t size) {
   totals->allocated_bytes += totals->allocated_bytes <= INT64_MAX - size ? size : 0;
   raise_to(&totals->peak_live_blocks, ++ledger->live_blocks);
   raise_to(&totals->peak_live_bytes, ledger->live_bytes += size);
-  raise_to(&process->peak_live_bytes, ledger->heaps[ledger->process].live_bytes += size);
+  raise_to(&process->peak_live_bytes, heap_at(ledger, ledger->process)->live_bytes += size);
 }
 
 static const char *allocate(Ledger *ledger, const TraceCall *call) {
@@ -137,7 +142,7 @@ static const char *allocate(Ledger *ledger, const TraceCall *call) {
   }
   event.size = call->size;
 
-  Map *blocks = &ledger->heaps[ledger->process].blocks;
+  Map *blocks = &heap_at(ledger, ledger->process)->blocks;
   uint32_t namesake = (uint32_t)map_put(blocks, call->block, event.slot + 1);
   if (namesake != 0 && !ledger->names_are_shared) {
     totals->missed_frees++;
@@ -145,7 +150,7 @@ static const char *allocate(Ledger *ledger, const TraceCall *call) {
     namesake = 0;
   }
   count_allocation(ledger, call->size);
-  ledger->slots[event.slot] =
+  *slot_at(ledger, event.slot) =
       (BlockSlot){call->size, totals->allocations, ledger->thread, namesake};
   emit(ledger, &event);
   return NULL;
@@ -153,7 +158,7 @@ static const char *allocate(Ledger *ledger, const TraceCall *call) {
 
 static void end_process(Ledger *ledger, uint32_t process) {
   TraceTotals *totals = &ledger->trace->totals;
-  ProcessHeap *heap = &ledger->heaps[process];
+  ProcessHeap *heap = heap_at(ledger, process);
   ledger->has_caller = false;
   ledger->process = process;
   totals->never_freed_bytes +=
@@ -161,7 +166,7 @@ static void end_process(Ledger *ledger, uint32_t process) {
   for (size_t i = 0; i < heap->blocks.capacity; i++) {
     for (uint32_t next = (uint32_t)heap->blocks.entries[i].value; next != 0;) {
       uint32_t index = next - 1;
-      next = ledger->slots[index].link;
+      next = slot_at(ledger, index)->link;
       totals->never_freed_blocks++;
       release(ledger, EVENT_ABANDON, index);
     }
@@ -180,10 +185,10 @@ static const char *start_process(Ledger *ledger, uint64_t key, uint64_t pid, con
   if (trace->process_count == TRACE_MAX_PROCESSES) {
     return "more processes than the limit of 262,144";
   }
-  TraceProcess *process = APPEND(trace->processes, trace->process_count);
-  APPEND(ledger->heaps, ledger->heap_count);
-  process->number = (uint32_t)trace->process_count;
-  process->pid = pid;
+  trace->processes = g_renew(TraceProcess, trace->processes, trace->process_count + 1);
+  TraceProcess *process = &trace->processes[trace->process_count++];
+  *process = (TraceProcess){(uint32_t)trace->process_count, .pid = pid};
+  g_array_set_size(ledger->heaps, process->number);
   for (size_t i = 0; i < TRACE_MAX_NAME && name[i] != '\0'; i++) {
     process->name[i] = name[i] >= ' ' && name[i] <= '~' ? name[i] : '?';
   }
@@ -207,7 +212,7 @@ static const char *identify_caller(Ledger *ledger, const TraceCall *call) {
   if (!is_wanted(&ledger->request, &trace->processes[process - 1])) {
     return NULL;
   }
-  Map *threads = &ledger->heaps[process - 1].threads;
+  Map *threads = &heap_at(ledger, process - 1)->threads;
   uint64_t thread = map_get(threads, call->thread);
   if (thread == 0) {
     if (trace->totals.threads == TRACE_MAX_THREADS) {
@@ -259,7 +264,7 @@ const char *ledger_enter(Ledger *ledger, const TraceCall *call) {
 void ledger_close(Ledger *ledger) {
   Trace *trace = ledger->trace;
   size_t kept = 0;
-  for (uint32_t process = 0; process < ledger->heap_count; process++) {
+  for (uint32_t process = 0; process < ledger->heaps->len; process++) {
     end_process(ledger, process);
     if (trace->processes[process].threads != 0) {
       trace->processes[kept++] = trace->processes[process];
@@ -267,7 +272,7 @@ void ledger_close(Ledger *ledger) {
   }
   trace->process_count = kept;
   map_clear(&ledger->running);
-  free(ledger->heaps);
-  free(ledger->slots);
+  g_array_unref(ledger->heaps);
+  g_array_unref(ledger->slots);
   free(ledger);
 }

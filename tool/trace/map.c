@@ -1,7 +1,6 @@
 #include "trace/map.h"
 
-#include "support/memory.h"
-
+#include <glib.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -22,7 +21,7 @@ static uint64_t secret_multiplier(void) {
 
 /* Every access to a big table is a random one, so huge pages save a TLB miss on each. */
 static MapEntry *allocate_entries(size_t capacity) {
-  MapEntry *entries = must_allocate(capacity, sizeof *entries);
+  MapEntry *entries = g_new0(MapEntry, capacity);
   uintptr_t first = ((uintptr_t)entries + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
   uintptr_t last = (uintptr_t)(entries + capacity) / HUGE_PAGE * HUGE_PAGE;
   if (first < last) {

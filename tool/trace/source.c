@@ -1,8 +1,9 @@
 #include "trace/source.h"
 
-#include "support/memory.h"
+#include "support/message.h"
 
 #include <errno.h>
+#include <glib.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -106,7 +107,7 @@ static size_t read_gzip(Layer *layer, uint8_t *into, size_t room) {
 }
 
 static Layer *add_layer(ByteSource *below, Producer *produce) {
-  Layer *layer = must_resize(NULL, 1, sizeof *layer);
+  Layer *layer = g_realloc_n(NULL, 1, sizeof *layer);
   memset(layer, 0, offsetof(Layer, buffer));
   layer->source.next = layer->source.end = layer->buffer;
   layer->below = below;

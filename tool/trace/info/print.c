@@ -2,8 +2,8 @@
 #include "trace/info/summary.h"
 
 #include "support/format.h"
-#include "support/memory.h"
 
+#include <glib.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -61,7 +61,7 @@ static int busier_first(const void *a, const void *b) {
 
 static void print_processes(FILE *file, const Trace *trace) {
   size_t count = trace->process_count;
-  TraceProcess *sorted = must_allocate(count, sizeof *sorted);
+  g_autofree TraceProcess *sorted = g_new0(TraceProcess, count);
   memcpy(sorted, trace->processes, count * sizeof *sorted);
   qsort(sorted, count, sizeof *sorted, busier_first);
   fprintf(file, "\n%10s %14s %11s %8s  %s\n", "Process", "Allocations", "Peak live", "Threads",
@@ -74,7 +74,6 @@ static void print_processes(FILE *file, const Trace *trace) {
   if (count > LISTED_PROCESSES) {
     fprintf(file, "  and %s more\n", count_text(count - LISTED_PROCESSES).text);
   }
-  free(sorted);
 }
 
 static void print_histogram(FILE *file, const char *heading, const Histogram *histogram,

@@ -1,7 +1,6 @@
 #include "trace/info/summary.h"
 
-#include "support/memory.h"
-
+#include <glib.h>
 #include <jansson.h>
 
 /* Raised only when a member changes its meaning or goes; members may be added at any time. */
@@ -91,7 +90,7 @@ void summary_write_json(const Summary *summary, FILE *file) {
       {"skipped_lines", trace->skipped_lines},
   };
   json_t *root = json_pack("{s:i, s:s}", "version", JSON_VERSION, "format", trace->format);
-  for (size_t i = 0; i < COUNT_OF(counts); i++) {
+  for (size_t i = 0; i < G_N_ELEMENTS(counts); i++) {
     set_count(root, counts[i].name, counts[i].value);
   }
   json_object_set_new(root, "cut_off", json_boolean(trace->cut_off));

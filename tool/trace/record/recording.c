@@ -1,10 +1,11 @@
 #include "trace/record/recording.h"
 
 #include "support/environment.h"
-#include "support/memory.h"
+#include "support/message.h"
 #include "trace/record/ring_reader.h"
 
 #include <errno.h>
+#include <glib.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,9 +24,7 @@ struct Recording {
   /* Offers from `adopted` to `offered` are still open. The pool's copies are not trusted. */
   RingReader offers[POOL_OFFERS];
   uint32_t adopted, offered;
-  RingReader *
-      readers; /* in the order in which they were claimed, so a program ends before what it execs */
-  size_t reader_count;
+  GArray *readers; /* in the order of their claims, so a program ends before what it execs */
   bool has_leftovers;
   time_t synced;
   RecordingTotals totals;
@@ -75,13 +74,14 @@ static void adopt_claimed_offers(Recording *recording) {
     /* The queue must be past an offer before its place is used again. */
     __sync_bool_compare_and_swap(&recording->pool->taken, recording->adopted,
                                  recording->adopted + 1);
-    *APPEND(recording->readers, recording->reader_count) = *offer;
+    g_array_append_vals(recording->readers, offer, 1);
     recording->totals.was_joined = true;
   }
 }
 
-Recording *recording_open(Words *environment) {
-  Recording *recording = must_allocate(1, sizeof *recording);
+Recording *recording_open(GStrv *environment) {
+  Recording *recording = g_new0(Recording, 1);
+  recording->readers = g_array_new(FALSE, FALSE, sizeof(RingReader));
   recording->token = (uint64_t)time(NULL) << 32 | (uint64_t)getpid();
   int id;
   recording->pool = make_segment(sizeof *recording->pool, recording->token, &id);
@@ -100,9 +100,8 @@ Recording *recording_open(Words *environment) {
   pthread_mutexattr_destroy(&attributes);
   pthread_mutex_lock(&recording->pool->presence);
 
-  char *address = must_format("%d:%" PRIu64, id, recording->token);
+  g_autofree char *address = g_strdup_printf("%d:%" PRIu64, id, recording->token);
   environment_set(environment, POOL_VARIABLE, address);
-  free(address);
   return recording;
 }
 
@@ -112,10 +111,10 @@ static bool process_is_gone(const RingReader *reader) {
 }
 
 static void drain_readers(Recording *recording, Encoder *encoder, bool is_closing) {
-  size_t kept = 0;
+  guint kept = 0;
   recording->has_leftovers = false;
-  for (size_t i = 0; i < recording->reader_count; i++) {
-    RingReader *reader = &recording->readers[i];
+  for (guint i = 0; i < recording->readers->len; i++) {
+    RingReader *reader = &g_array_index(recording->readers, RingReader, i);
     bool is_gone = process_is_gone(reader);
     recording->has_leftovers |= !ring_reader_drain(reader, encoder, is_gone);
     if (is_gone || is_closing) {
@@ -124,10 +123,10 @@ static void drain_readers(Recording *recording, Encoder *encoder, bool is_closin
       recording->totals.still_running += !is_gone;
       ring_reader_close(reader, encoder);
     } else {
-      recording->readers[kept++] = *reader;
+      g_array_index(recording->readers, RingReader, kept++) = *reader;
     }
   }
-  recording->reader_count = kept;
+  g_array_set_size(recording->readers, kept);
 }
 
 void recording_serve(Recording *recording, Encoder *encoder) {
@@ -166,7 +165,7 @@ RecordingTotals recording_close(Recording *recording, Encoder *encoder) {
   pthread_mutex_unlock(&pool->presence);
   shmdt(pool);
   RecordingTotals totals = recording->totals;
-  free(recording->readers);
+  g_array_unref(recording->readers);
   free(recording);
   return totals;
 }

@@ -1,8 +1,9 @@
 /* The command's side of a recording: offering rings, and draining those that are taken. */
 #pragma once
 
-#include "support/words.h"
 #include "trace/encoder.h"
+
+#include <glib.h>
 
 typedef struct Recording Recording;
 
@@ -15,7 +16,7 @@ typedef struct RecordingTotals {
 } RecordingTotals;
 
 /* Adds to `environment` what makes a program join. A failure ends the command. */
-Recording *recording_open(Words *environment);
+Recording *recording_open(GStrv *environment);
 
 /* Sleeps until there is work or a moment has passed, and drains every ring. */
 void recording_serve(Recording *recording, Encoder *encoder);

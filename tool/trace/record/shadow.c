@@ -1,7 +1,6 @@
 #include "trace/record/shadow.h"
 
-#include "support/memory.h"
-
+#include <glib.h>
 #include <stdlib.h>
 
 enum {
@@ -23,7 +22,7 @@ static __attribute__((noinline)) Leaf *change_leaf(Shadow *shadow, uint64_t page
   }
   Leaf *leaf = (Leaf *)(uintptr_t)map_get(&shadow->leaves, page);
   if (leaf == NULL) {
-    leaf = shadow->spare != NULL ? shadow->spare : must_allocate(1, sizeof *leaf);
+    leaf = shadow->spare != NULL ? shadow->spare : g_malloc0_n(1, sizeof *leaf);
     shadow->spare = leaf->next_spare;
     leaf->next_spare = NULL;
     map_put(&shadow->leaves, page, (uintptr_t)leaf);
@@ -63,9 +62,8 @@ void shadow_clear(Shadow *shadow) {
     free((Leaf *)(uintptr_t)shadow->leaves.entries[i].value);
   }
   while (shadow->spare != NULL) {
-    Leaf *leaf = shadow->spare;
+    g_autofree Leaf *leaf = shadow->spare;
     shadow->spare = leaf->next_spare;
-    free(leaf);
   }
   map_clear(&shadow->leaves);
   map_clear(&shadow->unaligned);

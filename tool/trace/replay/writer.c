@@ -1,9 +1,10 @@
 #include "trace/replay/writer.h"
 
-#include "support/memory.h"
+#include "support/message.h"
 #include "trace/replay/script.h"
 
 #include <errno.h>
+#include <glib.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -43,10 +44,8 @@ struct ScriptWriter {
   uint64_t most_live_bytes; /* however the steps of this epoch interleave */
   bool has_peaked;
 
-  LiveBlock *blocks;
-  size_t block_count;
-  uint32_t *slot_links; /* of a vacant slot, the next */
-  size_t slot_count;
+  GArray *blocks;     /* of LiveBlock */
+  GArray *slot_links; /* of uint32_t: for a vacant slot, the next */
   uint32_t vacant;
 
   uint32_t *worker_of_thread;
@@ -60,21 +59,20 @@ struct ScriptWriter {
   uint32_t part_of_step[EPOCH_MAX_STEPS], place_of_step[EPOCH_MAX_STEPS];
 };
 
+StepCounts step_counts_new(void) {
+  return (StepCounts){.steps_of_thread = g_array_new(FALSE, TRUE, sizeof(uint64_t))};
+}
+
 void step_counts_add(void *context, const Event *event) {
   StepCounts *counts = context;
   if (event->kind == EVENT_ABANDON) {
     return;
   }
-  while (event->thread >= counts->thread_count) {
-    APPEND(counts->steps_of_thread, counts->thread_count);
+  if (event->thread >= counts->steps_of_thread->len) {
+    g_array_set_size(counts->steps_of_thread, event->thread + 1);
   }
-  counts->steps_of_thread[event->thread]++;
+  g_array_index(counts->steps_of_thread, uint64_t, event->thread)++;
   counts->steps++;
-}
-
-void step_counts_free(StepCounts *counts) {
-  free(counts->steps_of_thread);
-  *counts = (StepCounts){0};
 }
 
 static void check_written(bool is_written) {
@@ -89,28 +87,30 @@ static void put(ScriptWriter *writer, const void *items, size_t count, size_t si
 }
 
 ScriptWriter *writer_open(FILE *file, StepCounts *counts, uint64_t peak_live_bytes) {
-  ScriptWriter *writer = must_allocate(1, sizeof *writer);
+  ScriptWriter *writer = g_new0(ScriptWriter, 1);
+  writer->blocks = g_array_new(FALSE, TRUE, sizeof(LiveBlock));
+  writer->slot_links = g_array_new(FALSE, TRUE, sizeof(uint32_t));
   writer->file = file;
   writer->counts = counts;
   writer->header.peak_live_bytes = peak_live_bytes;
   writer->next_measuring = counts->steps / MEASURINGS;
-  writer->worker_of_thread = must_allocate(counts->thread_count, sizeof *writer->worker_of_thread);
+  writer->worker_of_thread =
+      g_malloc0_n(counts->steps_of_thread->len, sizeof *writer->worker_of_thread);
   put(writer, &writer->header, 1, sizeof writer->header);
   return writer;
 }
 
 static void move_slot(ScriptWriter *writer, uint32_t *from, uint32_t *to) {
   uint32_t slot = *from - 1;
-  *from = writer->slot_links[slot];
-  writer->slot_links[slot] = *to;
+  *from = g_array_index(writer->slot_links, uint32_t, slot);
+  g_array_index(writer->slot_links, uint32_t, slot) = *to;
   *to = slot + 1;
 }
 
 static uint32_t take_slot(ScriptWriter *writer, WorkerPlan *worker) {
   uint32_t *list = worker->vacant != 0 ? &worker->vacant : &writer->vacant;
   if (*list == 0) {
-    APPEND(writer->slot_links, writer->slot_count);
-    return (uint32_t)writer->slot_count - 1;
+    return g_array_set_size(writer->slot_links, writer->slot_links->len + 1)->len - 1;
   }
   uint32_t taken = 0;
   move_slot(writer, list, &taken);
@@ -181,7 +181,8 @@ static uint32_t take_worker(ScriptWriter *writer) {
 
 static ScriptPart *find_part(ScriptWriter *writer, uint32_t thread) {
   StepCounts *counts = writer->counts;
-  if (thread >= counts->thread_count || counts->steps_of_thread[thread] == 0) {
+  if (thread >= counts->steps_of_thread->len ||
+      g_array_index(counts->steps_of_thread, uint64_t, thread) == 0) {
     fail(EXIT_FAILURE, "the trace changed while it was being read");
   }
   bool is_new = writer->worker_of_thread[thread] == 0;
@@ -196,7 +197,8 @@ static ScriptPart *find_part(ScriptWriter *writer, uint32_t thread) {
         (ScriptPart){.worker = number, .starts_thread = is_new && number != 0};
   }
   ScriptPart *part = &writer->parts[worker->part - 1];
-  part->ends_thread = --counts->steps_of_thread[thread] == 0 && number != 0;
+  part->ends_thread =
+      --g_array_index(counts->steps_of_thread, uint64_t, thread) == 0 && number != 0;
   writer->ended_threads += part->ends_thread;
   return part;
 }
@@ -205,10 +207,10 @@ static void add_step(ScriptWriter *writer, ScriptPart *part, const Event *event)
   static const StepKind kinds[] = {[EVENT_MALLOC] = STEP_MALLOC,   [EVENT_CALLOC] = STEP_CALLOC,
                                    [EVENT_ALIGNED] = STEP_ALIGNED, [EVENT_REALLOC] = STEP_REALLOC,
                                    [EVENT_FREE] = STEP_FREE,       [EVENT_MISSED_FREE] = STEP_FREE};
-  while (event->slot >= writer->block_count) {
-    APPEND(writer->blocks, writer->block_count);
+  if (event->slot >= writer->blocks->len) {
+    g_array_set_size(writer->blocks, event->slot + 1);
   }
-  LiveBlock *block = &writer->blocks[event->slot];
+  LiveBlock *block = &g_array_index(writer->blocks, LiveBlock, event->slot);
   WorkerPlan *worker = &writer->workers[part->worker];
   uint32_t index = writer->epoch.step_count++;
   ScriptStep step = {.size = event->size & (2 * TRACE_MAX_SIZE - 1),
@@ -228,7 +230,7 @@ static void add_step(ScriptWriter *writer, ScriptPart *part, const Event *event)
     }
   }
   if (step.kind == STEP_FREE) {
-    writer->slot_links[block->slot] = worker->vacant;
+    g_array_index(writer->slot_links, uint32_t, block->slot) = worker->vacant;
     worker->vacant = block->slot + 1;
   }
   block->last_step = writer->steps_before_epoch + index;
@@ -271,12 +273,13 @@ void writer_close(ScriptWriter *writer) {
   if (writer->epoch.step_count != 0) {
     end_epoch(writer);
   }
-  writer->header.slot_count = (uint32_t)writer->slot_count;
+  writer->header.slot_count = writer->slot_links->len;
   check_written(fseek(writer->file, 0, SEEK_SET) == 0);
   put(writer, &writer->header, 1, sizeof writer->header);
   check_written(fflush(writer->file) == 0);
-  free(writer->blocks);
-  free(writer->slot_links);
+  g_array_unref(writer->blocks);
+  g_array_unref(writer->slot_links);
+  g_array_unref(writer->counts->steps_of_thread);
   free(writer->worker_of_thread);
   free(writer);
 }

@@ -3,16 +3,18 @@
 
 #include "trace/trace.h"
 
-/* What must be known beforehand. Starts as {0}. */
+#include <glib.h>
+
+/* What must be known beforehand. */
 typedef struct StepCounts {
   uint64_t steps;
-  uint64_t *steps_of_thread;
-  size_t thread_count;
+  GArray *steps_of_thread; /* of uint64_t */
 } StepCounts;
+
+StepCounts step_counts_new(void);
 
 /* The first reading's `on_event`; the context is a StepCounts. */
 void step_counts_add(void *context, const Event *event);
-void step_counts_free(StepCounts *counts);
 
 typedef struct ScriptWriter ScriptWriter;
 

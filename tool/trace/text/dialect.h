@@ -5,7 +5,7 @@
 #include "trace/map.h"
 #include "trace/text/scan.h"
 
-#include <stddef.h>
+#include <glib.h>
 
 typedef enum LineKind {
   LINE_FOREIGN,   /* not of this format */
@@ -15,18 +15,17 @@ typedef enum LineKind {
   LINE_CORRUPT, /* of this format, and reading on would give wrong answers; see `problem` */
 } LineKind;
 
-/* What earlier lines said. It starts as {0}, and its owner frees what it points to. */
+/* What earlier lines said. It starts as zero, with an empty array. */
 typedef struct ParseState {
   const char *problem;
   bool is_resizing; /* mtrace: `resized` is waiting for its second line */
   uint64_t resized;
-  bool has_calls;       /* malloc lab: the header is over */
-  bool follows_sbrk;    /* CSRI, like the next three */
-  Map starts, ends;     /* of the live blocks' usable bytes, each by the other */
-  uint64_t newest;      /* the block of the last call, unless that freed it */
-  uint64_t bits_seen;   /* in any address or usable size, which tell the size of a word */
-  uint64_t *kind_sizes; /* heaptrack */
-  size_t kind_count;
+  bool has_calls;     /* malloc lab: the header is over */
+  bool follows_sbrk;  /* CSRI, like the next three */
+  Map starts, ends;   /* of the live blocks' usable bytes, each by the other */
+  uint64_t newest;    /* the block of the last call, unless that freed it */
+  uint64_t bits_seen; /* in any address or usable size, which tell the size of a word */
+  GArray *kind_sizes; /* heaptrack */
 } ParseState;
 
 typedef struct Dialect {

@@ -1,6 +1,5 @@
 /* heaptrack, as its library writes it (raw) and as it is usually saved (interpreted). */
 
-#include "support/memory.h"
 #include "trace/text/dialect.h"
 
 #include <string.h>
@@ -53,12 +52,13 @@ static LineKind parse_raw(Line line, ParseState *state, TraceCall *call) {
 static LineKind parse_interpreted(Line line, ParseState *state, TraceCall *call) {
   uint64_t numbers[2];
   if (is_record(line, "+", 1, numbers)) {
-    if (numbers[0] >= state->kind_count) {
+    if (numbers[0] >= state->kind_sizes->len) {
       state->problem = "an allocation of a kind that no 'a' line has defined";
       return LINE_CORRUPT;
     }
-    *call = (TraceCall){
-        .kind = CALL_MALLOC, .size = state->kind_sizes[numbers[0]], .block = numbers[0]};
+    *call = (TraceCall){.kind = CALL_MALLOC,
+                        .size = g_array_index(state->kind_sizes, uint64_t, numbers[0]),
+                        .block = numbers[0]};
     return LINE_CALL;
   }
   if (is_record(line, "-", 1, numbers)) {
@@ -66,11 +66,11 @@ static LineKind parse_interpreted(Line line, ParseState *state, TraceCall *call)
     return LINE_CALL;
   }
   if (is_record(line, "a", 2, numbers)) {
-    if (state->kind_count == MAX_KINDS) {
+    if (state->kind_sizes->len == MAX_KINDS) {
       state->problem = "more kinds of allocation than the limit of 16,777,216";
       return LINE_CORRUPT;
     }
-    *APPEND(state->kind_sizes, state->kind_count) = numbers[0];
+    g_array_append_val(state->kind_sizes, numbers[0]);
     return LINE_OTHER;
   }
   return *line.next == 'a' ? LINE_FOREIGN : parse_other(line);

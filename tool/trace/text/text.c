@@ -1,8 +1,8 @@
 #include "trace/text/text.h"
 
-#include "support/memory.h"
 #include "trace/text/dialect.h"
 
+#include <glib.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -84,7 +84,7 @@ static void skip_line(Reader *reader) {
 }
 
 static void state_free(ParseState *state) {
-  free(state->kind_sizes);
+  g_array_unref(state->kind_sizes);
   map_clear(&state->starts);
   map_clear(&state->ends);
 }
@@ -92,7 +92,7 @@ static void state_free(ParseState *state) {
 /* How well the text at hand fits the dialect; 0 if it could be chance. */
 static uint64_t score(const Dialect *dialect, const ByteSource *source) {
   uint64_t lines = 0, signatures = 0, calls = 0, allocations = 0;
-  ParseState state = {0};
+  ParseState state = {.kind_sizes = g_array_new(FALSE, FALSE, sizeof(uint64_t))};
   Line text = text_at_hand(source);
   for (Line line; split_line(&text, source->ended, &line);) {
     line = line_trim(line);
@@ -113,7 +113,7 @@ static uint64_t score(const Dialect *dialect, const ByteSource *source) {
 static const Dialect *best_dialect(const ByteSource *source) {
   const Dialect *best = NULL;
   uint64_t best_score = 0;
-  for (size_t i = 0; i < COUNT_OF(dialects); i++) {
+  for (size_t i = 0; i < G_N_ELEMENTS(dialects); i++) {
     uint64_t points = score(dialects[i], source);
     if (points > best_score) {
       best = dialects[i];
@@ -191,7 +191,7 @@ void text_read(ByteSource *source, Ledger *ledger, Trace *trace) {
   if (dialect->shares_names) {
     ledger_share_names(ledger);
   }
-  ParseState state = {0};
+  ParseState state = {.kind_sizes = g_array_new(FALSE, FALSE, sizeof(uint64_t))};
   for (Line line; take_line(&reader, &line);) {
     if (line.next != line.end && !enter_line(&reader, dialect, &state, ledger, line)) {
       break;
