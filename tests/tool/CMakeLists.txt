@@ -28,7 +28,7 @@ target_link_options(subject_static PRIVATE -static)
 add_library(faulty_malloc MODULE programs/faulty_malloc.c)
 add_library(overrides_nothing MODULE programs/static.c)
 
-foreach(name run compare server metric interrupt bench report overview)
+foreach(name run compare server metric interrupt bench report overview page)
   croft_test(tool_${name} SOURCES ${name}.c results.c LIBRARIES test_shell PkgConfig::TOOL_LIBRARIES)
 endforeach()
 croft_test(tool_support SOURCES support.c LIBRARIES croft_tool_support)

@@ -88,6 +88,10 @@ bool row_is_aside(const ResultTable *table, const Row *row) {
   return row->model && (table->headline == NULL || table_measured_count(table, false) >= 2);
 }
 
+bool table_has_rows_aside(const ResultTable *table) {
+  return table_measured_count(table, true) > 0 && row_is_aside(table, &(Row){.model = true});
+}
+
 Direction table_direction(const ResultTable *table, const char *figure) {
   const char *name = json_string_value(json_object_get(table->metrics, figure));
   return g_strcmp0(name, direction_names[MORE_IS_BETTER]) == 0      ? MORE_IS_BETTER

@@ -95,6 +95,7 @@ bool table_has_failures(const ResultTable *table);
 /* Whether it is a simulation that is only there for reference. One can win on a workload's own
  * figure alone, and only for lack of real rivals. */
 bool row_is_aside(const ResultTable *table, const Row *row);
+bool table_has_rows_aside(const ResultTable *table);
 
 Direction table_direction(const ResultTable *table, const char *figure);
 

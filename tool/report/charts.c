@@ -158,7 +158,7 @@ static void draw_scatter(FILE *out, const char *caption, const char *hint, Marke
 }
 
 static const char scatter_hint[] =
-    "The lower left is better. Nothing beats a filled point in both.";
+    "The lower left is better. No real contender beats a filled point in both.";
 
 void chart_time_against_memory(const HtmlPage *page, const ResultTable *table) {
   const char *deciding = table_deciding_figure(table);

@@ -44,14 +44,12 @@ static void put_figure(const HtmlPage *page, const ResultTable *table, const cha
                        bool is_first) {
   fprintf(page->out, "<table class='figure'><caption>%s%s</caption>\n", figure_label(figure).text,
           table_direction(table, figure) == MORE_IS_BETTER ? " <small>more is better</small>" : "");
-  bool any_aside = false;
   FOR_EACH_ROW(row, table) {
-    any_aside |= row_is_aside(table, row);
     if (!row_is_aside(table, row)) {
       put_row(page, table, row, figure, is_first);
     }
   }
-  if (any_aside) {
+  if (table_has_rows_aside(table)) {
     fputs("<tbody class='aside'><tr><th colspan='4'><small>For reference, and not in the verdict"
           "</small></th></tr>\n",
           page->out);

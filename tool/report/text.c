@@ -44,13 +44,20 @@ static FigureCell make_cell(const TextTable *layout, const Row *row, const char 
 static Column make_column(const TextTable *layout, const char *figure) {
   const ResultTable *table = layout->table;
   Column column = {figure_label(figure), .cells = g_new0(FigureCell, table->row_count)};
+  bool has_stars = false;
   for (size_t i = 0; i < table->row_count; i++) {
     FigureCell *cell = &column.cells[i];
     *cell = make_cell(layout, &table->rows[i], figure);
     column.largest = fmax(column.largest, cell->median);
     widen(&column.value_width, cell->value.text, 0);
     widen(&column.spread_width, cell->spread.text, 1);
-    widen(&column.ratio_width, cell->ratio.text, 1);
+    has_stars |= g_str_has_suffix(cell->ratio.text, "*");
+  }
+  for (size_t i = 0; i < table->row_count; i++) {
+    Formatted *ratio = &column.cells[i].ratio;
+    g_strlcat(ratio->text, has_stars && g_str_has_suffix(ratio->text, "x") ? " " : "",
+              sizeof ratio->text);
+    widen(&column.ratio_width, ratio->text, 1);
   }
   widen(&column.value_width, column.label.text, -column.spread_width - column.ratio_width);
   return column;

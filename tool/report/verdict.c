@@ -220,8 +220,9 @@ static bool announce_baseline(GString *out, const Criteria *criteria) {
   const Row *smaller = NULL;
   if (level->len == 0) {
     bool more = table_direction(criteria->table, criteria->first) == MORE_IS_BETTER;
-    g_string_append_printf(out, "%s wins, with the %s %s", name, more ? "most" : "least",
-                           first.text);
+    g_string_append_printf(out, "%s wins, with the %s %s%s", name, more ? "most" : "least",
+                           first.text,
+                           table_has_rows_aside(criteria->table) ? " of the real contenders" : "");
     if (criteria->second != NULL) {
       smaller = best_against(criteria, criteria->baseline, criteria->second, false);
     }
@@ -246,7 +247,7 @@ static bool announce_baseline(GString *out, const Criteria *criteria) {
 static void announce_better_simulation(GString *out, const ResultTable *table, const Row *winner) {
   const char *figure = table_deciding_figure(table);
   const Row *best = NULL;
-  double lowest = 1;
+  double lowest = 0.99; /* any nearer would read as the same */
   FOR_EACH_ROW(row, table) {
     double ratio = compare_costs(table, row, winner, figure).value;
     if (row_is_aside(table, row) && ratio < lowest) {
@@ -255,9 +256,9 @@ static void announce_better_simulation(GString *out, const ResultTable *table, c
     }
   }
   if (best != NULL) {
-    g_string_append_printf(out, " %s shows %s, but is only a simulation, and cannot win.",
+    g_string_append_printf(out, " %s shows %s that, but is only a simulation, and cannot win.",
                            best->contender,
-                           describe_ratio(lowest, figure_noun(figure).text, false).text);
+                           describe_ratio(lowest, figure_noun(figure).text, true).text);
   }
 }
 
