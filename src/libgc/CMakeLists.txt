@@ -20,9 +20,10 @@ set(whole ${CMAKE_CURRENT_BINARY_DIR}/collector.o)
 set(objects $<TARGET_OBJECTS:gc_objects>)
 add_custom_command(OUTPUT ${whole}
   COMMAND ${CMAKE_C_COMPILER} -r -nostdlib -o ${whole} $<FILTER:${objects},EXCLUDE,/dlopen.c.o$>
-          $<TARGET_FILE:croft_gc> $<TARGET_FILE:croft_pages> $<TARGET_FILE:croft_os>
+          $<TARGET_FILE:croft_gc> $<TARGET_FILE:croft_recorder> $<TARGET_FILE:croft_stack>
+          $<TARGET_FILE:croft_pages> $<TARGET_FILE:croft_os>
   COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${whole}
-  DEPENDS gc_objects ${objects} croft_gc croft_pages croft_os
+  DEPENDS gc_objects ${objects} croft_gc croft_recorder croft_stack croft_pages croft_os
   COMMAND_EXPAND_LISTS VERBATIM)
 add_library(gc_static STATIC ${whole} $<FILTER:${objects},INCLUDE,/dlopen.c.o$>)
 target_include_directories(gc_static INTERFACE ${PROJECT_SOURCE_DIR}/include)

@@ -2,7 +2,7 @@
 
 #include "os/system.h"
 
-static uint64_t random_below(Sampler *sampler, uint64_t limit) {
+uint64_t sampler_random_below(Sampler *sampler, uint64_t limit) {
   sampler->random_state = sampler->random_state * 6364136223846793005 + 1442695040888963407;
   return (uint64_t)((unsigned __int128)sampler->random_state * limit >> 64);
 }
@@ -10,13 +10,13 @@ static uint64_t random_below(Sampler *sampler, uint64_t limit) {
 /* From half the interval to one and a half: irregular enough not to fall into step with a loop,
  * and with a twelfth of the variance that a Poisson process has. */
 static uint64_t next_distance(Sampler *sampler, uint64_t interval) {
-  return interval - interval / 2 + random_below(sampler, interval / 2 * 2 + 1);
+  return interval - interval / 2 + sampler_random_below(sampler, interval / 2 * 2 + 1);
 }
 
 /* A thread starts as if at a random byte of an endless run, or short ones would be undercounted. */
 static uint64_t first_distance(Sampler *sampler, uint64_t interval) {
   for (;;) {
-    uint64_t position = 1 + random_below(sampler, interval + interval / 2);
+    uint64_t position = 1 + sampler_random_below(sampler, interval + interval / 2);
     if (position <= next_distance(sampler, interval)) {
       return position;
     }

@@ -31,3 +31,6 @@ static inline void sampler_restart(Sampler *sampler) {
 /* Takes `size` from the countdown, and returns how many bytes the block stands for, or zero. The
  * interval may change from call to call. */
 uint64_t sampler_weigh(Sampler *sampler, size_t size, uint64_t interval);
+
+/* For a sampler that has weighed a block. */
+uint64_t sampler_random_below(Sampler *sampler, uint64_t limit);

@@ -3,8 +3,8 @@
 #include "os/memory.h"
 #include "os/system.h"
 
-/* Samples are mapped this many at a time. */
-enum { SAMPLE_BATCH = 4096 };
+/* Samples are mapped this many at a time. A sweep visits every bucket, so they start few. */
+enum { SAMPLE_BATCH = 4096, FIRST_BUCKETS = 64 };
 
 SampleTable *samples_create(size_t log_capacity, size_t extra) {
   SampleTable *table = os_map(sizeof *table);
@@ -68,7 +68,7 @@ static void link_sample(SampleTable *table, Sample *sample) {
 /* Without memory for more buckets, the chains grow longer. */
 static void grow_buckets(SampleTable *table) {
   Sample **old = table->buckets;
-  size_t old_count = table->bucket_count, count = max_size(2 * old_count, SAMPLE_BATCH);
+  size_t old_count = table->bucket_count, count = max_size(2 * old_count, FIRST_BUCKETS);
   Sample **buckets = os_map(count * sizeof(Sample *));
   if (buckets == NULL) {
     return;

@@ -53,8 +53,8 @@ croft_test(alloc_trim SOURCES trim_test.c LIBRARIES croft_shared)
 
 # The model again, with the allocator compiled in under a sanitizer.
 set(src ${PROJECT_SOURCE_DIR}/src)
-file(GLOB allocator ${src}/alloc/*/*.c ${src}/pages/*.c ${src}/stack/*.c ${src}/os/code.c)
-foreach(name lock memory message options probe quota system)
+file(GLOB allocator ${src}/alloc/*/*.c ${src}/pages/*.c ${src}/stack/*.c ${src}/recorder/*.c)
+foreach(name background_thread code descriptor faults lock memory message options probe quota system)
   list(APPEND allocator ${src}/os/${name}.c)
 endforeach()
 foreach(sanitizer undefined thread)

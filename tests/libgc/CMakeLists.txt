@@ -37,7 +37,8 @@ endif()
 # The same again, with the collector compiled in under a sanitizer.
 set(src ${PROJECT_SOURCE_DIR}/src)
 file(GLOB collector CONFIGURE_DEPENDS
-  ${src}/os/*.c ${src}/pages/*.c ${src}/gc/*/*.c ${src}/libgc/*.c ${src}/libgc/extras/*.c)
+  ${src}/os/*.c ${src}/pages/*.c ${src}/stack/*.c ${src}/recorder/*.c
+  ${src}/gc/*/*.c ${src}/libgc/*.c ${src}/libgc/extras/*.c)
 file(GLOB cords CONFIGURE_DEPENDS ${src}/cord/*.c)
 libgc_test(gc_undefined * "${both}" ${random_client} cords.c newer_calls.c)
 libgc_test(gc_thread * untracked parallel_marking.c)

@@ -66,6 +66,9 @@ static void *take_locked(CellCache *cache, const Allocation *wanted) {
 }
 
 static COLD void *give_up(const Allocation *wanted) {
+  if (cell_sampling_is_on() && wanted->size <= LARGEST_OBJECT) {
+    cell_sampling_note_refusal(wanted->request);
+  }
   if (wanted->list != NULL) {
     *wanted->list = NULL;
     return NULL;
@@ -107,7 +110,7 @@ static NOINLINE void *allocate_from_heap(const Allocation *wanted) {
   }
 }
 
-ALWAYS_INLINE void *allocate_as(const Allocation *wanted) {
+ALWAYS_INLINE void *allocate_unsampled(const Allocation *wanted) {
   Mutator *self = mutator_active;
   if (likely(self != NULL && wanted->size_class < CLASS_LARGE && options.gc_stress == 0)) {
     world_defer(&self->thread);
@@ -119,6 +122,58 @@ ALWAYS_INLINE void *allocate_as(const Allocation *wanted) {
     }
   }
   return allocate_from_heap(wanted);
+}
+
+/* All the cells of a list count as allocated by the call that asks for it. */
+static void *allocate_sampled_list(Mutator *self, const Allocation *wanted) {
+  size_t before = self->cache.allocated;
+  void **cell = allocate_unsampled(wanted);
+  size_t bytes = max_size(excess_of(self->cache.allocated, before), LIST_BYTES);
+  uint64_t weight = cell != NULL ? cell_sampling_count(&self->sampler, bytes) : 0;
+  if (weight != 0) {
+    size_t size = classes.all[wanted->size_class].size;
+    void **chosen = cell;
+    for (size_t i = sampler_random_below(&self->sampler.sampler, bytes / size + 1); i != 0; i--) {
+      chosen = *chosen != NULL ? *chosen : cell;
+    }
+    cell_sampling_add(chosen, size, weight);
+  }
+  return cell;
+}
+
+/* A thread without a cache of its own gets its cells singly, or nearly so. */
+static NOINLINE void *allocate_sampled(const Allocation *wanted) {
+  Mutator *self = mutator_active;
+  if (self == NULL || wanted->size_class >= CLASS_LARGE) {
+    return cell_sampling_note(self != NULL ? &self->sampler : NULL, allocate_unsampled(wanted),
+                              wanted->size);
+  }
+  if (wanted->list != NULL) {
+    return allocate_sampled_list(self, wanted);
+  }
+  CellBin *bin = &self->cache.bins[wanted->kind][wanted->size_class];
+  world_defer(&self->thread);
+  uint64_t weight = bin->is_short ? cell_sampling_collect(&self->sampler, bin) : 0;
+  bool is_counted = bin->open && bin->ready != 0;
+  world_allow(&self->thread);
+  void *cell = allocate_unsampled(wanted);
+  if (!is_counted && cell != NULL) {
+    size_t cells = 1 + (size_t)__builtin_popcountll(bin->ready);
+    uint64_t due = cell_sampling_count(&self->sampler, cells * bin->cell_size);
+    if (unlikely(due != 0)) {
+      world_defer(&self->thread);
+      weight += cell_sampling_postpone(&self->sampler, bin, due);
+      world_allow(&self->thread);
+    }
+  }
+  if (unlikely(weight != 0) && cell != NULL) {
+    cell_sampling_add(cell, bin->cell_size, weight);
+  }
+  return cell;
+}
+
+ALWAYS_INLINE void *allocate_as(const Allocation *wanted) {
+  return cell_sampling_is_on() ? allocate_sampled(wanted) : allocate_unsampled(wanted);
 }
 
 static unsigned class_for(size_t size) {
@@ -151,7 +206,10 @@ void *allocate_slowly(size_t size, unsigned kind) {
       bin->freed != NULL ? cache_reuse_freed(&self->cache, bin, kinds.all[kind].cleared) : NULL;
   __asm__ volatile("" : "+r"(cell));
   world_allow(&self->thread);
-  return cell != NULL ? cell : allocate_afresh(size, kind);
+  if (cell == NULL) {
+    return allocate_afresh(size, kind);
+  }
+  return cell_sampling_is_on() ? cell_sampling_note(&self->sampler, cell, bin->cell_size) : cell;
 }
 
 void *allocate_held_near(size_t size, unsigned kind) {
@@ -160,7 +218,7 @@ void *allocate_held_near(size_t size, unsigned kind) {
   }
   Allocation wanted = allocation_of(size, kind);
   wanted.size_class = CLASS_LARGE_NEAR;
-  return allocate_from_heap(&wanted);
+  return allocate_as(&wanted);
 }
 
 /* Blocks start on a page, so a cell is aligned if its size is a multiple of the alignment. */

@@ -45,6 +45,7 @@ void collector_start_slowly(void) {
   heap_unlock();
   if (first) {
     fork_start();
+    cell_sampling_start();
   }
   errno = saved;
 }

@@ -61,6 +61,9 @@ static NOINLINE void free_to_heap(void *object) {
 
 void allocate_free(void *object) {
   Mutator *self = mutator_active;
+  if (cell_sampling_is_on()) {
+    cell_sampling_remove(object);
+  }
   if (object != NULL && (self == NULL || options.gc_check || !free_to_cache(self, object))) {
     free_to_heap(object);
   }
@@ -89,6 +92,15 @@ static bool resize_in_place(Cell cell, size_t size) {
   return size <= old_size && (size >= old_size / 2 || old_size == GRANULE);
 }
 
+static void *sample_afresh(Cell cell, size_t old_size) {
+  size_t size = block_cell_size(cell.home.block);
+  if (size != old_size) {
+    cell_sampling_remove(cell.start);
+    cell_sampling_note(NULL, cell.start, size);
+  }
+  return cell.start;
+}
+
 void *allocate_resize(void *object, size_t size) {
   Cell cell = heap_object(object);
   if (cell.start != object) {
@@ -105,7 +117,7 @@ void *allocate_resize(void *object, size_t size) {
     if (kinds.all[kind].cleared && size < end) {
       memset(cell.start + size, 0, end - size);
     }
-    return object;
+    return cell_sampling_is_on() ? sample_afresh(cell, old_size) : object;
   }
   void *moved = allocate(size, kind);
   if (moved != NULL) {

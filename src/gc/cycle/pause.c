@@ -213,6 +213,9 @@ PauseOutcome pause_run(const PauseRequest *request) {
   if (outcome == PAUSE_UNFINISHED) {
     concurrent_resume();
   } else if (outcome == PAUSE_FINISHED) {
+    if (cell_sampling_is_on()) {
+      cell_sampling_sweep();
+    }
     settings_event(GC_EVENT_RECLAIM_START);
     finalizers_announce();
     reclaim_sweep(cycle.plan.pause_target != 0 ? 0 : SIZE_MAX);

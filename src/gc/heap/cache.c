@@ -235,6 +235,7 @@ void *cache_take(CellCache *cache, unsigned kind, unsigned size_class, bool sing
   publish(cache, bin, window);
   bin->window = window.start;
   bin->ready = window.vacant & (window.vacant - 1);
+  bin->is_short = false;
   bin->open = true;
   return window.start + lowest_bit(window.vacant) * bin->cell_size;
 }

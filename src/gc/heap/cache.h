@@ -23,9 +23,10 @@ typedef struct CellBin {
   uint16_t freed_count;
   uint16_t batch_pages; /* pages' worth to ask for next time */
   uint8_t young_state;
-  bool open;  /* the owner, or the leader of a pause: `ready` is to be believed */
-  bool blank; /* every cell of `block` after those searched is free */
-  bool zero;  /* and holds only zeros */
+  bool open;     /* the owner, or the leader of a pause: `ready` is to be believed */
+  bool is_short; /* the owner: sampling.h holds some of this window's cells back */
+  bool blank;    /* every cell of `block` after those searched is free */
+  bool zero;     /* and holds only zeros */
 } CellBin;
 
 /* Pages that are in no block yet. */

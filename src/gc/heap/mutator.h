@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gc/heap/cache.h"
+#include "gc/heap/sampling.h"
 #include "gc/heap/table.h"
 #include "os/world.h"
 
@@ -15,6 +16,7 @@ typedef struct Mutator {
   char *active_frame;   /* the lock's holder: of the latest open mutator_call_active, or NULL */
   size_t open_calls;    /* the lock's holder: how many BlockingCalls are its */
   char *scan_from;      /* the leader of a pause: how much of its own stack is in use */
+  CellSampler sampler;  /* the thread */
   CellCache cache;      /* last: it outlives the thread, to serve the next one */
 } Mutator;
 
