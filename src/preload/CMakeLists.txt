@@ -18,8 +18,8 @@ endfunction()
 
 croft_inspector(check check.c heap.c sparse.c)
 croft_inspector(leaks leaks.c heap.c sparse.c)
-croft_inspector(profile profile/census.c profile/collected.c profile/heap_profile.c profile/hooks.c
-  profile/libgc.c)
+croft_inspector(profile profile/census.c profile/choice.c profile/collected.c
+  profile/heap_profile.c profile/hooks.c profile/libgc.c profile/mappings.c)
 croft_inspector(record record/hooks.c record/ring_writer.c)
 
 add_subdirectory(collect)

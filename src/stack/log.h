@@ -16,7 +16,7 @@ typedef struct StackLog {
   uint64_t peak_count; /* profile: how often the live bytes have set a record */
   uint64_t peak_bytes; /* profile: that record, by the samples' gauges */
   uint64_t peak_time;  /* profile: when it was set, by os_now */
-  uint64_t gauged;     /* profile: how many blocks have been gauged */
+  uint64_t gauged;     /* profile: how many blocks have been counted, with a stack or without */
 } StackLog;
 
 typedef enum LogEntryKind { ENTRY_OBJECT, ENTRY_STACK } LogEntryKind;

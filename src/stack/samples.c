@@ -98,7 +98,7 @@ static void insert(SampleTable *table, Sample taken, bool is_new, Amount allocat
     table->count++;
     uint8_t *filter = samples_filter(table, taken.block);
     store_relaxed(filter, (uint8_t)(*filter + (*filter < UINT8_MAX)));
-    table->depot.log->gauged += is_new && taken.gauge != 0;
+    table->depot.log->gauged += is_new;
     if (is_new && taken.stack != 0) {
       add_amount(&open_usage(table, taken.stack)->allocated, allocated);
     }

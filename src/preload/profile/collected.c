@@ -23,7 +23,10 @@ typedef struct CollectedUsage {
  * all of them together cost a few times as much as the largest. */
 enum { CENSUS_FRACTION = 16 };
 
-__thread Sampler collected_sampler;
+/* A gauge costs two system calls here. */
+enum { GAUGE_DENSITY = 2 };
+
+__thread BlockChooser collected_chooser;
 
 /* Set once. It is mapped, because the collector would scan it if it were a variable. */
 static HeapProfile *profile;
@@ -98,7 +101,7 @@ static void at_exit(void) {
 
 static void after_fork_in_child(void) {
   heap_profile_after_fork(profile);
-  collected_sampler = (Sampler){0};
+  collected_chooser = (BlockChooser){0};
 }
 
 static void start(void) {
@@ -119,23 +122,15 @@ static void start(void) {
 
 void *collected_sample(void *object, size_t size) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
-  uint64_t interval = channel_settings()->parameter;
-  if (object == NULL || size == 0 || interval == 0) {
-    return object;
-  }
-  uint64_t weight = sampler_weigh(&collected_sampler, size, interval);
-  if (weight == 0 || pthread_once(&once, start) != 0 || profile == NULL) {
-    return object;
-  }
-  StackId stack = heap_profile_capture(profile, HEAP_COLLECTED, sizeof(CollectedUsage));
-  if (stack != 0) {
+  HeapProfile *started = load_acquire(&profile);
+  const StackLog *log = started == NULL ? NULL : heap_profile_log(started);
+  Sample taken = {.block = (uintptr_t)hide(object), .is_pending = true};
+  if (object != NULL && chooser_weigh(&collected_chooser, size, log, GAUGE_DENSITY, &taken) &&
+      pthread_once(&once, start) == 0 && profile != NULL &&
+      heap_profile_prepare(profile, HEAP_COLLECTED, sizeof(CollectedUsage), &taken)) {
     uint64_t signals = set_signal_mask(UINT64_MAX);
     samples_remove(&profile->samples, hide(object)); /* in case it was freed unseen */
-    samples_insert(&profile->samples, (Sample){.block = (uintptr_t)hide(object),
-                                               .amount = {(double)weight / (double)size, weight},
-                                               .gauge = weight,
-                                               .stack = stack,
-                                               .is_pending = true});
+    samples_insert(&profile->samples, taken);
     set_signal_mask(signals);
   }
   __asm__ volatile("" : "+r"(object)); /* the collector must see the address as it is until here */

@@ -2,17 +2,17 @@
  * survives, so garbage that waits for the next one is in no figure but the allocated bytes. */
 #pragma once
 
-#include "stack/sampler.h"
+#include "preload/profile/choice.h"
 
 #include <gc/gc.h>
 
-extern HIDDEN __thread Sampler collected_sampler;
+extern HIDDEN __thread BlockChooser collected_chooser;
 
 void *collected_sample(void *object, size_t size);
 
 /* Returns `object`, which is new, or NULL. */
 ALWAYS_INLINE void *collected_count(void *object, size_t size) {
-  return sampler_skips(&collected_sampler, size) ? object : collected_sample(object, size);
+  return chooser_skips(&collected_chooser, size) ? object : collected_sample(object, size);
 }
 
 /* The program is about to free or resize it. */

@@ -10,6 +10,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+HeapProfile malloc_profile;
+
 static bool share_log(StackDepot *depot, ProfiledHeap heap, size_t extra) {
   struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
   getrlimit(RLIMIT_FSIZE, &limit);
@@ -45,12 +47,15 @@ static COLD void start(HeapProfile *profile, ProfiledHeap heap, size_t extra) {
   errno = saved;
 }
 
-StackId heap_profile_capture(HeapProfile *profile, ProfiledHeap heap, size_t extra) {
+bool heap_profile_prepare(HeapProfile *profile, ProfiledHeap heap, size_t extra, Sample *sample) {
   if (load_acquire(&profile->state) == PROFILE_NOT_STARTED) {
     start(profile, heap, extra);
   }
-  bool is_running = load_relaxed(&profile->state) == PROFILE_RUNNING;
-  return is_running ? capture_stack(&profile->samples.depot) : 0;
+  if (heap_profile_log(profile) == NULL) {
+    return false;
+  }
+  sample->stack = sample->amount.blocks != 0 ? capture_stack(&profile->samples.depot) : 0;
+  return true;
 }
 
 void heap_profile_wipe_on_fork(HeapProfile *profile) {

@@ -15,9 +15,18 @@ typedef struct HeapProfile {
   ProfileState state; /* written under the lock */
 } HeapProfile;
 
-/* The calling thread's stack, or zero. The first call starts the log, with `extra` bytes after each
- * stack, which begin with a Usage. Keeps errno. */
-StackId heap_profile_capture(HeapProfile *profile, ProfiledHeap heap, size_t extra);
+/* The log, or NULL if it has not been started. */
+static inline const StackLog *heap_profile_log(HeapProfile *profile) {
+  return load_acquire(&profile->state) == PROFILE_RUNNING ? profile->samples.depot.log : NULL;
+}
+
+/* Gives the sample the calling thread's stack, if it has an amount, and returns whether it can be
+ * counted. The first call starts the log, with `extra` bytes after each stack, which begin with a
+ * Usage. Keeps errno. */
+bool heap_profile_prepare(HeapProfile *profile, ProfiledHeap heap, size_t extra, Sample *sample);
+
+/* The one for malloc, and for the program's own mappings. */
+extern HIDDEN HeapProfile malloc_profile;
 
 /* The kernel's wiping also covers children made without fork handlers, by _Fork or clone. The
  * second is for a handler in the child, where the kernel has not done it. */
