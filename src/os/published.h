@@ -32,7 +32,7 @@ typedef struct PublishedHeader {
 // clang-format on
 
 /* To be raised whenever the structure below changes. */
-enum { COLLECTOR_LAYOUT = 1 };
+enum { COLLECTOR_LAYOUT = 2 };
 
 /* Written by the collector on its slow paths, with store_relaxed. The reader takes no lock. */
 typedef struct PublishedCollector {
@@ -43,4 +43,5 @@ typedef struct PublishedCollector {
   uint64_t collections;
   uint64_t pauses;
   uint64_t pause_total, pause_longest, pause_last; /* nanoseconds */
+  const void *space;                               /* its Space, or NULL */
 } PublishedCollector;

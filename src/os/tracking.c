@@ -1,6 +1,7 @@
 #include "os/tracking.h"
 
 #include "os/memory.h"
+#include "os/pagemap.h"
 #include "os/protection.h"
 
 #include <errno.h>
@@ -25,15 +26,6 @@ typedef struct FaultsProtection {
   uint64_t start, length, mode;
 } FaultsProtection;
 
-typedef struct ScanRegion {
-  uint64_t start, end, categories;
-} ScanRegion;
-
-typedef struct ScanRequest {
-  uint64_t size, flags, start, end, walk_end, regions, region_count, max_pages;
-  uint64_t inverted, required, any_of, returned;
-} ScanRequest;
-
 enum {
   FAULTS_API = 0xAA,
   FAULTS_USER_MODE_ONLY = 1,
@@ -42,16 +34,12 @@ enum {
   REGISTER_MODE_WP = 1 << 1,
   PROTECT_MODE_WP = 1 << 0,
   PROTECT_MODE_DONT_WAKE = 1 << 1,
-  SCAN_ARM_MATCHING = 1 << 0,
-  SCAN_CHECK_WPASYNC = 1 << 1,
-  CATEGORY_WRITTEN = 1 << 1,
   ADVICE_WIPE_ON_FORK = 18,
 };
 
 #define REQUEST_HANDSHAKE _IOWR(FAULTS_API, 0x3F, FaultsHandshake)
 #define REQUEST_REGISTER _IOWR(FAULTS_API, 0x00, FaultsRegistration)
 #define REQUEST_PROTECT _IOWR(FAULTS_API, 0x06, FaultsProtection)
-#define REQUEST_SCAN _IOWR('f', 16, ScanRequest)
 
 /* Above the numbers that programs and shells pick by hand, but within the kernel's first table. */
 enum { PREFERRED_DESCRIPTOR = 40 };

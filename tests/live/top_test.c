@@ -65,6 +65,94 @@ TEST(the_parts_add_up_to_the_resident_bytes_and_each_is_in_its_place) {
   assert_int_equal(sum, figure(reading, "resident_bytes"));
 }
 
+TEST(untouched_blocks_hide_no_other_memory_even_after_a_fork) {
+  pid_t pid = subject_start(PRELOADED "live_subject");
+  subject_tell("untouched 32 8388608");
+  subject_tell("hold 16384 1024");
+  subject_tell("map 33554432");
+  for (int forks = 0; forks < 2; forks++) {
+    json_t *reading = take_reading(pid);
+    assert_in_range(figure(reading, "other_bytes"), 30 * MIB, 36 * MIB);
+    assert_in_range(figure(reading, "not_resident_bytes"), 220 * MIB, 260 * MIB);
+    subject_tell("workers 1 0");
+  }
+}
+
+TEST(a_small_size_that_grows_is_listed_beside_large_ones_that_do_not) {
+  pid_t pid = subject_start(PRELOADED "live_subject");
+  for (int size = 256; size <= 65536; size *= 2) {
+    char line[40];
+    snprintf(line, sizeof line, "hold %d %d", 8 * (int)MIB / size, size);
+    subject_tell(line);
+  }
+  subject_tell("leak 1");
+  AWAIT(shell("croft top --count 1 %d | grep -E '^  2(08|24) B .* \\+'", pid).status == 0);
+}
+
+TEST(a_tree_has_each_process_and_their_sums) {
+  pid_t pid = subject_start(PRELOADED "live_subject");
+  subject_tell("hold 4096 1024");
+  subject_tell("workers 3 16384");
+  json_t *tree = json_loads(shell("croft top --tree --json - %d", pid).out, 0, NULL);
+  json_t *process, *processes = json_object_get(tree, "processes");
+  assert_int_equal(json_array_size(processes), 4);
+  assert_int_equal(figure(json_array_get(processes, 0), "pid"), pid);
+  long long live = 0, resident = 0;
+  size_t i;
+  json_array_foreach(processes, i, process) {
+    live += figure(process, "live_bytes");
+    resident += figure(process, "resident_bytes");
+  }
+  assert_int_equal(figure(tree, "live_bytes"), live);
+  assert_int_equal(figure(tree, "resident_bytes"), resident);
+  assert_true(live >= 32 * (long long)MIB);
+  assert_true(figure(tree, "proportional_bytes") < resident - 8 * (long long)MIB);
+  assert_contains(shell("croft top --tree --count 1 %d", pid).out, " and 3 descendants on Croft");
+  assert_contains(shell("croft top --count 1 %d", pid).out, "3 child processes on Croft");
+  assert_null(json_object_get(take_reading(pid), "processes"));
+}
+
+TEST(a_tree_may_have_a_root_that_is_not_on_croft_and_gains_new_processes) {
+  pid_t pid = subject_start("sh -c '" PRELOADED "setpriv --pdeathsig KILL live_subject; :'");
+  assert_contains(shell("croft top %d", pid).err, "1 child process on Croft, which --tree");
+  shell("timeout 100 croft top --tree --follow --every 10ms --json lines %d >/dev/null 2>&1 &",
+        pid);
+  AWAIT(shell("test -s lines").status == 0);
+  subject_tell("workers 2 0");
+  AWAIT(shell("tail -n 2 lines | head -n 1 | grep -o '\"pid\"' | wc -l | grep -x 4").status == 0);
+}
+
+TEST(following_writes_a_line_for_each_reading) {
+  pid_t pid = subject_start(PRELOADED "live_subject");
+  char *lines = shell("croft top --follow --json - --every 10ms --count 3 %d", pid).out;
+  int count = 0;
+  for (char *line; (line = strsep(&lines, "\n")) != NULL && *line != '\0'; count++) {
+    assert_int_equal(figure(json_loads(line, 0, NULL), "pid"), pid);
+  }
+  assert_int_equal(count, 3);
+  assert_status(shell("croft top --json - --count 3 %d", pid), 2);
+}
+
+TEST(the_prometheus_file_is_replaced_whole_and_says_when_the_process_has_ended) {
+  assert_status(shell("cp \"$BUILD\"/tests/live_subject 'a\"b\\c'"), 0);
+  pid_t pid = subject_start(PRELOADED "./a?b?c");
+  subject_tell("hold 8192 1024");
+  shell("mkdir out; timeout 100 croft top --every 10ms --prometheus out/m %d >shown 2>&1 &", pid);
+  AWAIT(shell("ln out/m first").status == 0);
+  AWAIT(shell("test first -ef out/m").status != 0);
+  const char *text = shell("cat first").out;
+  assert_contains(text, "# TYPE croft_live_bytes gauge\n");
+  assert_contains(text,
+                  shell("printf %%s 'croft_live_bytes{pid=\"%d\",program=\"a\\\"b\\\\c\"} %lld'",
+                        pid, figure(take_reading(pid), "live_bytes"))
+                      .out);
+  assert_string_equal(
+      shell("grep -vE '^(# (HELP|TYPE) croft_\\w+ .+|croft_\\w+\\{.*\\} [0-9.]+)$' first").out, "");
+  kill(pid, SIGKILL);
+  AWAIT(shell("grep '^croft_up.* 0$' out/m").status == 0);
+  assert_string_equal(shell("ls out").out, "m\n");
+}
+
 static long long counted_bytes(pid_t pid) {
   return (long long)subject_published(pid).reply.counted_bytes;
 }
@@ -147,11 +235,26 @@ TEST(a_sleeping_process_trims_at_its_next_allocation) {
   assert_true(figure(take_reading(pid), "resident_bytes") < 8 * MIB);
 }
 
+TEST(a_tree_is_trimmed_process_by_process) {
+  pid_t pid = start_with_free_memory();
+  subject_tell("workers 2 0");
+  subject_tell("churn 1");
+  Outcome outcome = shell("croft trim --tree --wait 100 %d | tee said", pid);
+  assert_string_equal(shell("grep -c 'pid .* gave back [67].\\.. MiB' said").out, "3\n");
+  assert_contains(outcome.out, "In all, 3 processes gave back");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       SUBJECT_TEST(a_sleeping_process_shows_its_live_bytes_exactly),
       SUBJECT_TEST(so_does_a_stripped_static_one),
       SUBJECT_TEST(the_parts_add_up_to_the_resident_bytes_and_each_is_in_its_place),
+      SUBJECT_TEST(untouched_blocks_hide_no_other_memory_even_after_a_fork),
+      SUBJECT_TEST(a_small_size_that_grows_is_listed_beside_large_ones_that_do_not),
+      SUBJECT_TEST(a_tree_has_each_process_and_their_sums),
+      SUBJECT_TEST(a_tree_may_have_a_root_that_is_not_on_croft_and_gains_new_processes),
+      SUBJECT_TEST(following_writes_a_line_for_each_reading),
+      SUBJECT_TEST(the_prometheus_file_is_replaced_whole_and_says_when_the_process_has_ended),
       SUBJECT_TEST(the_rate_counts_what_a_thread_cache_serves),
       SUBJECT_TEST(a_stopped_process_can_be_read),
       SUBJECT_TEST(a_process_whose_first_thread_has_ended_can_be_read),
@@ -159,6 +262,7 @@ int main(void) {
       SUBJECT_TEST(the_collectors_heap_and_pauses_are_shown),
       SUBJECT_TEST(a_busy_process_trims_and_says_how_much),
       SUBJECT_TEST(a_sleeping_process_trims_at_its_next_allocation),
+      SUBJECT_TEST(a_tree_is_trimmed_process_by_process),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

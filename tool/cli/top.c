@@ -4,101 +4,71 @@
 #include "process/pace.h"
 #include "process/request.h"
 #include "support/output.h"
-#include "top/view.h"
+#include "top/views.h"
 
-#include <math.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 /* Rates need some time, but the first reading should not keep the user waiting. */
 #define FIRST_SECONDS 0.25
 
-typedef struct TopOptions {
-  double every;
-  uint64_t count;
-  const char *json_path;
-} TopOptions;
-
-static TopOptions request;
+static double every;
+static uint64_t count = UINT64_MAX;
+static const char *json_path, *prometheus_path;
+static bool is_tree, follows;
 
 static const Option options[] = {
-    {"every", "TIME", "the time between readings", .preset = "1s", .seconds = &request.every},
-    {"count", "N", "end after N readings", .count = &request.count, .least = 1, .most = UINT32_MAX},
-    {"json", "FILE", "write one reading and end; - is standard output",
-     .output = &request.json_path},
+    {"tree", NULL, "show its descendants too, each and in sum", .flag = &is_tree},
+    {"every", "TIME", "the time between readings", .preset = "1s", .seconds = &every},
+    {"count", "N", "end after N readings", .count = &count, .least = 1, .most = UINT32_MAX},
+    {"json", "FILE", "write one reading and end; - is standard output", .output = &json_path},
+    {"follow", NULL, "with --json: go on, and write a line for each reading", .flag = &follows},
+    {"prometheus", "FILE", "replace FILE at each reading, for node_exporter's textfile collector",
+     .output = &prometheus_path},
     {0},
 };
 
-/* The process adds up what it allocates only on request. */
-static bool beat(const View *view, uint64_t number) {
-  const Copies *allocators = &view->presence->allocators;
-  bool alive = true;
-  for (size_t i = 0; i < allocators->count; i++) {
-    alive = REQUEST_SET(view->target, allocators->addresses[i], counting_beat, number) && alive;
-  }
-  return alive;
-}
-
-/* Returns false if the command is interrupted. */
-static bool count_until(const View *view, double deadline) {
-  while (pace_now() < deadline && beat(view, request_number())) {
-    if (!pace_sleep(fmin(BEAT_SECONDS, deadline - pace_now()))) {
+/* `stream` is that of the JSON or of the screen, once there is one. */
+static bool give_reading(const Monitor *monitor, FILE **stream) {
+  static const char clear_screen[] = "\033[H\033[J";
+  if (json_path != NULL) {
+    if (*stream == NULL && (*stream = output_open(json_path)) == NULL) {
       return false;
     }
+    export_json(*stream, monitor, follows);
+  } else if (prometheus_path == NULL) {
+    fputs(isatty(STDOUT_FILENO) ? clear_screen : *stream == NULL ? "" : "\n", stdout);
+    screen_print(*stream = stdout, monitor);
   }
-  return true;
-}
-
-static int write_json(const View *view, const char *path) {
-  FILE *file = output_open(path);
-  if (file != NULL) {
-    view_write_json(file, view);
-  }
-  return file != NULL && output_close(file, path) ? EXIT_SUCCESS : EXIT_FAILURE;
-}
-
-static void show(const View *view, bool is_first) {
-  static const char clear_screen[] = "\033[H\033[J";
-  fputs(isatty(STDOUT_FILENO) ? clear_screen : is_first ? "" : "\n", stdout);
-  view_print(stdout, view);
-  fflush(stdout);
+  return (*stream == NULL || fflush(*stream) == 0) &&
+         (prometheus_path == NULL || export_prometheus(prometheus_path, monitor));
 }
 
 static int top_main(char **operands) {
-  if (request.json_path != NULL && request.count > 1) {
-    usage_error("--json writes one reading, so it cannot go with --count");
+  bool is_single = json_path != NULL && !follows;
+  if (is_single && command_was_given("count") && count > 1) {
+    usage_error("--json writes one reading, so with --count it needs --follow");
   }
-  double first_wait = command_was_given("every") ? request.every : FIRST_SECONDS;
-  Target target = target_open(target_parse_operand((int)g_strv_length(operands), operands));
-  CroftInstances presence = notes_find(&target);
-  static Reading first, previous, latest;
-  View view = {&target, &presence, &first, &previous, &latest};
-  if (!reading_take(&target, &presence, &first)) {
-    request_fail(&target);
-  }
-  latest = first;
+  static Monitor monitor;
+  monitor_start(&monitor, target_parse_operand((int)g_strv_length(operands), operands), is_tree);
   pace_catch_interrupts();
-  uint64_t taken = 0, wanted = request.json_path != NULL ? 1 : request.count;
-  while ((wanted == 0 || taken < wanted) && !ferror(stdout) &&
-         count_until(&view, latest.time + (taken == 0 ? first_wait : request.every))) {
-    previous = latest;
-    if (!reading_take(&target, &presence, &latest)) {
-      if (taken == 0) {
-        request_fail(&target);
-      }
-      complain("%s has ended, or has become another program", target.label);
-      break;
-    }
-    if (request.json_path == NULL) {
-      show(&view, taken == 0);
-    }
-    taken++;
+  FILE *stream = NULL;
+  bool succeeded = true;
+  uint64_t taken = 0;
+  double wait = command_was_given("every") ? every : FIRST_SECONDS;
+  for (; succeeded && taken < (is_single ? 1 : count) && monitor_advance(&monitor, wait); taken++) {
+    succeeded = give_reading(&monitor, &stream);
+    wait = every;
   }
-  beat(&view, 0);
-  if (request.json_path != NULL) {
-    return taken == 0 ? EXIT_FAILURE : write_json(&view, request.json_path);
+  monitor_stop(&monitor);
+  if (monitor.has_ended && taken == 0) {
+    request_fail(&monitor.tree->root);
+  } else if (monitor.has_ended) {
+    complain("%s has ended, or has become another program", monitor.tree->root.label);
+    succeeded = prometheus_path == NULL || export_prometheus(prometheus_path, &monitor);
   }
-  return EXIT_SUCCESS;
+  succeeded &=
+      stream == NULL ? !is_single : output_close(stream, json_path != NULL ? json_path : "-");
+  return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const Command top_command = {

@@ -4,73 +4,118 @@
 #include "process/pace.h"
 #include "process/request.h"
 #include "support/format.h"
-#include "symbols/notes.h"
-
-#include <stdlib.h>
+#include "symbols/process_tree.h"
 
 #define POLL_SECONDS 0.01
 
 static double wait_seconds;
+static bool is_tree;
 
 static const Option options[] = {
+    {"tree", NULL, "trim its descendants too", .flag = &is_tree},
     {"wait", "TIME", "how long to wait for that; the request stands afterwards", .preset = "2s",
      .seconds = &wait_seconds},
     {0},
 };
 
-typedef struct TrimReplies {
-  size_t count;
-  double bytes;
-} TrimReplies;
+/* A TreeMember's state. */
+typedef struct TrimProgress {
+  double resident_before, resident_after, bytes;
+  size_t answers;
+} TrimProgress;
 
-/* An allocator that has gone on to another command's later request has served this one too. */
-static TrimReplies read_answers(const Target *target, const Copies *allocators) {
-  TrimReplies answers = {0};
-  for (size_t i = 0; i < allocators->count; i++) {
-    PublishedAllocator published;
-    if (!request_read(target, allocators->addresses[i], &published)) {
-      request_fail(target);
-    }
-    if (published.reply.trim == published.request.trim &&
-        request_read(target, allocators->addresses[i], &published)) {
-      answers.count++;
-      answers.bytes += (double)published.reply.trimmed_bytes;
-    }
-  }
-  return answers;
+static bool read_resident(const Target *target, double *bytes) {
+  Residency residency = {0};
+  bool lives = target_residency(target, &residency);
+  *bytes = (double)(residency.anonymous + residency.files);
+  return lives;
 }
 
-static double resident_bytes(const Target *target) {
-  Residency residency;
-  if (!target_residency(target, &residency)) {
-    request_fail(target);
+static bool ask(TreeMember *member) {
+  TrimProgress *progress = member->state = g_new0(TrimProgress, 1);
+  bool lives = read_resident(&member->target, &progress->resident_before);
+  for (size_t i = 0; lives && i < member->croft.allocators.count; i++) {
+    lives =
+        REQUEST_SET(&member->target, member->croft.allocators.addresses[i], trim, request_number());
   }
-  return (double)(residency.anonymous + residency.files);
+  return lives;
+}
+
+/* An allocator that has gone on to another command's later request has served this one too. */
+static bool read_answers(const TreeMember *member, TrimProgress *progress) {
+  *progress = (TrimProgress){.resident_before = progress->resident_before};
+  for (size_t i = 0; i < member->croft.allocators.count; i++) {
+    uintptr_t allocator = member->croft.allocators.addresses[i];
+    PublishedAllocator published;
+    if (!request_read(&member->target, allocator, &published)) {
+      return false;
+    }
+    if (published.reply.trim == published.request.trim &&
+        request_read(&member->target, allocator, &published)) {
+      progress->answers++;
+      progress->bytes += (double)published.reply.trimmed_bytes;
+    }
+  }
+  return progress->answers == 0 || read_resident(&member->target, &progress->resident_after);
+}
+
+static bool is_awaited(const TreeMember *member) {
+  return !member->is_gone &&
+         ((TrimProgress *)member->state)->answers < member->croft.allocators.count;
+}
+
+/* Returns whether any has yet to answer. */
+static bool poll_members(ProcessTree *tree) {
+  bool awaits = false;
+  for (size_t i = 0; i < tree->members->len; i++) {
+    TreeMember *member = tree->members->pdata[i];
+    if (member->state == NULL ? !ask(member)
+                              : is_awaited(member) && !read_answers(member, member->state)) {
+      process_tree_drop(tree, member);
+    }
+    awaits |= is_awaited(member);
+  }
+  return awaits;
+}
+
+static void print_result(const TreeMember *member) {
+  const TrimProgress *progress = member->state;
+  if (member->is_gone) {
+    printf("%s ended meanwhile\n", member->target.label);
+  } else if (progress->answers == 0) {
+    printf("%s has yet to act on the request; it will when it next allocates\n",
+           member->target.label);
+  } else {
+    printf("%s gave back %s; its resident memory went from %s to %s\n", member->target.label,
+           format_bytes(progress->bytes).text, format_bytes(progress->resident_before).text,
+           format_bytes(progress->resident_after).text);
+    if (is_awaited(member)) {
+      puts("Another copy of Croft in the process has yet to act; it will when it next allocates");
+    }
+  }
 }
 
 static int trim_main(char **operands) {
-  Target target = target_open(target_parse_operand((int)g_strv_length(operands), operands));
-  Copies allocators = notes_find_allocators(&target);
-  double before = resident_bytes(&target), deadline = pace_now() + wait_seconds;
-  for (size_t i = 0; i < allocators.count; i++) {
-    if (!REQUEST_SET(&target, allocators.addresses[i], trim, request_number())) {
-      request_fail(&target);
-    }
-  }
-  TrimReplies answers = {0};
-  while (answers.count < allocators.count && pace_now() < deadline) {
+  ProcessTree *tree = process_tree_open(
+      target_parse_operand((int)g_strv_length(operands), operands), is_tree, true);
+  for (double deadline = pace_now() + wait_seconds; poll_members(tree) && pace_now() < deadline;) {
     pace_sleep(POLL_SECONDS);
-    answers = read_answers(&target, &allocators);
   }
-  if (answers.count == 0) {
-    printf("%s has yet to act on the request; it will when it next allocates\n", target.label);
-    return EXIT_SUCCESS;
+  double bytes = 0;
+  for (size_t i = 0; i < tree->members->len; i++) {
+    const TreeMember *member = tree->members->pdata[i];
+    if (member->is_gone && !is_tree) {
+      request_fail(&member->target);
+    }
+    print_result(member);
+    bytes += ((TrimProgress *)member->state)->bytes;
   }
-  printf("%s gave back %s; its resident memory went from %s to %s\n", target.label,
-         format_bytes(answers.bytes).text, format_bytes(before).text,
-         format_bytes(resident_bytes(&target)).text);
-  if (answers.count < allocators.count) {
-    puts("Another copy of Croft in the process has yet to act; it will when it next allocates");
+  if (tree->members->len > 1) {
+    printf("In all, %u processes gave back %s\n", tree->members->len, format_bytes(bytes).text);
+  }
+  g_autofree char *others = process_tree_mention_others(tree);
+  if (others != NULL) {
+    complain("%s", others);
   }
   return EXIT_SUCCESS;
 }

@@ -2,42 +2,59 @@
  * runs the figures are from slightly different moments. */
 #pragma once
 
-#include "symbols/notes.h"
+#include "alloc/observe/survey.h"
+#include "symbols/process_tree.h"
 
-/* Where resident memory lies. */
-typedef enum Part {
-  PART_LIVE,
-  PART_CACHED,
-  PART_HOLES,
-  PART_IDLE,
-  PART_METADATA,
-  PART_COLLECTED,
-  PART_OTHER,
-  PART_FILES,
-  PART_COUNT
-} Part;
+typedef enum TopFigure {
+  TOP_THREADS,
+  TOP_LIVE,
+  TOP_RESIDENT,
+  /* Its parts: malloc's, the collector's, the others, and what is to be subtracted. */
+  TOP_MALLOC_LIVE,
+  TOP_CACHED,
+  TOP_HOLES,
+  TOP_IDLE,
+  TOP_METADATA,
+  TOP_COLLECTED,
+  TOP_OTHER,
+  TOP_FILES,
+  TOP_ABSENT,
 
-/* The live blocks of one size, or of all the sizes that have no class. */
-typedef struct SizeUse {
-  uint64_t size; /* zero for the latter */
-  uint64_t bytes;
-} SizeUse;
+  TOP_SWAPPED,
+  TOP_RATE,
+  TOP_PROPORTIONAL, /* only in a tree */
 
-enum { SIZES_MAX = 256 };
+  TOP_GC_HEAP,
+  TOP_GC_LIVE,
+  TOP_GC_ALLOCATED,
+  TOP_GC_RATE,
+  TOP_GC_COLLECTIONS,
+  TOP_GC_PAUSES,
+  TOP_GC_PAUSE_TOTAL,
+  TOP_GC_PAUSE_LONGEST, /* of these two, a sum is the highest */
+  TOP_GC_PAUSE_LAST,
+  TOP_FIGURE_COUNT
+} TopFigure;
 
 typedef struct Reading {
-  double time;
-  Residency residency;
-  uint64_t resident;
-  uint64_t parts[PART_COUNT];
-  uint64_t absent;              /* by how much the parts exceed what is resident */
-  SizeUse sizes[SIZES_MAX];     /* at the same places in every reading */
-  uint64_t counted_bytes;       /* allocated while some command has been watching */
-  PublishedCollector collector; /* zero without one */
+  double time; /* zero if there has been none */
+  bool has_allocator, has_collector;
+  uint64_t figures[TOP_FIGURE_COUNT];
+  SizeSum sizes[SIZE_SUMS]; /* at the same places in every reading */
+  uint64_t counted_bytes;   /* allocated while some command has been watching */
+  double paused_part;       /* of the time since the reading before */
+
+  /* Counting pages is slow in a large process, so its result may serve for several readings. */
+  double pages_due;
+  int64_t untouched_bytes; /* what Croft holds, less what is resident in its ranges */
 } Reading;
 
-/* Fails once the process has ended. */
-bool reading_take(const Target *target, const CroftInstances *presence, Reading *reading);
+typedef enum ReadingResult { READING_TAKEN, READING_GONE, READING_SENSELESS } ReadingResult;
 
-/* malloc's live bytes and the collector's. */
-uint64_t reading_live_bytes(const Reading *reading);
+/* Replaces the process's previous reading, from which the rates come, if it succeeds. */
+ReadingResult reading_take(const TreeMember *member, bool is_in_tree, Reading *reading);
+
+void reading_add(Reading *sum, const Reading *part);
+
+/* The sizes that hold anything, most bytes first, as pointers into the reading. */
+GPtrArray *reading_rank_sizes(const Reading *reading);

@@ -28,6 +28,7 @@ static void update_size(void) {
       min_size(max_size(align_up(max_size(resident, 1), SIZE_STEP), heap.promised), limit());
   size = max_size(size, heap_used());
   store_relaxed(&gc_published.heap_bytes, resident);
+  store_relaxed(&gc_published.space, &heap.pages.space);
   if (size != heap.size) {
     store_relaxed(&heap.size, size);
     store_relaxed(&heap.largest, max_size(heap.largest, size));

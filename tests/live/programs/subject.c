@@ -127,9 +127,40 @@ static void start_threads(size_t count, void *(*run)(void *), bool numbered) {
   }
 }
 
+/* Children that work until their parent ends. The last one leaks, and first holds so many KiB. */
+static void start_workers(size_t count, size_t held_kib) {
+  for (size_t i = 1; i <= count; i++) {
+    int ready[2];
+    check(pipe(ready) == 0);
+    if (fork() == 0) {
+      prctl(PR_SET_PDEATHSIG, SIGKILL);
+      prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+      hold(i == count ? held_kib : 0, 1024);
+      close(ready[1]);
+      work(i == count ? &i : NULL);
+    }
+    close(ready[1]);
+    check(read(ready[0], &(char){0}, 1) == 0);
+  }
+}
+
+/* Blocks that are never written to. Reading them makes nothing resident. */
+static void hold_untouched(size_t count, size_t size) {
+  for (size_t i = 0; i < count; i++) {
+    volatile char *block = held[held_count++] = calloc(1, size);
+    for (size_t at = 0; i % 2 == 0 && at < size; at += 4096) {
+      check(block[at] == 0);
+    }
+  }
+}
+
 static void obey(const char *word, size_t first, size_t second) {
   if (strcmp(word, "hold") == 0) {
     hold(first, second);
+  } else if (strcmp(word, "untouched") == 0) {
+    hold_untouched(first, second);
+  } else if (strcmp(word, "workers") == 0) {
+    start_workers(first, second);
   } else if (strcmp(word, "release") == 0) {
     release(first);
   } else if (strcmp(word, "buffer") == 0) {
