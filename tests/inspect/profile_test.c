@@ -1,5 +1,6 @@
 #include "inspect/promises.h"
 
+#include <jansson.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -74,6 +75,108 @@ TEST(a_killed_program_leaves_its_profile) {
   Outcome outcome = shell("exec croft profile --folded - inspect_known forks killed");
   assert_int_equal(outcome.signal, SIGKILL);
   assert_int_equal(bytes_in(outcome.out, "forks"), 7 * MIB);
+}
+
+/* One profile's error is about 15%, and the highest of its estimates 40% too high. */
+TEST(the_peak_of_a_steady_cache_is_unbiased_even_in_a_forked_child) {
+  enum { RUNS = 20 };
+  const char *peaks =
+      shell("for i in $(seq %d); do croft profile --folded - inspect_known inherited_cache; done",
+            RUNS)
+          .out;
+  assert_near(bytes_in(peaks, "cache") / RUNS, 2 * 8 * MIB, 15);
+}
+
+TEST(calls_are_ranked_by_their_number_however_small) {
+  Outcome outcome = shell("croft profile --measure calls --folded - inspect_known few_calls");
+  assert_contains(outcome.err, "66.6% of the calls, 2,000 calls for 15.6 KiB, allocated at\n"
+                               "    tiny_calls");
+  assert_int_equal(bytes_in(outcome.out, "tiny_calls"), 3000);
+  assert_int_equal(bytes_in(outcome.out, "hold_large"), 1);
+  assert_near(bytes_in(folded("--measure calls inspect_known many_calls"), "tiny_calls"), 3000000,
+              2);
+}
+
+TEST(a_budget_holds_to_the_byte_and_the_call) {
+  Outcome within = shell("croft profile --max-peak 1100 --max-calls 3 inspect_known few");
+  assert_status(within, 0);
+  assert_contains(within.err, "the peak was exactly 1,100 bytes, within");
+  Outcome peak = shell("croft profile --max-peak 1099 inspect_known few");
+  assert_status(peak, 1);
+  assert_contains(peak.err, "more than the 1,099 that --max-peak allows");
+  assert_status(shell("croft profile --max-calls 2 inspect_known few"), 1);
+  assert_status(shell("croft profile --max-calls 3001 inspect_known few_calls"), 0);
+  assert_status(shell("croft profile --max-calls 3000 inspect_known few_calls"), 1);
+  assert_status(shell("croft profile --max-peak 96M inspect_known phases"), 0);
+  assert_status(shell("croft profile --max-peak %d inspect_known phases", 96 * MIB - 1), 1);
+  assert_contains(shell("croft profile --max-calls 1 --pid 1").err, "needs a program to run");
+}
+
+TEST(a_budget_counts_the_calls_of_every_process_even_a_killed_one) {
+  Outcome outcome = shell("croft profile --max-calls 1 --max-peak 1 inspect_known forks killed");
+  assert_contains(outcome.err, "the peak was exactly 7,340,032 bytes");
+  assert_contains(outcome.err, "made exactly 2 calls");
+}
+
+static void assert_counts_own_mappings(const char *environment) {
+  const char *end =
+      shell("%s croft profile --mmap --measure end --folded - inspect_known mappings", environment)
+          .out;
+  assert_int_equal(bytes_in(end, "map"), 7 * MIB);
+  assert_int_equal(bytes_in(end, "commit"), 3 * MIB);
+  assert_int_equal(bytes_in(end, "remap"), 9 * MIB);
+  shell_write("end", end);
+  assert_string_equal(shell("awk '{sum += $NF} END {print sum / 2^20}' end").out, "51\n");
+}
+
+TEST(the_programs_own_mappings_are_sites_and_the_allocators_are_not) {
+  assert_counts_own_mappings("");
+  assert_counts_own_mappings("LD_PRELOAD=$BUILD/lib/libcroft.so");
+  assert_int_equal(bytes_in(folded("inspect_known mappings"), "map"), 0);
+}
+
+TEST(a_program_that_locks_its_memory_stays_small) {
+  require("inspect_known locked");
+  assert_int_equal(bytes_in(folded("inspect_known locked"), "in_child"), 5 * MIB);
+}
+
+static json_int_t member(const json_t *object, const char *key) {
+  assert_true(json_is_integer(json_object_get(object, key)));
+  return json_integer_value(json_object_get(object, key));
+}
+
+TEST(the_json_has_the_sites_and_a_timeline_through_the_briefest_peak) {
+  json_t *root = json_loads(shell("croft profile --json - inspect_known phases").out, 0, NULL);
+  json_t *heap = json_array_get(json_object_get(root, "heaps"), 0);
+  json_t *site = json_array_get(json_object_get(heap, "sites"), 1);
+  assert_int_equal(member(site, "peak_bytes"), 32 * MIB);
+  assert_string_equal(json_string_value(json_object_get(
+                          json_array_get(json_object_get(site, "stack"), 0), "function")),
+                      "hold_large");
+  json_t *point, *timeline = json_object_get(root, "timeline");
+  bool has_peak = false;
+  double seconds = 0;
+  size_t i;
+  json_array_foreach(timeline, i, point) {
+    has_peak |= member(point, "live_bytes") == member(heap, "peak_bytes");
+    assert_true(json_number_value(json_object_get(point, "seconds")) >= seconds);
+    seconds = json_number_value(json_object_get(point, "seconds"));
+  }
+  assert_true(has_peak);
+}
+
+TEST(a_process_leaves_the_timeline_when_it_ends_or_becomes_another) {
+  json_t *root = json_loads(shell("croft profile --json - sh -c 'for i in 1 2 3; do inspect_known "
+                                  "forks; done'")
+                                .out,
+                            0, NULL);
+  json_t *point, *timeline = json_object_get(root, "timeline");
+  json_int_t highest = 0;
+  size_t i;
+  json_array_foreach(timeline, i, point) {
+    highest = member(point, "live_bytes") > highest ? member(point, "live_bytes") : highest;
+  }
+  assert_in_range(highest, 12 * MIB, 13 * MIB);
 }
 
 typedef struct Bytes {
@@ -217,6 +320,28 @@ TEST(a_base_may_be_folded_or_from_another_build) {
   }
 }
 
+TEST(a_profile_that_version_0_2_0_saved_is_a_base) {
+  Outcome outcome =
+      shell("croft profile --base \"$SOURCE\"/tests/inspect/fixtures/profile-0.2.0.pb.gz "
+            "inspect_changing 3 25 8");
+  assert_contains(outcome.err, "at the peak  +20.0 MiB, from 16.0 MiB to 36.0 MiB");
+  assert_contains(outcome.err, "to 25.0 MiB, allocated at\n    two_places");
+  assert_lacks(outcome.err, "oddly_named");
+}
+
+TEST(a_small_base_needs_little_address_space) {
+  assert_status(shell("ulimit -v 245760; croft profile -o old inspect_changing 1 1 1 &&"
+                      "croft profile --base old inspect_changing 1 1 1"),
+                0);
+}
+
+TEST(a_base_keeps_static_functions_of_one_name_apart) {
+  shell("croft profile -o old inspect_namesakes 8 0 0 0");
+  Outcome outcome = shell("croft profile --base old inspect_namesakes 0 8 0 0");
+  assert_contains(outcome.err, "+8.00 MiB, from 0 B to 8.00 MiB");
+  assert_contains(outcome.err, "-8.00 MiB, from 8.00 MiB to 0 B");
+}
+
 TEST(a_bad_base_is_refused_before_the_program_runs) {
   shell("croft profile -o good inspect_changing 1 1 1; head -c 60 good >cut.gz;"
         "gzip -dc <good | head -c -1 >cut; : >empty; printf 'a;b 1\\nc;d 1.5\\n' >odd; echo 'a;b 1 "
@@ -288,6 +413,14 @@ int main(void) {
       cmocka_unit_test(threads_shorter_than_the_interval_are_not_undercounted),
       cmocka_unit_test(a_child_has_a_profile_of_its_own_which_outlasts_exec),
       cmocka_unit_test(a_killed_program_leaves_its_profile),
+      cmocka_unit_test(the_peak_of_a_steady_cache_is_unbiased_even_in_a_forked_child),
+      cmocka_unit_test(calls_are_ranked_by_their_number_however_small),
+      cmocka_unit_test(a_budget_holds_to_the_byte_and_the_call),
+      cmocka_unit_test(a_budget_counts_the_calls_of_every_process_even_a_killed_one),
+      cmocka_unit_test(the_programs_own_mappings_are_sites_and_the_allocators_are_not),
+      cmocka_unit_test(a_program_that_locks_its_memory_stays_small),
+      cmocka_unit_test(the_json_has_the_sites_and_a_timeline_through_the_briefest_peak),
+      cmocka_unit_test(a_process_leaves_the_timeline_when_it_ends_or_becomes_another),
       cmocka_unit_test(the_first_mapping_is_the_executable_though_no_stack_starts_there),
       cmocka_unit_test(the_pprof_file_leads_from_a_sample_to_its_function),
       cmocka_unit_test(trouble_with_the_output_is_reported),
@@ -298,6 +431,9 @@ int main(void) {
       cmocka_unit_test(sparse_buffers_stay_sparse),
       cmocka_unit_test(a_base_shows_the_line_that_grew_and_the_one_that_shrank),
       cmocka_unit_test(a_base_may_be_folded_or_from_another_build),
+      cmocka_unit_test(a_profile_that_version_0_2_0_saved_is_a_base),
+      cmocka_unit_test(a_small_base_needs_little_address_space),
+      cmocka_unit_test(a_base_keeps_static_functions_of_one_name_apart),
       cmocka_unit_test(a_bad_base_is_refused_before_the_program_runs),
       cmocka_unit_test(a_damaged_base_never_crashes_the_command),
       cmocka_unit_test(the_summary_looks_past_cxx_containers),

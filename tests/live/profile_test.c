@@ -86,6 +86,35 @@ TEST(so_it_does_where_croft_is_linked_in) {
   assert_finds_the_leak("live_subject_linked");
 }
 
+TEST(the_summary_ranks_by_the_measure_that_was_asked_for) {
+  pid_t pid = subject_start(PRELOADED "live_subject");
+  subject_tell("leak 1");
+  assert_contains(profile_leaks(pid, "--top 1 --measure allocated", 2000),
+                  "allocated at\n    churn");
+  begin_profile(pid, "--top 1 --measure calls --interval 1");
+  subject_tell("hold 200000 8");
+  assert_contains(end_profile("TERM"), " 200,000 calls for 1.53 MiB, allocated at\n    hold");
+}
+
+TEST(a_tree_names_the_worker_that_leaks) {
+  pid_t pid = subject_start(PRELOADED "live_subject");
+  subject_tell("workers 3 0");
+  subject_tell("churn 1");
+  const char *profile = "croft profile --pid %d --seconds 1 --interval 1 --top 1 %s";
+  assert_contains(shell(profile, pid, "").err, "3 child processes on Croft, which --tree includes");
+  char expected[100];
+  snprintf(expected, sizeof expected, ", in live_subject (pid %d), allocated at\n    leak_slowly",
+           atoi(shell("awk '{print $NF}' /proc/%1$d/task/%1$d/children", pid).out));
+  AWAIT(strstr(shell(profile, pid, "--tree").err, expected) != NULL);
+}
+
+TEST(a_master_that_only_sleeps_has_its_workers_sampled) {
+  pid_t pid = subject_start(PRELOADED "live_subject");
+  subject_tell("workers 3 0");
+  AWAIT(strstr(shell("croft profile --pid %d --seconds 1 --interval 1 --top 1", pid).err,
+               "allocated at\n    leak_slowly") != NULL);
+}
+
 TEST(names_come_from_the_running_program_after_an_upgrade_has_replaced_it) {
   assert_status(shell("cp \"$BUILD\"/tests/live_subject server"), 0);
   pid_t pid = subject_start(PRELOADED "./server");
@@ -172,6 +201,9 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       SUBJECT_TEST(a_slow_leak_stands_out_from_churn_and_from_older_blocks),
       SUBJECT_TEST(so_it_does_where_croft_is_linked_in),
+      SUBJECT_TEST(the_summary_ranks_by_the_measure_that_was_asked_for),
+      SUBJECT_TEST(a_tree_names_the_worker_that_leaks),
+      SUBJECT_TEST(a_master_that_only_sleeps_has_its_workers_sampled),
       SUBJECT_TEST(names_come_from_the_running_program_after_an_upgrade_has_replaced_it),
       SUBJECT_TEST(each_profile_counts_what_is_left_of_its_own_blocks),
       SUBJECT_TEST(a_process_that_samples_from_its_start_shows_its_whole_heap),
@@ -179,6 +211,9 @@ int main(void) {
       SUBJECT_TEST(a_newer_command_takes_over_and_the_older_says_so),
       SUBJECT_TEST(the_process_opens_nothing_and_catches_no_signal),
       SUBJECT_TEST(blocks_stay_whole_while_commands_come_and_go_and_the_process_forks),
+      SUBJECT_TEST(a_tree_names_the_worker_that_leaks),
+      SUBJECT_TEST(a_master_that_only_sleeps_has_its_workers_sampled),
+      SUBJECT_TEST(names_come_from_the_running_program_after_an_upgrade_has_replaced_it),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,156 +1,162 @@
 /* croft profile: finds out where a program's memory goes. */
 
-#include "profile/profile.h"
 #include "cli/command.h"
+#include "preload/profile/request.h"
+#include "process/target.h"
 #include "profile/base.h"
-#include "profile/formats.h"
 #include "profile/launch.h"
+#include "profile/summary.h"
 #include "profile/watch.h"
-#include "support/format.h"
-#include "support/memory.h"
+#include "profile/write.h"
 #include "support/output.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum { DEFAULT_INTERVAL = 256 << 10 };
 
-typedef enum ProfileFormat { FORMAT_PPROF, FORMAT_FOLDED, FORMAT_HTML, FORMAT_COUNT } ProfileFormat;
-
-typedef struct ProfileOptions {
-  const char *paths[FORMAT_COUNT], *base_path;
-  Measure measure;
-  bool is_partial;
-  WatchRequest sampling; /* its `pid` is zero for a program that is to be started */
-} ProfileOptions;
-
-static ProfileOptions settings = {.measure = MEASURE_COUNT, .sampling.seconds = -1};
-
-static void parse_measure(const Option *option, const char *value) {
-  (void)option;
-  settings.measure = g_str_equal(value, "peak")  ? MEASURE_AT_PEAK
-                     : g_str_equal(value, "end") ? MEASURE_AT_END
-                                                 : MEASURE_ALLOCATED;
-}
+static ProfileFiles files;
+static const char *base_path;
+static int measure_choice;
+static bool is_partial, counts_mappings;
+static HeapCounts budget = {UINT64_MAX, UINT64_MAX};
+static WatchRequest sampling = {.seconds = -1}; /* `pid` is zero for a program that is to be run */
 
 static void parse_pid(const Option *option, const char *value) {
   (void)option;
-  settings.sampling.pid = target_parse(value);
+  sampling.pid = target_parse(value);
 }
 
 static const Option options[] = {
-    {"html", "FILE", "write a page with a flame graph and a table of sites",
-     .output = &settings.paths[FORMAT_HTML]},
+    {"html", "FILE", "write a page with a timeline, a flame graph and a table of sites",
+     .output = &files.html},
     {"output", "FILE", "write the profile for pprof, or for a later --base", 'o',
-     .output = &settings.paths[FORMAT_PPROF]},
+     .output = &files.pprof},
     {"folded", "FILE", "write folded stacks for other tools; - is standard output",
-     .output = &settings.paths[FORMAT_FOLDED]},
-    {"base", "FILE", "show what changed since this earlier profile", .text = &settings.base_path},
-    {"measure", "peak|allocated|end", "which bytes to show (default peak; with --pid, end)",
-     .parse = parse_measure},
+     .output = &files.folded},
+    {"json", "FILE", "write the totals, the sites and the timeline for a script",
+     .output = &files.json},
+    {"base", "FILE", "show what changed since this earlier profile", .text = &base_path},
+    {"measure", "peak|allocated|end|calls", "what to rank sites by (default peak; with --pid, end)",
+     .choice = &measure_choice},
+    {"mmap", NULL, "count the program's own anonymous mappings too", .flag = &counts_mappings},
+    {"max-peak", "SIZE", "fail if a process ever has more bytes live, by an exact count",
+     .size = &budget.highest_peak, .most = INT64_MAX},
+    {"max-calls", "N", "fail if the program allocates more often, by an exact count",
+     .count = &budget.calls, .most = INT64_MAX},
     {"pid", "PID", "sample this running process", .parse = parse_pid},
-    {"seconds", "N", "with --pid: sample for this long", .seconds = &settings.sampling.seconds,
+    {"tree", NULL, "with --pid: sample its descendants too", .flag = &sampling.is_tree},
+    {"seconds", "N", "with --pid: sample for this long", .seconds = &sampling.seconds,
      .allows_zero = true},
     {"interval", "SIZE", "the mean bytes between samples; 1 counts every block (default 256K)",
-     .size = &settings.sampling.interval, .least = 1, .most = GIB},
-    {"top", "N", "print the N largest sites", .preset = "10", .count = &settings.sampling.top,
+     .size = &sampling.interval, .least = 1, .most = GIB},
+    {"top", "N", "print the N largest sites", .preset = "10", .count = &sampling.top,
      .most = UINT32_MAX},
-    {"depth", "N", "keep N frames of each stack", .preset = "64", .count = &settings.sampling.depth,
+    {"depth", "N", "keep N frames of each stack", .preset = "64", .count = &sampling.depth,
      .least = 1, .most = MAX_STACK_DEPTH},
-    PARTIAL_OPTION(&settings.is_partial),
+    PARTIAL_OPTION(&is_partial),
     {0},
 };
 
-static void check_request(ProfileOptions *request, bool has_program) {
-  bool is_running = request->sampling.pid != 0;
-  if (is_running && has_program) {
-    usage_error("give either --pid or a program to run, but not both");
+static void check_options(bool has_program) {
+  static const char *const needs[2][4] = {{"seconds", "tree"}, {"mmap", "max-peak", "max-calls"}};
+  bool is_running = sampling.pid != 0;
+  if (is_running == has_program) {
+    usage_error(is_running ? "give either --pid or a program to run, but not both"
+                           : "no program to run");
   }
-  if (!is_running && !has_program) {
-    usage_error("no program to run");
-  }
-  if (!is_running && request->sampling.seconds >= 0) {
-    usage_error("--seconds needs --pid");
-  }
-  if (request->measure == MEASURE_COUNT) {
-    request->measure = is_running ? MEASURE_AT_END : MEASURE_AT_PEAK;
+  for (const char *const *name = needs[is_running]; *name != NULL; name++) {
+    if (command_was_given(*name)) {
+      usage_error("--%s needs %s", *name, is_running ? "a program to run, not --pid" : "--pid");
+    }
   }
 }
 
-/* The pprof file is never a comparison, so that it can be the next base. */
-static bool write_files(const ProfileOptions *request, const Profile *profile, const Profile *shown,
-                        const BlindSpots *spots) {
-  bool written = true;
-  for (ProfileFormat format = 0; format < FORMAT_COUNT; format++) {
-    const char *path = request->paths[format];
-    FILE *file = path == NULL ? NULL : output_open(path);
-    if (file != NULL && format == FORMAT_PPROF) {
-      pprof_write(file, profile);
-    } else if (file != NULL && format == FORMAT_FOLDED) {
-      folded_write(file, shown, request->measure);
-    } else if (file != NULL) {
-      profile_write_html(file, shown, request->measure, &spots->found);
-    }
-    written &= path == NULL || (file != NULL && output_close(file, path));
-  }
-  return written;
+static Measure chosen_measure(void) {
+  static const Measure choices[] = {MEASURE_AT_PEAK, MEASURE_ALLOCATED, MEASURE_AT_END,
+                                    MEASURE_CALLS};
+  return sampling.pid != 0 && !command_was_given("measure") ? MEASURE_AT_END
+                                                            : choices[measure_choice];
+}
+
+static bool has_budget(void) {
+  return command_was_given("max-peak") || command_was_given("max-calls");
+}
+
+static uint64_t session_parameter(void) {
+  return (sampling.interval != 0 ? sampling.interval : DEFAULT_INTERVAL) |
+         (has_budget() ? PROFILE_EXACT : 0) | (counts_mappings ? PROFILE_MMAP : 0) |
+         (sampling.measure == MEASURE_CALLS ? PROFILE_CALLS : 0);
 }
 
 static void note_lost_samples(const Profile *profile, BlindSpots *spots) {
-  for (size_t i = 0; i < profile->process_count; i++) {
-    const ProcessProfile *heap = &profile->processes[i];
-    if (heap->log.log->lost != 0) {
+  FOR_EACH(const ProcessProfile, heap, profile->heaps) {
+    if (heap->head.lost != 0) {
       blind_spots_add(spots,
                       "%s (pid %d) had no room for %" PRIu64 " samples; try a smaller --depth",
-                      heap->process.program, heap->process.pid, heap->log.log->lost);
+                      heap->process.program, heap->process.pid, heap->head.lost);
     }
   }
 }
 
 static void explain_sampling(const Profile *profile, const BlindSpots *spots, const char *name) {
-  if (profile->process_count == 0 && spots->found.count == 0) {
+  if (profile->heaps->len == 0 && spots->found.count == 0) {
     complain("no allocation was sampled: '%s' allocated very little; try --interval 1", name);
-  } else if (profile->process_count != 0 && profile->interval > 1) {
-    complain("these are estimates, from a sample for every %s allocated",
-             format_bytes((double)profile->interval).text);
+  } else if (sampling.measure == MEASURE_CALLS && profile->interval > 1) {
+    complain("these are estimates where a thread made more than some 100,000 calls");
+  } else {
+    summary_print_interval(profile);
   }
 }
 
+static bool check_limit(const char *option, const char *what, const char *unit, uint64_t count,
+                        uint64_t limit) {
+  if (command_was_given(option)) {
+    complain("%s exactly %s %s%s, %s the %s that --%s allows", what,
+             format_count((double)count).text, unit, plural(count),
+             count > limit ? "more than" : "within", format_count((double)limit).text, option);
+  }
+  return count <= limit;
+}
+
 static int profile_main(char **argv) {
-  ProfileOptions request = settings;
-  check_request(&request, argv[0] != NULL);
-  const WatchRequest *sampling = &request.sampling;
-  static BaseProfile base;
-  if (request.base_path != NULL) {
-    base = base_read(request.base_path, request.measure);
-  }
-  static Profile profile, shown;
-  Session session = {.depth = sampling->depth,
-                     .parameter = sampling->interval != 0 ? sampling->interval : DEFAULT_INTERVAL,
-                     .blind_spots.are_accepted = request.is_partial};
+  check_options(argv[0] != NULL);
+  Measure measure = sampling.measure = chosen_measure();
+  BaseProfile base = base_path != NULL ? base_read(base_path, measure) : (BaseProfile){0};
+  Session session = {.depth = sampling.depth,
+                     .parameter = session_parameter(),
+                     .blind_spots.are_accepted = is_partial};
+  Profile *profile = profile_new();
+  HeapCounts counts = {0};
   int status = 0;
-  if (sampling->pid != 0) {
-    watch_profile(&profile, sampling);
+  if (sampling.pid != 0) {
+    watch_profile(profile, &sampling);
   } else {
-    status = profile_launch(&profile, &session, argv);
+    status = profile_launch(profile, &counts, &session, argv);
   }
-  note_lost_samples(&profile, &session.blind_spots);
-  shown = request.base_path != NULL ? base_compare(&base, &profile, request.measure) : profile;
-  bool written = write_files(&request, &profile, &shown, &session.blind_spots);
-  if (sampling->pid == 0 || request.base_path != NULL) {
-    profile_print(stderr, &shown, request.measure, sampling->top);
+  note_lost_samples(profile, &session.blind_spots);
+  g_autoptr(GPtrArray) warnings = g_ptr_array_new();
+  for (size_t i = 0; i < session.blind_spots.found.count; i++) {
+    g_ptr_array_add(warnings, session.blind_spots.found.items[i]);
   }
-  if (sampling->pid == 0) {
-    explain_sampling(&profile, &session.blind_spots, argv[0]);
+  ProfileReport report = {profile, base_path != NULL ? base_compare(&base, profile, measure) : NULL,
+                          measure, .warnings = warnings};
+  bool succeeded = profile_write(&report, &files);
+  if (sampling.pid == 0 || base_path != NULL) {
+    summary_print(stderr, base_path != NULL ? report.comparison : profile, measure, sampling.top);
   }
-  session_exit(&session, status, written);
+  if (sampling.pid == 0) {
+    explain_sampling(profile, &session.blind_spots, argv[0]);
+  }
+  succeeded &=
+      check_limit("max-peak", "the peak was", "byte", counts.highest_peak, budget.highest_peak);
+  succeeded &= check_limit("max-calls", "the program made", "call", counts.calls, budget.calls);
+  session_exit(&session, status, succeeded);
 }
 
 const Command profile_command = {
     "profile",
     "Show where a program's memory is allocated",
-    .usage = "[--] PROGRAM [ARGUMENT...]\n--pid PID [--seconds N]",
+    .usage = "[--] PROGRAM [ARGUMENT...]\n--pid PID [--tree] [--seconds N]",
     .description = "Runs a program on its usual allocator, samples its allocations, and prints the "
                    "places that held the most memory at the peak. For a client of libgc it also "
                    "says what holds them.\n"

@@ -1,184 +1,168 @@
 #include "profile/base.h"
 
 #include "profile/formats.h"
-#include "support/memory.h"
+#include "support/message.h"
 #include "support/text.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
 
 #define MAX_BASE_SIZE (256 * MIB)
 
-/* Uncompressed, and with a NUL after it. */
-static char *read_whole(const char *path, size_t *size) {
+/* Uncompressed. */
+static GString *read_whole(const char *path) {
   gzFile file = gzopen(path, "re");
   if (file == NULL) {
     fail(EXIT_USAGE, "cannot read %s: %s", path, strerror(errno));
   }
-  char *bytes = must_allocate(MAX_BASE_SIZE + 1, 1);
-  int count = gzread(file, bytes, MAX_BASE_SIZE + 1), error;
+  GString *bytes = g_string_new("");
+  char piece[1 << 16];
+  for (int count; (count = gzread(file, piece, sizeof piece)) > 0;) {
+    if (g_string_append_len(bytes, piece, count)->len > MAX_BASE_SIZE) {
+      fail(EXIT_USAGE, "%s: a profile may have at most 256 MiB", path);
+    }
+  }
+  int error;
   const char *reason = gzerror(file, &error);
   if (error != Z_OK) {
     fail(EXIT_USAGE, "cannot read %s", reason); /* which starts with the path */
   }
-  if ((size_t)count > MAX_BASE_SIZE) {
-    fail(EXIT_USAGE, "%s: a profile may have at most 256 MiB", path);
-  }
   gzclose(file);
-  *size = (size_t)count;
   return bytes;
 }
 
 /* A pprof profile always has a zero byte, the length of its first string. */
 BaseProfile base_read(const char *path, Measure measure) {
-  BaseProfile base = {.name = text_line(path)};
-  size_t size;
-  char *bytes = read_whole(path, &size);
-  const char *mistake = size == 0 ? "it is empty"
-                        : strlen(bytes) == size
-                            ? folded_read(bytes, measure, base.heaps)
-                            : pprof_read((unsigned char *)bytes, size, measure, base.heaps);
+  BaseProfile base = {text_line(path), {g_ptr_array_new(), g_ptr_array_new()}};
+  g_autoptr(GString) bytes = read_whole(path);
+  const char *mistake = bytes->len == 0 ? "it is empty"
+                        : strlen(bytes->str) == bytes->len
+                            ? folded_read(bytes->str, measure, base.sites)
+                            : pprof_read((uint8_t *)bytes->str, bytes->len, measure, base.sites);
   if (mistake != NULL) {
     fail(EXIT_USAGE, "cannot compare with %s: %s", base.name, mistake);
   }
-  free(bytes);
   return base;
 }
 
-typedef enum Side { SIDE_NOW = 1, SIDE_BASE = 2, SIDE_BOTH = 3 } Side;
-
-typedef struct KeyedSite {
-  Site site;
-  Side sides;
-  char *key;
-  uint64_t weight; /* of equal stacks, the heaviest gives its lines to all */
-} KeyedSite;
-
-typedef struct SiteList {
-  KeyedSite *all;
-  size_t count;
-} SiteList;
+/* What two stacks' frames must agree in, besides their functions. Files tell apart the static
+ * functions of one name, so the last is only for stacks that have none, as folded ones. */
+typedef enum Likeness { LIKE_PATHS, LIKE_LINES, LIKE_FILES, LIKE_NAMES, LIKENESS_COUNT } Likeness;
 
 /* Folded stacks have ':' in place of ';'. Generated code has only an address, which never recurs.
  */
-static char *key_of(const Stack *stack, bool with_lines) {
-  char *key;
-  size_t size;
-  FILE *out = open_memstream(&key, &size);
-  for (size_t i = 0; out != NULL && i < stack->depth; i++) {
+static char *key_of(const Stack *stack, Likeness likeness) {
+  GString *key = g_string_new("");
+  for (size_t i = 0; i < stack->depth; i++) {
     const Location *location = stack->locations[i];
-    for (size_t j = 0; j < location->frame_count; j++) {
-      const Frame *frame = &location->frames[j];
+    for (const Frame *frame = location->frames; frame < location->frames + location->frame_count;
+         frame++) {
       const char *label = frame_label(location, frame);
-      fprintf(out, "%s\t%d\n", strncmp(label, "0x", 2) == 0 ? "" : label,
-              with_lines ? frame->line : 0);
+      g_string_append(key, g_str_has_prefix(label, "0x") ? "" : label);
+      if (frame->file != NULL && likeness != LIKE_NAMES) {
+        g_string_append_printf(key, "\t%s\t%d",
+                               likeness == LIKE_PATHS ? frame->file : basename(frame->file),
+                               likeness == LIKE_FILES ? 0 : frame->line);
+      }
+      g_string_append_c(key, '\n');
     }
   }
-  if (out == NULL || fclose(out) != 0) {
-    fail(EXIT_FAILURE, "out of memory");
-  }
-  for (char *next = key; (next = strchr(next, ';')) != NULL;) {
-    *next = ':';
-  }
-  return key;
+  return g_strdelimit(g_string_free(key, false), ";", ':');
 }
 
-static void add_sites(SiteList *list, const ProcessProfile *heap, Side side, Measure measure) {
-  for (size_t i = 0; i < heap->site_count; i++) {
-    const Site *site = &heap->sites[i];
-    KeyedSite *keyed = APPEND(list->all, list->count);
-    *keyed = (KeyedSite){*site, side, key_of(&site->stack, true), site->amounts[measure].bytes};
-    if (side == SIDE_BASE) {
-      keyed->site = (Site){.stack = site->stack};
-      amounts_add(keyed->site.base, site->amounts);
+static bool lacks_files(const Stack *stack) {
+  return stack->depth == 0 || stack->locations[0]->frame_count == 0 ||
+         stack->locations[0]->frames[0].file == NULL;
+}
+
+/* Sites that are alike. Of the new ones the heaviest gives its lines to all. */
+typedef struct SiteGroup {
+  Site joined;
+  uint64_t heaviest;
+  bool has_now, has_base, lacks_files, is_listed;
+} SiteGroup;
+
+typedef struct GroupMember {
+  const Site *site;
+  bool is_base;
+  SiteGroup *group;
+} GroupMember;
+
+static void join(const GroupMember *member, Measure measure) {
+  SiteGroup *group = member->group;
+  const Site *site = member->site;
+  uint64_t weight = amounts_value(site->amounts, measure);
+  if (!group->has_now || (!member->is_base && weight > group->heaviest)) {
+    Site sums = group->joined;
+    group->joined = *site;
+    memcpy(group->joined.amounts, sums.amounts, sizeof sums.amounts);
+    memcpy(group->joined.base, sums.base, sizeof sums.base);
+    group->heaviest = weight;
+  }
+  amounts_add(member->is_base ? group->joined.base : group->joined.amounts, site->amounts);
+  *(member->is_base ? &group->has_base : &group->has_now) = true;
+  group->lacks_files |= lacks_files(&site->stack);
+}
+
+/* Lists the groups that have both sides, or all if this is the `last` time. Keeps the others'
+ * members. */
+static void match(ProcessProfile *result, GArray *members, Likeness likeness, bool is_last,
+                  Measure measure) {
+  g_autoptr(GHashTable) groups = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+  GroupMember *all = (GroupMember *)members->data;
+  for (size_t i = 0; i < members->len; i++) {
+    g_autofree char *key = key_of(&all[i].site->stack, likeness);
+    all[i].group = g_hash_table_lookup(groups, key);
+    if (all[i].group == NULL) {
+      all[i].group = g_new0(SiteGroup, 1);
+      g_hash_table_insert(groups, g_steal_pointer(&key), all[i].group);
+    }
+    join(&all[i], measure);
+  }
+  guint left = 0;
+  for (size_t i = 0; i < members->len; i++) {
+    SiteGroup *group = all[i].group;
+    bool matches =
+        group->has_now && group->has_base && (likeness != LIKE_NAMES || group->lacks_files);
+    if (!matches && !is_last) {
+      all[left++] = all[i];
+    } else if (!group->is_listed) {
+      group->is_listed = true;
+      g_ptr_array_add(result->sites, g_memdup2(&group->joined, sizeof(Site)));
     }
   }
+  g_array_set_size(members, left);
 }
 
-static int compare_sites(const void *a, const void *b) {
-  const KeyedSite *left = a, *right = b;
-  int order = strcmp(left->key, right->key);
-  order = order != 0 ? order : (int)left->sides - (int)right->sides;
-  return order != 0 ? order : (left->weight < right->weight) - (left->weight > right->weight);
+static void add_members(GArray *members, const GPtrArray *sites, bool is_base) {
+  FOR_EACH(const Site, site, sites) {
+    g_array_append_vals(members, &(GroupMember){site, is_base, NULL}, 1);
+  }
 }
 
-static void absorb(KeyedSite *into, KeyedSite *other) {
-  amounts_add(into->site.amounts, other->site.amounts);
-  amounts_add(into->site.base, other->site.base);
-  into->sides |= other->sides;
-  free(other->key);
-}
-
-/* Joins sites whose keys are equal; with `across_only`, only where both sides are among them.
- */
-static void join_equal(SiteList *list, bool across_only) {
-  qsort(list->all, list->count, sizeof *list->all, compare_sites);
-  size_t kept = 0;
-  for (size_t first = 0, end; first < list->count; first = end) {
-    Side sides = 0;
-    for (end = first; end < list->count && !strcmp(list->all[end].key, list->all[first].key);
-         end++) {
-      sides |= list->all[end].sides;
-    }
-    list->all[kept++] = list->all[first];
-    for (size_t i = first + 1; i < end; i++) {
-      if (sides == SIDE_BOTH || !across_only) {
-        absorb(&list->all[kept - 1], &list->all[i]);
-      } else {
-        list->all[kept++] = list->all[i];
+Profile *base_compare(const BaseProfile *base, const Profile *profile, Measure measure) {
+  Profile *result = profile_new();
+  result->interval = profile->interval;
+  result->start = profile->start;
+  result->duration = profile->duration;
+  result->base_name = base->name;
+  const ProcessProfile *first = profile->heaps->len == 0 ? NULL : profile->heaps->pdata[0];
+  Process process = first != NULL ? first->process : (Process){.program = "the program"};
+  for (ProfiledHeap kind = 0; kind < PROFILED_HEAP_COUNT; kind++) {
+    g_autoptr(GArray) members = g_array_new(false, false, sizeof(GroupMember));
+    add_members(members, base->sites[kind], true);
+    FOR_EACH(const ProcessProfile, heap, profile->heaps) {
+      if (heap->heap == kind) {
+        add_members(members, heap->sites, false);
       }
     }
-  }
-  list->count = kept;
-}
-
-static void add_site(ProcessProfile *result, const KeyedSite *keyed) {
-  *APPEND(result->sites, result->site_count) = keyed->site;
-  amounts_add(result->totals, keyed->site.amounts);
-  amounts_add(result->base_totals, keyed->site.base);
-  free(keyed->key);
-}
-
-static void match_sites(ProcessProfile *result, SiteList *list) {
-  join_equal(list, false);
-  size_t left = 0;
-  for (size_t i = 0; i < list->count; i++) {
-    KeyedSite keyed = list->all[i];
-    if (keyed.sides == SIDE_BOTH) {
-      add_site(result, &keyed);
-    } else {
-      free(keyed.key);
-      keyed.key = key_of(&keyed.site.stack, false);
-      list->all[left++] = keyed;
+    ProcessProfile *joined = profile_add_heap(result, &process, kind);
+    for (Likeness likeness = 0; likeness < LIKENESS_COUNT; likeness++) {
+      match(joined, members, likeness, false, measure);
     }
+    match(joined, members, LIKE_PATHS, true, measure);
   }
-  list->count = left;
-  join_equal(list, true);
-  for (size_t i = 0; i < list->count; i++) {
-    add_site(result, &list->all[i]);
-  }
-}
-
-Profile base_compare(const BaseProfile *base, const Profile *profile, Measure measure) {
-  Profile result = {.interval = profile->interval, .base_name = base->name};
-  for (ProfiledHeap heap = 0; heap < PROFILED_HEAP_COUNT; heap++) {
-    SiteList list = {0};
-    add_sites(&list, &base->heaps[heap], SIDE_BASE, measure);
-    for (size_t i = 0; i < profile->process_count; i++) {
-      if (profile->processes[i].heap == heap) {
-        add_sites(&list, &profile->processes[i], SIDE_NOW, measure);
-      }
-    }
-    if (list.count != 0) {
-      ProcessProfile *joined = APPEND(result.processes, result.process_count);
-      joined->heap = heap;
-      joined->process = profile->process_count != 0 ? profile->processes[0].process
-                                                    : (Process){.program = "the program"};
-      match_sites(joined, &list);
-    }
-    free(list.all);
-  }
+  profile_finish(result);
   return result;
 }

@@ -1,25 +1,22 @@
 #include "profile/formats.h"
 
-#include "support/memory.h"
 #include "support/parse.h"
 #include "support/text.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* The frame after the program's name, in the stacks of a collected heap. */
 static const char collected_mark[] = "[collected heap]";
 
 static void write_name(FILE *out, const char *name) {
-  for (; *name != '\0'; name++) {
-    fputc(*name == ';' ? ':' : *name, out);
-  }
+  g_autofree char *copy = g_strdup(name);
+  fputs(g_strdelimit(copy, ";", ':'), out);
 }
 
-static void write_stack(FILE *out, const ProcessProfile *process, const Stack *stack) {
-  write_name(out, process->process.program);
-  if (process->heap == HEAP_COLLECTED) {
+static void write_stack(FILE *out, const ProcessProfile *heap, const Stack *stack) {
+  write_name(out, heap->process.program);
+  if (heap->heap == HEAP_COLLECTED) {
     fprintf(out, ";%s", collected_mark);
   }
   for (size_t depth = stack->depth; depth-- > 0;) {
@@ -31,77 +28,77 @@ static void write_stack(FILE *out, const ProcessProfile *process, const Stack *s
   }
 }
 
-void folded_write(FILE *out, const Profile *profile, Measure measure) {
-  for (size_t i = 0; i < profile->process_count; i++) {
-    const ProcessProfile *process = &profile->processes[i];
-    for (const Site *site = process->sites; site < process->sites + process->site_count; site++) {
-      if (site->amounts[measure].bytes == 0 && site->base[measure].bytes == 0) {
+void folded_write(FILE *out, const ProfileReport *report) {
+  FOR_EACH(const ProcessProfile, heap, report->profile->heaps) {
+    FOR_EACH(const Site, site, heap->sites) {
+      uint64_t now = amounts_value(site->amounts, report->measure);
+      uint64_t before = amounts_value(site->base, report->measure);
+      if (now == 0 && before == 0) {
         continue;
       }
-      write_stack(out, process, &site->stack);
-      if (profile->base_name != NULL) {
-        fprintf(out, " %" PRIu64, site->base[measure].bytes);
+      write_stack(out, heap, &site->stack);
+      if (report->profile->base_name != NULL) {
+        fprintf(out, " %" PRIu64, before);
       }
-      fprintf(out, " %" PRIu64 "\n", site->amounts[measure].bytes);
+      fprintf(out, " %" PRIu64 "\n", now);
     }
   }
 }
 
-static char *trim_end(char *text) {
-  for (size_t length = strlen(text); length != 0 && strchr(" \t", text[length - 1]) != NULL;) {
-    text[--length] = '\0';
-  }
-  return text;
-}
-
-/* Cuts a number off the line's end. */
+/* Cuts a number off the end of a line that ends in no space. */
 static bool take_number(char *line, uint64_t *number) {
-  char *start = line + strlen(trim_end(line));
-  while (start != line && start[-1] != ' ' && start[-1] != '\t') {
+  char *start = line + strlen(line);
+  while (start != line && !g_ascii_isspace(start[-1])) {
     start--;
   }
   if (start == line || !parse_count(start, number)) {
     return false;
   }
   *start = '\0';
-  trim_end(line);
+  g_strchomp(line);
   return true;
 }
 
 /* All of a stack's functions go into one location, as if they were inlined. */
-static void add_site(ProcessProfile *heaps, const char *stack, Measure measure, uint64_t bytes) {
-  Words names = words_split(stack, ";");
-  bool is_collected = names.count > 1 && strcmp(names.items[1], collected_mark) == 0;
-  Location *location = must_allocate(1, sizeof *location);
-  for (size_t i = names.count; i > 1U + is_collected; i--) {
-    APPEND(location->frames, location->frame_count)->function = text_line(names.items[i - 1]);
+static void add_site(GPtrArray **sites, const char *stack, Measure measure, uint64_t value) {
+  g_auto(GStrv) names = g_strsplit(stack, ";", 0);
+  size_t count = g_strv_length(names);
+  bool is_collected = count > 1 && g_str_equal(names[1], collected_mark);
+  Location *location = g_new0(Location, 1);
+  location->frames = g_new0(Frame, count);
+  for (size_t i = count; i > 1U + is_collected; i--) {
+    location->frames[location->frame_count++].function = text_line(names[i - 1]);
   }
-  words_free(&names);
-  ProcessProfile *heap = &heaps[is_collected ? HEAP_COLLECTED : HEAP_MALLOC];
-  Site *site = APPEND(heap->sites, heap->site_count);
-  *APPEND(site->stack.locations, site->stack.depth) = location;
-  site->amounts[measure].bytes = bytes;
+  Site *site = g_new0(Site, 1);
+  site->stack = (Stack){g_new(const Location *, 1), 1};
+  site->stack.locations[0] = location;
+  if (measure == MEASURE_CALLS) {
+    site->amounts[MEASURE_ALLOCATED].blocks = (double)value;
+  } else {
+    site->amounts[measure].bytes = value;
+  }
+  g_ptr_array_add(sites[is_collected ? HEAP_COLLECTED : HEAP_MALLOC], site);
 }
 
-const char *folded_read(char *text, Measure measure, ProcessProfile *heaps) {
+const char *folded_read(char *text, Measure measure, GPtrArray **sites) {
   size_t number = 1;
   for (char *line = text, *next; *line != '\0'; line = next, number++) {
     char *end = line + strcspn(line, "\r\n");
     next = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
     *end = '\0';
-    if (*trim_end(line) == '\0') {
+    if (*g_strchomp(line) == '\0') {
       continue;
     }
-    uint64_t bytes, second;
-    if (!take_number(line, &bytes)) {
-      return must_format("line %zu is not a stack and a whole number of bytes; give a file that "
-                         "croft profile wrote with -o or --folded",
-                         number);
+    uint64_t value, second;
+    if (!take_number(line, &value)) {
+      return g_strdup_printf("line %zu is not a stack and a whole number; give a file that croft "
+                             "profile wrote with -o or --folded",
+                             number);
     }
     if (take_number(line, &second)) {
-      return must_format("line %zu ends in two numbers, as a comparison does", number);
+      return g_strdup_printf("line %zu ends in two numbers, as a comparison does", number);
     }
-    add_site(heaps, line, measure, bytes);
+    add_site(sites, line, measure, value);
   }
   return NULL;
 }

@@ -1,137 +1,158 @@
 #include "profile/growth.h"
 
-#include "support/format.h"
-#include "support/memory.h"
+#include "profile/summary.h"
 
-#include <stdlib.h>
+enum { PRINTED_PROCESSES = 8 };
 
-typedef enum Moment { AT_START, AT_MIDDLE, AT_END, MOMENT_COUNT } Moment;
-
-/* One stack's live blocks through time. */
+/* Some live blocks through time: one stack's, one process's, or all. */
 typedef struct History {
-  const Stack *stack;
+  const void *key; /* the Stack, or the ProcessProfile */
   double bytes[MOMENT_COUNT], blocks[MOMENT_COUNT];
+  GHashTable *parts; /* a History for each heap; NULL in those */
 } History;
 
-typedef struct Histories {
-  History *all;
-  size_t count;
+struct Growth {
+  GHashTable *stacks;
   History total;
-} Histories;
+  bool is_shared; /* among several processes */
+};
 
-static void add_history(History *sum, const History *part) {
-  for (Moment moment = 0; moment < MOMENT_COUNT; moment++) {
-    sum->bytes[moment] += part->bytes[moment];
-    sum->blocks[moment] += part->blocks[moment];
+static GHashTable *new_parts(void) {
+  return g_hash_table_new(NULL, NULL);
+}
+
+Growth *growth_new(bool is_shared) {
+  return g_memdup2(
+      &(Growth){g_hash_table_new(stack_hash, stack_equal), {.parts = new_parts()}, is_shared},
+      sizeof(Growth));
+}
+
+static History *history_in(GHashTable *table, const void *key) {
+  History *history = g_hash_table_lookup(table, key);
+  if (history == NULL) {
+    history = g_new0(History, 1);
+    history->key = key;
+    g_hash_table_insert(table, (void *)key, history);
+  }
+  return history;
+}
+
+static void add_live(History *history, const ProcessProfile *heap, Moment moment, Amount live) {
+  history->parts = history->parts != NULL ? history->parts : new_parts();
+  History *both[] = {history, history_in(history->parts, heap)};
+  for (size_t i = 0; i < G_N_ELEMENTS(both); i++) {
+    both[i]->bytes[moment] += (double)live.bytes;
+    both[i]->blocks[moment] += live.blocks;
   }
 }
 
-static void add_moment(Histories *histories, const Profile *profile, Moment moment) {
-  for (size_t i = 0; i < profile->process_count; i++) {
-    const ProcessProfile *process = &profile->processes[i];
-    for (size_t j = 0; j < process->site_count; j++) {
-      History *history = APPEND(histories->all, histories->count);
-      history->stack = &process->sites[j].stack;
-      history->bytes[moment] = (double)process->sites[j].amounts[MEASURE_AT_END].bytes;
-      history->blocks[moment] = process->sites[j].amounts[MEASURE_AT_END].blocks;
-      add_history(&histories->total, history);
+void growth_add(Growth *growth, const ProcessProfile *heap, Moment moment) {
+  FOR_EACH(const Site, site, heap->sites) {
+    Amount live = site->amounts[MEASURE_AT_END];
+    if (live.bytes != 0) {
+      add_live(history_in(growth->stacks, &site->stack), heap, moment, live);
+      add_live(&growth->total, heap, moment, live);
     }
   }
 }
 
-static double grown(const History *history, Moment since) {
-  return history->bytes[AT_END] - history->bytes[since];
+/* Since a moment; since MOMENT_COUNT, it is all that there is. */
+static double gain(const double *values, Moment since) {
+  return values[AT_END] - (since == MOMENT_COUNT ? 0 : values[since]);
 }
 
-static int by_stack(const void *a, const void *b) {
-  return stack_compare(((const History *)a)->stack, ((const History *)b)->stack);
+static int compare_gains(const void *a, const void *b, void *since) {
+  double left = gain((*(History *const *)a)->bytes, *(Moment *)since);
+  double right = gain((*(History *const *)b)->bytes, *(Moment *)since);
+  return (left < right) - (left > right);
 }
 
-static int by_growth(const void *a, const void *b) {
-  double left = grown(a, AT_START), right = grown(b, AT_START);
-  return left != right ? (left < right) - (left > right) : by_stack(a, b);
-}
-
-/* Joins the moments of each stack, and keeps the `top` that grew most. */
-static void rank(Histories *histories, size_t top) {
-  if (histories->count == 0) {
-    return;
-  }
-  History *all = histories->all;
-  qsort(all, histories->count, sizeof *all, by_stack);
-  size_t kept = 1;
-  for (size_t i = 1; i < histories->count; i++) {
-    if (by_stack(&all[kept - 1], &all[i]) == 0) {
-      add_history(&all[kept - 1], &all[i]);
-    } else {
-      all[kept++] = all[i];
+/* Those that gained, most first. */
+static GPtrArray *rank(GHashTable *table, Moment since, size_t top) {
+  GPtrArray *ranked = g_ptr_array_new();
+  GHashTableIter iterator;
+  g_hash_table_iter_init(&iterator, table);
+  for (void *history; g_hash_table_iter_next(&iterator, NULL, &history);) {
+    if (gain(((History *)history)->bytes, since) > 0) {
+      g_ptr_array_add(ranked, history);
     }
   }
-  qsort(all, kept, sizeof *all, by_growth);
-  histories->count = 0;
-  while (histories->count < min_size(kept, top) && grown(&all[histories->count], AT_START) > 0) {
-    histories->count++;
-  }
+  g_ptr_array_sort_with_data(ranked, compare_gains, &since);
+  g_ptr_array_set_size(ranked, (int)MIN(ranked->len, top));
+  return ranked;
 }
 
 /* A buffer that grows by realloc gains bytes and no blocks. */
-static void print_growth(FILE *out, const History *history) {
-  double blocks = history->blocks[AT_END] - history->blocks[AT_START];
-  fputs(format_bytes(grown(history, AT_START)).text, out);
-  if (blocks >= 0.5) {
-    fprintf(out, " in %s block%s", format_count(blocks).text, plural(blocks < 1.5 ? 1 : 2));
+static Formatted format_gain(const History *history, Moment since) {
+  Amount amount = {gain(history->blocks, since), (uint64_t)gain(history->bytes, since)};
+  return amount_blocks(amount) != 0 ? format_amount(amount) : format_bytes((double)amount.bytes);
+}
+
+static void print_process(FILE *out, const History *part) {
+  const Process *process = &((const ProcessProfile *)part->key)->process;
+  fprintf(out, "%s (pid %d)", process->program, process->pid);
+}
+
+static void print_processes(FILE *out, const Growth *growth, Moment since) {
+  g_autoptr(GPtrArray) parts = rank(growth->total.parts, since, PRINTED_PROCESSES);
+  for (size_t i = 0; growth->is_shared && i < parts->len; i++) {
+    const History *part = parts->pdata[i];
+    fprintf(out, "    %s%s in ", since == MOMENT_COUNT ? "" : "+",
+            format_bytes(gain(part->bytes, since)).text);
+    print_process(out, part);
+    fputc('\n', out);
+  }
+  fputc('\n', out);
+}
+
+static void print_place(FILE *out, const Growth *growth, const History *history, Moment since) {
+  g_autoptr(GPtrArray) parts = rank(history->parts, since, SIZE_MAX);
+  if (growth->is_shared && parts->len > 1) {
+    fprintf(out, ", in %u processes", parts->len);
+  } else if (growth->is_shared && parts->len == 1) {
+    fputs(", in ", out);
+    print_process(out, parts->pdata[0]);
+  }
+  fputs(", allocated at\n", out);
+  stack_print_summary(out, history->key);
+  fputc('\n', out);
+}
+
+void growth_print_heap(FILE *out, const Growth *growth, const char *label, size_t top) {
+  fprintf(out, "croft: live heap of %s\n  %s\n", label,
+          format_gain(&growth->total, MOMENT_COUNT).text);
+  print_processes(out, growth, MOMENT_COUNT);
+  g_autoptr(GPtrArray) histories = rank(growth->stacks, MOMENT_COUNT, top);
+  FOR_EACH(const History, history, histories) {
+    fprintf(out, "  %.1f%% of the heap, %s",
+            100 * history->bytes[AT_END] / growth->total.bytes[AT_END],
+            format_gain(history, MOMENT_COUNT).text);
+    print_place(out, growth, history, MOMENT_COUNT);
   }
 }
 
 /* A steady leak gains half of its bytes in the second half. A cache that has filled gains none. */
 static void print_trend(FILE *out, const History *history, double late_seconds) {
-  if (grown(history, AT_MIDDLE) >= grown(history, AT_START) / 4) {
-    fprintf(out, "still growing by %s a second",
-            format_bytes(grown(history, AT_MIDDLE) / late_seconds).text);
+  double late = gain(history->bytes, AT_MIDDLE);
+  if (late >= gain(history->bytes, AT_START) / 4) {
+    fprintf(out, ", still growing by %s a second", format_bytes(late / late_seconds).text);
   } else {
-    fputs("levelled off", out);
+    fputs(", levelled off", out);
   }
 }
 
-void growth_print(FILE *out, const Growth *growth, const char *label, size_t top) {
-  Histories histories = {0};
-  add_moment(&histories, growth->start, AT_START);
-  add_moment(&histories, growth->middle, AT_MIDDLE);
-  add_moment(&histories, growth->end, AT_END);
-  rank(&histories, top);
-  double total = grown(&histories.total, AT_START);
-  fprintf(out, "croft: heap growth of %s in %s\n", label, format_seconds(growth->seconds).text);
-  fprintf(out, "  %s by %s\n\n", total < 0 ? "shrank" : "grew",
-          format_bytes(total < 0 ? -total : total).text);
-  for (size_t i = 0; i < histories.count; i++) {
-    fputs("  +", out);
-    print_growth(out, &histories.all[i]);
-    if (growth->late_seconds > 0) {
-      fputs(", ", out);
-      print_trend(out, &histories.all[i], growth->late_seconds);
+void growth_print(FILE *out, const Growth *growth, const char *label, size_t top, double seconds,
+                  double late_seconds) {
+  double total = gain(growth->total.bytes, AT_START);
+  fprintf(out, "croft: heap growth of %s in %s\n  %s by %s\n", label, format_seconds(seconds).text,
+          total < 0 ? "shrank" : "grew", format_bytes(ABS(total)).text);
+  print_processes(out, growth, AT_START);
+  g_autoptr(GPtrArray) histories = rank(growth->stacks, AT_START, top);
+  FOR_EACH(const History, history, histories) {
+    fprintf(out, "  +%s", format_gain(history, AT_START).text);
+    if (late_seconds > 0) {
+      print_trend(out, history, late_seconds);
     }
-    fputs(", allocated at\n", out);
-    stack_print_summary(out, histories.all[i].stack);
-    fputc('\n', out);
+    print_place(out, growth, history, AT_START);
   }
-  free(histories.all);
-}
-
-void growth_print_heap(FILE *out, const Profile *profile, const char *label, size_t top) {
-  Histories histories = {0};
-  add_moment(&histories, profile, AT_END);
-  rank(&histories, top);
-  fprintf(out, "croft: live heap of %s\n  ", label);
-  print_growth(out, &histories.total);
-  fputs("\n\n", out);
-  for (size_t i = 0; i < histories.count; i++) {
-    const History *history = &histories.all[i];
-    fprintf(out, "  %.1f%% of the heap, ",
-            100 * history->bytes[AT_END] / histories.total.bytes[AT_END]);
-    print_growth(out, history);
-    fputs(", allocated at\n", out);
-    stack_print_summary(out, history->stack);
-    fputc('\n', out);
-  }
-  free(histories.all);
 }

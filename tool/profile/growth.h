@@ -1,16 +1,23 @@
-/* The summary of a running process's profile. */
+/* The summary of running processes' live blocks: what holds most, and what grew. */
 #pragma once
 
 #include "profile/profile.h"
 
-/* Finished profiles of one process, which hold what was live at three moments. */
-typedef struct Growth {
-  const Profile *start, *middle, *end;
-  double seconds, late_seconds; /* to the end from the start; and from the middle, or zero */
-} Growth;
+typedef enum Moment { AT_START, AT_MIDDLE, AT_END, MOMENT_COUNT } Moment;
 
-/* The sites whose live bytes grew most, and whether each was still growing in the second half. */
-void growth_print(FILE *out, const Growth *growth, const char *label, size_t top);
+/* Equal stacks of all the processes are taken together. */
+typedef struct Growth Growth;
 
-/* The sites that hold most. */
-void growth_print_heap(FILE *out, const Profile *profile, const char *label, size_t top);
+/* With `is_shared` the summary says which processes the blocks are in. */
+Growth *growth_new(bool is_shared);
+
+/* Notes what the heap's sites now have live as what they had at that moment. */
+void growth_add(Growth *growth, const ProcessProfile *heap, Moment moment);
+
+/* The sites that hold most at the end. */
+void growth_print_heap(FILE *out, const Growth *growth, const char *label, size_t top);
+
+/* The sites that grew most in so many seconds. Unless `late_seconds`, those since the middle, are
+ * zero, it says whether each was still growing then. */
+void growth_print(FILE *out, const Growth *growth, const char *label, size_t top, double seconds,
+                  double late_seconds);

@@ -2,15 +2,14 @@
 
 #include "profile/root_paths.h"
 #include "support/format.h"
-#include "support/memory.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* A site shows at most this many holders, and beyond the first none with less than this share. */
-enum { MAX_HOLDERS = 3, MIN_SHARE_PERCENT = 5 };
+/* Beyond its first holder, a site shows none with less than this share. */
+enum { MIN_SHARE_PERCENT = 5 };
 
 /* A longer path shows this many steps at each of its ends. */
 enum { END_STEPS = 3 };
@@ -35,12 +34,9 @@ typedef struct HolderSearch {
 
 static char *describe_variable(const RootWord *root, pid_t process) {
   Binary *binary = binary_of_mapping(process, root->object);
-  char *name = binary_variable_at(binary, root->place);
-  char *text = name != NULL
-                   ? must_format("the variable %s in %s", name, binary->name)
-                   : must_format("a variable at %s+0x%" PRIxPTR, binary->name, root->place);
-  free(name);
-  return text;
+  g_autofree char *name = binary_variable_at(binary, root->place);
+  return name != NULL ? g_strdup_printf("the variable %s in %s", name, binary->name)
+                      : g_strdup_printf("a variable at %s+0x%" PRIxPTR, binary->name, root->place);
 }
 
 static char *describe_root(const RootWord *root, pid_t process) {
@@ -48,17 +44,16 @@ static char *describe_root(const RootWord *root, pid_t process) {
     return describe_variable(root, process);
   }
   if (root->kind == ROOT_ADDED) {
-    return must_format("the range at 0x%" PRIxPTR " that was given to GC_add_roots", root->place);
+    return g_strdup_printf("the range at 0x%" PRIxPTR " that was given to GC_add_roots",
+                           root->place);
   }
   if (root->kind == ROOT_UNCOLLECTABLE) {
-    return must_copy("objects that were allocated as uncollectable");
+    return g_strdup("objects that were allocated as uncollectable");
   }
   pid_t thread = (pid_t)root->place;
-  char *name = thread_name(thread);
-  char *text = thread == process ? must_copy("the stack of the main thread")
-                                 : must_format("the stack of thread %d (%s)", thread, name);
-  free(name);
-  return text;
+  g_autofree char *name = thread_name(thread);
+  return thread == process ? g_strdup("the stack of the main thread")
+                           : g_strdup_printf("the stack of thread %d (%s)", thread, name);
 }
 
 static const char *root_name(HolderSearch *search, const PathLink *link) {
@@ -68,25 +63,21 @@ static const char *root_name(HolderSearch *search, const PathLink *link) {
   }
   char **name = &search->root_names[link->root];
   if (*name == NULL) {
-    *name = describe_root(&search->root_paths.roots[link->root], search->heap->process.pid);
+    *name = describe_root(&g_array_index(search->root_paths.roots, RootWord, link->root),
+                          search->heap->process.pid);
   }
   return *name;
 }
 
-static int compare_site_id(const void *id, const void *site) {
-  uint64_t left = *(const uint64_t *)id, right = ((const Site *)site)->id;
-  return (left > right) - (left < right);
-}
-
 static void list_held(HolderSearch *search) {
-  for (size_t i = 0; i < search->census->sample_count && search->heap->site_count != 0; i++) {
+  search->held = g_new(SampledObject, search->census->sample_count);
+  for (size_t i = 0; i < search->census->sample_count; i++) {
     const CensusSample *sample = &census_samples(search->census)[i];
-    Site *site = bsearch(&sample->stack, search->heap->sites, search->heap->site_count,
-                         sizeof *site, compare_site_id);
+    Site *site = profile_site_of(search->heap, (StackId)sample->stack);
     GraphNode node = heap_graph_find(&search->root_paths.graph, sample->address);
     const PathLink *link = node == NO_GRAPH_NODE ? NULL : &search->root_paths.nodes[node];
     if (site != NULL) {
-      *APPEND(search->held, search->held_count) = (SampledObject){
+      search->held[search->held_count++] = (SampledObject){
           site, sample->bytes, node, link ? link->depth : 0, root_name(search, link)};
     }
   }
@@ -116,47 +107,45 @@ static char *describe_step(const PathStep *step) {
   const char *site = step->site == NULL ? "" : stack_site_label(&step->site->stack);
   Formatted size = format_bytes((double)step->size);
   return step->count == 1
-             ? must_format("an object of %s%s%s", size.text, from, site)
-             : must_format("a chain of %s objects of %s%s%s",
-                           format_count((double)step->count).text, size.text, from, site);
+             ? g_strdup_printf("an object of %s%s%s", size.text, from, site)
+             : g_strdup_printf("a chain of %s objects of %s%s%s",
+                               format_count((double)step->count).text, size.text, from, site);
 }
 
-static Words describe_path(const HolderSearch *search, const SampledObject *held) {
+static GStrv describe_path(const HolderSearch *search, const SampledObject *held) {
   const RootPaths *root_paths = &search->root_paths;
-  PathStep *steps = NULL;
-  size_t count = 0;
+  g_autoptr(GArray) steps = g_array_new(false, true, sizeof(PathStep));
+  PathStep *step = NULL;
   for (GraphNode node = held->depth == 0 ? NO_GRAPH_NODE : root_paths->nodes[held->node].parent;
        node != NO_GRAPH_NODE; node = root_paths->nodes[node].parent) {
     size_t size = heap_graph_row(&root_paths->graph, node)->cell_size;
     const SampledObject *sampled = bsearch(&(SampledObject){.node = node}, search->by_node,
                                            search->held_count, sizeof *sampled, compare_nodes);
-    PathStep *step =
-        count != 0 && steps[count - 1].size == size ? &steps[count - 1] : APPEND(steps, count);
+    if (step == NULL || step->size != size) {
+      g_array_set_size(steps, steps->len + 1);
+      step = &g_array_index(steps, PathStep, steps->len - 1);
+    }
     *step = (PathStep){size, step->count + 1, sampled != NULL ? sampled->site : step->site};
   }
-  Words path = {0};
-  for (size_t i = count; i-- > 0;) {
-    char *text;
-    if (count > 2 * END_STEPS + 1 && i == count - END_STEPS - 1) {
-      text = must_format("... %s more steps", format_count((double)count - 2 * END_STEPS).text);
+  GStrv path = g_new0(char *, 2 * END_STEPS + 2);
+  for (size_t count = steps->len, i = count, length = 0; i-- > 0; length++) {
+    if (count > 2 * END_STEPS + 1 && length == END_STEPS) {
+      path[length] =
+          g_strdup_printf("... %s more steps", format_count((double)count - 2 * END_STEPS).text);
       i = END_STEPS;
     } else {
-      text = describe_step(&steps[i]);
+      path[length] = describe_step(&g_array_index(steps, PathStep, i));
     }
-    words_add(&path, text);
-    free(text);
   }
-  free(steps);
   return path;
 }
 
 static void drop_holders(Site *site) {
   for (size_t i = 0; i < site->holder_count; i++) {
-    free(site->holders[i].root);
-    words_free(&site->holders[i].path);
+    g_free(site->holders[i].root);
+    g_strfreev(site->holders[i].path);
   }
-  free(site->holders);
-  site->holders = NULL, site->holder_count = 0;
+  site->holder_count = 0;
 }
 
 static int compare_bytes(const void *a, const void *b) {
@@ -188,8 +177,8 @@ static void explain_site(const HolderSearch *search, SampledObject *held, size_t
   for (size_t i = 0; i < min_size(roots, MAX_HOLDERS); i++) {
     double share = (double)held[i].bytes / (double)total;
     if (i == 0 || 100 * share >= MIN_SHARE_PERCENT) {
-      *APPEND(site->holders, site->holder_count) =
-          (SiteHolder){must_copy(held[i].root), describe_path(search, &held[i]), share};
+      site->holders[site->holder_count++] =
+          (SiteHolder){g_strdup(held[i].root), describe_path(search, &held[i]), share};
     }
   }
 }
@@ -197,7 +186,7 @@ static void explain_site(const HolderSearch *search, SampledObject *held, size_t
 static void explain_sites(HolderSearch *search) {
   size_t count = search->held_count;
   SampledObject *held = search->held;
-  search->by_node = memcpy(must_allocate(count, sizeof *held), held, count * sizeof *held);
+  search->by_node = g_memdup2(held, count * sizeof *held);
   qsort(search->by_node, count, sizeof *held, compare_nodes);
   qsort(held, count, sizeof *held, compare_held);
   for (size_t first = 0, end; first < count; first = end) {
@@ -213,7 +202,7 @@ static int inquire(const Tracee *tracee, void *context) {
   if (!root_paths_trace(&search->root_paths, tracee, search->census)) {
     return EBADMSG;
   }
-  search->root_names = must_allocate(search->root_paths.root_count, sizeof(char *));
+  search->root_names = g_new0(char *, search->root_paths.roots->len);
   list_held(search);
   if (search->held_count != 0) {
     explain_sites(search);
@@ -234,12 +223,12 @@ int holders_find(ProcessProfile *heap, const Message *message) {
   }
   Thread waiting = {.id = (pid_t)search.census->thread, .stack = search.census->stack};
   int error = tracee_hold(message->sender.pid, &waiting, inquire, &search);
-  for (size_t i = 0; search.root_names != NULL && i < search.root_paths.root_count; i++) {
-    free(search.root_names[i]);
+  for (size_t i = 0; search.root_names != NULL && i < search.root_paths.roots->len; i++) {
+    g_free(search.root_names[i]);
   }
-  free(search.root_names);
-  free(search.held);
-  free(search.by_node);
+  g_free(search.root_names);
+  g_free(search.held);
+  g_free(search.by_node);
   root_paths_free(&search.root_paths);
   return error;
 }

@@ -1,96 +1,112 @@
-/* A profile as one page. The figures go in as JSON, and page.js draws them. */
-#include "profile/profile.h"
+/* A profile as one page. The figures go in as JSON, and the scripts in page/ draw them. */
+#include "profile/formats.h"
 
-#include "support/memory.h"
+#include "profile/timeline.h"
 #include "symbols/names.h"
 
-#include <stdlib.h>
-
-/* Defines a string that holds a file of this folder. */
-#define EMBED(name, file)                                                                          \
-  __asm__(".pushsection .rodata\n" #name ": .incbin \"" PAGE_FOLDER "/" file                       \
-          "\"\n.byte 0\n.popsection")
+/* Defines a string that holds files of the page's folder, one after another. */
+#define EMBED(name, files)                                                                         \
+  __asm__(".pushsection .rodata\n" #name ":\n" files ".byte 0\n.popsection")
+#define PAGE_FILE(file) ".incbin \"" PAGE_FOLDER "/" file "\"\n"
 
 extern HIDDEN const char profile_page_html[], profile_page_script[];
-EMBED(profile_page_html, "page.html");
-EMBED(profile_page_script, "page.js");
+EMBED(profile_page_html, PAGE_FILE("page.html"));
+EMBED(profile_page_script, PAGE_FILE("model.js") PAGE_FILE("flame.js") PAGE_FILE("table.js")
+                               PAGE_FILE("timeline.js") PAGE_FILE("page.js"));
 
-/* Each distinct frame is listed once, and stacks refer to it by its index. */
-typedef struct FrameTable {
-  json_t *list, *indexes;
-} FrameTable;
+/* Frames and sites are listed once, and referred to by their indexes. */
+typedef struct PageData {
+  json_t *frames, *sites;
+  GHashTable *indexes; /* of each Frame and Site */
+} PageData;
 
-static json_t *frame_index(FrameTable *table, const Location *location, const Frame *frame) {
-  char key[sizeof "0x" + 16];
-  snprintf(key, sizeof key, "%p", (const void *)frame);
-  if (json_object_get(table->indexes, key) == NULL) {
-    json_object_set_new(table->indexes, key,
-                        json_integer((json_int_t)json_array_size(table->list)));
+static json_t *index_of(const PageData *page, const void *key) {
+  void *index;
+  return g_hash_table_lookup_extended(page->indexes, key, NULL, &index)
+             ? json_integer(GPOINTER_TO_UINT(index))
+             : NULL;
+}
+
+static void list(PageData *page, json_t *items, const void *key, json_t *item) {
+  g_hash_table_insert(page->indexes, (void *)key, GSIZE_TO_POINTER(json_array_size(items)));
+  json_array_append_new(items, item);
+}
+
+static json_t *frame_index(PageData *page, const Location *location, const Frame *frame) {
+  if (!g_hash_table_contains(page->indexes, frame)) {
     const char *name = frame_label(location, frame);
-    char *short_name = name_shorten(name);
-    json_array_append_new(table->list,
-                          json_pack("{s:s, s:s, s:s?, s:i, s:b}", "name", name, "short", short_name,
-                                    "file", frame->file, "line", frame->line, "standard",
-                                    frame_is_standard(location, frame)));
-    free(short_name);
+    g_autofree char *short_name = name_shorten(name);
+    list(page, page->frames, frame,
+         json_pack("{s:s, s:s, s:s?, s:i, s:s?, s:b}", "name", name, "short", short_name, "file",
+                   frame->file, "line", frame->line, "object",
+                   location->binary == NULL ? NULL : location->binary->name, "standard",
+                   frame_is_standard(location, frame)));
   }
-  return json_object_get(table->indexes, key);
+  return index_of(page, frame);
 }
 
 /* Outermost first. */
-static json_t *stack_indexes(FrameTable *table, const Stack *stack) {
+static json_t *stack_indexes(PageData *page, const Stack *stack) {
   json_t *indexes = json_array();
   for (size_t depth = stack->depth; depth-- > 0;) {
     const Location *location = stack->locations[depth];
     for (size_t frame = location->frame_count; frame-- > 0;) {
-      json_array_append(indexes, frame_index(table, location, &location->frames[frame]));
+      json_array_append_new(indexes, frame_index(page, location, &location->frames[frame]));
     }
   }
   return indexes;
 }
 
-static json_t *words_to_json(const Words *words) {
-  json_t *list = json_array();
-  for (size_t i = 0; i < words->count; i++) {
-    json_array_append_new(list, json_string(words->items[i]));
+static void add_site(PageData *page, const Site *site, size_t heap) {
+  json_t *values = json_array(), *blocks = json_array(), *base = json_array();
+  for (Measure measure = 0; measure <= MEASURE_CALLS; measure++) {
+    Amount amount = site->amounts[measure == MEASURE_CALLS ? MEASURE_ALLOCATED : measure];
+    json_array_append_new(values, json_integer((json_int_t)amounts_value(site->amounts, measure)));
+    json_array_append_new(base, json_integer((json_int_t)amounts_value(site->base, measure)));
+    json_array_append_new(blocks, json_integer((json_int_t)amount_blocks(amount)));
   }
-  return list;
+  list(page, page->sites, site,
+       json_pack("{s:I, s:o, s:o, s:o, s:o, s:o}", "heap", (json_int_t)heap, "stack",
+                 stack_indexes(page, &site->stack), "values", values, "blocks", blocks, "base",
+                 base, "holders", holders_to_json(site)));
 }
 
-static json_t *site_to_json(FrameTable *table, const Site *site, size_t heap) {
-  json_t *bytes = json_array(), *blocks = json_array(), *base = json_array();
-  for (Measure measure = 0; measure < MEASURE_COUNT; measure++) {
-    json_array_append_new(bytes, json_integer((json_int_t)site->amounts[measure].bytes));
-    json_array_append_new(blocks, json_integer((json_int_t)(site->amounts[measure].blocks + 0.5)));
-    json_array_append_new(base, json_integer((json_int_t)site->base[measure].bytes));
+static json_t *timeline_with_sites(const PageData *page, const Profile *profile) {
+  json_t *points = timeline_to_json(profile);
+  for (size_t i = 0; i < profile->timeline->len; i++) {
+    const GArray *shares = g_array_index(profile->timeline, TimelinePoint, i).shares;
+    json_t *pairs = json_array();
+    for (size_t j = 0; j < shares->len; j++) {
+      const TimelineShare *share = &g_array_index(shares, TimelineShare, j);
+      json_t *site = index_of(page, profile_site_of(share->heap, share->stack));
+      if (site != NULL) {
+        json_array_append_new(pairs, json_pack("[o, I]", site, (json_int_t)share->bytes));
+      }
+    }
+    json_object_set_new(json_array_get(points, i), "shares", pairs);
   }
-  json_t *holders = json_array();
-  for (const SiteHolder *holder = site->holders; holder < site->holders + site->holder_count;
-       holder++) {
-    json_array_append_new(holders, json_pack("{s:s, s:o, s:f}", "root", holder->root, "path",
-                                             words_to_json(&holder->path), "share", holder->share));
-  }
-  return json_pack("{s:I, s:o, s:o, s:o, s:o, s:o}", "heap", (json_int_t)heap, "stack",
-                   stack_indexes(table, &site->stack), "bytes", bytes, "blocks", blocks, "base",
-                   base, "holders", holders);
+  return points;
 }
 
-static json_t *profile_to_json(const Profile *profile, Measure measure, const Words *warnings) {
-  FrameTable table = {json_array(), json_object()};
-  json_t *heaps = json_array(), *sites = json_array();
-  for (size_t i = 0; i < profile->process_count; i++) {
-    const ProcessProfile *heap = &profile->processes[i];
+static json_t *page_to_json(const ProfileReport *report) {
+  const Profile *profile = report->profile;
+  g_autoptr(GHashTable) indexes = g_hash_table_new(NULL, NULL);
+  PageData page = {json_array(), json_array(), indexes};
+  json_t *heaps = json_array();
+  FOR_EACH(const ProcessProfile, heap, profile->heaps) {
+    FOR_EACH(const Site, site, heap->sites) {
+      add_site(&page, site, json_array_size(heaps));
+    }
     json_array_append_new(heaps,
                           json_pack("{s:s, s:i, s:b}", "program", heap->process.program, "pid",
                                     heap->process.pid, "collected", heap->heap == HEAP_COLLECTED));
-    for (size_t j = 0; j < heap->site_count; j++) {
-      json_array_append_new(sites, site_to_json(&table, &heap->sites[j], i));
-    }
   }
-  json_decref(table.indexes);
-  return json_pack("{s:i, s:I, s:s?, s:o, s:o, s:o, s:o}", "measure", measure, "interval",
-                   (json_int_t)profile->interval, "base", profile->base_name, "warnings",
-                   words_to_json(warnings), "heaps", heaps, "frames", table.list, "sites", sites);
+  return json_pack("{s:i, s:I, s:I, s:s?, s:s?, s:o, s:o, s:o, s:o, s:o, s:o}", "measure",
+                   report->measure, "interval", (json_int_t)profile->interval, "limit",
+                   (json_int_t)profile->limit_bytes, "base", profile->base_name, "title",
+                   report->title, "sentences", strings_to_json(report->sentences), "warnings",
+                   strings_to_json(report->warnings), "heaps", heaps, "frames", page.frames,
+                   "sites", page.sites, "timeline", timeline_with_sites(&page, profile));
 }
 
 /* In JSON a '<' is always inside a string. Escaped, it cannot end the script element. */
@@ -101,10 +117,10 @@ static int write_escaped(const char *bytes, size_t size, void *out) {
   return 0;
 }
 
-void profile_write_html(FILE *out, const Profile *profile, Measure measure, const Words *warnings) {
-  json_t *data = profile_to_json(profile, measure, warnings);
+void html_write(FILE *out, const ProfileReport *report) {
+  json_t *data = page_to_json(report);
   fprintf(out, "%s<script id=\"profile\" type=\"application/json\">", profile_page_html);
-  json_dump_callback(data, write_escaped, out, JSON_COMPACT);
-  fprintf(out, "</script>\n<script>\n%s</script>\n", profile_page_script);
+  json_dump_callback(data, write_escaped, out, JSON_COMPACT | JSON_REAL_PRECISION(12));
+  fprintf(out, "</script>\n<script>\n'use strict';\n%s</script>\n", profile_page_script);
   json_decref(data);
 }

@@ -1,219 +1,109 @@
-/* Reading profile.proto. Its parts refer to one another by number and come in any order, so the
- * file is read in one pass for each kind, with those that are referred to first. */
 #include "profile/formats.h"
 
-#include "profile/pprof.h"
-#include "support/memory.h"
+#include "pprof.pb-c.h"
 #include "support/text.h"
 
-#include <search.h>
-#include <stdlib.h>
-#include <string.h>
-
-typedef struct Bytes {
-  const unsigned char *next, *end;
-} Bytes;
-
-typedef struct WireField {
-  uint64_t number;
-  uint64_t value; /* zero unless it is a number */
-  Bytes bytes;    /* what encodes the value, so that one number reads like a packed list */
-} WireField;
-
-/* A function or a location. */
-typedef struct Identified {
-  uint64_t id;
-  Frame frame;
-  Location location;
-} Identified;
+/* Far more than the deepest stack has, with all its inlined functions. */
+enum { MAX_FRAMES = 16 * MAX_STACK_DEPTH };
 
 typedef struct PprofReader {
+  const Pprof__Profile *file;
+  GHashTable *functions, *locations; /* a Frame and a Location, by their ids */
   bool is_damaged;
-  Words strings;
-  void *functions, *locations; /* trees */
-  Words types;                 /* the name of each of a sample's values */
-  ProcessProfile *heaps;
 } PprofReader;
 
-static uint64_t read_varint(PprofReader *reader, Bytes *bytes) {
-  uint64_t value = 0;
-  for (unsigned shift = 0; shift < 64 && bytes->next < bytes->end; shift += 7) {
-    value |= (uint64_t)(*bytes->next & 0x7f) << shift;
-    if (*bytes->next++ < 0x80) {
-      return value;
-    }
-  }
-  reader->is_damaged = true;
-  bytes->next = bytes->end;
-  return 0;
+static const char *string_at(PprofReader *reader, int64_t index) {
+  bool exists = (uint64_t)index < reader->file->n_strings;
+  reader->is_damaged |= !exists;
+  return exists ? reader->file->strings[index] : "";
 }
 
-static bool read_field(PprofReader *reader, Bytes *message, WireField *field) {
-  if (message->next == message->end || reader->is_damaged) {
-    return false;
-  }
-  uint64_t key = read_varint(reader, message);
-  const unsigned char *start = message->next;
-  uint64_t value = read_varint(reader, message);
-  if (key % 8 == WIRE_NUMBER) {
-    *field = (WireField){key / 8, value, {start, message->next}};
-  } else if (key % 8 == WIRE_BYTES && value <= (size_t)(message->end - message->next)) {
-    *field = (WireField){key / 8, 0, {message->next, message->next + value}};
-    message->next += value;
-  } else {
-    reader->is_damaged = true;
-  }
-  return !reader->is_damaged;
-}
-
-static void for_each(PprofReader *reader, Bytes message, uint64_t number,
-                     void (*read)(PprofReader *, Bytes, void *), void *context) {
-  for (WireField field; read_field(reader, &message, &field);) {
-    if (field.number == number) {
-      read(reader, field.bytes, context);
-    }
-  }
-}
-
-/* Zero if the field is absent. */
-static uint64_t number_in(PprofReader *reader, Bytes message, uint64_t number) {
-  uint64_t value = 0;
-  for (WireField field; read_field(reader, &message, &field);) {
-    value = field.number == number ? field.value : value;
-  }
-  return value;
-}
-
-static char *string_in(PprofReader *reader, Bytes message, uint64_t number) {
-  uint64_t index = number_in(reader, message, number);
-  reader->is_damaged |= index >= reader->strings.count;
-  return index < reader->strings.count ? reader->strings.items[index] : "";
-}
-
-static int compare_ids(const void *a, const void *b) {
-  uint64_t left = ((const Identified *)a)->id, right = ((const Identified *)b)->id;
-  return (left > right) - (left < right);
-}
-
-static Identified *add_identified(void **tree, uint64_t id) {
-  Identified *item = must_allocate(1, sizeof *item);
-  item->id = id;
-  if (tsearch(item, tree, compare_ids) == NULL) {
-    fail(EXIT_FAILURE, "out of memory");
-  }
-  return item;
-}
-
-static const Identified *find_identified(PprofReader *reader, void *const *tree, uint64_t id) {
-  static const Identified missing;
-  Identified **found = tfind(&(Identified){.id = id}, tree, compare_ids);
+static void *find(PprofReader *reader, GHashTable *table, uint64_t id) {
+  void *found = g_hash_table_lookup(table, GSIZE_TO_POINTER(id));
   reader->is_damaged |= found == NULL;
-  return found == NULL ? &missing : *found;
+  return found;
 }
 
-static void read_string(PprofReader *reader, Bytes bytes, void *unused) {
-  (void)unused;
-  char *text = must_format("%.*s", (int)(bytes.end - bytes.next), (const char *)bytes.next);
-  *APPEND(reader->strings.items, reader->strings.count) = text_line(text);
-  free(text);
+static void read_function(PprofReader *reader, const Pprof__Function *function) {
+  const char *file = string_at(reader, function->file);
+  Frame frame = {.function = text_line(string_at(reader, function->name)),
+                 .file = *file == '\0' ? NULL : text_line(file)};
+  g_hash_table_insert(reader->functions, GSIZE_TO_POINTER(function->id),
+                      g_memdup2(&frame, sizeof frame));
 }
 
-static void read_type(PprofReader *reader, Bytes message, void *unused) {
-  (void)unused;
-  words_add(&reader->types, string_in(reader, message, VALUE_TYPE));
-}
-
-static void read_function(PprofReader *reader, Bytes message, void *unused) {
-  (void)unused;
-  char *file = string_in(reader, message, FUNCTION_FILE);
-  add_identified(&reader->functions, number_in(reader, message, FUNCTION_ID))->frame =
-      (Frame){string_in(reader, message, FUNCTION_NAME), *file == '\0' ? NULL : file, 0};
-}
-
-static void read_line(PprofReader *reader, Bytes message, void *context) {
-  Location *location = context;
-  Frame *frame = APPEND(location->frames, location->frame_count);
-  *frame =
-      find_identified(reader, &reader->functions, number_in(reader, message, LINE_FUNCTION))->frame;
-  frame->line = (int)number_in(reader, message, LINE_NUMBER);
-}
-
-static void read_location(PprofReader *reader, Bytes message, void *unused) {
-  (void)unused;
-  Identified *item = add_identified(&reader->locations, number_in(reader, message, LOCATION_ID));
-  for_each(reader, message, LOCATION_LINE, read_line, &item->location);
-}
-
-typedef struct SampleReading {
-  Site site;
-  size_t value_count;
-  ProfiledHeap heap;
-} SampleReading;
-
-static void read_stack(PprofReader *reader, Bytes list, void *context) {
-  Stack *stack = &((SampleReading *)context)->site.stack;
-  while (list.next != list.end) {
-    const Identified *item =
-        find_identified(reader, &reader->locations, read_varint(reader, &list));
-    *APPEND(stack->locations, stack->depth) = &item->location;
+static void read_location(PprofReader *reader, const Pprof__Location *message) {
+  Location *location = g_new0(Location, 1);
+  location->frames = g_new0(Frame, message->n_lines);
+  for (size_t i = 0; i < message->n_lines; i++) {
+    const Frame *function = find(reader, reader->functions, message->lines[i]->function_id);
+    if (function != NULL) {
+      location->frames[location->frame_count] = *function;
+      location->frames[location->frame_count++].line = (int)message->lines[i]->number;
+    }
   }
+  g_hash_table_insert(reader->locations, GSIZE_TO_POINTER(message->id), location);
 }
 
-static void read_values(PprofReader *reader, Bytes list, void *context) {
-  SampleReading *sample = context;
-  for (; list.next != list.end && sample->value_count < reader->types.count;
-       sample->value_count++) {
-    const char *type = reader->types.items[sample->value_count];
-    uint64_t value = read_varint(reader, &list);
-    reader->is_damaged |= value > INT64_MAX;
-    for (Measure measure = 0; measure < MEASURE_COUNT; measure++) {
-      Amount *amount = &sample->site.amounts[measure];
-      amount->blocks = strcmp(type, pprof_types[measure].blocks) ? amount->blocks : (double)value;
-      amount->bytes = strcmp(type, pprof_types[measure].bytes) ? amount->bytes : value;
+static void read_values(PprofReader *reader, const Pprof__Sample *sample, Amount *amounts) {
+  for (size_t i = 0; i < MIN(sample->n_values, reader->file->n_sample_types); i++) {
+    const char *type = string_at(reader, reader->file->sample_types[i]->name);
+    reader->is_damaged |= sample->values[i] < 0;
+    for (size_t j = 0; j < AMOUNT_COUNT; j++) {
+      if (g_str_equal(type, pprof_types[2 * j])) {
+        amounts[j].blocks = (double)sample->values[i];
+      } else if (g_str_equal(type, pprof_types[2 * j + 1])) {
+        amounts[j].bytes = (uint64_t)sample->values[i];
+      }
     }
   }
 }
 
-static void read_label(PprofReader *reader, Bytes message, void *context) {
-  if (strcmp(string_in(reader, message, LABEL_KEY), "heap") == 0 &&
-      strcmp(string_in(reader, message, LABEL_STRING), pprof_heaps[HEAP_COLLECTED]) == 0) {
-    ((SampleReading *)context)->heap = HEAP_COLLECTED;
+static void read_sample(PprofReader *reader, const Pprof__Sample *sample, GPtrArray **sites) {
+  Site *site = g_new0(Site, 1);
+  site->stack = (Stack){g_new(const Location *, sample->n_location_ids), sample->n_location_ids};
+  for (size_t i = 0, frames = 0; i < sample->n_location_ids; i++) {
+    const Location *location = find(reader, reader->locations, sample->location_ids[i]);
+    site->stack.locations[i] = location;
+    frames += location == NULL ? 0 : location->frame_count;
+    reader->is_damaged |= frames > MAX_FRAMES;
   }
-}
-
-static void read_sample(PprofReader *reader, Bytes message, void *unused) {
-  (void)unused;
-  SampleReading sample = {.heap = HEAP_MALLOC};
-  for_each(reader, message, SAMPLE_LOCATION, read_stack, &sample);
-  for_each(reader, message, SAMPLE_VALUE, read_values, &sample);
-  for_each(reader, message, SAMPLE_LABEL, read_label, &sample);
-  ProcessProfile *heap = &reader->heaps[sample.heap];
-  *APPEND(heap->sites, heap->site_count) = sample.site;
-}
-
-static void keep(void *item) {
-  (void)item;
-}
-
-/* The sites keep the strings and the locations. */
-const char *pprof_read(const unsigned char *bytes, size_t size, Measure measure,
-                       ProcessProfile *heaps) {
-  PprofReader reader = {.heaps = heaps};
-  Bytes profile = {bytes, bytes + size};
-  for_each(&reader, profile, PROFILE_STRING, read_string, NULL);
-  for_each(&reader, profile, PROFILE_SAMPLE_TYPE, read_type, NULL);
-  for_each(&reader, profile, PROFILE_FUNCTION, read_function, NULL);
-  for_each(&reader, profile, PROFILE_LOCATION, read_location, NULL);
-  for_each(&reader, profile, PROFILE_SAMPLE, read_sample, NULL);
-  bool has_measure = words_contain(&reader.types, pprof_types[measure].bytes);
-  tdestroy(reader.functions, free);
-  tdestroy(reader.locations, keep);
-  words_free(&reader.types);
-  free(reader.strings.items);
-  if (reader.is_damaged) {
-    return "it is neither a whole pprof profile nor folded stacks in UTF-8";
+  read_values(reader, sample, site->amounts);
+  bool is_collected = false;
+  for (size_t i = 0; i < sample->n_labels; i++) {
+    is_collected |=
+        g_str_equal(string_at(reader, sample->labels[i]->key), "heap") &&
+        g_str_equal(string_at(reader, sample->labels[i]->text), heap_names[HEAP_COLLECTED]);
   }
-  return has_measure ? NULL
-                     : must_format("it has no %s figures; try another --measure",
-                                   pprof_types[measure].bytes);
+  g_ptr_array_add(sites[is_collected ? HEAP_COLLECTED : HEAP_MALLOC], site);
+}
+
+const char *pprof_read(const uint8_t *bytes, size_t size, Measure measure, GPtrArray **sites) {
+  static const char damaged[] = "it is neither a whole pprof profile nor folded stacks in UTF-8";
+  Pprof__Profile *file = pprof__profile__unpack(NULL, size, bytes);
+  if (file == NULL) {
+    return damaged;
+  }
+  g_autoptr(GHashTable) functions = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+  g_autoptr(GHashTable) locations = g_hash_table_new(NULL, NULL);
+  PprofReader reader = {file, functions, locations, file->n_strings == 0};
+  bool has_measure = false;
+  for (size_t i = 0; i < file->n_sample_types; i++) {
+    has_measure |=
+        g_str_equal(string_at(&reader, file->sample_types[i]->name), pprof_type_of(measure));
+  }
+  for (size_t i = 0; i < file->n_functions; i++) {
+    read_function(&reader, file->functions[i]);
+  }
+  for (size_t i = 0; i < file->n_locations; i++) {
+    read_location(&reader, file->locations[i]);
+  }
+  for (size_t i = 0; i < file->n_samples; i++) {
+    read_sample(&reader, file->samples[i], sites);
+  }
+  pprof__profile__free_unpacked(file, NULL);
+  return reader.is_damaged ? damaged
+         : has_measure     ? NULL
+                           : g_strdup_printf("it has no %s figures; try another --measure",
+                                             pprof_type_of(measure));
 }

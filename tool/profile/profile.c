@@ -1,88 +1,177 @@
 #include "profile/profile.h"
 
-#include "support/memory.h"
+#include "profile/timeline.h"
 
-#include <stdlib.h>
+#include <fnmatch.h>
+#include <string.h>
 
-ProcessProfile *profile_add_process(Profile *profile, const Process *process, const StackLog *log,
-                                    size_t size) {
-  ProcessProfile *added = APPEND(profile->processes, profile->process_count);
+Profile *profile_new(void) {
+  Profile *profile = g_new0(Profile, 1);
+  profile->heaps = g_ptr_array_new();
+  profile->timeline = g_array_new(false, false, sizeof(TimelinePoint));
+  return profile;
+}
+
+guint stack_hash(const void *stack) {
+  const Stack *key = stack;
+  guint hash = 0;
+  for (size_t i = 0; i < key->depth; i++) {
+    hash = hash * 1000003 + g_direct_hash(key->locations[i]);
+  }
+  return hash;
+}
+
+gboolean stack_equal(const void *a, const void *b) {
+  return stack_compare(a, b) == 0;
+}
+
+ProcessProfile *profile_add_heap(Profile *profile, const Process *process, ProfiledHeap heap) {
+  ProcessProfile *added = g_new(ProcessProfile, 1);
   *added = (ProcessProfile){.process = *process,
-                            .log = {.log = log, .capacity = size, .pid = process->pid}};
+                            .heap = heap,
+                            .sites = g_ptr_array_new(),
+                            .by_stack = g_hash_table_new(stack_hash, stack_equal),
+                            .by_id = g_hash_table_new(NULL, NULL)};
+  g_ptr_array_add(profile->heaps, added);
   return added;
 }
 
-void profile_catch_up(Profile *profile) {
-  for (size_t i = 0; i < profile->process_count; i++) {
-    ProcessProfile *process = &profile->processes[i];
-    for (StackId id; (id = stack_log_next(&process->log)) != 0;) {
-      *APPEND(process->sites, process->site_count) =
-          (Site){.id = id, .stack = stack_log_stack(&process->log, id)};
-    }
+Site *profile_site(ProcessProfile *heap, Stack stack) {
+  Site *site = g_hash_table_lookup(heap->by_stack, &stack);
+  if (site != NULL) {
+    g_free(stack.locations);
+    return site;
+  }
+  site = g_new0(Site, 1);
+  site->stack = stack;
+  g_hash_table_insert(heap->by_stack, &site->stack, site);
+  g_ptr_array_add(heap->sites, site);
+  return site;
+}
+
+Site *profile_site_of(const ProcessProfile *heap, StackId id) {
+  return g_hash_table_lookup(heap->by_id, GUINT_TO_POINTER(id));
+}
+
+/* The functions of Croft's that can lie between a program and the sampler, where Croft is linked
+ * into the program. */
+static bool is_in_allocator(const Location *location) {
+  static const char *const patterns[] = {
+      "alloc_request",  "alloc_slowly", "alloc_realloc", "alloc_resize",  "croft_*alloc",
+      "[mcv]alloc",     "pvalloc",      "realloc",       "aligned_alloc", "memalign",
+      "posix_memalign", "[mr]allocx",   "operator new*"};
+  const char *function = location->frames[location->frame_count - 1].function;
+  bool found = location->binary != NULL && g_str_has_prefix(location->binary->name, "libcroft");
+  for (size_t i = 0; !found && function != NULL && i < G_N_ELEMENTS(patterns); i++) {
+    found = fnmatch(patterns[i], function, 0) == 0;
+  }
+  return found;
+}
+
+static void cut_allocator_frames(Stack *stack, size_t depth) {
+  size_t cut = 0;
+  while (cut < stack->depth && is_in_allocator(stack->locations[cut])) {
+    cut++;
+  }
+  stack->depth = MIN(stack->depth - cut, depth);
+  for (size_t i = 0; i < stack->depth; i++) {
+    stack->locations[i] = stack->locations[cut + i];
   }
 }
 
-void amounts_add(Amount *sums, const Amount *parts) {
-  for (size_t i = 0; i < MEASURE_COUNT; i++) {
-    sums[i].bytes += parts[i].bytes;
-    sums[i].blocks += parts[i].bytes == 0 ? 0 : parts[i].blocks; /* not what rounding left over */
+/* Several entries may give one site: after a dlclose a process logs the same stacks afresh. */
+void profile_catch_up(ProcessProfile *heap) {
+  for (StackId id; heap->log.log != NULL && (id = stack_log_after(&heap->log, heap->named)) != 0;
+       heap->named = id) {
+    Stack stack = stack_log_stack(&heap->log, id);
+    if (heap->cut_depth != 0) {
+      cut_allocator_frames(&stack, heap->cut_depth);
+    }
+    g_hash_table_insert(heap->by_id, GUINT_TO_POINTER(id), profile_site(heap, stack));
   }
+}
+
+static void add_usage(void *id, void *site, void *context) {
+  const ProcessProfile *heap = context;
+  const Usage *usage = stack_log_extra(&heap->log, GPOINTER_TO_UINT(id), sizeof *usage);
+  if (usage != NULL) {
+    amounts_add(((Site *)site)->amounts,
+                (Amount[]){usage->allocated, usage->live, usage_at_peak(usage, &heap->head)});
+  }
+}
+
+void profile_read_log(ProcessProfile *heap) {
+  if (heap->log.log == NULL || heap->log.capacity < sizeof heap->head) {
+    return;
+  }
+  profile_catch_up(heap);
+  heap->head = *heap->log.log;
+  FOR_EACH(Site, site, heap->sites) {
+    memset(site->amounts, 0, sizeof site->amounts);
+  }
+  g_hash_table_foreach(heap->by_id, add_usage, heap);
+}
+
+/* Where no bytes are live, the blocks are what rounding has left over. */
+void amounts_add(Amount *sums, const Amount *parts) {
+  for (size_t i = 0; i < AMOUNT_COUNT; i++) {
+    sums[i].bytes += parts[i].bytes;
+    sums[i].blocks += parts[i].bytes != 0 || i == MEASURE_ALLOCATED ? parts[i].blocks : 0;
+  }
+}
+
+uint64_t amounts_value(const Amount *amounts, Measure measure) {
+  return measure == MEASURE_CALLS ? amount_blocks(amounts[MEASURE_ALLOCATED])
+                                  : amounts[measure].bytes;
 }
 
 static int compare_amounts(const Amount *a, const Amount *b) {
-  Measure by =
-      a[MEASURE_AT_PEAK].bytes != b[MEASURE_AT_PEAK].bytes ? MEASURE_AT_PEAK : MEASURE_ALLOCATED;
+  size_t by = MEASURE_AT_PEAK;
+  while (by != 0 && a[by].bytes == b[by].bytes) {
+    by--;
+  }
   return (a[by].bytes < b[by].bytes) - (a[by].bytes > b[by].bytes);
 }
 
-static int compare_site_stacks(const void *a, const void *b) {
-  return stack_compare(&((const Site *)a)->stack, &((const Site *)b)->stack);
+static int compare_sites(const void *a, const void *b) {
+  return compare_amounts((*(Site *const *)a)->amounts, (*(Site *const *)b)->amounts);
 }
 
-static int compare_site_amounts(const void *a, const void *b) {
-  return compare_amounts(((const Site *)a)->amounts, ((const Site *)b)->amounts);
-}
-
-static int compare_processes(const void *a, const void *b) {
-  return compare_amounts(((const ProcessProfile *)a)->totals, ((const ProcessProfile *)b)->totals);
-}
-
-/* After a dlclose the process logs the same stacks afresh, so equal ones are joined here. */
-static void finish_process(ProcessProfile *process) {
-  if (process->site_count == 0) {
-    return;
-  }
-  qsort(process->sites, process->site_count, sizeof(Site), compare_site_stacks);
-  Site *kept = process->sites;
-  for (Site *site = kept; site < process->sites + process->site_count; site++) {
-    if (stack_compare(&kept->stack, &site->stack) != 0) {
-      *++kept = *site;
-    } else if (kept != site) {
-      free(site->stack.locations);
-      if (site->held_bytes > kept->held_bytes) {
-        kept->holders = site->holders;
-        kept->holder_count = site->holder_count;
-        kept->held_bytes = site->held_bytes;
-      }
-    }
-    const Usage *usage = stack_log_extra(&process->log, site->id, sizeof *usage);
-    if (usage != NULL) {
-      Amount amounts[MEASURE_COUNT] = {usage->allocated, usage->live,
-                                       usage_at_peak(usage, process->log.log)};
-      amounts_add(kept->amounts, amounts);
-      amounts_add(process->totals, amounts);
-    }
-  }
-  process->site_count = (size_t)(kept - process->sites) + 1;
-  qsort(process->sites, process->site_count, sizeof(Site), compare_site_amounts);
+static int compare_heaps(const void *a, const void *b) {
+  return compare_amounts((*(ProcessProfile *const *)a)->totals,
+                         (*(ProcessProfile *const *)b)->totals);
 }
 
 void profile_finish(Profile *profile) {
-  profile_catch_up(profile);
-  for (size_t i = 0; i < profile->process_count; i++) {
-    finish_process(&profile->processes[i]);
+  GPtrArray *kept = g_ptr_array_new();
+  FOR_EACH(ProcessProfile, heap, profile->heaps) {
+    FOR_EACH(Site, site, heap->sites) {
+      amounts_add(heap->totals, site->amounts);
+      amounts_add(heap->base_totals, site->base);
+    }
+    g_ptr_array_sort(heap->sites, compare_sites);
+    if (heap->sites->len != 0) {
+      g_ptr_array_add(kept, heap);
+    }
   }
-  if (profile->process_count != 0) {
-    qsort(profile->processes, profile->process_count, sizeof(ProcessProfile), compare_processes);
-  }
+  g_ptr_array_sort(kept, compare_heaps);
+  g_ptr_array_unref(profile->heaps);
+  profile->heaps = kept;
+}
+
+uint64_t site_change(const Site *site, Measure measure) {
+  uint64_t before = amounts_value(site->base, measure), now = amounts_value(site->amounts, measure);
+  return now > before ? now - before : before - now;
+}
+
+static int compare_changes(const void *a, const void *b, void *measure) {
+  uint64_t left = site_change(*(Site *const *)a, *(Measure *)measure);
+  uint64_t right = site_change(*(Site *const *)b, *(Measure *)measure);
+  return (left < right) - (left > right);
+}
+
+GPtrArray *profile_rank_sites(const ProcessProfile *heap, Measure measure) {
+  GPtrArray *sites = g_ptr_array_copy(heap->sites, NULL, NULL);
+  g_ptr_array_sort_with_data(sites, compare_changes, &measure);
+  return sites;
 }

@@ -1,27 +1,36 @@
-/* A heap profile of a program and the processes that it started, and the forms that it takes. */
+/* A heap profile of some processes. Like names, it lasts as long as the command. */
 #pragma once
 
 #include "session/message.h"
 #include "stack/usage.h"
-#include "support/words.h"
 #include "symbols/stacks.h"
 
+#include <glib.h>
+
 /* The peak is that of the bytes live in the site's heap. */
-typedef enum Measure { MEASURE_ALLOCATED, MEASURE_AT_END, MEASURE_AT_PEAK, MEASURE_COUNT } Measure;
+typedef enum Measure {
+  MEASURE_ALLOCATED,
+  MEASURE_AT_END,
+  MEASURE_AT_PEAK,
+  MEASURE_CALLS, /* the blocks of MEASURE_ALLOCATED; it has no Amount of its own */
+} Measure;
+
+enum { AMOUNT_COUNT = MEASURE_CALLS, MEASURE_COUNT };
 
 /* A root that keeps objects of a collected heap alive. */
 typedef struct SiteHolder {
   char *root;   /* such as "the variable cache in server" */
-  Words path;   /* the objects between it and a typical one of the site's */
+  GStrv path;   /* the objects between it and a typical one of the site's */
   double share; /* of the site's live bytes */
 } SiteHolder;
 
+enum { MAX_HOLDERS = 3 };
+
 typedef struct Site {
-  StackId id;
   Stack stack;
-  Amount amounts[MEASURE_COUNT];
-  Amount base[MEASURE_COUNT]; /* in a comparison: the earlier profile's */
-  SiteHolder *holders;        /* largest first */
+  Amount amounts[AMOUNT_COUNT];
+  Amount base[AMOUNT_COUNT];       /* in a comparison: the earlier profile's */
+  SiteHolder holders[MAX_HOLDERS]; /* largest first */
   size_t holder_count;
   uint64_t held_bytes; /* that were live when the holders were found */
 } Site;
@@ -30,35 +39,70 @@ typedef struct Site {
 typedef struct ProcessProfile {
   Process process;
   ProfiledHeap heap;
+
+  /* A log with a Usage after each stack, which may still be growing; or one without a `log`. */
   StackLogReader log;
-  Site *sites; /* once finished: largest at the peak first */
-  size_t site_count;
-  Amount totals[MEASURE_COUNT], base_totals[MEASURE_COUNT];
+  size_t
+      cut_depth; /* not zero if Croft's own frames lead its stacks: how many to keep after them */
+  StackId named; /* the last of its stacks that has a site */
+  StackLog head; /* as it was last read */
+
+  GPtrArray *sites; /* once finished: largest at the peak first */
+  GHashTable *by_stack, *by_id;
+  Amount totals[AMOUNT_COUNT], base_totals[AMOUNT_COUNT]; /* once finished */
 } ProcessProfile;
 
 typedef struct Profile {
-  ProcessProfile *processes; /* once finished: highest peak first */
-  size_t process_count;
+  GPtrArray *heaps; /* of ProcessProfile; once finished: highest peak first, and none empty */
+  GArray *timeline; /* see timeline.h */
   uint64_t interval;
   uint64_t start, duration; /* nanoseconds; the first since 1970 */
+  uint64_t limit_bytes;     /* a memory limit to draw on the timeline, or zero */
   const char *base_name;    /* in a comparison: the earlier profile's file, printable */
 } Profile;
 
-/* Adds a process whose log has a Usage after each stack. The log, of `size` bytes, must last as
- * long as the profile, and may still be growing. */
-ProcessProfile *profile_add_process(Profile *profile, const Process *process, const StackLog *log,
-                                    size_t size);
+Profile *profile_new(void);
 
-/* Names the stacks that have appeared. Doing so while the program runs shortens the wait after. */
-void profile_catch_up(Profile *profile);
+ProcessProfile *profile_add_heap(Profile *profile, const Process *process, ProfiledHeap heap);
 
+/* The heap's one site for such a stack. It keeps or frees the stack's locations. */
+Site *profile_site(ProcessProfile *heap, Stack stack);
+
+/* The site of a stack in the heap's log, or NULL if that has not been caught up with. */
+Site *profile_site_of(const ProcessProfile *heap, StackId id);
+
+/* Names the stacks that have appeared in the log. */
+void profile_catch_up(ProcessProfile *heap);
+
+/* Does that, and sets the sites' amounts to the log's. */
+void profile_read_log(ProcessProfile *heap);
+
+/* Sums and sorts. */
 void profile_finish(Profile *profile);
 
-/* Adds each measure of `parts` to that of `sums`. */
+/* By how much a site differs from its base, which outside a comparison is zero. */
+uint64_t site_change(const Site *site, Measure measure);
+
+/* The heap's sites in that order, most first. The caller frees the array. */
+GPtrArray *profile_rank_sites(const ProcessProfile *heap, Measure measure);
+
+/* Adds each of `parts` to its like in `sums`. */
 void amounts_add(Amount *sums, const Amount *parts);
 
-/* In a comparison the sites that changed most; otherwise the largest. */
-void profile_print(FILE *out, const Profile *profile, Measure measure, size_t top);
+/* The bytes, or the calls. */
+uint64_t amounts_value(const Amount *amounts, Measure measure);
 
-/* One page that needs nothing else. `warnings` are shown at its top. */
-void profile_write_html(FILE *out, const Profile *profile, Measure measure, const Words *warnings);
+static inline uint64_t amount_blocks(Amount amount) {
+  return amount.blocks > 0 && amount.blocks < 0x1p63 ? (uint64_t)(amount.blocks + 0.5) : 0;
+}
+
+/* For a table whose keys are Stack pointers. */
+guint stack_hash(const void *stack);
+gboolean stack_equal(const void *a, const void *b);
+
+/* Declares `name` as each pointer in a GPtrArray in turn. */
+#define FOR_EACH(type, name, array)                                                                \
+  for (type **name##_at = (type **)(array)->pdata, *name;                                          \
+       name##_at != NULL && name##_at < (type **)(array)->pdata + (array)->len &&                  \
+       (name = *name##_at, true);                                                                  \
+       name##_at++)

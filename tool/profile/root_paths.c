@@ -2,12 +2,7 @@
  * collector does in most objects; it knows nothing of mark procedures or of hidden pointers. */
 #include "profile/root_paths.h"
 
-#include "support/memory.h"
 #include "symbols/symbols.h"
-
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 typedef struct Tracing {
   RootPaths *root_paths;
@@ -20,8 +15,8 @@ typedef struct Tracing {
 static void reach_from_root(Tracing *tracing, GraphNode node, RootWord root) {
   RootPaths *root_paths = tracing->root_paths;
   if (node != NO_GRAPH_NODE && root_paths->nodes[node].depth == 0) {
-    root_paths->nodes[node] = (PathLink){NO_GRAPH_NODE, 1, (uint32_t)root_paths->root_count};
-    *APPEND(root_paths->roots, root_paths->root_count) = root;
+    root_paths->nodes[node] = (PathLink){NO_GRAPH_NODE, 1, root_paths->roots->len};
+    g_array_append_val(root_paths->roots, root);
     tracing->queue[tracing->tail++] = node;
   }
 }
@@ -84,10 +79,8 @@ static void read_variables(Tracing *tracing, const HeapCensus *census) {
 
 /* libgc's marker threads keep what they have marked on their stacks. */
 static bool is_marker(pid_t thread) {
-  char *name = thread_name(thread);
-  bool marks = strncmp(name, "GC-marker", strlen("GC-marker")) == 0;
-  free(name);
-  return marks;
+  g_autofree char *name = thread_name(thread);
+  return g_str_has_prefix(name, "GC-marker");
 }
 
 /* The collector stopped the other threads with a signal, so their registers are on their stacks. */
@@ -115,21 +108,22 @@ static void read_uncollectable(Tracing *tracing) {
 
 bool root_paths_trace(RootPaths *root_paths, const Tracee *tracee, const HeapCensus *census) {
   HeapGraph *graph = &root_paths->graph;
+  root_paths->roots = g_array_new(false, false, sizeof(RootWord));
+  graph->rows = g_new(CellRow, census->run_count);
   for (size_t i = 0; i < census->run_count; i++) {
     const CensusRun *run = &census_runs(census)[i];
-    *APPEND(graph->rows, graph->row_count) = (CellRow){.start = run->start,
-                                                       .cell_size = run->object_size,
-                                                       .count = run->count,
-                                                       .has_pointers = run->has_pointers,
-                                                       .detail = run};
+    graph->rows[graph->row_count++] = (CellRow){.start = run->start,
+                                                .cell_size = run->object_size,
+                                                .count = run->count,
+                                                .has_pointers = run->has_pointers,
+                                                .detail = run};
   }
   if (!heap_graph_read(graph, tracee)) {
     return false;
   }
-  root_paths->nodes = must_allocate(graph->node_count, sizeof(PathLink));
-  Tracing tracing = {.root_paths = root_paths,
-                     .tracee = tracee,
-                     .queue = must_allocate(graph->node_count, sizeof(GraphNode))};
+  root_paths->nodes = g_new0(PathLink, graph->node_count);
+  Tracing tracing = {
+      .root_paths = root_paths, .tracee = tracee, .queue = g_new(GraphNode, graph->node_count)};
   read_variables(&tracing, census);
   spread(&tracing);
   for (size_t i = 0; i < census->root_count; i++) {
@@ -141,12 +135,12 @@ bool root_paths_trace(RootPaths *root_paths, const Tracee *tracee, const HeapCen
   spread(&tracing);
   read_threads(&tracing);
   spread(&tracing);
-  free(tracing.queue);
+  g_free(tracing.queue);
   return true;
 }
 
 void root_paths_free(RootPaths *root_paths) {
   heap_graph_free(&root_paths->graph);
-  free(root_paths->nodes);
-  free(root_paths->roots);
+  g_free(root_paths->nodes);
+  g_clear_pointer(&root_paths->roots, g_array_unref);
 }

@@ -23,8 +23,7 @@ typedef struct PathLink {
 typedef struct RootPaths {
   HeapGraph graph;
   PathLink *nodes;
-  RootWord *roots;
-  size_t root_count;
+  GArray *roots; /* of RootWord */
 } RootPaths;
 
 /* False if the census makes no sense. Its arrays must follow it. */

@@ -1,14 +1,15 @@
-/* A heap profile of a process that is already running: `croft profile --pid`. */
+/* A heap profile of processes that are already running: `croft profile --pid`. */
 #pragma once
 
-#include "process/target.h"
 #include "profile/profile.h"
 
 typedef struct WatchRequest {
-  pid_t pid;       /* from target_parse */
-  double seconds;  /* negative if not given */
-  size_t interval; /* zero if not given */
-  size_t depth, top;
+  pid_t pid;
+  bool is_tree;
+  double seconds;    /* negative if not given */
+  uint64_t interval; /* zero if not given */
+  uint64_t depth, top;
+  Measure measure;
 } WatchRequest;
 
 /* Fills and finishes the profile, and prints its summary to standard error; or ends the command

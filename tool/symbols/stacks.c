@@ -63,6 +63,17 @@ StackId stack_log_next(StackLogReader *reader) {
   return 0;
 }
 
+StackId stack_log_after(const StackLogReader *reader, StackId id) {
+  size_t position = id != 0 ? id * sizeof(uint64_t) : sizeof(StackLog);
+  for (const LogEntry *entry; (entry = entry_at(reader, position)) != NULL;
+       position += entry->size) {
+    if (entry->kind == ENTRY_STACK && position != id * sizeof(uint64_t)) {
+      return (StackId)(position / sizeof(uint64_t));
+    }
+  }
+  return 0;
+}
+
 static const StackEntry *stack_entry(const StackLogReader *reader, StackId id, size_t extra) {
   const LogEntry *entry = entry_at(reader, id * sizeof(uint64_t));
   bool sound = entry != NULL && entry->kind == ENTRY_STACK &&

@@ -26,6 +26,9 @@ typedef struct StackLogReader {
 /* The next stack in the log, or zero if there is none yet. */
 StackId stack_log_next(StackLogReader *reader);
 
+/* The stack after `id`, or after zero the first. It changes nothing, so any thread may call it. */
+StackId stack_log_after(const StackLogReader *reader, StackId id);
+
 /* The `size` bytes after a stack's frames, or NULL. */
 const void *stack_log_extra(const StackLogReader *reader, StackId id, size_t size);
 

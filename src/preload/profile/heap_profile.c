@@ -12,6 +12,24 @@
 
 HeapProfile malloc_profile;
 
+/* Only the part in use is accessible, or mlockall would make all of it resident. */
+static bool map_log(StackDepot *depot, int file, size_t capacity, size_t extra) {
+  void *memory = ftruncate(file, (off_t)capacity) == 0
+                     ? mmap(NULL, capacity, PROT_NONE, MAP_SHARED, file, 0)
+                     : MAP_FAILED;
+  if (memory == MAP_FAILED) {
+    return false;
+  }
+  if (!os_commit(memory, LARGEST_PAGE)) {
+    os_unmap(memory, capacity);
+    return false;
+  }
+  madvise(memory, capacity, MADV_DONTDUMP);
+  stack_depot_start(depot, memory, capacity, extra);
+  depot->committed = LARGEST_PAGE;
+  return true;
+}
+
 static bool share_log(StackDepot *depot, ProfiledHeap heap, size_t extra) {
   struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
   getrlimit(RLIMIT_FSIZE, &limit);
@@ -20,15 +38,11 @@ static bool share_log(StackDepot *depot, ProfiledHeap heap, size_t extra) {
   if (file < 0) {
     return false;
   }
-  void *memory = ftruncate(file, (off_t)capacity) == 0
-                     ? mmap(NULL, capacity, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
-                     : MAP_FAILED;
-  if (memory != MAP_FAILED) {
-    madvise(memory, capacity, MADV_DONTDUMP);
-    stack_depot_start(depot, memory, capacity, extra);
+  while (capacity != 0 && !map_log(depot, file, capacity, extra)) {
+    capacity = align_down(capacity / 4, LARGEST_PAGE); /* as under a limit on locked memory */
   }
-  bool shared = memory != MAP_FAILED &&
-                channel_ask(TOPIC_PROFILE, &(struct iovec){&heap, sizeof heap}, 1, file);
+  bool shared =
+      capacity != 0 && channel_ask(TOPIC_PROFILE, &(struct iovec){&heap, sizeof heap}, 1, file);
   syscall(SYS_close, file); /* close is a cancellation point */
   return shared;
 }

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -85,5 +86,73 @@ static void killed(void) {
   raise(SIGKILL);
 }
 
+static FRAME void cache(void) { /* 8 MiB at all times */
+  for (size_t i = 0; i < 300000; i++) {
+    size_t slot = i < 8192 ? i : (size_t)rand() % 8192;
+    free(blocks[slot]);
+    blocks[slot] = malloc(1024);
+  }
+}
+
+static void inherited_cache(void) {
+  cache();
+  if (fork() == 0) {
+    cache();
+    _exit(0);
+  }
+  wait(NULL);
+}
+
+static FRAME void tiny_calls(size_t count, size_t size) {
+  for (size_t i = 0; i < count; i++) {
+    free(malloc(size));
+  }
+}
+
+static void few_calls(void) { /* 3,001 */
+  tiny_calls(2000, 8);
+  tiny_calls(1000, 0);
+  free(hold_large());
+}
+
+static void many_calls(void) {
+  tiny_calls(3000000, 8);
+  STAY();
+}
+
+static FRAME char *map(size_t size, int protection) {
+  char *start = mmap(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  REQUIRE(start != MAP_FAILED);
+  return start;
+}
+
+static FRAME void commit(char *start, size_t size) {
+  REQUIRE(mprotect(start, size, PROT_READ | PROT_WRITE) == 0);
+}
+
+static FRAME void remap(char *start, size_t size, size_t new_size) {
+  REQUIRE(mremap(start, size, new_size, MREMAP_MAYMOVE) != MAP_FAILED);
+}
+
+/* At the end 7 MiB of `map`, 3 of `commit` and 9 of `remap`; and 32 that malloc has mapped. */
+static void mappings(void) {
+  char *holed = map(10 * MIB, PROT_READ | PROT_WRITE);
+  munmap(holed + 2 * MIB, 2 * MIB);
+  mmap(holed + 8 * MIB, MIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+  commit(map(1000 * MIB, PROT_NONE) + MIB, 3 * MIB);
+  remap(map(MIB, PROT_READ | PROT_WRITE), MIB, 9 * MIB);
+  munmap(map(20 * MIB, PROT_READ), 20 * MIB);
+  hold_large();
+}
+
+static void locked(void) {
+  REQUIRE(mlockall(MCL_CURRENT | MCL_FUTURE) == 0);
+  in_child();
+  long pages = 0;
+  REQUIRE(fscanf(fopen("/proc/self/statm", "r"), "%*d %ld", &pages) == 1);
+  REQUIRE(pages * getpagesize() < 64 * MIB);
+}
+
 SCENARIOS(SCENARIO(phases), SCENARIO(few), SCENARIO(short_threads), SCENARIO(forks),
-          SCENARIO(killed))
+          SCENARIO(killed), SCENARIO(cache), SCENARIO(inherited_cache), SCENARIO(few_calls),
+          SCENARIO(many_calls), SCENARIO(mappings), SCENARIO(locked))
