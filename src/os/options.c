@@ -46,13 +46,13 @@ static const Syntax count = {"a whole number", no_words, PTRDIFF_MAX, false};
 static const Syntax size = {"a size such as 64M", no_words, PTRDIFF_MAX, true};
 static const Syntax size_or_auto = {"auto or a size such as 64M", auto_word, PTRDIFF_MAX, true};
 
-typedef struct Option {
+typedef struct OptionEntry {
   const char *name;
   const Syntax *syntax;
   size_t *value;
-} Option;
+} OptionEntry;
 
-static const Option known[] = {
+static const OptionEntry known[] = {
     {"cache", &percent, &options.cache},       {"retain", &size_or_auto, &options.retain},
     {"huge", &choice, &options.huge},          {"limit", &size, &options.limit},
     {"guard", &flag, &options.guard},          {"guard_interval", &size, &options.guard_interval},
@@ -132,7 +132,7 @@ static bool parse(const Syntax *syntax, Substring text, size_t *value) {
          !__builtin_mul_overflow(number, factor, value) && *value <= syntax->largest;
 }
 
-static const Option *find(Substring name) {
+static const OptionEntry *find(Substring name) {
   for (size_t i = 0; i < COUNT_OF(known); i++) {
     if (spells(name, known[i].name)) {
       return &known[i];
@@ -141,7 +141,7 @@ static const Option *find(Substring name) {
   return NULL;
 }
 
-static bool assign(const Option *option, Substring text) {
+static bool assign(const OptionEntry *option, Substring text) {
   size_t value = 0;
   if (option == NULL || !parse(option->syntax, text, &value)) {
     return false;
@@ -169,7 +169,7 @@ static void apply(Substring setting, bool warn) {
     apply_folder(equals != NULL ? value : span_of(""), warn);
     return;
   }
-  const Option *option = find(name);
+  const OptionEntry *option = find(name);
   if (assign(option, value) || !warn) {
     return;
   }
@@ -229,7 +229,7 @@ bool options_get(const char *name, char *value, size_t capacity) {
     const char *folder = options.recorder != NULL ? options.recorder : "";
     return text_format(value, capacity, "%s", folder) == strlen(folder);
   }
-  const Option *option = find(span_of(name));
+  const OptionEntry *option = find(span_of(name));
   if (option == NULL) {
     return false;
   }

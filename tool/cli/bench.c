@@ -134,7 +134,7 @@ static void list_all(void) {
   puts("\n* is in the default run. 'croft bench --list WORKLOAD' gives its cases and parameters.");
 }
 
-static void describe(const Page *page, const Workload *workload) {
+static void describe(const HelpPage *page, const Workload *workload) {
   for (const Case *one = workload->cases; one->name != NULL && one->name[0] != '\0'; one++) {
     g_autofree char *title = case_title(workload, one);
     page->entry(title, one->settings != NULL ? one->settings : "the defaults");
@@ -148,7 +148,7 @@ static void describe(const Page *page, const Workload *workload) {
   }
 }
 
-static void append_sections(const Page *page) {
+static void append_sections(const HelpPage *page) {
   comparison_describe_contenders(page);
   for (const Workload *workload = workloads; page == &manual_page && workload->name != NULL;
        workload++) {

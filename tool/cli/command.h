@@ -29,7 +29,7 @@ typedef struct Command {
 
   /* These may be NULL. */
   void (*add_options)(GPtrArray *options); /* those that are in no table */
-  void (*append)(const Page *page);        /* more sections for its help and its manual page */
+  void (*append)(const HelpPage *page);    /* more sections for its help and its manual page */
   void (*offer)(const char *start);        /* prints "WORD\tSUMMARY" lines to complete an operand */
 } Command;
 

@@ -36,7 +36,7 @@ const Option comparison_options[] = {
     {0},
 };
 
-void comparison_describe_contenders(const Page *page) {
+void comparison_describe_contenders(const HelpPage *page) {
   page->heading("Contenders");
   page->entry("system", "the program as it is; glibc is the same, but checks for glibc's malloc");
   page->entry("croft", "as under 'croft run'; croft-malloc and croft-gc are its halves");

@@ -7,14 +7,14 @@
 
 typedef struct Comparison {
   GPtrArray *with; /* the values of --with, for contenders_parse; NULL if there were none */
-  Plan plan;
+  MeasurePlan plan;
 } Comparison;
 
 /* The options fill it in. */
 extern Comparison comparison;
 extern const Option comparison_options[];
 
-void comparison_describe_contenders(const Page *page);
+void comparison_describe_contenders(const HelpPage *page);
 
 /* Measures, prints and writes the reports, and returns the exit status. When interrupted it still
  * does all that, and returns 128 + the signal. */

@@ -20,7 +20,7 @@ static char *synopsis(const Command *command, const char *separator) {
   return g_string_free(text, FALSE);
 }
 
-static void describe_option(const Page *page, const Option *option) {
+static void describe_option(const HelpPage *page, const Option *option) {
   g_autoptr(GString) term = g_string_new(NULL);
   if (option->letter != '\0') {
     g_string_printf(term, "-%c, ", option->letter);
@@ -35,7 +35,7 @@ static void describe_option(const Page *page, const Option *option) {
   page->entry(term->str, meaning);
 }
 
-static void describe_croft(const Page *page) {
+static void describe_croft(const HelpPage *page) {
   page->prose("Runs programs on Croft's allocator and collector, and measures and inspects them.");
   page->heading("Commands");
   for (const Command *const *command = commands; *command != NULL; command++) {
@@ -48,7 +48,7 @@ static void describe_croft(const Page *page) {
   page->prose("'croft COMMAND --help' describes one; 'croft --version' prints the version.");
 }
 
-static void describe(const Page *page, const Command *command) {
+static void describe(const HelpPage *page, const Command *command) {
   if (command == NULL) {
     describe_croft(page);
     return;
@@ -77,7 +77,7 @@ void help_print(const Command *command) {
   describe(&terminal_page, command);
 }
 
-static void describe_surroundings(const Page *page) {
+static void describe_surroundings(const HelpPage *page) {
   page->heading("Environment");
   page->entry("CROFT_OPTIONS", "Settings for the allocator and the collector, such as "
                                "stats=on,limit=2G. docs/options.md lists them.");

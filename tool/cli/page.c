@@ -50,7 +50,8 @@ static void terminal_verbatim(const char *lines) {
   }
 }
 
-const Page terminal_page = {terminal_heading, terminal_prose, terminal_entry, terminal_verbatim};
+const HelpPage terminal_page = {terminal_heading, terminal_prose, terminal_entry,
+                                terminal_verbatim};
 
 /* Each line follows `request`. \& keeps it from being taken for a request itself. */
 static void print_roff(const char *request, const char *text) {
@@ -84,4 +85,4 @@ static void manual_verbatim(const char *lines) {
   puts(".fi");
 }
 
-const Page manual_page = {manual_heading, manual_prose, manual_entry, manual_verbatim};
+const HelpPage manual_page = {manual_heading, manual_prose, manual_entry, manual_verbatim};

@@ -25,7 +25,7 @@ enum {
 };
 
 typedef struct Engine {
-  const Plan *plan;
+  const MeasurePlan *plan;
   const Observer *observer;
   Results *results;
   double start, seconds;
@@ -33,12 +33,12 @@ typedef struct Engine {
   const Trial *trial;
 } Engine;
 
-static bool runs_once(const Plan *plan, const Trial *trial) {
+static bool runs_once(const MeasurePlan *plan, const Trial *trial) {
   return trial->table.repeatable && plan->runs == 0;
 }
 
 /* Its claim on the time. */
-static double weight(const Plan *plan, const Trial *trial) {
+static double weight(const MeasurePlan *plan, const Trial *trial) {
   return runs_once(plan, trial) ? 1.0 / USUAL_LEAST_ROUNDS : 1;
 }
 
@@ -60,7 +60,7 @@ static void pass_on_progress(void *context, const char *entrant, double trial_le
 }
 
 static ScheduleRules make_rules(Engine *engine, const Trial *trial) {
-  const Plan *plan = engine->plan;
+  const MeasurePlan *plan = engine->plan;
   double share = weight(plan, trial) / (engine->total_weight - engine->weight_begun);
   ScheduleRules rules = {
       .warmups = plan->warmups_given ? (unsigned)plan->warmups : !trial->reports_figures,
@@ -141,7 +141,7 @@ static bool run_trial(Engine *engine, const Trial *trial, unsigned load) {
   return prepared;
 }
 
-int engine_run(const Plan *plan, const Trial *trials, size_t count, const Observer *observer,
+int engine_run(const MeasurePlan *plan, const Trial *trials, size_t count, const Observer *observer,
                Results *results) {
   size_t repeats = plan->load > 0 ? 2 : 1;
   double usual = (plan->usual_seconds > 0 ? plan->usual_seconds : USUAL_SECONDS) * (double)repeats;

@@ -12,5 +12,5 @@ typedef struct Observer {
 
 /* Call it between runs_begin and runs_end.
  * Returns zero, or the exit status for what cut it short. The results are whole either way. */
-int engine_run(const Plan *plan, const Trial *trials, size_t count, const Observer *observer,
+int engine_run(const MeasurePlan *plan, const Trial *trials, size_t count, const Observer *observer,
                Results *results);

@@ -29,7 +29,7 @@ typedef struct Trial {
 } Trial;
 
 /* How often and how long to measure. Zero means that the user did not say. */
-typedef struct Plan {
+typedef struct MeasurePlan {
   uint64_t runs;
   double seconds; /* the budget for all trials together */
   double timeout; /* for one run */
@@ -41,4 +41,4 @@ typedef struct Plan {
   /* A subcommand's own defaults, for when the user gives neither runs nor seconds. */
   double usual_seconds;
   unsigned usual_least_runs, usual_most_runs;
-} Plan;
+} MeasurePlan;

@@ -17,9 +17,9 @@ static json_t *ratio_json(Ratio ratio) {
                    ratio.difference == DIFFERENCE_LOWER || ratio.difference == DIFFERENCE_HIGHER);
 }
 
-static void add_measurements(json_t *result, const ResultTable *table, const Row *row) {
+static void add_measurements(json_t *result, const ResultTable *table, const Row *row,
+                             const GPtrArray *figures) {
   const Row *baseline = table_baseline(table);
-  g_autoptr(GPtrArray) figures = table_figures(table, g_ptr_array_new());
   json_t *ratios = json_object();
   for (size_t i = 0; i < figures->len; i++) {
     const char *figure = figures->pdata[i];
@@ -37,7 +37,7 @@ static void add_measurements(json_t *result, const ResultTable *table, const Row
                                    "samples", row->samples, "memory_over_time", row->points));
 }
 
-static json_t *result_json(const ResultTable *table, const Row *row) {
+static json_t *result_json(const ResultTable *table, const Row *row, const GPtrArray *figures) {
   json_t *result = json_pack(
       "{ss sI ss ss* ss* so* so* ss* ss* sO* so*}", "workload", table->workload, "load",
       (json_int_t)table->load, "contender", row->contender, "settings", table->settings, "headline",
@@ -45,7 +45,7 @@ static json_t *result_json(const ResultTable *table, const Row *row) {
       row->model ? json_true() : NULL, "error", row->error, "client", table->client, "metrics",
       table->metrics, "brief", table->brief ? json_true() : NULL);
   if (row->error == NULL) {
-    add_measurements(result, table, row);
+    add_measurements(result, table, row, figures);
   }
   return result;
 }
@@ -100,8 +100,9 @@ void write_json(FILE *out, const Results *results) {
   json_object_set(machine, "libraries", results->libraries);
   FOR_EACH_TABLE(table, results) {
     json_array_append_new(verdicts, verdict_json(table));
+    g_autoptr(GPtrArray) figures = table_figures(table, g_ptr_array_new());
     FOR_EACH_ROW(row, table) {
-      json_array_append_new(rows, result_json(table, row));
+      json_array_append_new(rows, result_json(table, row, figures));
     }
   }
   json_t *root =

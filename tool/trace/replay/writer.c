@@ -21,10 +21,10 @@ enum {
 /* Links and references here are an index plus one, so that 0 is none. */
 
 /* A live block, by its slot in the trace. */
-typedef struct LiveBlock {
+typedef struct ScriptedBlock {
   uint32_t slot;      /* in the script */
   uint64_t last_step; /* counting through the whole trace */
-} LiveBlock;
+} ScriptedBlock;
 
 typedef struct WorkerPlan {
   uint32_t part; /* in the current epoch */
@@ -44,7 +44,7 @@ struct ScriptWriter {
   uint64_t most_live_bytes; /* however the steps of this epoch interleave */
   bool has_peaked;
 
-  GArray *blocks;     /* of LiveBlock */
+  GArray *blocks;     /* of ScriptedBlock */
   GArray *slot_links; /* of uint32_t: for a vacant slot, the next */
   uint32_t vacant;
 
@@ -88,7 +88,7 @@ static void put(ScriptWriter *writer, const void *items, size_t count, size_t si
 
 ScriptWriter *writer_open(FILE *file, StepCounts *counts, uint64_t peak_live_bytes) {
   ScriptWriter *writer = g_new0(ScriptWriter, 1);
-  writer->blocks = g_array_new(FALSE, TRUE, sizeof(LiveBlock));
+  writer->blocks = g_array_new(FALSE, TRUE, sizeof(ScriptedBlock));
   writer->slot_links = g_array_new(FALSE, TRUE, sizeof(uint32_t));
   writer->file = file;
   writer->counts = counts;
@@ -210,7 +210,7 @@ static void add_step(ScriptWriter *writer, ScriptPart *part, const Event *event)
   if (event->slot >= writer->blocks->len) {
     g_array_set_size(writer->blocks, event->slot + 1);
   }
-  LiveBlock *block = &g_array_index(writer->blocks, LiveBlock, event->slot);
+  ScriptedBlock *block = &g_array_index(writer->blocks, ScriptedBlock, event->slot);
   WorkerPlan *worker = &writer->workers[part->worker];
   uint32_t index = writer->epoch.step_count++;
   ScriptStep step = {.size = event->size & (2 * TRACE_MAX_SIZE - 1),
