@@ -315,6 +315,7 @@ void cache_release_cell(Cell cell) {
     return;
   }
   store_relaxed(&cell.home.block->young, true);
+  heap.released += block_cell_size(cell.home.block);
   offer_block(cell.home);
 }
 

@@ -19,7 +19,6 @@ static UNSCANNED struct {
   Census census;
   Span emptied; /* neighbouring blocks that are about to be given back as one */
   size_t leaks;
-  size_t freed_then; /* heap.freed, at the last sweep_freed */
   SweepOptions how;
 } sweep;
 
@@ -28,6 +27,7 @@ void sweep_begin(SweepOptions how) {
   memset(&sweep, 0, sizeof sweep);
   sweep.how = how;
   heap.sweep++;
+  heap.released = 0;
   heap_forget_lists();
 }
 
@@ -158,10 +158,10 @@ static void release_empty_blocks(unsigned kind, unsigned size_class) {
 
 void sweep_freed(void) {
   ASSERT(heap_is_locked() && heap.phase == PHASE_IDLE);
-  if (heap.freed - sweep.freed_then < max_size(heap_used() / FREED_DIVISOR, LEAST_FREED)) {
+  if (heap.released < max_size(heap_used() / FREED_DIVISOR, LEAST_FREED)) {
     return;
   }
-  sweep.freed_then = heap.freed;
+  heap.released = 0;
   for (unsigned kind = 0; kind < MAX_KINDS; kind++) {
     for (unsigned size_class = 1; kinds_exists(kind) && size_class < CLASS_COUNT; size_class++) {
       release_empty_blocks(kind, size_class);
