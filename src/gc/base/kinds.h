@@ -87,6 +87,17 @@ static inline GC_word descriptor_environment(GC_word descriptor) {
   return descriptor >> (GC_DS_TAG_BITS + GC_LOG_MAX_MARK_PROCS);
 }
 
+/* A bitmap descriptor's bits for the words of an object of `size` bytes. */
+static inline GC_word descriptor_bitmap(GC_word descriptor, size_t size) {
+  size_t words = min_size(size / sizeof(GC_word), 64 - GC_DS_TAG_BITS);
+  return descriptor & ~(UINT64_MAX >> words);
+}
+
+/* The last word that has a bit there. */
+static inline size_t bitmap_word(GC_word bits) {
+  return 63 - lowest_bit(bits);
+}
+
 static inline bool descriptor_is_procedural(GC_word descriptor) {
   return (descriptor & GC_DS_TAGS) == GC_DS_PER_OBJECT ||
          ((descriptor & GC_DS_TAGS) == GC_DS_PROC &&

@@ -186,10 +186,10 @@ static void open_call(Mutator *self, StackMark mark) {
   }
 }
 
-typedef struct Action {
+typedef struct ClientCall {
   GC_fn_type call;
   void *argument;
-} Action;
+} ClientCall;
 
 /* Not inlined, so that it finds the variables of the thread that it is on by now. */
 static NOINLINE void come_back(StackMark mark, char *active_frame) {
@@ -203,7 +203,7 @@ static NOINLINE void come_back(StackMark mark, char *active_frame) {
 }
 
 static void *call_blocking(StackMark mark, void *context) {
-  const Action *action = context;
+  const ClientCall *action = context;
   char *active_frame = mutator_self->active_frame;
   heap_lock();
   open_call(mutator_self, mark);
@@ -214,7 +214,7 @@ static void *call_blocking(StackMark mark, void *context) {
 }
 
 static NOINLINE void *block_on_wiped_stack(GC_fn_type call, void *argument) {
-  return stack_call_marked(call_blocking, &(Action){call, argument});
+  return stack_call_marked(call_blocking, &(ClientCall){call, argument});
 }
 
 /* The frames down to the mark are scanned, padding and all, for as long as the thread blocks. */

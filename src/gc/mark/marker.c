@@ -22,24 +22,14 @@ static void scan_range(Marker *marker, char *start, size_t count) {
   marker_count_scanned(marker, count * WORD / GRANULE);
 }
 
-static void scan_bitmap(Marker *marker, char *start, size_t words, GC_word descriptor) {
-  for (GC_word bits = descriptor & ~(GC_word)GC_DS_TAGS; bits != 0; bits &= bits - 1) {
-    size_t word = WORD_BITS - 1 - lowest_bit(bits);
-    if (word < words) {
-      scan_word(marker, start + word * WORD);
-    }
-  }
-  marker_count_scanned(marker, min_size(words, WORD_BITS) * WORD / GRANULE);
-}
-
 /* Memory that one descriptor describes, and the part of it to scan, by offsets. */
-typedef struct Region {
+typedef struct DescribedPart {
   char *start;
   size_t size;
   size_t from, to;
-} Region;
+} DescribedPart;
 
-static void scan_long_bitmap(Marker *marker, Region region, const LongBitmap *bitmap) {
+static void scan_long_bitmap(Marker *marker, DescribedPart region, const LongBitmap *bitmap) {
   size_t end = min_size(region.to / WORD, bitmap->words);
   for (size_t word = region.from / WORD; word < end; word++) {
     if ((bitmap->bits[word / WORD_BITS] >> word % WORD_BITS & 1) != 0) {
@@ -53,11 +43,10 @@ static void scan_long_bitmap(Marker *marker, Region region, const LongBitmap *bi
 static void scan_bitmaps(Marker *marker, Span elements, size_t size, GC_word descriptor) {
   uintptr_t gathered[SCAN_CHUNK_WORDS];
   size_t count = 0;
-  GC_word pointers = descriptor & ~(GC_word)GC_DS_TAGS;
-  pointers &= size / WORD < WORD_BITS ? ~(UINTPTR_MAX >> size / WORD) : UINTPTR_MAX;
+  GC_word pointers = descriptor_bitmap(descriptor, size);
   for (const char *element = elements.start; element < elements.end; element += size) {
     for (GC_word bits = pointers; bits != 0; bits &= bits - 1) {
-      gathered[count++] = load_relaxed((uintptr_t *)element + WORD_BITS - 1 - lowest_bit(bits));
+      gathered[count++] = load_relaxed((uintptr_t *)element + bitmap_word(bits));
     }
     if (count > SCAN_CHUNK_WORDS - WORD_BITS || element + size >= elements.end) {
       scan_words(marker, gathered, count, REACH_HEAP);
@@ -67,9 +56,9 @@ static void scan_bitmaps(Marker *marker, Span elements, size_t size, GC_word des
   marker_count_scanned(marker, (size_t)(elements.end - elements.start) / GRANULE);
 }
 
-static void scan_as(Marker *marker, Region region, GC_word descriptor);
+static void scan_as(Marker *marker, DescribedPart region, GC_word descriptor);
 
-static void scan_array(Marker *marker, Region array) {
+static void scan_array(Marker *marker, DescribedPart array) {
   const ArrayTrailer *trailer = (ArrayTrailer *)(array.start + array.size) - 1;
   size_t count = load_acquire(&trailer->count);
   size_t size = trailer->element_size;
@@ -83,12 +72,13 @@ static void scan_array(Marker *marker, Region array) {
     return;
   }
   for (size_t at = first; at < end; at += size) {
-    Region element = {array.start + at, size, excess_of(array.from, at), min_size(size, end - at)};
+    DescribedPart element = {array.start + at, size, excess_of(array.from, at),
+                             min_size(size, end - at)};
     scan_as(marker, element, trailer->descriptor);
   }
 }
 
-static void scan_by_procedure(Marker *marker, Region region, GC_word descriptor) {
+static void scan_by_procedure(Marker *marker, DescribedPart region, GC_word descriptor) {
   unsigned number = descriptor_procedure(descriptor);
   if (number < PROCEDURE_LONG_BITMAP) {
     if (heap.phase == PHASE_PAUSED) {
@@ -119,12 +109,13 @@ static GC_word own_descriptor(const char *start, GC_word descriptor) {
   return type != NULL ? *(const GC_word *)(type - offset - GC_INDIR_PER_OBJ_BIAS) : 0;
 }
 
-static void scan_as(Marker *marker, Region region, GC_word descriptor) {
+static void scan_as(Marker *marker, DescribedPart region, GC_word descriptor) {
   if ((descriptor & GC_DS_TAGS) == GC_DS_PER_OBJECT) {
     descriptor = own_descriptor(region.start, descriptor);
   }
   if ((descriptor & GC_DS_TAGS) == GC_DS_BITMAP) {
-    scan_bitmap(marker, region.start, region.size / WORD, descriptor);
+    size_t size = min_size(region.size, WORD_BITS * WORD);
+    scan_bitmaps(marker, (Span){region.start, region.start + size}, size, descriptor);
   } else if ((descriptor & GC_DS_TAGS) == GC_DS_PROC) {
     scan_by_procedure(marker, region, descriptor);
   } else {
@@ -146,7 +137,7 @@ static void scan_described(Marker *marker, char *start, size_t bytes) {
   size_t size = block_cell_size(cell.home.block);
   size_t from = (size_t)(start - cell.start);
   if (from < size && (!kind->procedural || heap.phase == PHASE_PAUSED)) {
-    Region region = {cell.start, size, from, from + min_size(bytes, size - from)};
+    DescribedPart region = {cell.start, size, from, from + min_size(bytes, size - from)};
     scan_as(marker, region, kind_descriptor(kind, size));
   }
 }
@@ -181,8 +172,10 @@ static void scan_block(Marker *marker, PageRef home) {
 }
 
 static NOINLINE void do_other_work(Marker *marker, Work work) {
-  marker_count_scanned(marker, 1);
-  if (work.what >= WORK_PART) {
+  marker_count_scanned(marker, work.what >= WORK_DESCRIBED);
+  if (work.what < WORK_DESCRIBED) {
+    scan_range(marker, work.start, work.what * (GRANULE / WORD));
+  } else if (work.what >= WORK_PART) {
     scan_described(marker, work.start, work.what - WORK_PART);
   } else if (work.what >= WORK_WORDS) {
     scan_range(marker, work.start, work.what - WORK_WORDS);
@@ -211,10 +204,8 @@ void marker_work(Marker *marker, size_t granules) {
   while (marker->scanned < goal && marker_has_work(marker)) {
     if (marker->calls.count != 0 && marker->may_call && marker_depth(marker) < ENOUGH_TO_SCAN) {
       call_procedure(marker);
-    } else if (unlikely(marker->top[-1].what >= WORK_DESCRIBED)) {
+    } else if (unlikely(marker->top[-1].what > WORK_DESCRIBED || !scan_batch(marker))) {
       do_other_work(marker, *--marker->top);
-    } else {
-      scan_batch(marker);
     }
   }
 }

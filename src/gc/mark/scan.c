@@ -215,16 +215,38 @@ static inline void prefetch_neighbours(const Marker *marker) {
   }
 }
 
-/* Scans the objects on top of the stack that have plain shapes, and only then looks at what they
-   point to. So the misses on objects overlap, and so do those on states. */
-void scan_batch(Marker *marker) {
-  ASSERT(marker_depth(marker) != 0 && marker->top[-1].what < WORK_DESCRIBED);
+/* The words to scan of an object that its kind describes, as in a bitmap descriptor; or zero if
+   that is no such bitmap. Weak tables are made of these. */
+static NOINLINE GC_word simple_bitmap(const char *start) {
+  Cell cell = cell_in_range(heap.pages.space.ranges, start);
+  if (cell.start == NULL || !state_is_allocated(load_acquire(cell.state))) {
+    return 0;
+  }
+  const Kind *kind = &kinds.all[cell.home.block->kind];
+  size_t size = block_cell_size(cell.home.block);
+  GC_word descriptor = cell.home.block->kind == KIND_TYPED
+                           ? load_acquire((const GC_word *)(start + size) - 1)
+                           : kind_descriptor(kind, size);
+  return (descriptor & GC_DS_TAGS) == GC_DS_BITMAP ? descriptor_bitmap(descriptor, size) : 0;
+}
+
+ALWAYS_INLINE size_t *gather_shape(HeapView view, size_t *next, Work work) {
+  const uintptr_t *words = (uintptr_t *)work.start;
+  const uintptr_t *end = words + work.what * (GRANULE / WORD);
+  do {
+    next = gather(view, next, words);
+    next = gather(view, next, words + 1);
+    words += GRANULE / WORD;
+  } while (words != end);
+  return next;
+}
+
+/* Scans the objects on top of the stack that have plain shapes or bitmaps, and only then looks at
+   what they point to. So the misses on objects overlap, and so do those on states. */
+bool scan_batch(Marker *marker) {
   marker_ensure_room(marker);
   if (unlikely(trace.general)) {
-    Work work = *--marker->top;
-    scan_words(marker, (uintptr_t *)work.start, work.what * (GRANULE / WORD), REACH_HEAP);
-    marker_count_scanned(marker, work.what);
-    return;
+    return false;
   }
   if (marker_depth(marker) < LOOKAHEAD) {
     prefetch_neighbours(marker);
@@ -236,22 +258,28 @@ void scan_batch(Marker *marker) {
   Work *top = marker->top;
   const Work *floor = top - min_size(marker_depth(marker), BATCH_OBJECTS);
   do {
-    Work work = *--top;
-    if (top - marker->bottom >= LOOKAHEAD) {
-      prefetch_ends(top[-LOOKAHEAD]);
+    Work work = top[-1];
+    if (top - marker->bottom > LOOKAHEAD) {
+      prefetch_ends(top[-1 - LOOKAHEAD]);
     }
-    granules += work.what;
-    const uintptr_t *words = (uintptr_t *)work.start;
-    const uintptr_t *end = words + work.what * (GRANULE / WORD);
-    do {
-      next = gather(view, next, words);
-      next = gather(view, next, words + 1);
-      words += GRANULE / WORD;
-    } while (words != end);
-  } while (top != floor && next < candidates + BATCH_CANDIDATES && top[-1].what < WORK_DESCRIBED);
+    if (likely(work.what < WORK_DESCRIBED)) {
+      granules += work.what;
+      next = gather_shape(view, next, work);
+      continue;
+    }
+    GC_word bits = work.what == WORK_DESCRIBED ? simple_bitmap(work.start) : 0;
+    if (bits == 0) {
+      break;
+    }
+    granules += bitmap_word(bits) / (GRANULE / WORD) + 1;
+    for (; bits != 0; bits &= bits - 1) {
+      next = gather(view, next, (uintptr_t *)work.start + bitmap_word(bits));
+    }
+  } while (--top != floor && next < candidates + BATCH_CANDIDATES);
   for (const size_t *offset = candidates; offset != next; offset++) {
     top = consider(view, top, *offset, REACH_HEAP);
   }
   marker->top = top;
   marker_count_scanned(marker, granules);
+  return granules != 0;
 }

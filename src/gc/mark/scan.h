@@ -31,5 +31,5 @@ void scan_word(Marker *marker, const void *word);
 /* Marks and pushes the object that holds `address`, if any does. */
 void scan_address(Marker *marker, const void *address);
 
-/* Pops and scans some objects. The one on top of the stack has a plain shape. */
-void scan_batch(Marker *marker);
+/* Pops and scans some objects, of which there is one. False if the first needs more care. */
+bool scan_batch(Marker *marker);
