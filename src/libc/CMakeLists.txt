@@ -3,7 +3,8 @@ option(CROFT_ANNOTATE "Make libcroft-prefixed tell Valgrind and AddressSanitizer
 if(CROFT_ANNOTATE)
   set(blocks annotated.c)
 endif()
-file(GLOB jemalloc CONFIGURE_DEPENDS jemalloc*.c)
+file(GLOB mallctl CONFIGURE_DEPENDS mallctl/*.c)
+file(GLOB peers CONFIGURE_DEPENDS peers/*.c)
 
 # croft_entries(NAME CORE SOURCE...): entry points, compiled for that build of the allocator.
 function(croft_entries name core)
@@ -15,7 +16,8 @@ croft_entries(croft_native croft_alloc native.c)
 croft_entries(croft_blocks croft_alloc blocks.c)
 croft_entries(croft_annotated_blocks croft_alloc annotated.c)
 croft_entries(croft_prefixed_blocks croft_alloc ${blocks})
-croft_entries(croft_replacement croft_alloc malloc.c control.c next.c new.c ${jemalloc})
+croft_entries(croft_replacement croft_alloc malloc.c control.c next.c new.c backend.c ${mallctl})
+croft_entries(croft_peers croft_os ${peers})
 croft_entries(croft_shared_only croft_alloc shared.c)
 croft_entries(croft_early croft_alloc early.c)
 croft_entries(croft_plug_in croft_alloc_dynamic native.c ${blocks} unload.c)
@@ -51,8 +53,9 @@ function(croft_archive name file core)
 endfunction()
 
 croft_shared_library(croft_shared croft croft_native croft_blocks croft_replacement
-                     croft_shared_only croft_credentials_wrappers croft_loader_wrappers)
-croft_archive(croft_static croft croft_alloc croft_native croft_blocks croft_replacement croft_early)
+                     croft_peers croft_shared_only croft_credentials_wrappers croft_loader_wrappers)
+croft_archive(croft_static croft croft_alloc croft_native croft_blocks croft_replacement
+              croft_peers croft_early)
 croft_shared_library(croft_prefixed croft-prefixed croft_native croft_prefixed_blocks)
 croft_archive(croft_prefixed_static croft-prefixed croft_alloc_dynamic croft_plug_in)
 

@@ -30,6 +30,9 @@ EXPORT size_t malloc_usable_size(void *block);
 EXPORT void free_sized(void *block, size_t size);
 EXPORT void free_aligned_sized(void *block, size_t alignment, size_t size);
 
+/* This library's own, whichever `malloc` the process ends up with. */
+HIDDEN void *own_malloc(size_t size);
+
 EXPORT int malloc_trim(size_t keep);
 EXPORT int mallopt(int parameter, int value);
 EXPORT struct mallinfo mallinfo(void);

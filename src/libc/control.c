@@ -97,3 +97,6 @@ int malloc_info(int flags, FILE *stream) {
 
 ALIAS(__libc_mallinfo, mallinfo);
 ALIAS(__libc_mallopt, mallopt);
+ALIAS(tc_mallinfo, mallinfo);
+ALIAS(tc_mallopt, mallopt);
+ALIAS(tc_malloc_stats, malloc_stats);

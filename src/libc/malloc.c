@@ -82,6 +82,8 @@ void free_aligned_sized(void *block, size_t alignment, size_t size) {
   alloc_free(block);
 }
 
+void *own_malloc(size_t size) __attribute__((alias("malloc")));
+
 ALIAS(cfree, free);
 ALIAS(__libc_malloc, malloc);
 ALIAS(__libc_free, free);

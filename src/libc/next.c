@@ -1,8 +1,11 @@
 /* Passes a block that is not Croft's to the allocator that Croft hides. The program may have one
-   from a call that Croft does not stand in for, or from before Croft was loaded. */
+   from a call that Croft does not stand in for, or from before Croft was loaded. A shifted block
+   comes here too. */
 #include "libc/next.h"
 
 #include "alloc/api/foreign.h"
+#include "libc/abi.h"
+#include "libc/peers/shifted.h"
 #include "os/message.h"
 #include "os/redirect.h"
 
@@ -11,33 +14,46 @@
 /* Anyone, atomically. */
 static struct { void *free, *realloc, *malloc_usable_size; } known;
 
-#define ORIGINAL(name) &known.name, #name
-
 void next_save_originals(void) {
-  redirect_original(ORIGINAL(free));
-  redirect_original(ORIGINAL(realloc));
-  redirect_original(ORIGINAL(malloc_usable_size));
+  (void)ORIGINAL(known, free);
+  (void)ORIGINAL(known, realloc);
+  (void)ORIGINAL(known, malloc_usable_size);
 }
 
-static void *find_next(void **place, const char *call, const void *block) {
-  void *function = redirect_original(place, call);
-  if (function == NULL) {
+static void require_next(const char *call, const void *block) {
+  if (ORIGINAL(known, free) == NULL) {
     fatal("%s(%p): invalid pointer: Croft did not allocate this, and there is no other allocator",
           call, block);
   }
-  return function;
+}
+
+bool foreign_is_inside(const void *pointer) {
+  return shifted_base(pointer) != NULL;
 }
 
 void foreign_free(void *block) {
+  if (foreign_is_inside(block)) {
+    shifted_free(block);
+    return;
+  }
   int saved = errno;
-  ((void (*)(void *))find_next(ORIGINAL(free), block))(block);
+  require_next("free", block);
+  ORIGINAL(known, free)(block);
   errno = saved;
 }
 
 void *foreign_realloc(void *block, size_t request) {
-  return ((void *(*)(void *, size_t))find_next(ORIGINAL(realloc), block))(block, request);
+  if (foreign_is_inside(block)) {
+    return shifted_resize(block, request);
+  }
+  require_next("realloc", block);
+  return ORIGINAL(known, realloc)(block, request);
 }
 
 size_t foreign_usable_size(const void *block) {
-  return ((size_t(*)(const void *))find_next(ORIGINAL(malloc_usable_size), block))(block);
+  if (foreign_is_inside(block)) {
+    return shifted_usable_size(block);
+  }
+  require_next("malloc_usable_size", block);
+  return ORIGINAL(known, malloc_usable_size)((void *)block);
 }

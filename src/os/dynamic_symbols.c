@@ -8,7 +8,7 @@ enum { VERSION_HIDDEN = 0x8000 };
 
 extern ElfW(Dyn) _DYNAMIC[] __attribute__((weak)) HIDDEN;
 
-DynamicSymbols dynamic_symbols_of(uintptr_t bias, const ElfW(Dyn) * dynamic) {
+static DynamicSymbols symbols_of(uintptr_t bias, const ElfW(Dyn) * dynamic) {
   DynamicSymbols symbols = {.bias = bias};
   uintptr_t relocations = 0, names_size = 0, relocations_size = 0;
   for (; dynamic != NULL && dynamic->d_tag != DT_NULL; dynamic++) {
@@ -46,6 +46,24 @@ DynamicSymbols dynamic_symbols_of(uintptr_t bias, const ElfW(Dyn) * dynamic) {
   symbols.tables_end =
       max_size((uintptr_t)symbols.names + names_size, relocations + relocations_size);
   return symbols;
+}
+
+const SegmentHeader *dynamic_symbols_segment(const struct dl_phdr_info *object, uint32_t type,
+                                             uintptr_t address) {
+  for (size_t i = 0; i < object->dlpi_phnum; i++) {
+    const SegmentHeader *segment = &object->dlpi_phdr[i];
+    if (segment->p_type == type &&
+        (address == 0 || address - object->dlpi_addr - segment->p_vaddr < segment->p_memsz)) {
+      return segment;
+    }
+  }
+  return NULL;
+}
+
+DynamicSymbols dynamic_symbols_in(const struct dl_phdr_info *object) {
+  const SegmentHeader *dynamic = dynamic_symbols_segment(object, PT_DYNAMIC, 0);
+  return symbols_of(object->dlpi_addr,
+                    dynamic != NULL ? (void *)(object->dlpi_addr + dynamic->p_vaddr) : NULL);
 }
 
 /* The GNU hash table: a header, a Bloom filter, a first entry for each bucket, and from the entry
@@ -117,6 +135,34 @@ DynamicSymbol *dynamic_symbols_find(const DynamicSymbols *symbols, const char *n
   return NULL;
 }
 
+typedef struct NeighbourSearch {
+  uintptr_t code;
+  const char *name;
+  void *found;
+} NeighbourSearch;
+
+/* An entry that has been redirected leads out of its object. */
+static int search_object(struct dl_phdr_info *object, size_t size, void *context) {
+  (void)size;
+  NeighbourSearch *search = context;
+  if (dynamic_symbols_segment(object, PT_LOAD, search->code) == NULL) {
+    return 0;
+  }
+  DynamicSymbols symbols = dynamic_symbols_in(object);
+  const DynamicSymbol *symbol = dynamic_symbols_find(&symbols, search->name, NULL);
+  if (symbol != NULL &&
+      dynamic_symbols_segment(object, PT_LOAD, symbols.bias + symbol->st_value) != NULL) {
+    search->found = (void *)(symbols.bias + symbol->st_value);
+  }
+  return 1;
+}
+
+void *dynamic_symbols_beside(const void *code, const char *name) {
+  NeighbourSearch search = {(uintptr_t)code, name, NULL};
+  dl_iterate_phdr(search_object, &search);
+  return search.found;
+}
+
 #if defined(__GLIBC__)
 
 /* The objects up to the C library were loaded at the start, and so stay on the list for good. */
@@ -124,7 +170,7 @@ DynamicSymbol *dynamic_symbols_find(const DynamicSymbols *symbols, const char *n
   for (const struct link_map *object = (first); (object) != NULL; (object) = (object)->l_next)
 
 static bool defines(const struct link_map *object, const char *name) {
-  DynamicSymbols symbols = dynamic_symbols_of(object->l_addr, object->l_ld);
+  DynamicSymbols symbols = symbols_of(object->l_addr, object->l_ld);
   return dynamic_symbols_find(&symbols, name, NULL) != NULL;
 }
 
@@ -144,11 +190,11 @@ static const struct link_map *own_object_or_libc(void) {
 DynamicSymbols dynamic_symbols_own(void) {
   const struct link_map *object = own_object_or_libc();
   bool is_first = object != NULL && object->l_ld == _DYNAMIC;
-  return dynamic_symbols_of(is_first ? object->l_addr : 0, is_first ? _DYNAMIC : NULL);
+  return symbols_of(is_first ? object->l_addr : 0, is_first ? _DYNAMIC : NULL);
 }
 
 static void *default_version(const struct link_map *object, const char *name) {
-  DynamicSymbols symbols = dynamic_symbols_of(object->l_addr, object->l_ld);
+  DynamicSymbols symbols = symbols_of(object->l_addr, object->l_ld);
   const DynamicSymbol *symbol = NULL;
   do {
     symbol = dynamic_symbols_find(&symbols, name, symbol);
@@ -163,10 +209,17 @@ static void *default_version(const struct link_map *object, const char *name) {
              : address;
 }
 
+/* Croft's libraries have their calls too, and are known by wrapping the loader's. */
+static bool is_passed_over(const struct link_map *object) {
+  return object->l_ld == _DYNAMIC ||
+         ((defines(object, "tc_malloc") || defines(object, "mi_malloc")) &&
+          !defines(object, "dlvsym"));
+}
+
 void *dynamic_symbols_next(const char *name) {
   FOR_EACH_OBJECT(object, own_object_or_libc()) {
-    void *function = object->l_ld != _DYNAMIC ? default_version(object, name) : NULL;
-    if (function != NULL) {
+    void *function = default_version(object, name);
+    if (function != NULL && !is_passed_over(object)) {
       return function;
     }
   }

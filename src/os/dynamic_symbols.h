@@ -19,7 +19,13 @@ typedef struct DynamicSymbols {
   uintptr_t tables_end;                 /* of the last of the tables that the loader only reads */
 } DynamicSymbols;
 
-DynamicSymbols dynamic_symbols_of(uintptr_t bias, const ElfW(Dyn) * dynamic);
+typedef ElfW(Phdr) SegmentHeader;
+
+/* The object's segment of this type that holds `address`, or its first if that is zero; or NULL. */
+const SegmentHeader *dynamic_symbols_segment(const struct dl_phdr_info *object, uint32_t type,
+                                             uintptr_t address);
+
+DynamicSymbols dynamic_symbols_in(const struct dl_phdr_info *object);
 
 /* Those of the object that this code is in, if they stand in for the C library's: it is glibc, and
    comes later in the order of lookup. Otherwise an empty table. */
@@ -34,8 +40,13 @@ DynamicSymbol *dynamic_symbols_find(const DynamicSymbols *symbols, const char *n
                                     const DynamicSymbol *after);
 
 /* What dlsym(RTLD_NEXT) gives for a function that the C library has too. NULL in a static program.
+   It passes over tcmalloc and mimalloc, whose functions call ones that this library stands in for.
    On a C library other than glibc it is dlsym, with its locks. */
 void *dynamic_symbols_next(const char *name);
+
+/* The function of this name in the object that holds `code`, or NULL. This one call takes the
+   loader's lock. */
+void *dynamic_symbols_beside(const void *code, const char *name);
 
 /* How many objects define the function, from the program up to and with the C library. */
 size_t dynamic_symbols_count_definitions(const char *name);

@@ -89,24 +89,13 @@ static EntrySpan visit_entries(const DynamicSymbols *own, const DynamicSymbols *
   return span;
 }
 
-static const ElfW(Phdr) *
-    find_segment(const struct dl_phdr_info *object, uint32_t type, uintptr_t address) {
-  for (size_t i = 0; i < object->dlpi_phnum; i++) {
-    const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
-    if (segment->p_type == type &&
-        (address == 0 || address - object->dlpi_addr - segment->p_vaddr < segment->p_memsz)) {
-      return segment;
-    }
-  }
-  return NULL;
-}
-
 /* The table may be in the segment of the code, which other threads are running. Where no page may
    be writable and executable, or become executable, pages that hold only tables give that up. */
 static void rewrite(const struct dl_phdr_info *object, const DynamicSymbols *own,
                     const DynamicSymbols *other) {
   EntrySpan span = visit_entries(own, other, false);
-  const ElfW(Phdr) *segment = span.end != 0 ? find_segment(object, PT_LOAD, span.start) : NULL;
+  const SegmentHeader *segment =
+      span.end != 0 ? dynamic_symbols_segment(object, PT_LOAD, span.start) : NULL;
   if (segment == NULL) {
     return;
   }
@@ -117,7 +106,7 @@ static void rewrite(const struct dl_phdr_info *object, const DynamicSymbols *own
                (segment->p_flags & PF_X ? PROT_EXEC : 0);
   bool is_writable = mprotect(pages, size, access | PROT_WRITE) == 0;
   if (!is_writable && end <= other->tables_end &&
-      find_segment(object, PT_LOAD, other->tables_end - 1) == segment) {
+      dynamic_symbols_segment(object, PT_LOAD, other->tables_end - 1) == segment) {
     access &= ~PROT_EXEC;
     is_writable = mprotect(pages, size, access | PROT_WRITE) == 0;
   }
@@ -138,9 +127,7 @@ static bool is_done;
 static int visit_object(struct dl_phdr_info *object, size_t size, void *context) {
   (void)size;
   Redirection *redirection = context;
-  const ElfW(Phdr) *dynamic = find_segment(object, PT_DYNAMIC, 0);
-  DynamicSymbols symbols = dynamic_symbols_of(
-      object->dlpi_addr, dynamic != NULL ? (void *)(object->dlpi_addr + dynamic->p_vaddr) : NULL);
+  DynamicSymbols symbols = dynamic_symbols_in(object);
   if (load_acquire(&is_done) || !redirection->is_past_own) {
     redirection->is_past_own = symbols.entries == redirection->own.entries;
     return 0;

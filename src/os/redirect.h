@@ -18,6 +18,9 @@ void redirect_all(void);
    there is none. It is looked up once, and kept in `*known`. */
 void *redirect_original(void **known, const char *name);
 
+/* The same, typed, for a structure `known` that has a field of each name. */
+#define ORIGINAL(known, name) ((__typeof__(name) *)redirect_original(&(known).name, #name))
+
 /* Each library that calls redirect_all defines this, to call redirect_original for every function
    that it may ever need. */
 void redirect_save_originals(void);

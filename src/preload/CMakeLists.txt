@@ -1,8 +1,9 @@
-# The allocation functions of C, C++ and jemalloc, for a library that defines entry/hooks.h.
+# The allocation functions of C, C++ and other allocators, for a library that defines entry/hooks.h.
 add_library(croft_entry OBJECT
-  entry/functions.c entry/heaps.c entry/jemalloc.c entry/next.c entry/operators.c)
+  entry/backend.c entry/functions.c entry/heaps.c entry/next.c entry/operators.c)
 target_link_libraries(croft_entry PUBLIC croft_os)
-target_sources(croft_entry INTERFACE $<TARGET_OBJECTS:croft_loader_wrappers>)
+target_sources(croft_entry INTERFACE
+  $<TARGET_OBJECTS:croft_loader_wrappers> $<TARGET_OBJECTS:croft_peers>)
 
 # What every inspector has: Croft's own allocation functions, and the link to the command.
 add_library(croft_inspector OBJECT capture.c channel.c entry/native.c exec.c lifecycle.c)

@@ -67,10 +67,11 @@ TEST(blocks_from_jemallocs_own_functions_are_seen) {
 }
 
 TEST(calls_of_another_allocator_by_name_are_admitted) {
-  require_package(
-      "libmimalloc2.0",
-      "cc -w -DMIMALLOC \"$SOURCE/tests/inspect/programs/named.c\" -o named -l:libmimalloc.so.2");
-  assert_all_blind("./named lose_named", "named calls mimalloc by its own names");
+  shell_write("tbb.c", "void *scalable_malloc(void) { static char block[1000]; return block; }\n");
+  assert_status(shell("cc -shared -fPIC tbb.c -o libtbbmalloc.so && cc -w -DTBB "
+                      "\"$SOURCE/tests/inspect/programs/named.c\" -o named ./libtbbmalloc.so"),
+                0);
+  assert_all_blind("./named lose_named", "named calls TBB's allocator by its own names");
 }
 
 TEST(croft_linked_in_is_admitted) {

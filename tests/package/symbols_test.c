@@ -11,13 +11,14 @@ static void assert_keeps_promises(const char *library, const char *soname, const
 }
 
 TEST(the_allocator_exports_what_it_promised_and_no_more) {
-  assert_keeps_promises("libcroft.so", "[libcroft.so.0]", "croft.txt malloc.txt wrappers.txt");
+  assert_keeps_promises("libcroft.so", "[libcroft.so.0]",
+                        "croft.txt malloc.txt peers.txt wrappers.txt");
 }
 
 TEST(the_archive_defines_the_same_but_for_the_wrappers) {
   assert_status(shell("nm -g --defined-only -j \"$BUILD\"/lib/libcroft.a | grep '^[^:]*[^:]$' |"
                       "sort >defined && (cd \"$SOURCE\"/tests/package/symbols &&"
-                      "sort croft.txt malloc.txt) | diff - defined"),
+                      "sort croft.txt malloc.txt peers.txt) | diff - defined"),
                 0);
 }
 

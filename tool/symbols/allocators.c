@@ -20,10 +20,9 @@ static const AllocatorSignature signatures[KNOWN_ALLOCATOR_COUNT] = {
                      "CROFT_OPTIONS: there is no option", NULL},
     [KNOWN_JEMALLOC] = {"jemalloc", "libjemalloc*", "je_malloc",
                         "<jemalloc>: ", "@(je|_rjem)_*@(alloc|allocx|memalign)"},
-    [KNOWN_MIMALLOC] = {"mimalloc", "libmimalloc*", "mi_malloc",
-                        "mimalloc: warning: ", "mi_*@(alloc|new|memalign|dup)*"},
+    [KNOWN_MIMALLOC] = {"mimalloc", "libmimalloc*", "mi_malloc", "mimalloc: warning: ", NULL},
     [KNOWN_TCMALLOC] = {"tcmalloc", "libtcmalloc*", "tc_malloc", "tcmalloc: allocation failed",
-                        "tc_@(malloc|calloc|realloc|new*|*memalign|*valloc)"},
+                        NULL},
     [KNOWN_TBB] = {"TBB's allocator", "libtbbmalloc*", "scalable_malloc", NULL,
                    "scalable_*@(alloc|memalign)"},
     [KNOWN_SNMALLOC] = {"snmalloc", "libsnmalloc*", "sn_rust_alloc", NULL, "sn_*alloc"},
@@ -132,6 +131,9 @@ AllocatorUse allocators_in(const ElfFile *file, const char *name) {
   /* Croft's libraries answer to other allocators' names, and the loader's malloc is its own. */
   bool is_provider = exam.use.provides != 0;
   exam.use.contains = is_provider ? 0 : exam.use.contains;
+  if (exam.use.contains >> KNOWN_CROFT & 1) {
+    exam.use.contains &= ~(1U << KNOWN_MIMALLOC | 1U << KNOWN_TCMALLOC);
+  }
   exam.use.calls = is_provider ? 0 : exam.use.calls;
   exam.use.hides_malloc =
       exam.defines_malloc && !exam.exports_malloc && !is_provider && !g_str_has_prefix(name, "ld-");

@@ -7,6 +7,11 @@ static __attribute__((noreturn)) void refuse(const void *block, const char *call
   fatal("%s(%p): invalid pointer: Croft did not allocate this", call, block);
 }
 
+__attribute__((weak)) bool foreign_is_inside(const void *pointer) {
+  (void)pointer;
+  return false;
+}
+
 __attribute__((weak)) void foreign_free(void *block) {
   refuse(block, "free");
 }

@@ -4,6 +4,10 @@
 
 #include "os/base.h"
 
+/* Whether a pointer into one of Croft's blocks is a block of another kind, to be treated as
+ * foreign. */
+bool foreign_is_inside(const void *pointer);
+
 void foreign_free(void *block);
 void *foreign_realloc(void *block, size_t request);
 size_t foreign_usable_size(const void *block);

@@ -1,5 +1,6 @@
 #include "alloc/api/lookup.h"
 
+#include "alloc/api/foreign.h"
 #include "alloc/arena/mixed.h"
 #include "alloc/arena/slab.h"
 #include "alloc/observe/guard.h"
@@ -96,6 +97,9 @@ static NOINLINE Found lookup_outside(const void *block, const char *call) {
 }
 
 Found lookup(const void *block, const char *call) {
+  if (unlikely(foreign_is_inside(block))) {
+    return (Found){.form = FORM_FOREIGN};
+  }
   const Range *range = range_of(block);
   PageEntry entry = range != NULL ? entry_read(entry_in(range, block)) : (PageEntry){0};
   if (likely(entry.word != 0)) {

@@ -19,14 +19,12 @@
 /* Anyone, atomically. */
 static struct { void *dlopen, *dlmopen, *dlsym, *dlvsym; } known;
 
-#define NEXT(name) ((__typeof__(name) *)redirect_original(&known.name, #name))
-
 /* An inspector may be loaded in front of libcroft. That one goes first, while it can still find the
    originals, and this one's definitions then prevail. */
 static NOINLINE void redirect(void) {
   static bool is_passed_on; /* anyone, atomically */
   if (!load_acquire(&is_passed_on)) {
-    NEXT(dlopen)(NULL, RTLD_LAZY | RTLD_DEEPBIND);
+    ORIGINAL(known, dlopen)(NULL, RTLD_LAZY | RTLD_DEEPBIND);
     store_release(&is_passed_on, true);
   }
   redirect_all();
@@ -45,24 +43,24 @@ EXPORT void *dlopen(const char *path, int mode) {
   if (mode & RTLD_DEEPBIND) {
     redirect();
   }
-  TAIL_CALL return NEXT(dlopen)(path, mode);
+  TAIL_CALL return ORIGINAL(known, dlopen)(path, mode);
 }
 
 EXPORT void *dlmopen(Lmid_t space, const char *path, int mode) {
   if (space == LM_ID_BASE && (mode & RTLD_DEEPBIND)) {
     redirect();
   }
-  TAIL_CALL return NEXT(dlmopen)(space, path, mode);
+  TAIL_CALL return ORIGINAL(known, dlmopen)(space, path, mode);
 }
 
 EXPORT void *dlsym(void *handle, const char *name) {
   before_lookup(handle, name, false);
-  TAIL_CALL return NEXT(dlsym)(handle, name);
+  TAIL_CALL return ORIGINAL(known, dlsym)(handle, name);
 }
 
 EXPORT void *dlvsym(void *handle, const char *name, const char *version) {
   before_lookup(handle, name, true);
-  TAIL_CALL return NEXT(dlvsym)(handle, name, version);
+  TAIL_CALL return ORIGINAL(known, dlvsym)(handle, name, version);
 }
 
 #endif

@@ -90,7 +90,7 @@ EXPORT void *pvalloc(size_t size) {
 }
 
 EXPORT size_t malloc_usable_size(void *block) {
-  return block == NULL ? 0 : hook_usable_size(block);
+  return block == NULL ? 0 : entry_usable_size(block);
 }
 
 /* Further names for `free`, by their symbols. The size that some are given goes unused. */

@@ -68,13 +68,19 @@ static void join(croft_heap *heap, Member *member, void *block) {
   push(bucket_of(block), member);
 }
 
-/* Takes the block out of the table. Returns NULL if it is in no heap. */
-static Member *take(const void *block) {
-  lock_acquire(&table_lock);
+/* Under the table's lock. */
+static Member **link_to(const void *block) {
   Member **link = bucket_of(block);
   while (*link != NULL && block_of(*link) != block) {
     link = &(*link)->next_in_bucket;
   }
+  return link;
+}
+
+/* Takes the block out of the table. Returns NULL if it is in no heap. */
+static Member *take(const void *block) {
+  lock_acquire(&table_lock);
+  Member **link = link_to(block);
   Member *member = *link;
   if (member != NULL) {
     *link = member->next_in_bucket;
@@ -128,6 +134,33 @@ void heaps_destroy(croft_heap *heap) {
     heaps_release(block_of(heap->members.next), FAMILY_MALLOC);
   }
   os_unmap(heap, sizeof *heap);
+}
+
+/* A member that is out of the table is being freed or resized by another thread, which needs the
+ * heaps' lock to finish. */
+void heaps_abandon(croft_heap *heap) {
+  for (bool is_empty = false; !is_empty;) {
+    lock_acquire(&heaps_lock);
+    is_empty = heap->members.next == &heap->members;
+    Member *member = is_empty ? NULL : take(block_of(heap->members.next));
+    if (member != NULL) {
+      leave(member);
+      push(&spare, member);
+    }
+    lock_release(&heaps_lock);
+  }
+  os_unmap(heap, sizeof *heap);
+}
+
+croft_heap *heaps_find(const void *block) {
+  if (!load_acquire(&heaps_exist)) {
+    return NULL;
+  }
+  lock_acquire(&table_lock);
+  const Member *member = *link_to(block);
+  croft_heap *heap = member != NULL ? member->heap : NULL;
+  lock_release(&table_lock);
+  return heap;
 }
 
 size_t heaps_used(const croft_heap *heap) {

@@ -58,7 +58,7 @@ void croft_free_aligned_sized(void *block, size_t alignment, size_t size) {
 }
 
 size_t croft_usable_size(const void *block) {
-  return block == NULL ? 0 : hook_usable_size((void *)block);
+  return block == NULL ? 0 : entry_usable_size(block);
 }
 
 /* A block may be no larger than was asked for. */

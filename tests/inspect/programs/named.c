@@ -1,11 +1,11 @@
-/* A program that calls jemalloc by its own names, or with MIMALLOC defined, mimalloc. */
+/* A program that calls jemalloc by its own names, or with TBB defined, TBB's allocator. */
 #include "scenario.h"
 
-#ifdef MIMALLOC
-void *mi_malloc(size_t size);
+#ifdef TBB
+void *scalable_malloc(size_t size);
 
 static FRAME void lose_named(void) {
-  *(volatile char *)mi_malloc(1000) = 1;
+  *(volatile char *)scalable_malloc(1000) = 1;
 }
 #else
 void *mallocx(size_t size, int flags);

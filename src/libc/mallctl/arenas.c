@@ -1,9 +1,11 @@
 /* The arenas that a program creates through mallctl. Each is a croft_heap. */
-#include "libc/jemalloc.h"
+#include "libc/mallctl/mallctl.h"
 
 /* Anyone, atomically, so that a fork has no lock to care for. */
 static croft_heap *heaps[JEMALLOC_ARENAS_MAX];
 static size_t highest;
+
+_Thread_local unsigned jemalloc_thread_arena;
 
 size_t jemalloc_arena_count(void) {
   return load_relaxed(&highest) + 1;

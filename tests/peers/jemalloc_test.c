@@ -1,14 +1,11 @@
-/* jemalloc's calls, from a program that is linked with jemalloc. The argument "croft" says that
-   Croft is preloaded, and adds the tests of where the two differ. */
-#include "support/test.h"
+/* jemalloc's calls. */
+#include "common.h"
 
 #include <errno.h>
 #include <jemalloc/jemalloc.h>
 #include <stdio.h>
-#include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
-
-enum { MIB = 1 << 20 };
 
 #define READER(name, type)                                                                         \
   __attribute__((format(printf, 1, 2))) static type name(const char *format, ...) {                \
@@ -34,13 +31,6 @@ static int act_on_arena(unsigned arena, const char *action) {
   char key[100];
   snprintf(key, sizeof key, "arena.%u.%s", arena, action);
   return mallctl(key, NULL, NULL, NULL, 0);
-}
-
-static void assert_filled(const unsigned char *block, size_t from, size_t to, int byte) {
-  while (from < to && block[from] == byte) {
-    from++;
-  }
-  assert_int_equal(from, to);
 }
 
 TEST(nallocx_foretells_the_size_of_every_aligned_and_zeroed_block) {
@@ -97,6 +87,63 @@ TEST(xallocx_returns_the_size_that_the_block_then_has) {
     assert_int_equal(grown, sallocx(block, 0));
     free(block);
   }
+}
+
+TEST(an_aligned_buffer_that_grows_in_small_steps_moves_a_linear_total) {
+  size_t moved = 0;
+  char *buffer = mallocx(4096, MALLOCX_ALIGN(64));
+  for (size_t size = 8192; size <= 4 * MIB; size += 4096) {
+    char *grown = rallocx(buffer, size, MALLOCX_ALIGN(64));
+    moved += grown != buffer ? size : 0;
+    buffer = grown;
+  }
+  assert_true(moved < 80 * MIB);
+  assert_int_equal(sallocx(buffer = rallocx(buffer, 3000, 0), 0), nallocx(3000, 0));
+  free(buffer);
+}
+
+TEST(xallocx_shrinks_a_large_block_and_grows_it_back_where_it_is) {
+  unsigned char *block = memset(mallocx(2 * MIB, 0), 1, 2 * MIB);
+  assert_int_equal(xallocx(block, MIB, 0, 0), MIB);
+  assert_int_equal(xallocx(block, MIB + 1, MIB - 1, MALLOCX_ZERO), 2 * MIB);
+  assert_filled(block, 0, MIB, 1);
+  assert_filled(block, MIB, 2 * MIB, 0);
+  free(block);
+}
+
+static long peak_kib(void) {
+  struct rusage usage;
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_maxrss;
+}
+
+TEST(large_zeroed_blocks_are_not_touched) {
+  long before = peak_kib();
+  int flags = MALLOCX_ALIGN(64) | MALLOCX_ZERO;
+  free(mallocx(200 * MIB, flags));
+  free(rallocx(mallocx(100, flags), 200 * MIB, flags));
+  assert_true(peak_kib() - before < 16 << 10);
+}
+
+TEST(a_threads_arena_serves_calls_that_name_none) {
+  unsigned arena = read_unsigned("arenas.create"), before = 0, found = 0;
+  assert_int_equal(mallctl("thread.arena", &before, &(size_t){4}, &arena, 4), 0);
+  void *block = mallocx(100, MALLOCX_TCACHE_NONE);
+  assert_int_equal(mallctl("thread.arena", NULL, NULL, &before, 4), 0);
+  assert_int_equal(mallctl("arenas.lookup", &found, &(size_t){4}, &block, sizeof block), 0);
+  assert_int_equal(found, arena);
+  dallocx(block, MALLOCX_TCACHE_NONE);
+}
+
+TEST(the_large_sizes_rise_from_the_last_bin_to_the_most_that_can_be_asked_for) {
+  size_t size = read_size("arenas.bin.%u.size", read_unsigned("arenas.nbins") - 1);
+  for (unsigned i = 0; i < read_unsigned("arenas.nlextents"); i++) {
+    size_t next = read_size("arenas.lextent.%u.size", i);
+    assert_true(next > size);
+    assert_int_equal(nallocx(next, 0), next);
+    size = next;
+  }
+  assert_null(mallocx(size + 1, 0));
 }
 
 TEST(an_impossible_size_fails_and_leaves_the_block_whole) {
@@ -247,6 +294,20 @@ TEST(the_printed_statistics_have_the_figure_that_mallctl_gives) {
   assert_non_null(strstr(text, expected));
 }
 
+static size_t logged;
+
+static void count_text(void *context, const char *text) {
+  logged += strlen(text);
+}
+
+const char *malloc_conf = "narenas:2";
+
+TEST(without_a_writer_the_statistics_go_to_malloc_message) {
+  malloc_message = count_text;
+  malloc_stats_print(NULL, NULL, "gmdablxe");
+  assert_true(logged > 100);
+}
+
 TEST(the_version_names_croft) {
   assert_non_null(strstr((const char *)read_size("version"), "croft"));
 }
@@ -262,6 +323,12 @@ int main(int argc, char **argv) {
       cmocka_unit_test(nallocx_foretells_mallocs_sizes_too_and_the_families_mix),
       cmocka_unit_test(rallocx_keeps_contents_and_alignment_and_zeroes_what_it_adds),
       cmocka_unit_test(xallocx_returns_the_size_that_the_block_then_has),
+      cmocka_unit_test(an_aligned_buffer_that_grows_in_small_steps_moves_a_linear_total),
+      cmocka_unit_test(xallocx_shrinks_a_large_block_and_grows_it_back_where_it_is),
+      cmocka_unit_test(large_zeroed_blocks_are_not_touched),
+      cmocka_unit_test(a_threads_arena_serves_calls_that_name_none),
+      cmocka_unit_test(the_large_sizes_rise_from_the_last_bin_to_the_most_that_can_be_asked_for),
+      cmocka_unit_test(without_a_writer_the_statistics_go_to_malloc_message),
       cmocka_unit_test(an_impossible_size_fails_and_leaves_the_block_whole),
       cmocka_unit_test(the_figures_follow_the_heap_from_one_epoch_to_the_next),
       cmocka_unit_test(the_bins_show_the_holes_between_small_blocks),
@@ -277,6 +344,5 @@ int main(int argc, char **argv) {
       cmocka_unit_test(counters_that_croft_does_not_keep_are_absent),
   };
   int failures = cmocka_run_group_tests(common, NULL, NULL);
-  bool on_croft = argc > 1 && strcmp(argv[1], "croft") == 0;
-  return failures + (on_croft ? cmocka_run_group_tests(croft_only, NULL, NULL) : 0);
+  return failures + (runs_on(argc, argv, "croft") ? cmocka_run_group_tests(croft_only, NULL, NULL) : 0);
 }

@@ -1,4 +1,4 @@
-/* The calls of jemalloc's that Croft stands in for. docs/moving.md says how far each goes. */
+/* jemalloc's calls for statistics and control. docs/moving.md says how far each goes. */
 #pragma once
 
 #include "croft/croft.h"
@@ -8,13 +8,9 @@
 /* Weak, because some libraries carry fallbacks of the same names into a static link. */
 #define JEMALLOC_CALL EXPORT __attribute__((weak))
 
-JEMALLOC_CALL void *mallocx(size_t size, int flags);
-JEMALLOC_CALL void *rallocx(void *block, size_t size, int flags);
-JEMALLOC_CALL size_t xallocx(void *block, size_t size, size_t extra, int flags);
-JEMALLOC_CALL size_t sallocx(const void *block, int flags);
-JEMALLOC_CALL void dallocx(void *block, int flags);
-JEMALLOC_CALL void sdallocx(void *block, size_t size, int flags);
-JEMALLOC_CALL size_t nallocx(size_t size, int flags);
+/* A program may set these, or define them itself. The second has no effect. */
+JEMALLOC_CALL extern void (*malloc_message)(void *context, const char *text);
+JEMALLOC_CALL extern const char *malloc_conf;
 
 JEMALLOC_CALL int mallctl(const char *name, void *old, size_t *old_size, void *new,
                           size_t new_size);
@@ -30,6 +26,9 @@ JEMALLOC_CALL void malloc_stats_print(void (*write)(void *, const char *), void 
 /* Arena 0 is all of the default heap. Each arena that the program creates is a croft_heap. The two
    limits are jemalloc's. */
 enum { JEMALLOC_ARENAS_MAX = 4095, JEMALLOC_ALL_ARENAS = 4096 };
+
+/* Where this thread's mallocx goes if its flags name no arena. */
+extern HIDDEN _Thread_local unsigned jemalloc_thread_arena;
 
 /* One more than the highest index that has been in use. */
 size_t jemalloc_arena_count(void);

@@ -2,9 +2,10 @@
 
    "thread.allocatedp" is not among them, since malloc's fast path counts nothing. folly takes its
    absence to mean that the allocator is not jemalloc, and keeps to malloc and free. */
-#include "libc/jemalloc.h"
+#include "libc/mallctl/mallctl.h"
 
-#include "alloc/thread/gate.h"
+#include "alloc/base/size_class.h"
+#include "libc/peers/backend.h"
 #include "os/memory.h"
 
 #include <errno.h>
@@ -58,6 +59,10 @@ static int constant_size(const Call *call) {
 
 static int version(const Call *call) {
   return READ_ONLY(call, const char *, JEMALLOC_VERSION);
+}
+
+static int disabled(const Call *call) {
+  return READ_ONLY(call, const char *, "disabled");
 }
 
 static int page_size(const Call *call) {
@@ -131,6 +136,25 @@ static int bin_shape(const Call *call) {
   return READ_ONLY(call, size_t, call->argument == BIN_SIZE ? info.size : info.pages * PAGE);
 }
 
+/* The sizes past the bins: Croft's other classes, and then sixteen a doubling, as rallocx gives, up
+   to the largest that mallocx tries for. */
+enum {
+  LARGE_CLASSES = CLASSES_END - SLAB_CLASSES_END,
+  STEPS = 16,
+  LARGE_SIZES = LARGE_CLASSES + STEPS * (62 - __builtin_ctz(CLASS_MAX)) - 1,
+};
+
+static int large_size(const Call *call) {
+  size_t index = call->numbers[0];
+  if (index >= LARGE_SIZES) {
+    return ENOENT;
+  }
+  size_t step = index - LARGE_CLASSES + 1;
+  return READ_ONLY(call, size_t,
+                   index < LARGE_CLASSES ? class_size(SLAB_CLASSES_END + index)
+                                         : CLASS_MAX / STEPS * (STEPS + step % STEPS) << step / STEPS);
+}
+
 static int bin_use(const Call *call) {
   size_t arena = arena_named(call);
   if (!arena_exists(arena) || call->numbers[1] >= BINS) {
@@ -182,12 +206,68 @@ static int flush_thread_cache(const Call *call) {
   if (reads(call) || writes(call)) {
     return EPERM;
   }
-  gate_enter();
-  if (local_has_cache() && local.depth == 1) {
-    cache_flush(local.cache);
-  }
-  gate_leave();
+  backend_flush_thread_cache();
   return 0;
+}
+
+/* Like the flags for caches, this is a hint. Switching the cache off empties it. */
+static int thread_cache_enabled(const Call *call) {
+  static _Thread_local bool is_off;
+  if (call->new != NULL && call->new_size != sizeof(bool)) {
+    return EINVAL;
+  }
+  bool was_on = !is_off;
+  if (call->new != NULL && (is_off = !*(const char *)call->new)) {
+    backend_flush_thread_cache();
+  }
+  return reply(call, &was_on, sizeof was_on);
+}
+
+static int thread_arena(const Call *call) {
+  unsigned before = jemalloc_thread_arena, wanted = before;
+  if (call->new != NULL) {
+    if (call->new_size != sizeof wanted) {
+      return EINVAL;
+    }
+    memcpy(&wanted, call->new, sizeof wanted);
+    if (wanted != 0 && jemalloc_arena_heap(wanted) == NULL) {
+      return EFAULT;
+    }
+  }
+  jemalloc_thread_arena = wanted;
+  return reply(call, &before, sizeof before);
+}
+
+static int arena_lookup(const Call *call) {
+  const void *block = NULL;
+  if (call->new == NULL || call->new_size != sizeof block) {
+    return EINVAL;
+  }
+  memcpy(&block, call->new, sizeof block);
+  if (!backend_owns(block)) {
+    return EINVAL;
+  }
+  const croft_heap *heap = backend_heap_of(block);
+  size_t arena = heap != NULL ? jemalloc_arena_count() - 1 : 0;
+  while (arena != 0 && jemalloc_arena_heap(arena) != heap) {
+    arena--;
+  }
+  return reply(call, &(unsigned){(unsigned)arena}, sizeof(unsigned));
+}
+
+/* Croft never uses sbrk. As a jemalloc that is built without it, it refuses to prefer it. */
+static int arena_dss(const Call *call) {
+  const char *wanted = "disabled";
+  if (!arena_exists(arena_named(call))) {
+    return ENOENT;
+  }
+  if (call->new != NULL && call->new_size != sizeof wanted) {
+    return EINVAL;
+  }
+  if (call->new != NULL) {
+    memcpy(&wanted, call->new, sizeof wanted);
+  }
+  return strcmp(wanted, "disabled") == 0 ? reply(call, &wanted, sizeof wanted) : EFAULT;
 }
 
 /* Every explicit cache is number 0, which stands for the calling thread's own. */
@@ -200,7 +280,7 @@ static int explicit_cache_act(const Call *call) {
 
 /* # stands for a number. No name is the beginning of another. */
 static const struct Control {
-  const char *name;
+  char name[40]; /* in place, which spares a relocation */
   int (*answer)(const Call *call);
   size_t argument;
 } controls[] = {
@@ -230,20 +310,26 @@ static const struct Control {
     {"arenas.bin.#.size", bin_shape, BIN_SIZE},
     {"arenas.bin.#.nregs", bin_shape, BIN_SLAB_BLOCKS},
     {"arenas.bin.#.slab_size", bin_shape, BIN_SLAB_SIZE},
+    {"arenas.nlextents", constant_unsigned, LARGE_SIZES},
+    {"arenas.lextent.#.size", large_size, 0},
     {"arenas.create", arena_create, 0},
+    {"arenas.lookup", arena_lookup, 0},
+    {"arena.#.dss", arena_dss, 0},
     {"arena.#.initialized", arena_initialized, 0},
     {"arena.#.decay", arena_act, DECAY},
     {"arena.#.purge", arena_act, PURGE},
     {"arena.#.reset", arena_act, RESET},
     {"arena.#.destroy", arena_act, DESTROY},
-    {"thread.arena", constant_unsigned, 0},
+    {"thread.arena", thread_arena, 0},
     {"thread.idle", flush_thread_cache, 0},
-    {"thread.tcache.enabled", constant_bool, true},
+    {"thread.tcache.enabled", thread_cache_enabled, 0},
     {"thread.tcache.flush", flush_thread_cache, 0},
     {"tcache.create", constant_unsigned, 0},
     {"tcache.flush", explicit_cache_act, 0},
     {"tcache.destroy", explicit_cache_act, 0},
     {"opt.narenas", constant_unsigned, 1},
+    {"opt.percpu_arena", disabled, 0},
+    {"opt.dss", disabled, 0},
     {"opt.tcache", constant_bool, true},
     {"opt.prof", constant_bool, false},
     {"config.stats", constant_bool, true},

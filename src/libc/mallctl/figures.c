@@ -1,5 +1,5 @@
 /* Croft's figures under jemalloc's names, and malloc_stats_print. */
-#include "libc/jemalloc.h"
+#include "libc/mallctl/mallctl.h"
 
 #include "alloc/arena/metadata.h"
 #include "alloc/thread/heap_cache.h"
@@ -150,6 +150,9 @@ JemallocBin jemalloc_bin(size_t arena, size_t bin) {
   return all;
 }
 
+void (*malloc_message)(void *context, const char *text);
+const char *malloc_conf;
+
 static void write_to_standard_error(void *context, const char *text) {
   (void)context;
   text_write(STDERR_FILENO, text, strlen(text));
@@ -179,5 +182,6 @@ void malloc_stats_print(void (*write)(void *, const char *), void *context, cons
               letters != NULL && strchr(letters, 'J') != NULL ? STATS_AS_JSON : STATS_AS_TEXT,
               figures[JEMALLOC_ALLOCATED], figures[JEMALLOC_ACTIVE], figures[JEMALLOC_METADATA],
               figures[JEMALLOC_RESIDENT], figures[JEMALLOC_RESIDENT], figures[JEMALLOC_RETAINED]);
-  (write == NULL ? write_to_standard_error : write)(context, text);
+  write = write != NULL ? write : malloc_message;
+  (write != NULL ? write : write_to_standard_error)(context, text);
 }
