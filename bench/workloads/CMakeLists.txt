@@ -35,6 +35,7 @@ foreach(way relro norelro)
   target_link_options(croft_workload_collector-${way} PRIVATE -pie LINKER:-z,${way})
 endforeach()
 
+file(MAKE_DIRECTORY ${folder})
 foreach(script collector/gcbench.scm programs/columns.lua programs/log.pl programs/orders.py)
   configure_file(${script} ${folder}/ COPYONLY)
   if(CROFT_INSTALL)
