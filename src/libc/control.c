@@ -4,37 +4,20 @@
 #include "alloc/api/alloc.h"
 #include "alloc/arena/idle.h"
 #include "alloc/observe/stats.h"
-#include "alloc/thread/registry.h"
-#include "os/options.h"
+#include "libc/tunables.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <unistd.h>
-
-/* mallopt's parameters. */
-enum { TRIM_THRESHOLD = -1, MMAP_THRESHOLD = -3, MMAP_MAX = -4, ARENA_MAX = -8 };
-
-/* glibc's default. Below it, the number of mappings would be the limit. */
-enum { MMAP_THRESHOLD_MIN = 128 << 10 };
 
 int malloc_trim(size_t keep) {
   return alloc_trim(keep, false) != 0;
 }
 
 int mallopt(int parameter, int value) {
-  if (parameter == TRIM_THRESHOLD) {
-    store_relaxed(&options.retain, value < 0 ? (size_t)PTRDIFF_MAX : (size_t)value);
-    idle_reconsider();
-  } else if (parameter == MMAP_THRESHOLD && value >= 0 && (size_t)value <= MAPPING_FROM) {
-    store_relaxed(&alloc_mapping_from, max_size((size_t)value, MMAP_THRESHOLD_MIN));
-  } else if (parameter == MMAP_MAX && value >= 0) {
-    store_relaxed(&alloc_mapping_from, value == 0 ? MAPPING_ALWAYS_FROM : 0);
-  } else if (parameter == ARENA_MAX && value > 0) {
-    store_relaxed(&registry_arenas_max, min_size((size_t)value, PAGE_HEAPS_MAX));
-  } else {
-    return 0;
-  }
-  return 1;
+  bool is_honoured = tunables_set(parameter, value);
+  idle_reconsider();
+  return is_honoured;
 }
 
 static struct mallinfo2 gather(void) {

@@ -8,7 +8,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-Options options = {.cache = 3, .retain = OPTION_AUTO};
+Options options = {.cache = 3, .retain = OPTION_AUTO, .mmap_threshold = OPTION_AUTO};
 
 typedef struct NamedValue {
   const char *text;
@@ -53,12 +53,20 @@ typedef struct OptionEntry {
 } OptionEntry;
 
 static const OptionEntry known[] = {
-    {"cache", &percent, &options.cache},       {"retain", &size_or_auto, &options.retain},
-    {"huge", &choice, &options.huge},          {"limit", &size, &options.limit},
-    {"guard", &flag, &options.guard},          {"guard_interval", &size, &options.guard_interval},
-    {"stats", &flag, &options.stats},          {"background", &flag, &options.background},
-    {"profile", &flag, &options.profile},      {"gc_tracking", &tracking, &options.gc_tracking},
-    {"gc_stress", &count, &options.gc_stress}, {"gc_check", &flag, &options.gc_check},
+    {"cache", &percent, &options.cache},
+    {"retain", &size_or_auto, &options.retain},
+    {"huge", &choice, &options.huge},
+    {"limit", &size, &options.limit},
+    {"arenas", &count, &options.arenas},
+    {"mmap_threshold", &size_or_auto, &options.mmap_threshold},
+    {"guard", &flag, &options.guard},
+    {"guard_interval", &size, &options.guard_interval},
+    {"stats", &flag, &options.stats},
+    {"background", &flag, &options.background},
+    {"profile", &flag, &options.profile},
+    {"gc_tracking", &tracking, &options.gc_tracking},
+    {"gc_stress", &count, &options.gc_stress},
+    {"gc_check", &flag, &options.gc_check},
 };
 
 typedef struct Substring {
@@ -193,16 +201,21 @@ static void apply_all(const char *text, bool warn) {
   }
 }
 
+__attribute__((weak)) void options_load_tunables(char **environment) {
+  (void)environment;
+}
+
 static void load(char **environment, bool warn) {
   static const char prefix[] = "CROFT_OPTIONS=";
   static bool loaded;
   if (environment == NULL || __atomic_exchange_n(&loaded, true, __ATOMIC_RELAXED)) {
     return;
   }
-  int saved = errno;
-  bool privileged = getauxval(AT_SECURE) != 0;
-  errno = saved;
-  for (; !privileged && *environment != NULL; environment++) {
+  if (KEEPING_ERRNO(getauxval(AT_SECURE)) != 0) {
+    return;
+  }
+  options_load_tunables(environment);
+  for (; *environment != NULL; environment++) {
     if (strncmp(*environment, prefix, sizeof prefix - 1) == 0) {
       apply_all(*environment + sizeof prefix - 1, warn);
       return;

@@ -14,6 +14,8 @@ typedef struct Options {
   size_t retain;         /* bytes of idle memory to keep resident, or OPTION_AUTO */
   size_t huge;           /* a choice: transparent huge pages */
   size_t limit;          /* bytes that the allocator may hold, or zero for no limit */
+  size_t arenas;         /* the most that threads share, or zero for one a processor */
+  size_t mmap_threshold; /* bytes from which a block has a mapping of its own, or OPTION_AUTO */
   size_t stats;          /* a flag: print statistics at exit */
   size_t background;     /* a flag: a thread gives memory back while the program makes no calls */
   size_t profile;        /* a flag: sample allocations from the start */
@@ -30,6 +32,10 @@ extern HIDDEN Options options;
 /* Reads CROFT_OPTIONS from `environment`, unless that is NULL, this process is privileged, or an
    earlier call has. Each bad setting gets a warning. */
 void options_load_from(char **environment);
+
+/* That calls this first, so that CROFT_OPTIONS prevails. Only a library that replaces malloc
+   defines it, to read the C library's own variables. */
+void options_load_tunables(char **environment);
 
 /* For the libraries that may sit beside libcroft.so: the same from `environ`, but it leaves the
    warnings to libcroft.so where that is loaded, so that each appears once. */

@@ -18,4 +18,10 @@ croft_test(drop_in_redirect SOURCES redirect_test.c LIBRARIES test_shell)
 add_dependencies(drop_in_redirect croft_shared drop_in_deep drop_in_wrapper drop_in_routes
                  drop_in_routes_archive drop_in_routes_jemalloc)
 
+add_executable(drop_in_tuned programs/tuned.c)
+target_link_libraries(drop_in_tuned PRIVATE croft_shared)
+target_compile_options(drop_in_tuned PRIVATE -fno-builtin)
+croft_test(drop_in_tunables SOURCES tunables_test.c LIBRARIES test_shell)
+add_dependencies(drop_in_tunables drop_in_tuned)
+
 croft_test(drop_in_thread SOURCES thread_test.c LIBRARIES croft_shared ${CMAKE_DL_LIBS})
