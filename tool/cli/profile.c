@@ -99,7 +99,7 @@ static void note_lost_samples(const Profile *profile, BlindSpots *spots) {
 }
 
 static void explain_sampling(const Profile *profile, const BlindSpots *spots, const char *name) {
-  if (profile->heaps->len == 0 && spots->found.count == 0) {
+  if (profile->heaps->len == 0 && spots->found == NULL) {
     complain("no allocation was sampled: '%s' allocated very little; try --interval 1", name);
   } else if (sampling.measure == MEASURE_CALLS && profile->interval > 1) {
     complain("these are estimates where a thread made more than some 100,000 calls");
@@ -134,12 +134,8 @@ static int profile_main(char **argv) {
     status = profile_launch(profile, &counts, &session, argv);
   }
   note_lost_samples(profile, &session.blind_spots);
-  g_autoptr(GPtrArray) warnings = g_ptr_array_new();
-  for (size_t i = 0; i < session.blind_spots.found.count; i++) {
-    g_ptr_array_add(warnings, session.blind_spots.found.items[i]);
-  }
   ProfileReport report = {profile, base_path != NULL ? base_compare(&base, profile, measure) : NULL,
-                          measure, .warnings = warnings};
+                          measure, .warnings = session.blind_spots.found};
   bool succeeded = profile_write(&report, &files);
   if (sampling.pid == 0 || base_path != NULL) {
     summary_print(stderr, base_path != NULL ? report.comparison : profile, measure, sampling.top);

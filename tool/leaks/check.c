@@ -78,7 +78,7 @@ static void on_message(void *found, const Message *message) {
   const Misuse *misuse = message->bytes;
   if (message->topic != TOPIC_MISUSE || message->length < sizeof *misuse ||
       misuse->kind >= MISUSE_KIND_COUNT || misuse->action >= ACTION_COUNT ||
-      misuse->family >= COUNT_OF(families)) {
+      misuse->family >= G_N_ELEMENTS(families)) {
     return;
   }
   *(bool *)found = true;

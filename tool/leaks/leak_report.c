@@ -202,8 +202,8 @@ static bool write_json(const char *path, const GPtrArray *reports, const LeakTot
                         leaks_to_json(report->leaks));
     json_array_append_new(processes, object);
   }
-  for (size_t i = 0; i < spots->found.count; i++) {
-    json_array_append_new(unseen, json_string(spots->found.items[i]));
+  for (size_t i = 0; spots->found != NULL && i < spots->found->len; i++) {
+    json_array_append_new(unseen, json_string(spots->found->pdata[i]));
   }
   json_object_set_new(root, "processes", processes);
   json_object_set_new(root, "unseen", unseen);
@@ -232,7 +232,7 @@ bool leak_reports_write(const GPtrArray *reports, const BlindSpots *unseen, Leak
     output->has_failed = true;
   }
   if (reports->len != 0) {
-    print_totals(&totals, reports->len, unseen->found.count == 0);
+    print_totals(&totals, reports->len, unseen->found == NULL);
   }
   return totals.direct.blocks + totals.indirect.blocks != 0;
 }

@@ -119,7 +119,7 @@ static void check_searched_at_exit(LeakRun *run, const char *name, int status) {
     blind_spots_add(&session->blind_spots, "'%s' %s, so it was not searched at exit%s", name,
                     ending,
                     session->signal != 0 ? "" : "; --signal searches a program while it runs");
-  } else if (session->blind_spots.found.count == 0) {
+  } else if (session->blind_spots.found == NULL) {
     blind_spots_add(&session->blind_spots, "'%s' %s without being searched", name, ending);
   }
 }

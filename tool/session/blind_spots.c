@@ -1,5 +1,7 @@
 #include "session/blind_spots.h"
 
+#include "support/format.h"
+#include "support/names.h"
 #include "support/text.h"
 #include "symbols/allocators.h"
 #include "symbols/program.h"
@@ -20,8 +22,9 @@ void blind_spots_add(BlindSpots *spots, const char *format, ...) {
   g_autofree char *text = g_strdup_vprintf(format, arguments);
   va_end(arguments);
   g_autofree char *line = text_line(text);
-  if (!words_contain(&spots->found, line)) {
-    words_add(&spots->found, line);
+  spots->found = spots->found != NULL ? spots->found : g_ptr_array_new();
+  guint known = spots->found->len;
+  if (names_add(spots->found, line) == known) {
     complain("%s", line);
   }
 }
@@ -121,11 +124,11 @@ void blind_spots_hear(BlindSpots *spots, const Message *message, const GPtrArray
 }
 
 bool blind_spots_conclude(const BlindSpots *spots) {
-  bool fails = spots->found.count != 0 && !spots->are_accepted;
+  bool fails = spots->found != NULL && !spots->are_accepted;
   if (fails) {
     complain("part of the program's memory was not seen, for the reason%s above; --partial accepts "
              "that",
-             spots->found.count == 1 ? "" : "s");
+             plural(spots->found->len));
   }
   return fails;
 }

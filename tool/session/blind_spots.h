@@ -4,13 +4,12 @@
 
 #include "session/message.h"
 #include "support/message.h"
-#include "support/words.h"
 
 /* Starts as zero, but for its first two members. */
 typedef struct BlindSpots {
   bool are_accepted;   /* by --partial */
   bool sees_collector; /* the inspector stands in for libgc's functions too */
-  Words found;         /* a sentence for each */
+  GPtrArray *found;    /* a sentence for each; NULL while there is none */
   GHashTable *files;   /* those that have been examined */
 } BlindSpots;
 

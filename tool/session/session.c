@@ -238,7 +238,7 @@ void session_check_program(const char *path, const char *name) {
 
 static void check_contact(const Listener *listener, const char *name, int status) {
   Session *session = listener->session;
-  if (status != 0 || session->blind_spots.found.count != 0) {
+  if (status != 0 || session->blind_spots.found != NULL) {
     return;
   }
   if (listener->child_state == CHILD_SILENT) {
