@@ -86,7 +86,7 @@ install(FILES LICENSE DESTINATION share/doc/croft RENAME copyright)
 install(FILES README.md DESTINATION share/doc/croft)
 install(DIRECTORY docs DESTINATION share/doc/croft OPTIONAL PATTERN man EXCLUDE)
 install(DIRECTORY examples DESTINATION share/doc/croft OPTIONAL PATTERN CMakeLists.txt EXCLUDE)
-configure_file(docs/man/croft.3 share/man/man3/ @ONLY)
+configure_file(docs/man/croft.3 share/man/man3/croft.3 @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/share/man/man3/croft.3 DESTINATION share/man/man3)
 
 if(TARGET croft_tool)

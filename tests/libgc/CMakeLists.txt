@@ -39,6 +39,7 @@ set(src ${PROJECT_SOURCE_DIR}/src)
 file(GLOB collector CONFIGURE_DEPENDS
   ${src}/os/*.c ${src}/pages/*.c ${src}/stack/*.c ${src}/recorder/*.c
   ${src}/gc/*/*.c ${src}/libgc/*.c ${src}/libgc/extras/*.c)
+list(REMOVE_ITEM collector ${src}/os/redirect.c) # only a library that defines malloc can link it
 file(GLOB cords CONFIGURE_DEPENDS ${src}/cord/*.c)
 libgc_test(gc_undefined * "${both}" ${random_client} cords.c newer_calls.c)
 libgc_test(gc_thread * untracked parallel_marking.c)

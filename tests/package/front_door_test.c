@@ -20,7 +20,7 @@ TEST(make_says_last_that_the_command_was_left_out_and_notices_new_packages) {
     Outcome outcome = shell(BARE MAKE "%s >log 2>&1 && tail -n 5 log", goals[i][0]);
     assert_status(outcome, 0);
     assert_contains(outcome.out, goals[i][1]);
-    assert_contains(outcome.out, "apt install g++ libjansson-dev libzstd-dev");
+    assert_contains(outcome.out, "apt install g++ libglib2.0-dev libjansson-dev libzstd-dev");
   }
   Outcome outcome = shell(MAKE "2>&1 && grep -q tool/cli/main.c b/compile_commands.json");
   assert_status(outcome, 0);

@@ -344,5 +344,6 @@ int main(int argc, char **argv) {
       cmocka_unit_test(counters_that_croft_does_not_keep_are_absent),
   };
   int failures = cmocka_run_group_tests(common, NULL, NULL);
-  return failures + (runs_on(argc, argv, "croft") ? cmocka_run_group_tests(croft_only, NULL, NULL) : 0);
+  return failures +
+         (runs_on(argc, argv, "croft") ? cmocka_run_group_tests(croft_only, NULL, NULL) : 0);
 }

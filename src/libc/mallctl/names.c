@@ -151,8 +151,9 @@ static int large_size(const Call *call) {
   }
   size_t step = index - LARGE_CLASSES + 1;
   return READ_ONLY(call, size_t,
-                   index < LARGE_CLASSES ? class_size(SLAB_CLASSES_END + index)
-                                         : CLASS_MAX / STEPS * (STEPS + step % STEPS) << step / STEPS);
+                   index < LARGE_CLASSES
+                       ? class_size(SLAB_CLASSES_END + index)
+                       : CLASS_MAX / STEPS * (STEPS + step % STEPS) << step / STEPS);
 }
 
 static int bin_use(const Call *call) {
