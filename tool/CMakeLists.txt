@@ -22,6 +22,7 @@ function(croft_tool_folder name)
 endfunction()
 
 # Each folder uses only those before it.
-foreach(folder support process symbols session leaks profile top measure trace report bench cli)
+set(folders support process symbols session leaks profile top measure trace report bench)
+foreach(folder ${folders} cli)
   add_subdirectory(${folder})
 endforeach()

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 static Summary summary;
-static TraceRequest request = {.on_event = summary_count, .context = &summary};
+static TraceRequest request = {.on_event = trace_summary_count, .context = &summary};
 static const char *json_path;
 
 static const Option options[] = {
@@ -24,13 +24,13 @@ static int info_main(char **operands) {
 
   bool is_written = true;
   if (!output_is_standard(json_path)) {
-    summary_print(&summary, stdout);
+    trace_summary_print(&summary, stdout);
     is_written = output_close(stdout, "-");
   }
   if (json_path != NULL) {
     FILE *file = output_open(json_path);
     if (file != NULL) {
-      summary_write_json(&summary, file);
+      trace_summary_write_json(&summary, file);
     }
     is_written &= file != NULL && output_close(file, json_path);
   }

@@ -101,7 +101,7 @@ static void print_histogram(FILE *file, const char *heading, const Histogram *hi
   }
 }
 
-void summary_print(const Summary *summary, FILE *file) {
+void trace_summary_print(const Summary *summary, FILE *file) {
   print_totals(file, &summary->trace);
   if (summary->trace.process_count > 1) {
     print_processes(file, &summary->trace);

@@ -12,7 +12,7 @@ static void histogram_add(Histogram *histogram, uint64_t value, uint64_t size) {
   histogram->bytes[bucket] += (double)(int64_t)size;
 }
 
-void summary_count(void *context, const Event *event) {
+void trace_summary_count(void *context, const Event *event) {
   Summary *summary = context;
   if (event->kind <= EVENT_REALLOC) {
     histogram_add(&summary->sizes, event->size, event->size);
@@ -67,7 +67,7 @@ static json_t *processes_json(const Trace *trace) {
   return processes;
 }
 
-void summary_write_json(const Summary *summary, FILE *file) {
+void trace_summary_write_json(const Summary *summary, FILE *file) {
   const Trace *trace = &summary->trace;
   const TraceTotals *totals = &trace->totals;
   const struct {

@@ -18,10 +18,10 @@ typedef struct Summary {
 } Summary;
 
 /* A TraceRequest's `on_event`; the context is a Summary. */
-void summary_count(void *context, const Event *event);
+void trace_summary_count(void *context, const Event *event);
 
 /* The buckets from the first that holds anything to the last; `*first` = `*end` if none does. */
 void histogram_range(const Histogram *histogram, unsigned *first, unsigned *end);
 
-void summary_write_json(const Summary *summary, FILE *file);
-void summary_print(const Summary *summary, FILE *file);
+void trace_summary_write_json(const Summary *summary, FILE *file);
+void trace_summary_print(const Summary *summary, FILE *file);
