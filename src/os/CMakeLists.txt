@@ -1,7 +1,8 @@
 croft_layer(croft_os)
 
 # Wrappers of the C library's calls, for shared libraries: link the target to export them.
-add_library(croft_credentials_wrappers OBJECT EXCLUDE_FROM_ALL interpose/credentials.c)
+add_library(croft_credentials_wrappers OBJECT EXCLUDE_FROM_ALL interpose/credentials.c
+            interpose/sandbox.c)
 add_library(croft_loader_wrappers OBJECT EXCLUDE_FROM_ALL interpose/loader.c interpose/overridden.c)
 foreach(name credentials loader)
   target_link_libraries(croft_${name}_wrappers PUBLIC croft_os)

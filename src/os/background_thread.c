@@ -10,6 +10,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 /* Asleep, it still looks this seldom, for requests that come from outside the process. */
@@ -24,12 +25,14 @@ static struct {
   BackgroundWork *work;
   uint64_t period;
   pthread_t handle;
-  uint32_t id; /* the kernel's; the thread sets it while its starter waits */
+  clockid_t clock; /* of its processor time, which names it to the kernel; anyone may read it */
   bool is_orphaned;
   size_t owners;
   bool has_key;
   pthread_key_t key; /* set in each owner */
 } thread;
+
+static Sandbox sandbox; /* anyone, atomically */
 
 static bool change(uint32_t from, uint32_t to) {
   return __atomic_compare_exchange_n(&background_state, &from, to, false, __ATOMIC_SEQ_CST,
@@ -39,9 +42,9 @@ static bool change(uint32_t from, uint32_t to) {
 /* It says that it is asleep one period before it is, and looks once more: whoever made work just
    before saw no need to wake it. */
 static void *run(void *unused) {
-  prctl(PR_SET_NAME, "croft");
-  store_release(&thread.id, (uint32_t)syscall(SYS_gettid));
-  futex_wake(&thread.id, 1);
+  if (load_relaxed(&sandbox) == SANDBOX_NONE) {
+    prctl(PR_SET_NAME, "croft", 0, 0, 0);
+  }
   bool is_idle = false;
   for (uint32_t state; (state = load_acquire(&background_state)) >= BACKGROUND_WORKING;) {
     is_idle = is_idle && state == BACKGROUND_ASLEEP;
@@ -61,9 +64,22 @@ static void *run(void *unused) {
   return unused;
 }
 
+/* Only a thread of the same process can read it. Sandboxes allow this call more often than tgkill.
+ */
+static bool can_read_its_clock(void) {
+  return syscall(SYS_clock_gettime, load_relaxed(&thread.clock), &(struct timespec){0}) == 0;
+}
+
 /* False too in the child of a raw clone or a vfork, which ran no fork handler. */
 static bool is_in_this_process(void) {
-  return syscall(SYS_tgkill, getpid(), load_relaxed(&thread.id), 0) == 0 || errno != ESRCH;
+  return can_read_its_clock() || errno != EINVAL;
+}
+
+/* A program that has threads of its own is taken to allow them, unless its filter shows otherwise.
+ */
+static bool may_create(void) {
+  Sandbox known = load_relaxed(&sandbox);
+  return known != SANDBOX_WITHOUT_THREADS && (known != SANDBOX_UNSEEN || !os_single_threaded());
 }
 
 static void create(void) {
@@ -71,31 +87,31 @@ static void create(void) {
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
-  store_relaxed(&thread.id, 0);
+  store_relaxed(&thread.clock, CLOCK_MONOTONIC);
   thread.is_orphaned = false;
   store_release(&background_state, BACKGROUND_WORKING);
   pthread_sigmask(SIG_SETMASK, &all, &before);
   bool is_created = pthread_create(&thread.handle, NULL, run, NULL) == 0;
   pthread_sigmask(SIG_SETMASK, &before, NULL);
-  if (!is_created) {
+  clockid_t clock = 0;
+  if (is_created && pthread_getcpuclockid(thread.handle, &clock) == 0) {
+    store_relaxed(&thread.clock, clock);
+  } else {
     store_release(&background_state, BACKGROUND_STOPPED);
-  }
-  while (is_created && load_acquire(&thread.id) == 0) {
-    futex_wait(&thread.id, 0, 0);
   }
 }
 
 /* pthread_join returns while the kernel still counts the thread. That forgets its id and takes it
-   off the process's list under one lock, which sigpending then waits for. */
+   off the process's list under one lock, which sigaction then waits for. */
 static void join(void) {
   int cancelling = 0;
   pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancelling);
   pthread_join(thread.handle, NULL);
   pthread_setcancelstate(cancelling, NULL);
-  while (syscall(SYS_tgkill, getpid(), thread.id, 0) == 0) {
+  while (can_read_its_clock()) {
     os_nap();
   }
-  sigpending(&(sigset_t){0});
+  sigaction(SIGURG, NULL, &(struct sigaction){0});
 }
 
 /* Returns whether there was a thread to end. */
@@ -148,7 +164,7 @@ void background_thread_reset(void) {
 }
 
 void background_thread_start(BackgroundWork *work, uint64_t period_ns) {
-  if (!background_thread_is_absent() || !lock_try(&lock)) {
+  if (!background_thread_is_absent() || !may_create() || !lock_try(&lock)) {
     return;
   }
   int saved = errno;
@@ -193,9 +209,18 @@ bool background_thread_step_aside(void) {
 
 void background_thread_come_back(void) {
   int saved = errno;
-  create();
+  if (may_create()) {
+    create();
+  }
   errno = saved;
   lock_release(&lock);
+}
+
+void background_thread_note_sandbox(Sandbox found) {
+  Sandbox known = load_relaxed(&sandbox);
+  while (known < found && !__atomic_compare_exchange_n(&sandbox, &known, found, true,
+                                                       __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+  }
 }
 
 void background_thread_wake(void) {

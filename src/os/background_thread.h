@@ -37,6 +37,17 @@ void background_thread_stop(void);
 bool background_thread_step_aside(void);
 void background_thread_come_back(void);
 
+/* A sandbox that the program has put itself in may kill it for starting a thread. */
+typedef enum Sandbox {
+  SANDBOX_NONE,
+  SANDBOX_UNSEEN, /* it has taken the step that comes before a seccomp filter */
+  SANDBOX_WITH_THREADS,
+  SANDBOX_WITHOUT_THREADS,
+} Sandbox;
+
+/* The last of those that has been noted holds, in forked children too. */
+void background_thread_note_sandbox(Sandbox found);
+
 void background_thread_wake(void);
 
 /* For whoever may have made work for it. */

@@ -167,7 +167,7 @@ void *dynamic_symbols_beside(const void *code, const char *name) {
 
 /* The objects up to the C library were loaded at the start, and so stay on the list for good. */
 #define FOR_EACH_OBJECT(object, first)                                                             \
-  for (const struct link_map *object = (first); (object) != NULL; (object) = (object)->l_next)
+  for (const struct link_map *(object) = (first); (object) != NULL; (object) = (object)->l_next)
 
 static bool defines(const struct link_map *object, const char *name) {
   DynamicSymbols symbols = symbols_of(object->l_addr, object->l_ld);

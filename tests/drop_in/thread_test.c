@@ -4,6 +4,8 @@
 #include <dlfcn.h>
 #include <grp.h>
 #include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -98,6 +100,64 @@ ISOLATED_TEST(the_child_of_a_raw_clone_does_not_wait_for_its_parents_thread) {
   REQUIRE(wait(&status) > 0 && status == 0);
 }
 
+/* Installs a filter that kills for a clone with any of these flags, and for naming a thread. */
+static void enter_sandbox(uint32_t fatal_flags, bool by_prctl) {
+  struct sock_filter code[] = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_prctl, 6, 0),
+      BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_clone3, 0, 1),
+      BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | ENOSYS),
+      BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_clone, 0, 2),
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args)),
+      BPF_JUMP(BPF_JMP | BPF_JSET, fatal_flags, 1, 0),
+      BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
+      BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS)};
+  struct sock_fprog program = {COUNT_OF(code), code};
+  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+      (by_prctl ? prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program, 0, 0)
+                : syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program)) != 0) {
+    _exit(SKIPPED);
+  }
+}
+
+static void grow_without_a_thread(void) {
+  REQUIRE(croft_set_option("background", "on"));
+  build_chain(8 * MIB, 100);
+  REQUIRE(threads() == 1);
+}
+
+static void *do_nothing(void *unused) {
+  return unused;
+}
+
+ISOLATED_TEST(it_does_not_start_under_a_filter_that_kills_for_that) {
+  pthread_join(start_thread(do_nothing, NULL), NULL);
+  while (threads() != 1) {
+    sched_yield();
+  }
+  enter_sandbox(CLONE_THREAD, true);
+  grow_without_a_thread();
+  REQUIRE(run_in_child(grow_without_a_thread).status == 0);
+}
+
+ISOLATED_TEST(nor_in_a_single_thread_under_a_filter_that_it_cannot_see) {
+  enter_sandbox(CLONE_THREAD, false);
+  grow_without_a_thread();
+}
+
+ISOLATED_TEST(nor_does_it_come_back_under_such_a_filter) {
+  start_background();
+  enter_sandbox(CLONE_THREAD, true);
+  REQUIRE(setuid(getuid()) == 0);
+  grow_without_a_thread();
+}
+
+ISOLATED_TEST(it_starts_under_a_filter_that_allows_threads) {
+  enter_sandbox(CLONE_NEWUSER, true);
+  start_background();
+  REQUIRE(croft_set_option("background", "off"));
+}
+
 static pthread_t last;
 
 static void require_exit_on_last_thread(void) {
@@ -128,6 +188,10 @@ int main(void) {
       cmocka_unit_test(it_steps_aside_for_setns),
       cmocka_unit_test(it_steps_aside_for_a_change_of_user),
       cmocka_unit_test(the_child_of_a_raw_clone_does_not_wait_for_its_parents_thread),
+      cmocka_unit_test(it_does_not_start_under_a_filter_that_kills_for_that),
+      cmocka_unit_test(nor_in_a_single_thread_under_a_filter_that_it_cannot_see),
+      cmocka_unit_test(nor_does_it_come_back_under_such_a_filter),
+      cmocka_unit_test(it_starts_under_a_filter_that_allows_threads),
       cmocka_unit_test(the_programs_last_thread_ends_the_process),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -297,6 +297,7 @@ TEST(the_printed_statistics_have_the_figure_that_mallctl_gives) {
 static size_t logged;
 
 static void count_text(void *context, const char *text) {
+  (void)context;
   logged += strlen(text);
 }
 

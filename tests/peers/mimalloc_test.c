@@ -78,6 +78,7 @@ TEST(failure_leaves_the_block_whole) {
 
 static bool count_block(const mi_heap_t *heap, const mi_heap_area_t *area, void *block, size_t size,
                         void *count) {
+  (void)heap, (void)area, (void)size;
   *(size_t *)count += block != NULL;
   return true;
 }

@@ -5,9 +5,11 @@
 
 /* Declares one of their calls, ahead of its body. It is weak because a static link may bring in
    the real one, or a library's fallback of the same name. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define STAND_IN(declaration)                                                                      \
   EXPORT __attribute__((weak)) declaration;                                                        \
   declaration
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* A call that is one expression. These ABIs have many parameters that Croft has no use for. */
 #define RETURNS(declaration, expression)                                                           \

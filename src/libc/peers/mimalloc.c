@@ -135,10 +135,12 @@ STAND_IN(int mi_dupenv_s(char **copy, size_t *length, const char *name)) {
 }
 
 STAND_IN(int mi_reallocarr(void **block, size_t count, size_t size)) {
-  void *resized = block != NULL ? resize(mimalloc_thread_heap, *block, peers_product(count, size))
-                                : peers_fail(EINVAL);
+  if (block == NULL) {
+    return errno = EINVAL;
+  }
+  void *resized = resize(mimalloc_thread_heap, *block, peers_product(count, size));
   if (resized == NULL) {
-    return errno;
+    return ENOMEM;
   }
   *block = resized;
   return 0;
