@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -22,7 +23,8 @@ static struct {
   bool loaded;
   SessionSettings settings;
   char socket[SOCKET_NAME_LENGTH + 1], token[TOKEN_LENGTH];
-  pid_t command; /* zero without a session */
+  pid_t command;   /* zero without a session */
+  char *lost_name; /* shared with the command, or NULL */
 } session = {.settings = {.depth = DEFAULT_DEPTH}};
 
 static COLD void load_session(void) {
@@ -69,15 +71,9 @@ static bool connect_to_command(int connection) {
 }
 
 static bool send_part(int connection, struct iovec part, int descriptor) {
-  union {
-    struct cmsghdr header;
-    char bytes[CMSG_SPACE(sizeof(int))];
-  } control = {.bytes = {0}};
+  DescriptorControl control = control_with(descriptor);
   struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1};
   if (descriptor >= 0) {
-    control.header = (struct cmsghdr){
-        .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(&control.header), &descriptor, sizeof descriptor);
     message.msg_control = &control;
     message.msg_controllen = sizeof control;
   }
@@ -92,12 +88,15 @@ static bool send_part(int connection, struct iovec part, int descriptor) {
   return true;
 }
 
+static void copy_name(char *name) {
+  strncpy(name, program_invocation_short_name, PROGRAM_NAME_SIZE - 1);
+}
+
 static bool send_message(int connection, Topic topic, const struct iovec *parts, size_t count,
                          int descriptor) {
   MessageHeader header = {.version = CROFT_VERSION, .topic = topic};
   memcpy(header.token, session.token, TOKEN_LENGTH);
-  const char *program = program_invocation_short_name;
-  memcpy(header.program, program, strnlen(program, PROGRAM_NAME_SIZE - 1));
+  copy_name(header.program);
   for (size_t i = 0; i < count; i++) {
     header.length += parts[i].iov_len;
   }
@@ -106,6 +105,28 @@ static bool send_message(int connection, Topic topic, const struct iovec *parts,
     sent = send_part(connection, parts[i], -1);
   }
   return sent;
+}
+
+static bool receive_reply(int connection, uint64_t *reply) {
+  DescriptorControl control = control_with(-1);
+  struct msghdr message = {.msg_iov = &(struct iovec){reply, sizeof *reply},
+                           .msg_iovlen = 1,
+                           .msg_control = &control,
+                           .msg_controllen = CMSG_LEN(sizeof(int))};
+  bool is_whole =
+      UNINTERRUPTED(recvmsg(connection, &message, MSG_WAITALL | MSG_CMSG_CLOEXEC)) == sizeof *reply;
+  int file = control.descriptor;
+  if (file >= 0) {
+    void *name = mmap(NULL, PROGRAM_NAME_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    session.lost_name = name != MAP_FAILED ? name : NULL;
+    close(file);
+  }
+  return is_whole;
+}
+
+/* A process that has entered a sandbox is seen whole, until it has more to say than this. */
+static bool is_mere_news(Topic topic) {
+  return topic == TOPIC_OPENED || topic == TOPIC_UNLOADING || topic == TOPIC_EXITING;
 }
 
 static bool converse(Topic topic, const struct iovec *parts, size_t count, int descriptor,
@@ -119,8 +140,10 @@ static bool converse(Topic topic, const struct iovec *parts, size_t count, int d
   int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
   bool done = connection >= 0 && connect_to_command(connection) &&
               send_message(connection, topic, parts, count, descriptor) &&
-              (reply == NULL ||
-               UNINTERRUPTED(recv(connection, reply, sizeof *reply, MSG_WAITALL)) == sizeof *reply);
+              (reply == NULL || receive_reply(connection, reply));
+  if (!done && !is_mere_news(topic) && session.lost_name != NULL) {
+    copy_name(session.lost_name);
+  }
   if (connection >= 0) {
     close(connection);
   }

@@ -4,6 +4,7 @@
 #include "stack/depot.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
@@ -15,19 +16,38 @@ int __cxa_atexit(void (*function)(void *), void *argument, void *object);
 static pid_t process;
 static ExitHandler *exit_handler;
 
+static uint64_t announced_loads; /* any thread, atomically */
+
 EXPORT void __gmon_start__(void);
 
 /* The start-up code of every library calls this hook of gprof's, if it exists. That lets the
  * command open the library's file before the program can remove it. A wrapper of dlopen would not
- * do, since dlopen takes its search path from its caller's address. */
+ * do, since dlopen takes its search path from its caller's address. A new library
+ * lies below nearly all the others, so the command need not go through those again. */
 void __gmon_start__(void) {
   if (process != 0) {
-    channel_ask(TOPIC_OPENED, NULL, 0, -1);
+    void *library = __builtin_return_address(0);
+    channel_ask(TOPIC_OPENED, &(struct iovec){&library, sizeof library}, 1, -1);
   }
 }
 
+static int read_load_count(struct dl_phdr_info *object, size_t size, void *count) {
+  (void)size;
+  *(uint64_t *)count = object->dlpi_adds;
+  return 1;
+}
+
+/* There is new code to look at only if some has been loaded since the last time. */
+static void announce_unloading(void) {
+  uint64_t loads = 0;
+  dl_iterate_phdr(read_load_count, &loads);
+  uintptr_t last = loads != load_relaxed(&announced_loads) ? UINTPTR_MAX : 0;
+  channel_ask(TOPIC_UNLOADING, &(struct iovec){&last, sizeof last}, 1, -1);
+  store_relaxed(&announced_loads, loads);
+}
+
 EXPORT int dlclose(void *handle) {
-  channel_ask(TOPIC_UNLOADING, NULL, 0, -1);
+  announce_unloading();
   int (*next)(void *) = dlsym(RTLD_NEXT, "dlclose");
   int result = next(handle);
   stack_depot_forget_code();
@@ -56,6 +76,7 @@ EXPORT __attribute__((alias("exit_at_once"), cold)) void _Exit(int status);
 
 static void note_process(void) {
   process = getpid();
+  announced_loads = 0;
 }
 
 /* The exit handler is registered before the loader's, so it runs after every destructor. */

@@ -9,6 +9,9 @@
 #include "preload/entry/hooks.h"
 #include "stack/log.h"
 
+#include <string.h>
+#include <sys/socket.h>
+
 /* Its value is "SOCKET TOKEN PID DEPTH PARAMETER": the socket's name, a secret that other users
  * cannot read, the command's process, the most frames to keep, and the tool's own number. */
 #define SESSION_VARIABLE "CROFT_INSPECT"
@@ -19,14 +22,16 @@ enum { SOCKET_NAME_LENGTH = 22, TOKEN_LENGTH = 32, PROGRAM_NAME_SIZE = 64 };
 enum { DEFAULT_DEPTH = 32 };
 
 /* The sender waits until the command has dealt with a message and replied with 64 bits, except
- * where noted. At each topic up to TOPIC_EXITING, the command looks at what code it maps. */
+ * where noted. At each topic up to TOPIC_EXITING, the command looks at what code it maps; where an
+ * address is sent, only as far as that. */
 typedef enum Topic {
-  TOPIC_LOADED,            /* nothing: a program is starting */
-  TOPIC_OPENED,            /* nothing: it has loaded a library */
-  TOPIC_UNLOADING,         /* nothing: a library may be about to go */
-  TOPIC_EXECUTING,         /* an Execution, and a descriptor of the program's file */
-  TOPIC_EXITING,           /* nothing */
-  TOPIC_BLIND,             /* a BlindSpot */
+  TOPIC_LOADED,    /* nothing: a program is starting. With the reply comes a file to map, in which a
+                      process that can no longer reach the command puts its name */
+  TOPIC_OPENED,    /* an address: it has loaded a library there */
+  TOPIC_UNLOADING, /* an address: a library may be about to go */
+  TOPIC_EXECUTING, /* an Execution, and a descriptor of the program's file */
+  TOPIC_EXITING,   /* nothing */
+  TOPIC_BLIND,     /* a BlindSpot */
   TOPIC_SEARCHABLE,        /* a LeakRequest, for later; the child of a fork does not wait */
   TOPIC_SEARCH,            /* a LeakRequest */
   TOPIC_FIND_SUPPRESSIONS, /* nothing; the reply is __lsan_default_suppressions's address in the
@@ -59,6 +64,22 @@ typedef struct MessageHeader {
   uint64_t topic;
   uint64_t length; /* of what follows */
 } MessageHeader;
+
+/* The control data with which a descriptor travels. Receiving none leaves it as it was. */
+typedef struct DescriptorControl {
+  _Alignas(struct cmsghdr) char header[CMSG_LEN(0)];
+  int descriptor, padding;
+} DescriptorControl;
+
+_Static_assert(sizeof(DescriptorControl) == CMSG_SPACE(sizeof(int)), "room for one descriptor");
+
+static inline DescriptorControl control_with(int descriptor) {
+  struct cmsghdr header = {
+      .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+  DescriptorControl control = {.descriptor = descriptor};
+  memcpy(control.header, &header, sizeof header);
+  return control;
+}
 
 typedef struct LeakRequest {
   uint64_t identity;     /* a random number, which an exec or a reused process id would not have */

@@ -74,4 +74,4 @@ foreach(name leaks check profile coverage collected page)
 endforeach()
 
 croft_test(inspect_names_test SOURCES names_test.c LIBRARIES test_shell croft_tool_symbols)
-add_dependencies(inspect_names_test croft_tool croft_shared)
+add_dependencies(inspect_names_test croft_tool croft_shared inspect_read_counter)

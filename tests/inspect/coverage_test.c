@@ -130,6 +130,14 @@ TEST(a_program_that_loses_contact_is_admitted) {
   assert_blind("run --check", "unshare -rn true", "ended without reaching croft");
 }
 
+TEST(so_is_a_descendant_that_does) {
+  require("unshare -rn true");
+  assert_blind("profile", "sh -c 'unshare -rn true; true'", "unshare could not reach croft");
+  assert_blind("run --check", "sh -c 'unshare -rn true; true'", "unshare could not reach croft");
+  assert_status(
+      shell("(ulimit -f 0; croft leaks true 2>&1; echo $? >&2) 2>&1 | tail -1 | grep -x 0"), 0);
+}
+
 TEST(a_collected_heap_is_admitted_by_all_but_the_profiler) {
   const char *cause = "uses the collector, whose objects only croft profile can see";
   assert_blind("leaks", "inspect_collected variables", cause);
@@ -162,6 +170,7 @@ int main(void) {
       cmocka_unit_test(a_program_that_is_started_without_the_inspector_is_admitted),
       cmocka_unit_test(ordinary_children_are_no_blind_spot),
       cmocka_unit_test(a_program_that_loses_contact_is_admitted),
+      cmocka_unit_test(so_is_a_descendant_that_does),
       cmocka_unit_test(a_collected_heap_is_admitted_by_all_but_the_profiler),
       cmocka_unit_test(calls_around_malloc_are_admitted),
       cmocka_unit_test(a_child_that_was_never_searched_is_admitted),

@@ -82,6 +82,28 @@ TEST(two_builds_of_a_library_at_one_place_are_told_apart_or_not_named) {
   assert_status(outcome, LEAKED);
 }
 
+static long reads_for_libraries(int count) {
+  Outcome outcome = shell("LD_PRELOAD=$BUILD/tests/libinspect_read_counter.so croft leaks ./loader "
+                          "$(seq -f ./%%g.so %d)",
+                          count);
+  assert_status(outcome, 0);
+  return atol(outcome.out);
+}
+
+TEST(loading_ten_times_the_libraries_is_ten_times_the_reading) {
+  build_both("-shared -fPIC");
+  shell_write("loader.c",
+              "#include <dlfcn.h>\n"
+              "int main(int count, char **words) {\n"
+              "  static void *loaded[999];\n"
+              "  for (int i = 1; i < count; i++) loaded[i] = dlopen(words[i], RTLD_NOW);\n"
+              "  for (int i = 1; i < count; i++) dlclose(loaded[i]);\n"
+              "}\n");
+  assert_status(shell("cc -o loader loader.c -ldl && for i in $(seq 200); do cp first $i.so; done"),
+                0);
+  assert_in_range(reads_for_libraries(200), 1000, 12 * reads_for_libraries(20));
+}
+
 TEST(a_file_that_was_written_over_gives_no_names_and_says_why) {
   build_both("-shared -fPIC");
   Outcome outcome = shell("cp first it.so; cp second other.so; rm first;"
@@ -174,6 +196,29 @@ TEST(a_running_process_keeps_its_names_after_a_deployment_or_a_chroot) {
   assert_contains(profile_server("chroot(\"empty\")", "", "").err, "    omega  ");
 }
 
+TEST(a_running_process_that_swaps_libraries_at_one_address_gets_the_names_of_each) {
+  build_both("-shared -fPIC -Wl,--build-id");
+  shell_write("swapper.c",
+              "#include <dlfcn.h>\n#include <stdio.h>\n#include <unistd.h>\n"
+              "int main(void) {\n"
+              "  puts(\"ready\"), fflush(stdout), alarm(60);\n"
+              "  for (int i = 0;; i++, usleep(100)) {\n"
+              "    void *library = dlopen(i % 2 ? \"./first\" : \"./second\", RTLD_NOW);\n"
+              "    ((void (*)(void))dlsym(library, \"work\"))();\n"
+              "    dlclose(library);\n"
+              "  }\n"
+              "}\n");
+  Outcome outcome = shell(
+      "rm -f ready; mkfifo ready; cc -o swapper swapper.c -ldl || exit;"
+      "LD_PRELOAD=$BUILD/lib/libcroft.so ./swapper >ready & read line <ready;"
+      "croft profile --pid $! --seconds 0.5 --interval 1 --json j; kill $!; python3 -c \"import "
+      "json;"
+      "print(sorted({(s['stack'][0]['function'], s['allocated_bytes'] / s['allocated_blocks']) "
+      "for s in json.load(open('j'))['heaps'][0]['sites'] if s['stack'][0]['function'] in "
+      "('alpha', 'omega')}))\"");
+  assert_string_equal(outcome.out, "[('alpha', 111.0), ('omega', 222.0)]\n");
+}
+
 TEST(a_containers_files_and_debug_files_are_read_and_not_the_hosts) {
   require("unshare -m true");
   build_both("-shared -fPIC -Wl,--build-id");
@@ -221,6 +266,7 @@ int main(void) {
       cmocka_unit_test(programs_that_take_turns_at_one_path_keep_their_own_names),
       cmocka_unit_test(a_library_that_is_removed_or_replaced_keeps_its_names_without_privileges),
       cmocka_unit_test(two_builds_of_a_library_at_one_place_are_told_apart_or_not_named),
+      cmocka_unit_test(loading_ten_times_the_libraries_is_ten_times_the_reading),
       cmocka_unit_test(a_file_that_was_written_over_gives_no_names_and_says_why),
       cmocka_unit_test(a_debug_file_is_used_only_if_it_belongs_to_the_build),
       cmocka_unit_test(what_dwz_has_moved_to_a_supplement_is_found),
@@ -228,6 +274,8 @@ int main(void) {
       cmocka_unit_test(debugging_information_is_downloaded_only_on_request),
       cmocka_unit_test(control_characters_in_names_do_not_reach_the_terminal),
       cmocka_unit_test(a_running_process_keeps_its_names_after_a_deployment_or_a_chroot),
+      cmocka_unit_test(
+          a_running_process_that_swaps_libraries_at_one_address_gets_the_names_of_each),
       cmocka_unit_test(a_containers_files_and_debug_files_are_read_and_not_the_hosts),
       cmocka_unit_test(a_dead_process_is_named_from_any_copy_of_its_build_and_from_no_other),
   };

@@ -135,6 +135,13 @@ TEST(the_programs_own_mappings_are_sites_and_the_allocators_are_not) {
   assert_int_equal(bytes_in(folded("inspect_known mappings"), "map"), 0);
 }
 
+TEST(mappings_that_are_cut_up_at_random_add_up) {
+  long long expected =
+      atoll(shell("croft profile --mmap --measure end --folded end inspect_known patchwork").out);
+  assert_true(expected > MIB);
+  assert_int_equal(bytes_in(shell("cat end").out, "patchwork"), expected);
+}
+
 TEST(a_program_that_locks_its_memory_stays_small) {
   require("inspect_known locked");
   assert_int_equal(bytes_in(folded("inspect_known locked"), "in_child"), 5 * MIB);
@@ -418,6 +425,7 @@ int main(void) {
       cmocka_unit_test(a_budget_holds_to_the_byte_and_the_call),
       cmocka_unit_test(a_budget_counts_the_calls_of_every_process_even_a_killed_one),
       cmocka_unit_test(the_programs_own_mappings_are_sites_and_the_allocators_are_not),
+      cmocka_unit_test(mappings_that_are_cut_up_at_random_add_up),
       cmocka_unit_test(a_program_that_locks_its_memory_stays_small),
       cmocka_unit_test(the_json_has_the_sites_and_a_timeline_through_the_briefest_peak),
       cmocka_unit_test(a_process_leaves_the_timeline_when_it_ends_or_becomes_another),

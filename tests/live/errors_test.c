@@ -33,7 +33,7 @@ TEST(a_process_that_is_not_on_croft_or_not_there_is_named) {
 TEST(another_version_is_named_and_nothing_is_written_to_it) {
   pid_t pid = subject_start(PRELOADED "live_subject");
   Target target = target_open(pid);
-  uintptr_t allocator = notes_find_allocators(&target).addresses[0];
+  uintptr_t allocator = notes_find(&target, true).allocators.addresses[0];
   PublishedHeader future = {"9.9.9", ALLOCATOR_LAYOUT + 1};
   assert_true(target_write(&target, allocator, &future, sizeof future));
   assert_refused("croft", pid, "incompatible build of Croft, version 9.9.9");
@@ -88,7 +88,7 @@ TEST(damaged_data_neither_crashes_nor_hangs_the_command) {
   subject_tell("hold 4096 1024");
   subject_tell("buffer 1000000");
   Target target = target_open(pid);
-  uintptr_t allocator = notes_find_allocators(&target).addresses[0];
+  uintptr_t allocator = notes_find(&target, true).allocators.addresses[0];
   PublishedAllocator published;
   StackLog log;
   assert_true(request_read(&target, allocator, &published));

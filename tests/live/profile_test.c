@@ -2,6 +2,7 @@
 #include "live/subject.h"
 #include "process/request.h"
 
+#include <glib.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,8 +13,7 @@ static bool is_diverted(pid_t pid) {
   size_t limit;
   assert_true(
       target_read(&target, (uintptr_t)subject_published(pid).fast_limit, &limit, sizeof limit));
-  close(target.memory);
-  close(target.folder);
+  target_close(&target);
   return limit == 0;
 }
 
@@ -26,8 +26,7 @@ static bool is_sampling(pid_t pid) {
   subject_tell("hold 16384 1024");
   subject_tell("release 0");
   assert_true(target_read(&target, log, after, sizeof after));
-  close(target.memory);
-  close(target.folder);
+  target_close(&target);
   return memcmp(before, after, sizeof before) != 0;
 }
 
@@ -145,6 +144,41 @@ TEST(each_profile_counts_what_is_left_of_its_own_blocks) {
   assert_int_equal(folded_bytes("grow_buffer"), 0);
 }
 
+TEST(a_cache_that_only_turns_over_is_no_growth_and_comes_after_a_smaller_leak) {
+  pid_t pid = subject_start(PRELOADED "live_subject");
+  subject_tell("hold 16384 1024");
+  begin_profile(pid, "--interval 16K");
+  subject_tell("replace");
+  subject_tell("hold 4096 256");
+  const char *summary = end_profile("TERM"),
+             *cache = strstr(summary, ", in place of older blocks, allocated at\n    replace_held");
+  assert_contains(summary, "grew by 1.00 MiB\n");
+  assert_non_null(cache);
+  assert_contains(g_strndup(summary, (size_t)(cache - summary)), "allocated at\n    hold");
+}
+
+TEST(older_buffers_that_grow_count_with_what_they_gain) {
+  static const size_t sizes[] = {1024, 16384, 131072};
+  for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++) {
+    pid_t pid = subject_start(PRELOADED "live_subject");
+    subject_tell(g_strdup_printf("hold %zu %zu", 16 * MIB / sizes[i], sizes[i]));
+    begin_profile(pid, "--interval 4K");
+    subject_tell(g_strdup_printf("lengthen %zu %zu", sizes[i], sizes[i] + sizes[i] / 4));
+    const char *total = strstr(end_profile("TERM"), "grew by ");
+    assert_non_null(total);
+    assert_in_range(10 * atof(total + strlen("grew by ")), 40, 120);
+    assert_in_range(folded_bytes("lengthen_held"), 3 * MIB, 12 * MIB);
+    subject_stop(NULL);
+  }
+}
+
+TEST(memory_that_rises_outside_the_heap_is_pointed_out) {
+  pid_t pid = subject_start(PRELOADED "live_subject");
+  begin_profile(pid, "");
+  subject_tell("map 33554432");
+  assert_contains(end_profile("TERM"), "grew by 0 B\n  but resident memory rose by 32.");
+}
+
 TEST(a_process_that_samples_from_its_start_shows_its_whole_heap) {
   pid_t pid = subject_start(PRELOADED "CROFT_OPTIONS=profile live_subject");
   subject_tell("hold 65536 1024");
@@ -206,6 +240,9 @@ int main(void) {
       SUBJECT_TEST(a_master_that_only_sleeps_has_its_workers_sampled),
       SUBJECT_TEST(names_come_from_the_running_program_after_an_upgrade_has_replaced_it),
       SUBJECT_TEST(each_profile_counts_what_is_left_of_its_own_blocks),
+      SUBJECT_TEST(a_cache_that_only_turns_over_is_no_growth_and_comes_after_a_smaller_leak),
+      SUBJECT_TEST(older_buffers_that_grow_count_with_what_they_gain),
+      SUBJECT_TEST(memory_that_rises_outside_the_heap_is_pointed_out),
       SUBJECT_TEST(a_process_that_samples_from_its_start_shows_its_whole_heap),
       SUBJECT_TEST(sampling_ends_by_itself_when_the_command_is_killed),
       SUBJECT_TEST(a_newer_command_takes_over_and_the_older_says_so),

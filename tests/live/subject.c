@@ -45,9 +45,8 @@ void subject_tell(const char *line) {
 PublishedAllocator subject_published(pid_t process) {
   Target target = target_open(process);
   PublishedAllocator published;
-  assert_true(request_read(&target, notes_find_allocators(&target).addresses[0], &published));
-  close(target.memory);
-  close(target.folder);
+  assert_true(request_read(&target, notes_find(&target, true).allocators.addresses[0], &published));
+  target_close(&target);
   return published;
 }
 

@@ -4,7 +4,7 @@
 #include "process/pace.h"
 #include "process/request.h"
 #include "support/output.h"
-#include "top/views.h"
+#include "top/monitor.h"
 
 #include <unistd.h>
 
@@ -49,7 +49,7 @@ static int top_main(char **operands) {
     usage_error("--json writes one reading, so with --count it needs --follow");
   }
   static Monitor monitor;
-  monitor_start(&monitor, target_parse_operand((int)g_strv_length(operands), operands), is_tree);
+  monitor_start(&monitor, target_parse_operand(operands), is_tree);
   pace_catch_interrupts();
   FILE *stream = NULL;
   bool succeeded = true;

@@ -33,12 +33,8 @@ static bool read_resident(const Target *target, double *bytes) {
 
 static bool ask(TreeMember *member) {
   TrimProgress *progress = member->state = g_new0(TrimProgress, 1);
-  bool lives = read_resident(&member->target, &progress->resident_before);
-  for (size_t i = 0; lives && i < member->croft.allocators.count; i++) {
-    lives =
-        REQUEST_SET(&member->target, member->croft.allocators.addresses[i], trim, request_number());
-  }
-  return lives;
+  return read_resident(&member->target, &progress->resident_before) &&
+         MEMBER_REQUEST(member, trim, request_number());
 }
 
 /* An allocator that has gone on to another command's later request has served this one too. */
@@ -67,8 +63,7 @@ static bool is_awaited(const TreeMember *member) {
 /* Returns whether any has yet to answer. */
 static bool poll_members(ProcessTree *tree) {
   bool awaits = false;
-  for (size_t i = 0; i < tree->members->len; i++) {
-    TreeMember *member = tree->members->pdata[i];
+  FOR_EACH(TreeMember, member, tree->members) {
     if (member->state == NULL ? !ask(member)
                               : is_awaited(member) && !read_answers(member, member->state)) {
       process_tree_drop(tree, member);
@@ -96,14 +91,12 @@ static void print_result(const TreeMember *member) {
 }
 
 static int trim_main(char **operands) {
-  ProcessTree *tree = process_tree_open(
-      target_parse_operand((int)g_strv_length(operands), operands), is_tree, true);
+  ProcessTree *tree = process_tree_open(target_parse_operand(operands), is_tree, true);
   for (double deadline = pace_now() + wait_seconds; poll_members(tree) && pace_now() < deadline;) {
     pace_sleep(POLL_SECONDS);
   }
   double bytes = 0;
-  for (size_t i = 0; i < tree->members->len; i++) {
-    const TreeMember *member = tree->members->pdata[i];
+  FOR_EACH(const TreeMember, member, tree->members) {
     if (member->is_gone && !is_tree) {
       request_fail(&member->target);
     }
@@ -113,10 +106,7 @@ static int trim_main(char **operands) {
   if (tree->members->len > 1) {
     printf("In all, %u processes gave back %s\n", tree->members->len, format_bytes(bytes).text);
   }
-  g_autofree char *others = process_tree_mention_others(tree);
-  if (others != NULL) {
-    complain("%s", others);
-  }
+  process_tree_warn_of_others(tree);
   return EXIT_SUCCESS;
 }
 

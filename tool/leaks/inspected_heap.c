@@ -97,8 +97,7 @@ static void exclude_dead_stacks(const Tracee *tracee, uintptr_t list, GArray *ex
       roots_add_dead_stack(tracee, stack.thread_pointer, stack.dead_below, excluded);
     }
   }
-  AddressRange own = {list, list + sizeof places};
-  g_array_append_val(excluded, own);
+  ranges_add(excluded, list, list + sizeof places);
 }
 
 static bool is_requester(const Target *target, const LeakRequest *request) {
@@ -120,8 +119,7 @@ static int read_heap(SearchedHeap *searched, const Tracee *tracee, GArray *rows,
     if (!target_read(target, (uintptr_t)next, &region, sizeof region)) {
       return EBADMSG;
     }
-    AddressRange range = {(uintptr_t)next, (uintptr_t)next + region.size};
-    g_array_append_val(excluded, range);
+    ranges_add(excluded, (uintptr_t)next, (uintptr_t)next + region.size);
   }
   for (size_t shard = 0; shard < SHARD_COUNT; shard++) {
     if (!copy_slabs(requested, target, head.shards[shard].slabs, rows)) {

@@ -24,19 +24,11 @@ void tally_add(Tally *sum, Tally part) {
 
 static guint hash_leak(const void *key) {
   const Leak *leak = key;
-  size_t hash = leak->block_size + leak->direct;
-  for (size_t i = 0; i < leak->stack.depth; i++) {
-    hash = 1000003 * hash + leak->stack.locations[i]->number;
-  }
-  return (guint)hash;
+  return stack_hash(&leak->stack) + (guint)leak->block_size + leak->direct;
 }
 
 static int compare_kinds(const Leak *left, const Leak *right) {
-  int order = right->direct - left->direct;
-  order = order != 0
-              ? order
-              : (left->block_size < right->block_size) - (left->block_size > right->block_size);
-  return order != 0 ? order : stack_compare(&left->stack, &right->stack);
+  return DESCENDING(left->direct, right->direct) ?: DESCENDING(left->block_size, right->block_size) ?: stack_compare(&left->stack, &right->stack);
 }
 
 static gboolean is_same_kind(const void *a, const void *b) {
@@ -83,8 +75,8 @@ void leak_report_add(LeakReport *report, bool direct, uint64_t size, const Stack
 }
 
 static int compare_sizes(const void *a, const void *b) {
-  uint64_t left = ((const Leak *)a)->tally.bytes, right = ((const Leak *)b)->tally.bytes;
-  return left != right ? (left < right) - (left > right) : compare_kinds(a, b);
+  return DESCENDING(((const Leak *)a)->tally.bytes, ((const Leak *)b)->tally.bytes)
+             ?: compare_kinds(a, b);
 }
 
 static GList *largest_first(GHashTable *leaks) {
@@ -193,8 +185,7 @@ static bool write_json(const char *path, const GPtrArray *reports, const LeakTot
                        const BlindSpots *spots) {
   json_auto_t *root = with_totals(json_pack("{s:i}", "version", JSON_VERSION), totals);
   json_t *processes = json_array(), *unseen = json_array();
-  for (guint i = 0; i < reports->len; i++) {
-    const LeakReport *report = reports->pdata[i];
+  FOR_EACH(const LeakReport, report, reports) {
     json_t *object =
         json_pack("{s:i, s:s, s:s}", "pid", report->process.pid, "program", report->process.program,
                   "when", report->at_exit ? "exit" : "running");
@@ -217,8 +208,7 @@ static bool write_json(const char *path, const GPtrArray *reports, const LeakTot
 
 bool leak_reports_write(const GPtrArray *reports, const BlindSpots *unseen, LeakOutput *output) {
   LeakTotals totals = {0};
-  for (guint i = 0; i < reports->len; i++) {
-    LeakReport *report = reports->pdata[i];
+  FOR_EACH(LeakReport, report, reports) {
     if (!report->is_printed) {
       print_report(report, output->top);
       report->is_printed = true;

@@ -91,8 +91,7 @@ static void on_message(void *context, const Message *message) {
 /* Searches the processes that are still running, and reports. Returns whether anything is lost. */
 static bool report(LeakRun *run) {
   g_autoptr(GPtrArray) reports = g_ptr_array_new();
-  for (guint i = 0; i < run->processes->len; i++) {
-    CheckedProcess *checked = run->processes->pdata[i];
+  FOR_EACH(CheckedProcess, checked, run->processes) {
     if (!checked->has_ended) {
       search(run, checked, false);
     }

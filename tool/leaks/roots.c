@@ -1,8 +1,5 @@
 #include "leaks/roots.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 /* The C library's record of a thread lies this close to the thread pointer, on one side of it. */
 #define THREAD_RECORD_REACH (4 * KIB)
 
@@ -11,7 +8,7 @@
  * that memory, has its start and size side by side, as `stackblock` and `stackblock_size`. Returns
  * the highest start that such a pair of words gives, or else `stack`. */
 static uintptr_t stack_bottom(const Tracee *tracee, uintptr_t thread_pointer, uintptr_t stack) {
-  const VmArea *mapping = maps_find(&tracee->maps, thread_pointer);
+  const VmArea *mapping = maps_find(tracee->maps, thread_pointer);
   if (mapping == NULL || stack < mapping->start || stack >= thread_pointer) {
     return stack;
   }
@@ -30,12 +27,9 @@ static uintptr_t stack_bottom(const Tracee *tracee, uintptr_t thread_pointer, ui
 
 void roots_add_dead_stack(const Tracee *tracee, uintptr_t thread_pointer, uintptr_t stack,
                           GArray *ranges) {
-  const VmArea *mapping = maps_find(&tracee->maps, stack);
-  AddressRange dead = {mapping != NULL && mapping->is_main_stack
-                           ? mapping->start
-                           : stack_bottom(tracee, thread_pointer, stack),
-                       stack};
-  g_array_append_val(ranges, dead);
+  const VmArea *mapping = maps_find(tracee->maps, stack);
+  bool is_main = mapping != NULL && mapping->is_main_stack;
+  ranges_add(ranges, is_main ? mapping->start : stack_bottom(tracee, thread_pointer, stack), stack);
 }
 
 /* Shows the hexadecimal number that follows each `label`, and then `mark`, in a file of /proc. */
@@ -56,21 +50,15 @@ static void visit_numbers(pid_t thread, const char *name, const char *label, cha
 /* The data that go with epoll's descriptors, and with timers. */
 static void visit_kernel_words(pid_t thread, WordVisitor *visit, void *context) {
   g_autoptr(GArray) descriptors = proc_list(thread, "fd");
-  for (guint i = 0; i < descriptors->len; i++) {
-    int descriptor = g_array_index(descriptors, int, i);
-    g_autofree char *link = g_strdup_printf("/proc/%d/fd/%d", thread, descriptor);
+  FOR_EACH_ITEM(const int, descriptor, descriptors) {
+    g_autofree char *link = g_strdup_printf("/proc/%d/fd/%d", thread, *descriptor);
     g_autofree char *kind = g_file_read_link(link, NULL);
     if (g_strcmp0(kind, "anon_inode:[eventpoll]") == 0) {
-      g_autofree char *name = g_strdup_printf("fdinfo/%d", descriptor);
+      g_autofree char *name = g_strdup_printf("fdinfo/%d", *descriptor);
       visit_numbers(thread, name, "data:", ':', visit, context);
     }
   }
   visit_numbers(thread, "timers", "signal:", '/', visit, context);
-}
-
-static int compare_ranges(const void *a, const void *b) {
-  uintptr_t left = ((const AddressRange *)a)->start, right = ((const AddressRange *)b)->start;
-  return (left > right) - (left < right);
 }
 
 /* A collector may have protected its heap, and the loader protects what it has relocated. */
@@ -79,17 +67,15 @@ static bool may_hold_pointers(const VmArea *mapping) {
 }
 
 void roots_visit(const Tracee *tracee, GArray *excluded, WordVisitor *visit, void *context) {
-  for (size_t i = 0; i < tracee->thread_count; i++) {
-    const Thread *thread = &tracee->threads[i];
+  FOR_EACH_ITEM(const Thread, thread, tracee->threads) {
     visit(context, 0, thread->words, THREAD_WORDS);
     roots_add_dead_stack(tracee, thread->thread_pointer, thread->stack, excluded);
   }
-  visit_kernel_words(tracee->threads[0].id, visit, context);
-  g_array_sort(excluded, compare_ranges);
+  visit_kernel_words(tracee->first, visit, context);
+  ranges_sort(excluded);
   const AddressRange *next = (const AddressRange *)excluded->data, *last = next + excluded->len;
   uintptr_t done = 0;
-  for (size_t i = 0; i < tracee->maps.count; i++) {
-    const VmArea *mapping = &tracee->maps.mappings[i];
+  FOR_EACH_ITEM(const VmArea, mapping, tracee->maps) {
     if (!may_hold_pointers(mapping)) {
       continue;
     }

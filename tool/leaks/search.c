@@ -20,7 +20,8 @@ typedef struct Search {
   SearchedHeap *heap;
   Suppressions *suppressions;
   LeakReport *report;
-  StackLogReader log; /* of a copy */
+  GBytes *log_copy; /* or NULL */
+  StackLogReader log;
   uint8_t *states;    /* a Reachability for each node */
   GraphNode *pending; /* room for every node */
   size_t pending_count;
@@ -31,16 +32,6 @@ static void mark_from_roots(void *context, uintptr_t address, const uintptr_t *w
                             size_t count) {
   Search *search = context;
   heap_graph_mark(&search->heap->graph, address, words, count, search->states, BLOCK_REACHABLE);
-}
-
-static void copy_log(Search *search, const Target *target) {
-  StackLog head;
-  if (target_read(target, search->heap->log, &head, sizeof head)) {
-    size_t size = MIN(head.used, GIB);
-    StackLog *copy = g_malloc(size);
-    search->log.log = copy;
-    search->log.capacity = target_read(target, search->heap->log, copy, size) ? size : 0;
-  }
 }
 
 static int read_process(const Tracee *tracee, void *context) {
@@ -58,10 +49,12 @@ static int read_process(const Tracee *tracee, void *context) {
   if (error == 0 && graph->node_count != 0) {
     search->states = g_malloc0(graph->node_count);
     roots_visit(tracee, excluded, mark_from_roots, search);
-    copy_log(search, &tracee->target);
+    search->log_copy = stack_log_copy(&tracee->target, search->heap->log);
+    search->log.log =
+        search->log_copy ? g_bytes_get_data(search->log_copy, &search->log.capacity) : NULL;
   }
   /* In a process that was killed meanwhile no roots can be read, so everything would seem lost. */
-  return thread_has_ended(tracee->threads[0].id) ? ESRCH : error;
+  return thread_has_ended(tracee->first) ? ESRCH : error;
 }
 
 /* Gives `state` to all that the node leads to. */
@@ -179,7 +172,7 @@ int search_heap(SearchedHeap *heap, const Thread *waiting, Suppressions *suppres
   }
   heap_graph_free(&heap->graph);
   g_free(search.states);
-  g_free((void *)search.log.log);
+  g_bytes_unref(search.log_copy);
   stack_log_close(&search.log);
   return error;
 }

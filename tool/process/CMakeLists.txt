@@ -1,1 +1,1 @@
-croft_tool_folder(process USES croft_tool_support Threads::Threads)
+croft_tool_folder(process USES croft_tool_support croft_survey Threads::Threads)

@@ -29,13 +29,10 @@ static uintptr_t row_end(const CellRow *row) {
   return row->start + row->count * row->cell_size;
 }
 
-static int compare_rows(const void *a, const void *b) {
-  uintptr_t left = ((const CellRow *)a)->start, right = ((const CellRow *)b)->start;
-  return (left > right) - (left < right);
-}
+DEFINE_ORDER(by_start, ASCENDING, CellRow, item->start)
 
 static bool number_cells(HeapGraph *graph) {
-  qsort(graph->rows, graph->row_count, sizeof(CellRow), compare_rows);
+  qsort(graph->rows, graph->row_count, sizeof(CellRow), by_start);
   size_t granules = 1;
   for (CellRow *row = graph->rows; row < graph->rows + graph->row_count; row++) {
     if (row->count == 0 || row->count >= NO_GRAPH_NODE - graph->node_count ||

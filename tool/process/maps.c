@@ -1,11 +1,11 @@
 #include "process/maps.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 static bool parse_mapping(const char *line, VmArea *mapping) {
   *mapping = (VmArea){0};
@@ -39,43 +39,35 @@ static void parse_detail(const char *line, VmArea *mapping) {
   }
 }
 
-static int read_list(pid_t pid, const char *name, Maps *maps) {
-  *maps = (Maps){0};
-  FILE *file = fopen(proc_path(pid, name).text, "re");
-  if (file == NULL) {
-    return errno;
-  }
+static void clear_mapping(void *mapping) {
+  g_free(((VmArea *)mapping)->path);
+}
+
+static GArray *read_list(pid_t pid, const char *name, uintptr_t last) {
   GArray *list = g_array_new(false, false, sizeof(VmArea));
+  g_array_set_clear_func(list, clear_mapping);
+  FILE *file = fopen(proc_path(pid, name).text, "re");
   g_autofree char *line = NULL;
-  for (size_t capacity = 0; getline(&line, &capacity, file) > 0;) {
+  VmArea mapping = {0};
+  for (size_t size = 0; file != NULL && mapping.end <= last && getline(&line, &size, file) > 0;) {
     line[strcspn(line, "\n")] = '\0';
-    VmArea mapping;
     if (g_ascii_isupper(line[0]) && list->len != 0) {
       parse_detail(line, &g_array_index(list, VmArea, list->len - 1));
     } else if (parse_mapping(line, &mapping)) {
       g_array_append_val(list, mapping);
     }
   }
-  fclose(file);
-  maps->count = list->len;
-  maps->mappings = (VmArea *)g_array_free(list, false);
-  return 0;
+  g_clear_pointer(&file, fclose);
+  return list;
 }
 
-int maps_read(pid_t pid, Maps *maps) {
-  return read_list(pid, "maps", maps);
+GArray *maps_read(pid_t pid, uintptr_t last) {
+  return read_list(pid, "maps", last);
 }
 
 /* A kernel may be built without smaps. */
-int maps_read_in_detail(pid_t pid, Maps *maps) {
-  return read_list(pid, "smaps", maps) == 0 ? 0 : maps_read(pid, maps);
-}
-
-void maps_free(Maps *maps) {
-  for (size_t i = 0; i < maps->count; i++) {
-    g_free(maps->mappings[i].path);
-  }
-  g_free(maps->mappings);
+GArray *maps_read_in_detail(pid_t pid) {
+  return read_list(pid, access("/proc/self/smaps", F_OK) == 0 ? "smaps" : "maps", UINTPTR_MAX);
 }
 
 static int compare_address(const void *address, const void *mapping) {
@@ -83,8 +75,17 @@ static int compare_address(const void *address, const void *mapping) {
   return (key >= ((const VmArea *)mapping)->end) - (key < ((const VmArea *)mapping)->start);
 }
 
-const VmArea *maps_find(const Maps *maps, uintptr_t address) {
-  return maps->count == 0
-             ? NULL
-             : bsearch(&address, maps->mappings, maps->count, sizeof(VmArea), compare_address);
+const VmArea *maps_find(const GArray *maps, uintptr_t address) {
+  return maps->len == 0 ? NULL
+                        : bsearch(&address, maps->data, maps->len, sizeof(VmArea), compare_address);
+}
+
+void ranges_add(void *ranges, uintptr_t start, uintptr_t end) {
+  g_array_append_vals(ranges, &(AddressRange){start, end}, 1);
+}
+
+DEFINE_ORDER(by_start, ASCENDING, AddressRange, item->start)
+
+void ranges_sort(GArray *ranges) {
+  g_array_sort(ranges, by_start);
 }

@@ -19,15 +19,14 @@ typedef struct VmArea {
   bool is_device;     /* reading it may have effects */
 } VmArea;
 
-typedef struct Maps {
-  VmArea *mappings; /* in order of address */
-  size_t count;
-} Maps;
-
-/* Both return zero or an errno. The second has the kernel walk the process's page tables. */
-int maps_read(pid_t pid, Maps *maps);
-int maps_read_in_detail(pid_t pid, Maps *maps);
-void maps_free(Maps *maps);
+/* Arrays of VmArea in order of address, empty if the process cannot be read. The first stops at the
+ * mapping that holds `last`. The second has the kernel walk the process's page tables. */
+GArray *maps_read(pid_t pid, uintptr_t last);
+GArray *maps_read_in_detail(pid_t pid);
 
 /* The mapping that holds `address`, or NULL. */
-const VmArea *maps_find(const Maps *maps, uintptr_t address);
+const VmArea *maps_find(const GArray *maps, uintptr_t address);
+
+/* Both are for an array of AddressRange, which may overlap. */
+void ranges_add(void *ranges, uintptr_t start, uintptr_t end);
+void ranges_sort(GArray *ranges);

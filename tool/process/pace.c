@@ -1,14 +1,13 @@
 #include "process/pace.h"
 
+#include <glib.h>
 #include <signal.h>
 #include <time.h>
 
 static volatile sig_atomic_t interrupted;
 
 double pace_now(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+  return (double)g_get_monotonic_time() / G_TIME_SPAN_SECOND;
 }
 
 static void note_interrupt(int number) {
@@ -16,18 +15,14 @@ static void note_interrupt(int number) {
   interrupted = true;
 }
 
-static void catch_unless_ignored(int number) {
+void pace_catch_interrupts(void) {
   struct sigaction old,
       action = {.sa_handler = note_interrupt, .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
-  if (sigaction(number, NULL, &old) == 0 && old.sa_handler != SIG_IGN) {
-    sigaction(number, &action, NULL);
+  for (const int *number = (const int[]){SIGINT, SIGTERM, SIGHUP, 0}; *number != 0; number++) {
+    if (sigaction(*number, NULL, &old) == 0 && old.sa_handler != SIG_IGN) {
+      sigaction(*number, &action, NULL);
+    }
   }
-}
-
-void pace_catch_interrupts(void) {
-  catch_unless_ignored(SIGINT);
-  catch_unless_ignored(SIGTERM);
-  catch_unless_ignored(SIGHUP);
 }
 
 bool pace_sleep(double seconds) {

@@ -7,6 +7,7 @@
 #include <linux/openat2.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -61,11 +62,8 @@ pid_t thread_own_id(pid_t thread) {
 }
 
 pid_t proc_live_thread(pid_t pid) {
-  if (!thread_has_ended(pid)) {
-    return pid;
-  }
-  g_autoptr(GArray) threads = proc_list(pid, "task");
-  for (guint i = 0; i < threads->len; i++) {
+  g_autoptr(GArray) threads = thread_has_ended(pid) ? proc_list(pid, "task") : NULL;
+  for (guint i = 0; threads != NULL && i < threads->len; i++) {
     if (!thread_has_ended(g_array_index(threads, int, i))) {
       return g_array_index(threads, int, i);
     }
@@ -76,6 +74,13 @@ pid_t proc_live_thread(pid_t pid) {
 bool proc_is_of_own_namespace(void) {
   g_autofree char *self = g_file_read_link("/proc/self", NULL);
   return self != NULL && atoi(self) == getpid();
+}
+
+uint64_t proc_allow_descriptors(void) {
+  struct rlimit limit;
+  getrlimit(RLIMIT_NOFILE, &limit);
+  struct rlimit highest = {limit.rlim_max, limit.rlim_max};
+  return setrlimit(RLIMIT_NOFILE, &highest) == 0 ? limit.rlim_max : limit.rlim_cur;
 }
 
 /* Only openat2 keeps a link with an absolute target inside the root. It came with Linux 5.6. */

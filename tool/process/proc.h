@@ -1,7 +1,8 @@
 /* The small text files in which /proc describes a process or a thread. */
 #pragma once
 
-#include <glib.h>
+#include "support/lists.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -35,6 +36,10 @@ pid_t proc_live_thread(pid_t pid);
 
 /* Whether /proc numbers processes as the command's system calls do. */
 bool proc_is_of_own_namespace(void);
+
+/* Raises the command's limit on open files as far as it may go, and returns it. A child that has
+ * been started by then keeps the user's own. */
+uint64_t proc_allow_descriptors(void);
 
 /* Opens a path as the process would find it, with O_PATH. Returns -1 if it cannot. */
 int proc_open_in_root(pid_t id, const char *path);

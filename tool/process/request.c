@@ -2,9 +2,7 @@
 
 #include "support/message.h"
 
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
+#include <glib.h>
 
 bool request_read(const Target *target, uintptr_t allocator, PublishedAllocator *published) {
   return target_read(target, allocator, published, sizeof *published) &&
@@ -24,9 +22,7 @@ bool request_set_at(const Target *target, uintptr_t allocator, size_t offset, ui
 }
 
 uint64_t request_number(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_REALTIME, &now);
-  return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+  return (uint64_t)g_get_real_time() * 1000;
 }
 
 void request_fail(const Target *target) {

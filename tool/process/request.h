@@ -7,7 +7,21 @@
 /* The seconds between beats: a small part of the lease. */
 #define BEAT_SECONDS 0.1
 
-/* All of these take the address of a PublishedAllocator, and fail once the process has ended, has
+/* A process can hold several copies of Croft: one preloaded, say, and one linked in. */
+enum { COPIES_MAX = 8 };
+
+typedef struct Copies {
+  uintptr_t addresses[COPIES_MAX]; /* of the published structures */
+  size_t count;
+} Copies;
+
+typedef struct CroftInstances {
+  Copies allocators, collectors;
+  char version[64];     /* printable; empty if there is no copy */
+  bool is_incompatible; /* a copy has a layout that this command does not know */
+} CroftInstances;
+
+/* Both take the address of a PublishedAllocator, and fail once the process has ended, has
  * become another program, or has unloaded Croft. */
 bool request_read(const Target *target, uintptr_t allocator, PublishedAllocator *published);
 

@@ -21,28 +21,27 @@ pid_t target_parse(const char *text) {
   return (pid_t)pid;
 }
 
-pid_t target_parse_operand(int count, char **operands) {
-  if (count == 0) {
+pid_t target_parse_operand(char **operands) {
+  if (operands[0] == NULL) {
     usage_error("no process id");
-  } else if (count > 1) {
+  } else if (operands[1] != NULL) {
     usage_error("one process at a time: '%s' follows '%s'", operands[1], operands[0]);
   }
   return target_parse(operands[0]);
 }
 
-pid_t target_thread(const Target *target) {
-  return proc_live_thread(target->pid);
-}
-
 int target_try_open(pid_t pid, Target *target) {
   int folder = open(proc_path(pid, "").text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   int error = folder >= 0 ? 0 : errno == ENOENT ? ESRCH : errno;
-  *target = (Target){.pid = pid, .name = thread_name(pid), .folder = folder, .memory = -1};
-  target->label = g_strdup_printf("%s (pid %d)", target->name, pid);
+  *target = (Target){.pid = pid, .folder = folder, .memory = -1, .pagemap = -1};
+  g_autofree char *name = thread_name(pid);
+  g_strlcpy(target->name, name, sizeof target->name);
+  g_snprintf(target->label, sizeof target->label, "%s (pid %d)", target->name, pid);
   if (error != 0) {
     return error;
   }
-  pid_t thread = target_thread(target);
+  pid_t thread = proc_live_thread(pid);
+  target->pagemap = open(proc_path(thread, "pagemap").text, O_RDONLY | O_CLOEXEC);
   target->memory = open(proc_path(thread, "mem").text, O_RDWR | O_CLOEXEC);
   error = target->memory < 0 ? errno : 0;
   return thread_has_ended(thread) ? ESRCH : error;
@@ -69,14 +68,10 @@ Target target_open(pid_t pid) {
 }
 
 void target_close(Target *target) {
-  g_free(target->name);
-  g_free(target->label);
-  if (target->folder >= 0) {
-    close(target->folder);
-  }
-  if (target->memory >= 0) {
-    close(target->memory);
-  }
+  close(target->folder);
+  close(target->memory);
+  close(target->pagemap);
+  target->folder = target->memory = target->pagemap = -1;
 }
 
 bool target_read(const Target *target, uintptr_t address, void *bytes, size_t size) {
@@ -88,7 +83,7 @@ bool target_write(const Target *target, uintptr_t address, const void *bytes, si
 }
 
 bool target_residency(const Target *target, Residency *residency) {
-  g_autofree char *status = proc_read(target_thread(target), "status");
+  g_autofree char *status = proc_read(proc_live_thread(target->pid), "status");
   /* The folder goes empty with its process, even if the id has passed to another. */
   if (*proc_field(status, "\nVmRSS:") == '\0' || faccessat(target->folder, "stat", F_OK, 0) != 0) {
     return false;

@@ -12,9 +12,9 @@
 
 typedef struct Target {
   pid_t pid;
-  char *name;  /* printable */
-  char *label; /* "name (pid 123)" */
-  int folder, memory;
+  char name[64];  /* printable */
+  char label[96]; /* "name (pid 123)" */
+  int folder, memory, pagemap;
 } Target;
 
 /* In bytes. */
@@ -25,21 +25,18 @@ typedef struct Residency {
 
 /* Both read a PID on the command line; the second from the operands, of which it must be all. */
 pid_t target_parse(const char *text);
-pid_t target_parse_operand(int count, char **operands);
+pid_t target_parse_operand(char **operands);
 
 /* Ends the command, with the cause and the remedy, unless the process's memory can be opened. */
 Target target_open(pid_t pid);
 /* Returns zero or an errno instead, which is ESRCH if there is no such process or it has ended. */
 int target_try_open(pid_t pid, Target *target);
-/* Also for one that could not be opened. */
+/* Also for one that could not be opened, or has been closed. Its name and label stay. */
 void target_close(Target *target);
 
 /* Both fail unless all the bytes are there. The protection of pages does not hinder them. */
 bool target_read(const Target *target, uintptr_t address, void *bytes, size_t size);
 bool target_write(const Target *target, uintptr_t address, const void *bytes, size_t size);
-
-/* The id under which /proc describes the process: its own, unless its first thread has ended. */
-pid_t target_thread(const Target *target);
 
 /* False once the process has ended. */
 bool target_residency(const Target *target, Residency *residency);

@@ -3,10 +3,10 @@
 #include "process/tracee.h"
 
 #include "os/frame.h"
+#include "process/pagemap.h"
 
 #include <elf.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -18,10 +18,8 @@
 /* A thread in an uninterruptible wait gets ten seconds to come out. */
 enum { STOP_POLL_MICROSECONDS = 200, STOP_POLLS = 50000 };
 
-/* A piece of memory stays in the processor's cache. The page map is read in longer steps, to get
- * through vast untouched ranges. */
+/* A piece of memory stays in the processor's cache. */
 #define PIECE_SIZE (256 * KIB)
-enum { PAGEMAP_STEP = 8192 };
 
 typedef struct Job {
   pid_t pid, tracer;
@@ -104,31 +102,20 @@ static int stop_threads(const Job *job, GArray *threads) {
   return error == 0 && threads->len == 0 ? ESRCH : error;
 }
 
-static int inspect_stopped(const Job *job, GArray *threads) {
-  Tracee tracee = {.threads = (Thread *)threads->data, .thread_count = threads->len};
-  pid_t id = tracee.threads[0].id;
-  int error = target_try_open(job->pid, &tracee.target);
-  error = error != 0 ? error : maps_read_in_detail(id, &tracee.maps);
-  if (error == 0) {
-    tracee.pagemap = open(proc_path(id, "pagemap").text, O_RDONLY | O_CLOEXEC);
-    tracee.piece = g_malloc(PIECE_SIZE);
-    error = job->inspect(&tracee, job->context);
-    g_free(tracee.piece);
-    if (tracee.pagemap >= 0) {
-      close(tracee.pagemap);
-    }
-  }
-  maps_free(&tracee.maps);
-  target_close(&tracee.target);
-  return error;
-}
-
 static void *trace(void *argument) {
   Job *job = argument;
   job->tracer = gettid();
   g_autoptr(GArray) threads = g_array_new(false, false, sizeof(Thread));
-  job->error = stop_threads(job, threads);
-  job->error = job->error != 0 ? job->error : inspect_stopped(job, threads);
+  Tracee tracee = {.threads = threads};
+  if ((job->error = stop_threads(job, threads)) == 0) {
+    tracee.first = g_array_index(threads, Thread, 0).id;
+    job->error = target_try_open(job->pid, &tracee.target);
+    g_autoptr(GArray) maps = tracee.maps = maps_read_in_detail(tracee.first);
+    job->error = job->error != 0  ? job->error
+                 : maps->len == 0 ? ESRCH
+                                  : job->inspect(&tracee, job->context);
+    target_close(&tracee.target);
+  }
   return NULL;
 }
 
@@ -166,44 +153,33 @@ const char *tracee_explain(int error) {
   }
 }
 
-/* A piece that holds a guard region or the end of a file is read again, page by page. */
-static void visit_touched(const Tracee *tracee, AddressRange range, size_t step, WordVisitor *visit,
-                          void *context) {
-  for (uintptr_t from = range.start, to; from < range.end; from = to) {
-    to = MIN(align_down(from, step) + step, range.end);
-    if (target_read(&tracee->target, from, tracee->piece, to - from)) {
-      visit(context, from, tracee->piece, (to - from) / sizeof(uintptr_t));
-    } else if (step == PIECE_SIZE) {
-      visit_touched(tracee, (AddressRange){from, to}, (size_t)getpagesize(), visit, context);
+typedef struct WordWalk {
+  const Tracee *tracee;
+  WordVisitor *visit;
+  void *context;
+} WordWalk;
+
+/* process_vm_readv copies once where /proc copies twice, but it reads no protected page. A piece
+ * that has one, or a guard region or the end of a file, is read page by page. */
+static void visit_touched(void *context, uintptr_t start, uintptr_t end) {
+  static uintptr_t piece[PIECE_SIZE / sizeof(uintptr_t)];
+  const WordWalk *walk = context;
+  for (uintptr_t from = start, to, page = (uintptr_t)getpagesize(); from < end;) {
+    to = MIN(from + PIECE_SIZE, end);
+    struct iovec here = {piece, to - from}, there = {(void *)from, to - from};
+    bool is_whole =
+        process_vm_readv(walk->tracee->first, &here, 1, &there, 1, 0) == (ssize_t)(to - from);
+    for (uintptr_t next; from < to; from = next) {
+      next = is_whole ? to : MIN(align_down(from, page) + page, to);
+      if (is_whole || target_read(&walk->tracee->target, from, piece, next - from)) {
+        walk->visit(walk->context, from, piece, (next - from) / sizeof *piece);
+      }
     }
   }
-}
-
-/* Present, or swapped out. */
-static bool is_touched(uint64_t pagemap_entry) {
-  return pagemap_entry >> 62 != 0;
 }
 
 void tracee_visit(const Tracee *tracee, uintptr_t start, uintptr_t end, WordVisitor *visit,
                   void *context) {
-  size_t page = (size_t)getpagesize();
-  start = align_up(start, sizeof(uintptr_t));
-  end = align_down(end, sizeof(uintptr_t));
-  for (uintptr_t base = align_down(start, page); base < end && start < end;
-       base += PAGEMAP_STEP * page) {
-    uint64_t entries[PAGEMAP_STEP];
-    size_t count = MIN(PAGEMAP_STEP, (align_up(end, page) - base) / page);
-    size_t size = count * sizeof *entries;
-    if (pread(tracee->pagemap, entries, size, (off_t)(base / page * sizeof *entries)) !=
-        (ssize_t)size) {
-      memset(entries, 0xff, size);
-    }
-    for (size_t first = 0, last; first < count; first = last + 1) {
-      for (last = first; last < count && is_touched(entries[last]);) {
-        last++;
-      }
-      AddressRange touched = {MAX(base + first * page, start), MIN(base + last * page, end)};
-      visit_touched(tracee, touched, PIECE_SIZE, visit, context);
-    }
-  }
+  AddressRange words = {align_up(start, sizeof start), align_down(end, sizeof end)};
+  pagemap_visit_touched(&tracee->target, words, visit_touched, &(WordWalk){tracee, visit, context});
 }

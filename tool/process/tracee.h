@@ -16,11 +16,9 @@ typedef struct Thread {
 
 typedef struct Tracee {
   Target target;
-  Thread *threads; /* at least one */
-  size_t thread_count;
-  Maps maps;        /* in detail */
-  int pagemap;      /* or -1 */
-  uintptr_t *piece; /* tracee_visit's buffer */
+  GArray *threads; /* at least one */
+  pid_t first;     /* the id of the first of them */
+  GArray *maps;    /* in detail */
 } Tracee;
 
 /* Stops every thread but `waiting`, calls `inspect`, and lets the process go on. `waiting` is NULL,

@@ -54,19 +54,18 @@ typedef enum Likeness { LIKE_PATHS, LIKE_LINES, LIKE_FILES, LIKE_NAMES, LIKENESS
  */
 static char *key_of(const Stack *stack, Likeness likeness) {
   GString *key = g_string_new("");
-  for (size_t i = 0; i < stack->depth; i++) {
-    const Location *location = stack->locations[i];
-    for (const Frame *frame = location->frames; frame < location->frames + location->frame_count;
-         frame++) {
-      const char *label = frame_label(location, frame);
-      g_string_append(key, g_str_has_prefix(label, "0x") ? "" : label);
-      if (frame->file != NULL && likeness != LIKE_NAMES) {
-        g_string_append_printf(key, "\t%s\t%d",
-                               likeness == LIKE_PATHS ? frame->file : basename(frame->file),
-                               likeness == LIKE_FILES ? 0 : frame->line);
-      }
-      g_string_append_c(key, '\n');
+  size_t count;
+  g_autofree FlatFrame *frames = stack_flatten(stack, &count);
+  for (size_t i = 0; i < count; i++) {
+    const Frame *frame = frames[i].frame;
+    const char *label = frame_label(frames[i].location, frame);
+    g_string_append(key, g_str_has_prefix(label, "0x") ? "" : label);
+    if (frame->file != NULL && likeness != LIKE_NAMES) {
+      g_string_append_printf(key, "\t%s\t%d",
+                             likeness == LIKE_PATHS ? frame->file : basename(frame->file),
+                             likeness == LIKE_FILES ? 0 : frame->line);
     }
+    g_string_append_c(key, '\n');
   }
   return g_strdelimit(g_string_free(key, false), ";", ':');
 }

@@ -19,12 +19,11 @@ static void write_stack(FILE *out, const ProcessProfile *heap, const Stack *stac
   if (heap->heap == HEAP_COLLECTED) {
     fprintf(out, ";%s", collected_mark);
   }
-  for (size_t depth = stack->depth; depth-- > 0;) {
-    const Location *location = stack->locations[depth];
-    for (size_t frame = location->frame_count; frame-- > 0;) {
-      fputc(';', out);
-      write_name(out, frame_label(location, &location->frames[frame]));
-    }
+  size_t count;
+  g_autofree FlatFrame *frames = stack_flatten(stack, &count);
+  while (count-- > 0) {
+    fputc(';', out);
+    write_name(out, frame_label(frames[count].location, frames[count].frame));
   }
 }
 

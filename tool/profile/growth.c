@@ -4,155 +4,151 @@
 
 enum { PRINTED_PROCESSES = 8 };
 
-/* Some live blocks through time: one stack's, one process's, or all. */
-typedef struct History {
-  const void *key; /* the Stack, or the ProcessProfile */
-  double bytes[MOMENT_COUNT], blocks[MOMENT_COUNT];
-  GHashTable *parts; /* a History for each heap; NULL in those */
-} History;
+/* So many samples may come by chance. */
+enum { STRAY_SAMPLES = 4 };
 
-struct Growth {
-  GHashTable *stacks;
-  History total;
-  bool is_shared; /* among several processes */
-};
+/* Resident memory may rise by this much, and by twice the live blocks' growth, without remark. */
+#define USUAL_RISE (4 * MIB)
 
-static GHashTable *new_parts(void) {
-  return g_hash_table_new(NULL, NULL);
-}
+/* What one stack has gained since the start, or one process. */
+typedef struct Gain {
+  const Stack *stack;
+  double bytes, blocks, late_bytes;
+  const Process *process; /* one in which it gained */
+  size_t process_count;
+} Gain;
 
-Growth *growth_new(bool is_shared) {
-  return g_memdup2(
-      &(Growth){g_hash_table_new(stack_hash, stack_equal), {.parts = new_parts()}, is_shared},
-      sizeof(Growth));
-}
+DEFINE_ORDER(by_bytes, DESCENDING, Gain, item->bytes)
 
-static History *history_in(GHashTable *table, const void *key) {
-  History *history = g_hash_table_lookup(table, key);
-  if (history == NULL) {
-    history = g_new0(History, 1);
-    history->key = key;
-    g_hash_table_insert(table, (void *)key, history);
+static void add_sites(GArray *gains, GHashTable *places, const RemoteHeap *remote, Moment since) {
+  ProcessProfile *heap = remote->heap;
+  g_autofree Amount(*live)[MOMENT_COUNT] = g_malloc0_n(heap->sites->len, sizeof *live);
+  for (Moment moment = since; moment < MOMENT_COUNT; moment++) {
+    if (remote->logs[moment] != NULL) {
+      heap->log.log = g_bytes_get_data(remote->logs[moment], &heap->log.capacity);
+      profile_read_log(heap);
+      for (size_t i = 0; i < heap->sites->len; i++) {
+        live[i][moment] = ((Site *)heap->sites->pdata[i])->amounts[MEASURE_AT_END];
+      }
+    }
   }
-  return history;
-}
-
-static void add_live(History *history, const ProcessProfile *heap, Moment moment, Amount live) {
-  history->parts = history->parts != NULL ? history->parts : new_parts();
-  History *both[] = {history, history_in(history->parts, heap)};
-  for (size_t i = 0; i < G_N_ELEMENTS(both); i++) {
-    both[i]->bytes[moment] += (double)live.bytes;
-    both[i]->blocks[moment] += live.blocks;
-  }
-}
-
-void growth_add(Growth *growth, const ProcessProfile *heap, Moment moment) {
-  FOR_EACH(const Site, site, heap->sites) {
-    Amount live = site->amounts[MEASURE_AT_END];
-    if (live.bytes != 0) {
-      add_live(history_in(growth->stacks, &site->stack), heap, moment, live);
-      add_live(&growth->total, heap, moment, live);
+  for (size_t i = 0; i < heap->sites->len; i++) {
+    Stack *stack = &((Site *)heap->sites->pdata[i])->stack;
+    if (!g_hash_table_contains(places, stack)) {
+      g_hash_table_insert(places, stack, GUINT_TO_POINTER(gains->len));
+      g_array_append_vals(gains, &(Gain){.stack = stack}, 1);
+    }
+    Gain *gain = &g_array_index(gains, Gain, GPOINTER_TO_UINT(g_hash_table_lookup(places, stack)));
+    gain->bytes += (double)live[i][AT_END].bytes - (double)live[i][AT_START].bytes;
+    gain->blocks += live[i][AT_END].blocks - live[i][AT_START].blocks;
+    gain->late_bytes += (double)live[i][AT_END].bytes - (double)live[i][AT_MIDDLE].bytes;
+    if (live[i][AT_END].bytes > live[i][AT_START].bytes) {
+      gain->process = &heap->process;
+      gain->process_count++;
     }
   }
 }
 
-/* Since a moment; since MOMENT_COUNT, it is all that there is. */
-static double gain(const double *values, Moment since) {
-  return values[AT_END] - (since == MOMENT_COUNT ? 0 : values[since]);
+static double change_of(const RemoteHeap *remote, TopFigure figure) {
+  return (double)remote->latest.figures[figure] - (double)remote->first.figures[figure];
 }
 
-static int compare_gains(const void *a, const void *b, void *since) {
-  double left = gain((*(History *const *)a)->bytes, *(Moment *)since);
-  double right = gain((*(History *const *)b)->bytes, *(Moment *)since);
-  return (left < right) - (left > right);
-}
-
-/* Those that gained, most first. */
-static GPtrArray *rank(GHashTable *table, Moment since, size_t top) {
-  GPtrArray *ranked = g_ptr_array_new();
-  GHashTableIter iterator;
-  g_hash_table_iter_init(&iterator, table);
-  for (void *history; g_hash_table_iter_next(&iterator, NULL, &history);) {
-    if (gain(((History *)history)->bytes, since) > 0) {
-      g_ptr_array_add(ranked, history);
+/* The samples cannot see older blocks go, but the allocator's counts do. No site can have gained
+ * much more than all the sizes that grew. */
+static double most_credible_gain(const GrowthSummary *summary) {
+  double bytes = 0;
+  FOR_EACH(const RemoteHeap, remote, summary->remotes) {
+    for (size_t i = 0; i < SIZE_SUMS; i++) {
+      bytes += (double)excess_of(remote->latest.sizes[i].bytes, remote->first.sizes[i].bytes);
     }
   }
-  g_ptr_array_sort_with_data(ranked, compare_gains, &since);
-  g_ptr_array_set_size(ranked, (int)MIN(ranked->len, top));
-  return ranked;
+  return 2 * bytes + STRAY_SAMPLES * (double)summary->interval;
 }
 
-/* A buffer that grows by realloc gains bytes and no blocks. */
-static Formatted format_gain(const History *history, Moment since) {
-  Amount amount = {gain(history->blocks, since), (uint64_t)gain(history->bytes, since)};
-  return amount_blocks(amount) != 0 ? format_amount(amount) : format_bytes((double)amount.bytes);
-}
-
-static void print_process(FILE *out, const History *part) {
-  const Process *process = &((const ProcessProfile *)part->key)->process;
-  fprintf(out, "%s (pid %d)", process->program, process->pid);
-}
-
-static void print_processes(FILE *out, const Growth *growth, Moment since) {
-  g_autoptr(GPtrArray) parts = rank(growth->total.parts, since, PRINTED_PROCESSES);
-  for (size_t i = 0; growth->is_shared && i < parts->len; i++) {
-    const History *part = parts->pdata[i];
-    fprintf(out, "    %s%s in ", since == MOMENT_COUNT ? "" : "+",
-            format_bytes(gain(part->bytes, since)).text);
-    print_process(out, part);
-    fputc('\n', out);
+/* Returns the sum over the processes. */
+static Amount print_totals(FILE *out, const GrowthSummary *summary) {
+  g_autoptr(GArray) processes = g_array_new(false, false, sizeof(Gain));
+  Amount heap = {0};
+  double grown = 0, rise = 0;
+  FOR_EACH(const RemoteHeap, remote, summary->remotes) {
+    Amount live = remote->heap->totals[MEASURE_AT_END];
+    heap = (Amount){heap.blocks + live.blocks, heap.bytes + live.bytes};
+    grown += change_of(remote, TOP_MALLOC_LIVE);
+    rise += change_of(remote, TOP_RESIDENT) - change_of(remote, TOP_FILES);
+    Gain gain = {.bytes = summary->seconds == 0 ? (double)live.bytes
+                                                : change_of(remote, TOP_MALLOC_LIVE),
+                 .process = &remote->heap->process};
+    g_array_append_vals(processes, &gain, gain.bytes > 0 && summary->remotes->len > 1);
+  }
+  if (summary->seconds == 0) {
+    fprintf(out, "croft: live heap of %s\n  %s\n", summary->label, format_amount(heap).text);
+  } else {
+    fprintf(out, "croft: heap growth of %s in %s\n  %s by %s\n", summary->label,
+            format_seconds(summary->seconds).text, grown < 0 ? "shrank" : "grew",
+            format_bytes(ABS(grown)).text);
+  }
+  g_array_sort(processes, by_bytes);
+  g_array_set_size(processes, MIN(processes->len, PRINTED_PROCESSES));
+  FOR_EACH_ITEM(const Gain, gain, processes) {
+    fprintf(out, "    %s%s in %s (pid %d)\n", summary->seconds == 0 ? "" : "+",
+            format_bytes(gain->bytes).text, gain->process->program, gain->process->pid);
+  }
+  if (summary->seconds != 0 && rise > 2 * MAX(grown, 0) + USUAL_RISE) {
+    fprintf(out, "  but resident memory rose by %s; croft top shows where\n",
+            format_bytes(rise).text);
   }
   fputc('\n', out);
-}
-
-static void print_place(FILE *out, const Growth *growth, const History *history, Moment since) {
-  g_autoptr(GPtrArray) parts = rank(history->parts, since, SIZE_MAX);
-  if (growth->is_shared && parts->len > 1) {
-    fprintf(out, ", in %u processes", parts->len);
-  } else if (growth->is_shared && parts->len == 1) {
-    fputs(", in ", out);
-    print_process(out, parts->pdata[0]);
-  }
-  fputs(", allocated at\n", out);
-  stack_print_summary(out, history->key);
-  fputc('\n', out);
-}
-
-void growth_print_heap(FILE *out, const Growth *growth, const char *label, size_t top) {
-  fprintf(out, "croft: live heap of %s\n  %s\n", label,
-          format_gain(&growth->total, MOMENT_COUNT).text);
-  print_processes(out, growth, MOMENT_COUNT);
-  g_autoptr(GPtrArray) histories = rank(growth->stacks, MOMENT_COUNT, top);
-  FOR_EACH(const History, history, histories) {
-    fprintf(out, "  %.1f%% of the heap, %s",
-            100 * history->bytes[AT_END] / growth->total.bytes[AT_END],
-            format_gain(history, MOMENT_COUNT).text);
-    print_place(out, growth, history, MOMENT_COUNT);
-  }
+  return heap;
 }
 
 /* A steady leak gains half of its bytes in the second half. A cache that has filled gains none. */
-static void print_trend(FILE *out, const History *history, double late_seconds) {
-  double late = gain(history->bytes, AT_MIDDLE);
-  if (late >= gain(history->bytes, AT_START) / 4) {
-    fprintf(out, ", still growing by %s a second", format_bytes(late / late_seconds).text);
+static void print_gain(FILE *out, const GrowthSummary *summary, const Gain *gain, Amount heap,
+                       bool is_credible) {
+  Amount amount = {gain->blocks, (uint64_t)gain->bytes};
+  if (summary->seconds == 0) {
+    fprintf(out, "  %.1f%% of the heap, ", 100 * gain->bytes / (double)heap.bytes);
   } else {
+    fputs("  +", out);
+  }
+  /* A buffer that grows by realloc gains bytes and no blocks. */
+  fputs(amount_blocks(amount) != 0 ? format_amount(amount).text : format_bytes(gain->bytes).text,
+        out);
+  if (!is_credible) {
+    fputs(", in place of older blocks", out);
+  } else if (summary->late_seconds > 0 && gain->late_bytes >= gain->bytes / 4) {
+    fprintf(out, ", still growing by %s a second",
+            format_bytes(gain->late_bytes / summary->late_seconds).text);
+  } else if (summary->late_seconds > 0) {
     fputs(", levelled off", out);
   }
+  if (gain->process_count > 1) {
+    fprintf(out, ", in %zu processes", gain->process_count);
+  } else if (summary->remotes->len > 1) {
+    fprintf(out, ", in %s (pid %d)", gain->process->program, gain->process->pid);
+  }
+  fputs(", allocated at\n", out);
+  stack_print_summary(out, gain->stack);
+  fputc('\n', out);
 }
 
-void growth_print(FILE *out, const Growth *growth, const char *label, size_t top, double seconds,
-                  double late_seconds) {
-  double total = gain(growth->total.bytes, AT_START);
-  fprintf(out, "croft: heap growth of %s in %s\n  %s by %s\n", label, format_seconds(seconds).text,
-          total < 0 ? "shrank" : "grew", format_bytes(ABS(total)).text);
-  print_processes(out, growth, AT_START);
-  g_autoptr(GPtrArray) histories = rank(growth->stacks, AT_START, top);
-  FOR_EACH(const History, history, histories) {
-    fprintf(out, "  +%s", format_gain(history, AT_START).text);
-    if (late_seconds > 0) {
-      print_trend(out, history, late_seconds);
+void growth_print(FILE *out, const GrowthSummary *summary) {
+  g_autoptr(GArray) gains = g_array_new(false, false, sizeof(Gain));
+  g_autoptr(GHashTable) places = g_hash_table_new(stack_hash, stack_equal);
+  double most = most_credible_gain(summary);
+  bool sees_all = true;
+  FOR_EACH(const RemoteHeap, remote, summary->remotes) {
+    add_sites(gains, places, remote, summary->seconds == 0 ? AT_END : AT_START);
+    sees_all &= remote->reply.from_start != 0;
+  }
+  Amount heap = print_totals(out, summary);
+  g_array_sort(gains, by_bytes);
+  size_t printed = 0;
+  for (int is_credible = true; is_credible >= false; is_credible--) {
+    FOR_EACH_ITEM(const Gain, gain, gains) {
+      if (gain->bytes > 0 && (sees_all || gain->bytes <= most) == is_credible &&
+          printed++ < summary->top) {
+        print_gain(out, summary, gain, heap, is_credible);
+      }
     }
-    print_place(out, growth, history, AT_START);
   }
 }

@@ -1,23 +1,28 @@
 /* The summary of running processes' live blocks: what holds most, and what grew. */
 #pragma once
 
+#include "process/reading.h"
 #include "profile/profile.h"
 
 typedef enum Moment { AT_START, AT_MIDDLE, AT_END, MOMENT_COUNT } Moment;
 
-/* Equal stacks of all the processes are taken together. */
-typedef struct Growth Growth;
+/* One allocator in a running process. */
+typedef struct RemoteHeap {
+  struct TreeMember *member;
+  uintptr_t allocator;
+  RemoteReply reply;          /* as it was last read */
+  ProcessProfile *heap;       /* whose log is the latest copy */
+  GBytes *logs[MOMENT_COUNT]; /* each may be NULL; that of the end is the latest */
+  Reading first, latest;      /* of its whole process, if it is the first allocator there */
+} RemoteHeap;
 
-/* With `is_shared` the summary says which processes the blocks are in. */
-Growth *growth_new(bool is_shared);
+typedef struct GrowthSummary {
+  const GPtrArray *remotes; /* whose equal stacks are taken together */
+  const char *label;
+  size_t top;
+  uint64_t interval;
+  double seconds;      /* zero for the sites that hold most, in place of those that grew most */
+  double late_seconds; /* since the middle; zero if too few to tell what is still growing */
+} GrowthSummary;
 
-/* Notes what the heap's sites now have live as what they had at that moment. */
-void growth_add(Growth *growth, const ProcessProfile *heap, Moment moment);
-
-/* The sites that hold most at the end. */
-void growth_print_heap(FILE *out, const Growth *growth, const char *label, size_t top);
-
-/* The sites that grew most in so many seconds. Unless `late_seconds`, those since the middle, are
- * zero, it says whether each was still growing then. */
-void growth_print(FILE *out, const Growth *growth, const char *label, size_t top, double seconds,
-                  double late_seconds);
+void growth_print(FILE *out, const GrowthSummary *summary);

@@ -5,8 +5,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
 
 /* Beyond its first holder, a site shows none with less than this share. */
 enum { MIN_SHARE_PERCENT = 5 };
@@ -83,17 +81,13 @@ static void list_held(HolderSearch *search) {
   }
 }
 
-static int compare_nodes(const void *a, const void *b) {
-  GraphNode left = ((const SampledObject *)a)->node, right = ((const SampledObject *)b)->node;
-  return (left > right) - (left < right);
-}
+DEFINE_ORDER(by_node, ASCENDING, SampledObject, item->node)
+DEFINE_ORDER(by_bytes, DESCENDING, SampledObject, item->bytes)
 
 /* Each site's objects together, those of each root together, and the nearest to it first. */
 static int compare_held(const void *a, const void *b) {
   const SampledObject *left = a, *right = b;
-  int order = (left->site > right->site) - (left->site < right->site);
-  order = order != 0 ? order : strcmp(left->root, right->root);
-  return order != 0 ? order : (left->depth > right->depth) - (left->depth < right->depth);
+  return ASCENDING(left->site, right->site) ?: strcmp(left->root, right->root) ?: ASCENDING(left->depth, right->depth);
 }
 
 /* Objects of one size that follow each other on a path, like those of a list. */
@@ -120,7 +114,7 @@ static GStrv describe_path(const HolderSearch *search, const SampledObject *held
        node != NO_GRAPH_NODE; node = root_paths->nodes[node].parent) {
     size_t size = heap_graph_row(&root_paths->graph, node)->cell_size;
     const SampledObject *sampled = bsearch(&(SampledObject){.node = node}, search->by_node,
-                                           search->held_count, sizeof *sampled, compare_nodes);
+                                           search->held_count, sizeof *sampled, by_node);
     if (step == NULL || step->size != size) {
       g_array_set_size(steps, steps->len + 1);
       step = &g_array_index(steps, PathStep, steps->len - 1);
@@ -148,11 +142,6 @@ static void drop_holders(Site *site) {
   site->holder_count = 0;
 }
 
-static int compare_bytes(const void *a, const void *b) {
-  uint64_t left = ((const SampledObject *)a)->bytes, right = ((const SampledObject *)b)->bytes;
-  return (left < right) - (left > right);
-}
-
 /* `held` are one site's objects. They are summed up in place, one for each root: the one at the
  * median distance, since the nearest is often just the newest, still on a stack. */
 static void explain_site(const HolderSearch *search, SampledObject *held, size_t count) {
@@ -173,7 +162,7 @@ static void explain_site(const HolderSearch *search, SampledObject *held, size_t
   }
   drop_holders(site);
   site->held_bytes = total;
-  qsort(held, roots, sizeof *held, compare_bytes);
+  qsort(held, roots, sizeof *held, by_bytes);
   for (size_t i = 0; i < min_size(roots, MAX_HOLDERS); i++) {
     double share = (double)held[i].bytes / (double)total;
     if (i == 0 || 100 * share >= MIN_SHARE_PERCENT) {
@@ -187,7 +176,7 @@ static void explain_sites(HolderSearch *search) {
   size_t count = search->held_count;
   SampledObject *held = search->held;
   search->by_node = g_memdup2(held, count * sizeof *held);
-  qsort(search->by_node, count, sizeof *held, compare_nodes);
+  qsort(search->by_node, count, sizeof *held, by_node);
   qsort(held, count, sizeof *held, compare_held);
   for (size_t first = 0, end; first < count; first = end) {
     for (end = first; end < count && held[end].site == held[first].site;) {

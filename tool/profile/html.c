@@ -48,11 +48,10 @@ static json_t *frame_index(PageData *page, const Location *location, const Frame
 /* Outermost first. */
 static json_t *stack_indexes(PageData *page, const Stack *stack) {
   json_t *indexes = json_array();
-  for (size_t depth = stack->depth; depth-- > 0;) {
-    const Location *location = stack->locations[depth];
-    for (size_t frame = location->frame_count; frame-- > 0;) {
-      json_array_append_new(indexes, frame_index(page, location, &location->frames[frame]));
-    }
+  size_t count;
+  g_autofree FlatFrame *frames = stack_flatten(stack, &count);
+  while (count-- > 0) {
+    json_array_append_new(indexes, frame_index(page, frames[count].location, frames[count].frame));
   }
   return indexes;
 }
@@ -76,8 +75,7 @@ static json_t *timeline_with_sites(const PageData *page, const Profile *profile)
   for (size_t i = 0; i < profile->timeline->len; i++) {
     const GArray *shares = g_array_index(profile->timeline, TimelinePoint, i).shares;
     json_t *pairs = json_array();
-    for (size_t j = 0; j < shares->len; j++) {
-      const TimelineShare *share = &g_array_index(shares, TimelineShare, j);
+    FOR_EACH_ITEM(const TimelineShare, share, shares) {
       json_t *site = index_of(page, profile_site_of(share->heap, share->stack));
       if (site != NULL) {
         json_array_append_new(pairs, json_pack("[o, I]", site, (json_int_t)share->bytes));

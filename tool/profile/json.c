@@ -31,8 +31,7 @@ static json_t *known(uint64_t bytes) {
 
 json_t *timeline_to_json(const Profile *profile) {
   json_t *points = json_array();
-  for (size_t i = 0; i < profile->timeline->len; i++) {
-    const TimelinePoint *point = &g_array_index(profile->timeline, TimelinePoint, i);
+  FOR_EACH_ITEM(const TimelinePoint, point, profile->timeline) {
     json_array_append_new(points, json_pack("{s:f, s:I, s:o, s:o}", "seconds", point->seconds,
                                             "live_bytes", (json_int_t)point->live_bytes,
                                             "held_bytes", known(point->held_bytes),

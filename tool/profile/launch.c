@@ -24,43 +24,21 @@ typedef struct ProfileRun {
   GPtrArray *mapped;      /* the heaps whose logs are still mapped */
   GHashTable *replaced;   /* those of them whose processes have called exec, which may fail */
   ProcessProfile *best;   /* of the others, the one with the highest peak, whose log is kept */
-
-  /* Naming stacks can take seconds, so a thread of its own reads the timeline. */
-  GThread *reader;
-  GMutex mutex; /* for the rest, and for the profile's timeline */
-  GCond ended;
-  bool has_ended;
-  GPtrArray *running; /* the heaps that are on the timeline */
+  GPtrArray *running;     /* the heaps that are on the timeline */
 } ProfileRun;
 
-/* Under the mutex. */
 static double add_point(ProfileRun *run) {
   return timeline_read_logs(run->profile, run->running,
                             (TimelinePoint){.seconds = pace_now() - run->start});
 }
 
-static void *read_timeline(void *context) {
-  ProfileRun *run = context;
-  g_mutex_lock(&run->mutex);
-  while (!run->has_ended) {
-    double before = pace_now(), period = add_point(run);
-    period = MAX(period, MIN((pace_now() - before) / TIMELINE_LOAD, 1));
-    g_cond_wait_until(&run->ended, &run->mutex,
-                      g_get_monotonic_time() + (int64_t)(period * G_TIME_SPAN_SECOND));
-  }
-  g_mutex_unlock(&run->mutex);
-  return NULL;
-}
-
 /* What a process leaves behind is no longer live. */
 static void take_off_timeline(ProfileRun *run, ProcessProfile *heap) {
-  g_mutex_lock(&run->mutex);
   if (g_ptr_array_find(run->running, heap, NULL)) {
     add_point(run);
     run->last_end = pace_now() - run->start;
     g_ptr_array_remove_fast(run->running, heap);
   }
-  g_mutex_unlock(&run->mutex);
 }
 
 static void unmap_log(ProcessProfile *heap) {
@@ -97,12 +75,7 @@ static void add_shared_log(ProfileRun *run, const Message *message, ProfiledHeap
   heap->process.executable = binary_of_program(message->sender.pid);
   heap->log = (StackLogReader){log, (size_t)file.st_size, .pid = message->sender.pid};
   g_ptr_array_add(run->mapped, heap);
-  g_mutex_lock(&run->mutex);
   g_ptr_array_add(run->running, heap);
-  g_mutex_unlock(&run->mutex);
-  if (run->reader == NULL) { /* by now it inherits the session's blocked signals */
-    run->reader = g_thread_try_new("timeline", read_timeline, run, NULL);
-  }
 }
 
 static void find_holders(ProfileRun *run, ProcessProfile *heap, const Message *message) {
@@ -131,7 +104,9 @@ static void hear(ProfileRun *run, ProcessProfile *heap, const Message *message) 
              execution->replaces_sender) {
     g_hash_table_add(run->replaced, heap);
   }
-  profile_catch_up(heap);
+  if (message->topic != TOPIC_OPENED) {
+    profile_catch_up(heap);
+  }
   if (message->topic == TOPIC_LOADED && g_hash_table_remove(run->replaced, heap)) {
     retire(run, heap);
   } else if (message->topic == TOPIC_CENSUS && heap->heap == HEAP_COLLECTED) {
@@ -155,22 +130,13 @@ static void on_message(void *context, const Message *message) {
   }
 }
 
-static void on_idle(void *context) {
-  ProfileRun *run = context;
-  retire_ended(run);
-  FOR_EACH(ProcessProfile, heap, run->mapped) {
-    profile_catch_up(heap);
-  }
+static double on_time(void *context) {
+  retire_ended(context);
+  double before = pace_now(), period = add_point(context);
+  return MAX(period, MIN((pace_now() - before) / TIMELINE_LOAD, 1));
 }
 
 static void end_timeline(ProfileRun *run) {
-  g_mutex_lock(&run->mutex);
-  run->has_ended = true;
-  g_cond_signal(&run->ended);
-  g_mutex_unlock(&run->mutex);
-  if (run->reader != NULL) {
-    g_thread_join(run->reader);
-  }
   while (run->mapped->len != 0) {
     retire(run, run->mapped->pdata[0]);
   }
@@ -200,7 +166,7 @@ int profile_launch(Profile *profile, HeapCounts *counts, Session *session, char 
   session->library = "croft/libcroft-profile.so";
   session->context = &run;
   session->on_message = on_message;
-  session->on_idle = on_idle;
+  session->on_time = on_time;
   session->blind_spots.sees_collector = true;
   int status = session_run(session, path, argv, &environment);
   profile->duration = (uint64_t)((pace_now() - run.start) * 1e9);

@@ -12,19 +12,6 @@ Profile *profile_new(void) {
   return profile;
 }
 
-guint stack_hash(const void *stack) {
-  const Stack *key = stack;
-  guint hash = 0;
-  for (size_t i = 0; i < key->depth; i++) {
-    hash = hash * 1000003 + g_direct_hash(key->locations[i]);
-  }
-  return hash;
-}
-
-gboolean stack_equal(const void *a, const void *b) {
-  return stack_compare(a, b) == 0;
-}
-
 ProcessProfile *profile_add_heap(Profile *profile, const Process *process, ProfiledHeap heap) {
   ProcessProfile *added = g_new(ProcessProfile, 1);
   *added = (ProcessProfile){.process = *process,
@@ -126,21 +113,11 @@ uint64_t amounts_value(const Amount *amounts, Measure measure) {
 }
 
 static int compare_amounts(const Amount *a, const Amount *b) {
-  size_t by = MEASURE_AT_PEAK;
-  while (by != 0 && a[by].bytes == b[by].bytes) {
-    by--;
-  }
-  return (a[by].bytes < b[by].bytes) - (a[by].bytes > b[by].bytes);
+  return DESCENDING(a[MEASURE_AT_PEAK].bytes, b[MEASURE_AT_PEAK].bytes) ?: DESCENDING(a[MEASURE_AT_END].bytes, b[MEASURE_AT_END].bytes) ?: DESCENDING(a[MEASURE_ALLOCATED].bytes, b[MEASURE_ALLOCATED].bytes);
 }
 
-static int compare_sites(const void *a, const void *b) {
-  return compare_amounts((*(Site *const *)a)->amounts, (*(Site *const *)b)->amounts);
-}
-
-static int compare_heaps(const void *a, const void *b) {
-  return compare_amounts((*(ProcessProfile *const *)a)->totals,
-                         (*(ProcessProfile *const *)b)->totals);
-}
+DEFINE_ORDER(compare_sites, compare_amounts, Site *, (*item)->amounts)
+DEFINE_ORDER(compare_heaps, compare_amounts, ProcessProfile *, (*item)->totals)
 
 void profile_finish(Profile *profile) {
   GPtrArray *kept = g_ptr_array_new();
@@ -167,7 +144,7 @@ uint64_t site_change(const Site *site, Measure measure) {
 static int compare_changes(const void *a, const void *b, void *measure) {
   uint64_t left = site_change(*(Site *const *)a, *(Measure *)measure);
   uint64_t right = site_change(*(Site *const *)b, *(Measure *)measure);
-  return (left < right) - (left > right);
+  return DESCENDING(left, right);
 }
 
 GPtrArray *profile_rank_sites(const ProcessProfile *heap, Measure measure) {

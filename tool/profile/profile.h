@@ -5,8 +5,6 @@
 #include "stack/usage.h"
 #include "symbols/stacks.h"
 
-#include <glib.h>
-
 /* The peak is that of the bytes live in the site's heap. */
 typedef enum Measure {
   MEASURE_ALLOCATED,
@@ -95,14 +93,3 @@ uint64_t amounts_value(const Amount *amounts, Measure measure);
 static inline uint64_t amount_blocks(Amount amount) {
   return amount.blocks > 0 && amount.blocks < 0x1p63 ? (uint64_t)(amount.blocks + 0.5) : 0;
 }
-
-/* For a table whose keys are Stack pointers. */
-guint stack_hash(const void *stack);
-gboolean stack_equal(const void *a, const void *b);
-
-/* Declares `name` as each pointer in a GPtrArray in turn. */
-#define FOR_EACH(type, name, array)                                                                \
-  for (type **name##_at = (type **)(array)->pdata, *name;                                          \
-       name##_at != NULL && name##_at < (type **)(array)->pdata + (array)->len &&                  \
-       (name = *name##_at, true);                                                                  \
-       name##_at++)

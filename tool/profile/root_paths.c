@@ -53,16 +53,16 @@ static void spread(Tracing *tracing) {
   }
 }
 
-static bool is_file_of(const Maps *maps, const VmArea *mapping, uintptr_t address) {
+static bool is_file_of(const GArray *maps, const VmArea *mapping, uintptr_t address) {
   const VmArea *other = maps_find(maps, address);
   return other != NULL && other->inode == mapping->inode;
 }
 
 /* A loaded object has a mapping at offset zero, and a later one that is executable. */
 static void read_variables(Tracing *tracing, const HeapCensus *census) {
-  const Maps *maps = &tracing->tracee->maps;
+  const GArray *maps = tracing->tracee->maps;
   const VmArea *first = NULL;
-  for (const VmArea *mapping = maps->mappings; mapping < maps->mappings + maps->count; mapping++) {
+  FOR_EACH_ITEM(const VmArea, mapping, maps) {
     first = mapping->path != NULL && mapping->offset == 0 ? mapping : first;
     if (first != NULL && mapping->executable && mapping->inode == first->inode) {
       if (!is_file_of(maps, first, census->collector) &&
@@ -86,9 +86,8 @@ static bool is_marker(pid_t thread) {
 /* The collector stopped the other threads with a signal, so their registers are on their stacks. */
 static void read_threads(Tracing *tracing) {
   const Tracee *tracee = tracing->tracee;
-  for (const Thread *thread = tracee->threads; thread < tracee->threads + tracee->thread_count;
-       thread++) {
-    const VmArea *stack = maps_find(&tracee->maps, thread->stack + sizeof(uintptr_t));
+  FOR_EACH_ITEM(const Thread, thread, tracee->threads) {
+    const VmArea *stack = maps_find(tracee->maps, thread->stack + sizeof(uintptr_t));
     if (stack != NULL && !is_marker(thread->id)) {
       read_root(tracing, (RootWord){ROOT_THREAD, NULL, (uintptr_t)thread->id}, thread->stack,
                 stack->end);

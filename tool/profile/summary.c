@@ -82,7 +82,7 @@ static void print_totals(FILE *out, const Profile *profile, const ProcessProfile
 static int compare_heaps(const void *a, const void *b, void *measure) {
   uint64_t left = amounts_value((*(ProcessProfile *const *)a)->totals, *(Measure *)measure);
   uint64_t right = amounts_value((*(ProcessProfile *const *)b)->totals, *(Measure *)measure);
-  return (left < right) - (left > right);
+  return DESCENDING(left, right);
 }
 
 void summary_print(FILE *out, const Profile *profile, Measure measure, size_t top) {

@@ -24,10 +24,7 @@ void timeline_add_share(Profile *profile, const ProcessProfile *heap, StackId st
   g_array_append_val(point_at(profile, profile->timeline->len - 1)->shares, share);
 }
 
-static int compare_shares(const void *a, const void *b) {
-  uint64_t left = ((const TimelineShare *)a)->bytes, right = ((const TimelineShare *)b)->bytes;
-  return (left < right) - (left > right);
-}
+DEFINE_ORDER(by_bytes, DESCENDING, TimelineShare, item->bytes)
 
 /* The heap's largest stacks, and one share for the rest. */
 static void add_heap(TimelinePoint *point, const ProcessProfile *heap, Measure measure) {
@@ -43,7 +40,7 @@ static void add_heap(TimelinePoint *point, const ProcessProfile *heap, Measure m
       point->live_bytes += amount.bytes;
     }
   }
-  g_array_sort(shares, compare_shares);
+  g_array_sort(shares, by_bytes);
   for (size_t i = MAX_SHARES; i < shares->len; i++) {
     rest.bytes += g_array_index(shares, TimelineShare, i).bytes;
   }

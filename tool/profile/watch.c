@@ -1,11 +1,13 @@
 #include "profile/watch.h"
 
 #include "process/pace.h"
-#include "profile/remote_heap.h"
+#include "profile/growth.h"
 #include "profile/summary.h"
 #include "profile/timeline.h"
 #include "support/message.h"
+#include "symbols/process_tree.h"
 
+#include <math.h>
 #include <unistd.h>
 
 #define DEFAULT_SECONDS 10.0
@@ -21,46 +23,103 @@
 /* A process that has allocated nothing after this part of the time leaves the work to others. */
 #define IDLE_PART 0.1
 
+/* How many frames of a stack may be the allocator's own. */
+enum { ALLOCATOR_FRAMES_MAX = 4 };
+
 typedef struct LiveProfile {
   const WatchRequest *request;
-  Profile *profile;
+  Profile *profile; /* whose start numbers the session of samples */
   ProcessTree *tree;
   GPtrArray *remotes;
   double start, middle, copied; /* the second is zero until it has come */
 } LiveProfile;
 
-static void add_remotes(LiveProfile *watch, TreeMember *member) {
-  Process process = {.pid = member->target.pid};
-  g_strlcpy(process.program, member->target.name, sizeof process.program);
-  for (size_t i = 0; !member->is_gone && i < member->croft.allocators.count; i++) {
-    RemoteHeap *remote = g_new(RemoteHeap, 1);
-    *remote = (RemoteHeap){member, member->croft.allocators.addresses[i], watch->profile->start,
-                           .heap = profile_add_heap(watch->profile, &process, HEAP_MALLOC)};
-    remote->heap->log.pid = member->target.pid;
-    remote->heap->process.executable = binary_of_program(member->target.pid);
-    remote->heap->cut_depth = watch->request->depth;
-    g_ptr_array_add(watch->remotes, remote);
-    if (!remote_heap_begin(remote, watch->request->interval)) {
-      process_tree_drop(watch->tree, member);
-    }
+/* False if the process has gone; then the copy is as it was. */
+static bool copy_log(const LiveProfile *watch, RemoteHeap *remote) {
+  const TreeMember *member = remote->member;
+  PublishedAllocator published;
+  if (!request_read(&member->target, remote->allocator, &published)) {
+    return false;
   }
+  const RemoteReply *reply = (remote->reply = published.reply, &remote->reply);
+  if (remote->allocator == member->croft.allocators.addresses[0]) {
+    reading_take(&member->target, &member->croft, false, &remote->latest);
+    remote->first = remote->first.time != 0 ? remote->first : remote->latest;
+  }
+  if (reply->log == 0 || (!reply->from_start && reply->session != watch->profile->start)) {
+    return true;
+  }
+  GBytes *log = stack_log_copy(&member->target, reply->log);
+  if (log != NULL) {
+    size_t known = remote->heap->log.capacity;
+    g_bytes_unref(remote->logs[AT_END]);
+    remote->heap->log.log =
+        g_bytes_get_data(remote->logs[AT_END] = log, &remote->heap->log.capacity);
+    /* Naming could outlast the lease, so it is left to the end, but the files must be opened now.
+     */
+    if (remote->heap->log.capacity != known) {
+      g_ptr_array_unref(code_files_note(member->target.pid, UINTPTR_MAX));
+    }
+  } else if (request_read(&member->target, remote->allocator, &published)) {
+    fail(EXIT_FAILURE, "the samples in %s are damaged", member->target.label);
+  }
+  return log != NULL;
+}
+
+/* The latest copy is also that of this moment. */
+static void keep_log(RemoteHeap *remote, Moment moment) {
+  g_bytes_unref(remote->logs[moment]);
+  remote->logs[moment] = remote->logs[AT_END] == NULL ? NULL : g_bytes_ref(remote->logs[AT_END]);
+}
+
+/* A child that is forked during the session starts with its parent's samples, which are no growth.
+ */
+static bool begin(LiveProfile *watch, TreeMember *member, uintptr_t allocator) {
+  const Target *target = &member->target;
+  Process process = {.pid = target->pid, .executable = binary_of_program(target->pid)};
+  g_strlcpy(process.program, target->name, sizeof process.program);
+  RemoteHeap *remote = g_new(RemoteHeap, 1);
+  *remote = (RemoteHeap){member, allocator,
+                         .heap = profile_add_heap(watch->profile, &process, HEAP_MALLOC),
+                         .latest.pages_due = INFINITY};
+  remote->heap->log.pid = target->pid;
+  remote->heap->cut_depth = watch->request->depth;
+  g_ptr_array_add(watch->remotes, remote);
+  bool lives = copy_log(watch, remote);
+  keep_log(remote, AT_START);
+  keep_log(remote, AT_MIDDLE);
+  return lives &&
+         (remote->reply.from_start ||
+          (REQUEST_SET(target, allocator, interval, watch->request->interval) &&
+           REQUEST_SET(target, allocator, depth, watch->request->depth + ALLOCATOR_FRAMES_MAX) &&
+           REQUEST_SET(target, allocator, session, watch->profile->start)));
 }
 
 static void add_new_members(LiveProfile *watch) {
+  process_tree_refresh(watch->tree);
   FOR_EACH(TreeMember, member, watch->tree->members) {
-    if (member->state == NULL) {
-      member->state = watch;
-      add_remotes(watch, member);
+    for (size_t i = 0; member->state == NULL && i < member->croft.allocators.count; i++) {
+      if (!begin(watch, member, member->croft.allocators.addresses[i])) {
+        process_tree_drop(watch->tree, member);
+      }
     }
+    member->state = watch;
   }
 }
 
-/* These two return whether any process is left. */
+/* Keeps the sampling going, or with zero stops it. The newest command takes over, so that one which
+ * was killed holds nobody up. Like the next function, this returns whether any process is left. */
 static bool beat(const LiveProfile *watch, uint64_t number) {
   bool any = false;
   FOR_EACH(RemoteHeap, remote, watch->remotes) {
-    if (!remote->member->is_gone && !remote_heap_beat(remote, number)) {
+    const Target *target = &remote->member->target;
+    PublishedAllocator published;
+    if (!request_read(target, remote->allocator, &published)) {
       process_tree_drop(watch->tree, remote->member);
+    } else if (!remote->reply.from_start && published.request.session != watch->profile->start) {
+      fail(EXIT_FAILURE, "another 'croft profile' has taken over %s", target->label);
+    } else if (!remote->reply.from_start) {
+      REQUEST_SET(target, remote->allocator, sampling_beat, number);
     }
     any |= !remote->member->is_gone;
   }
@@ -69,17 +128,17 @@ static bool beat(const LiveProfile *watch, uint64_t number) {
 
 static bool copy_logs(LiveProfile *watch) {
   g_autoptr(GPtrArray) heaps = g_ptr_array_new();
+  TimelinePoint point = {.seconds = pace_now() - watch->start};
   FOR_EACH(RemoteHeap, remote, watch->remotes) {
-    if (!remote->member->is_gone && remote_heap_copy(remote)) {
+    if (copy_log(watch, remote)) {
       g_ptr_array_add(heaps, remote->heap);
     } else {
       process_tree_drop(watch->tree, remote->member);
     }
   }
   if (heaps->len != 0) {
-    watch->copied = pace_now();
-    timeline_read_logs(watch->profile, heaps,
-                       (TimelinePoint){.seconds = watch->copied - watch->start});
+    watch->copied = watch->start + point.seconds;
+    timeline_read_logs(watch->profile, heaps, point);
   }
   return heaps->len != 0;
 }
@@ -101,6 +160,10 @@ static bool samples_always(const RemoteHeap *remote) {
   return remote->reply.from_start;
 }
 
+static bool has_collector(const RemoteHeap *remote) {
+  return remote->latest.has_collector;
+}
+
 static bool has_log(const RemoteHeap *remote) {
   return remote->logs[AT_END] != NULL;
 }
@@ -118,7 +181,6 @@ static void follow_idle_master(LiveProfile *watch) {
     complain("%s allocates nothing, so its child processes are sampled too, as with --tree",
              watch->tree->root.label);
     watch->tree->has_descendants = true;
-    process_tree_refresh(watch->tree);
     add_new_members(watch);
   }
 }
@@ -129,7 +191,6 @@ typedef enum Ending { ENDING_DUE, ENDING_INTERRUPTED, ENDING_GONE } Ending;
 static Ending sample_until(LiveProfile *watch, double deadline) {
   for (double next_copy = 0, next_refresh = 0, now; (now = pace_now()) < deadline;) {
     if (now >= next_refresh) {
-      process_tree_refresh(watch->tree);
       add_new_members(watch);
       next_refresh = now + SAVE_SECONDS;
     }
@@ -156,7 +217,7 @@ static double sample(LiveProfile *watch, double seconds) {
   if (ending == ENDING_DUE) {
     watch->middle = watch->copied;
     FOR_EACH(RemoteHeap, remote, watch->remotes) {
-      remote_heap_keep(remote, AT_MIDDLE);
+      keep_log(remote, AT_MIDDLE);
     }
     ending = sample_until(watch, watch->start + seconds);
   }
@@ -197,19 +258,22 @@ static double choose_seconds(const LiveProfile *watch) {
   return seconds >= 0 ? seconds : any_remote(watch, needs_request) ? DEFAULT_SECONDS : 0;
 }
 
-static void print_summary(const LiveProfile *watch, const Growth *growth, double seconds) {
+static void print_summary(const LiveProfile *watch, double seconds) {
   const WatchRequest *request = watch->request;
   g_autofree char *label = process_tree_label(watch->tree);
+  GrowthSummary growth = {watch->remotes, label, request->top,
+                          .interval = watch->profile->interval};
   bool is_whole = !any_remote(watch, needs_request);
   if (request->measure != MEASURE_AT_END) {
     summary_print(stderr, watch->profile, request->measure, request->top);
   } else if (is_whole) {
-    growth_print_heap(stderr, growth, label, request->top);
+    growth_print(stderr, &growth);
   }
   if (seconds > 0 && (request->measure == MEASURE_AT_END || is_whole)) {
     double late_seconds = watch->start + seconds - watch->middle;
-    growth_print(stderr, growth, label, request->top, seconds,
-                 watch->middle != 0 && late_seconds > seconds / 3 ? late_seconds : 0);
+    growth.seconds = seconds;
+    growth.late_seconds = watch->middle != 0 && late_seconds > seconds / 3 ? late_seconds : 0;
+    growth_print(stderr, &growth);
   }
 }
 
@@ -229,12 +293,12 @@ static void print_caveats(const LiveProfile *watch) {
   }
   summary_print_interval(watch->profile);
   if (any_remote(watch, needs_request)) {
-    complain("older blocks, and their freeing, are seen only with CROFT_OPTIONS=profile");
+    complain("older blocks have stacks only with CROFT_OPTIONS=profile");
   }
-  g_autofree char *others = process_tree_mention_others(watch->tree);
-  if (others != NULL) {
-    complain("%s", others);
+  if (any_remote(watch, has_collector)) {
+    complain("the collector's objects are left out; 'croft profile -- PROGRAM' shows them");
   }
+  process_tree_warn_of_others(watch->tree);
 }
 
 void watch_profile(Profile *profile, const WatchRequest *request) {
@@ -250,15 +314,14 @@ void watch_profile(Profile *profile, const WatchRequest *request) {
   }
   double taken = sample(&watch, seconds) - watch.start;
   profile->duration = (uint64_t)(taken * 1e9);
-  Growth *growth = growth_new(watch.tree->members->len > 1);
   FOR_EACH(RemoteHeap, remote, watch.remotes) {
-    remote_heap_finish(remote, growth);
+    profile_read_log(remote->heap);
     profile->interval = MAX(profile->interval, has_log(remote) ? remote->reply.interval : 0);
   }
   if (seconds == 0) {
     g_array_set_size(profile->timeline, 0);
   }
   profile_finish(profile);
-  print_summary(&watch, growth, seconds > 0 ? taken : 0);
+  print_summary(&watch, seconds > 0 ? taken : 0);
   print_caveats(&watch);
 }

@@ -6,11 +6,6 @@
 #include "symbols/allocators.h"
 #include "symbols/program.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
 typedef struct ExaminedFile {
   AllocatorUse use;
   bool was_loaded_at_start;
@@ -65,8 +60,8 @@ static ExaminedFile *examine(BlindSpots *spots, CodeFile *code) {
 
 static void examine_process(BlindSpots *spots, const Message *message, const GPtrArray *files) {
   uint32_t opened = 0, needed = 0;
-  for (guint i = 0; i < files->len; i++) {
-    ExaminedFile *file = examine(spots, files->pdata[i]);
+  FOR_EACH(CodeFile, code, files) {
+    ExaminedFile *file = examine(spots, code);
     file->was_loaded_at_start |= message->topic == TOPIC_LOADED;
     opened |= file->was_loaded_at_start ? 0 : file->use.provides;
     needed |= file->use.needs;
@@ -111,8 +106,7 @@ static void note_blind_spot(BlindSpots *spots, const Message *message) {
 
 void blind_spots_hear(BlindSpots *spots, const Message *message, const GPtrArray *files) {
   Topic topic = message->topic;
-  if (topic == TOPIC_LOADED || topic == TOPIC_UNLOADING || topic == TOPIC_EXECUTING ||
-      topic == TOPIC_EXITING) {
+  if (topic <= TOPIC_EXITING && topic != TOPIC_OPENED) {
     examine_process(spots, message, files);
   }
   if (topic == TOPIC_EXECUTING && message->length == sizeof(Execution) &&

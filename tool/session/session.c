@@ -1,5 +1,6 @@
 #include "session/session.h"
 
+#include "process/pace.h"
 #include "support/child.h"
 #include "support/environment.h"
 #include "support/locate.h"
@@ -9,8 +10,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/signalfd.h>
@@ -18,8 +18,6 @@
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-enum { IDLE_MILLISECONDS = 20 };
 
 /* A log and a little more. */
 #define MAX_MESSAGE_LENGTH (2 * GIB)
@@ -37,7 +35,9 @@ typedef struct Caller {
 
 typedef struct Listener {
   Session *session;
-  int socket;
+  int socket, signals;
+  int lost_name; /* the file of TOPIC_LOADED, or -1 */
+  double due;    /* for on_time */
   char name[SOCKET_NAME_LENGTH + 1], token[TOKEN_LENGTH + 1];
   Caller callers[MAX_CALLERS];
   size_t caller_count;
@@ -69,18 +69,13 @@ static void start_listening(Listener *listener) {
 }
 
 static ssize_t receive(Caller *caller, void *place, size_t size) {
-  union {
-    struct cmsghdr header;
-    char bytes[CMSG_SPACE(sizeof(int))];
-  } control = {.bytes = {0}};
+  DescriptorControl control = control_with(caller->descriptor);
   struct msghdr message = {.msg_iov = &(struct iovec){place, size},
                            .msg_iovlen = 1,
                            .msg_control = &control,
                            .msg_controllen = caller->descriptor < 0 ? CMSG_LEN(sizeof(int)) : 0};
   ssize_t count = recvmsg(caller->connection, &message, MSG_CMSG_CLOEXEC);
-  if (count > 0 && control.header.cmsg_type == SCM_RIGHTS) {
-    memcpy(&caller->descriptor, CMSG_DATA(&control.header), sizeof(int));
-  }
+  caller->descriptor = control.descriptor;
   return count;
 }
 
@@ -98,12 +93,6 @@ static bool accept_header(const Listener *listener, Caller *caller) {
   return true;
 }
 
-static void follow_child(Listener *listener, const Message *message) {
-  if (message->topic == TOPIC_LOADED || message->topic == TOPIC_EXITING) {
-    listener->child_state = message->topic == TOPIC_LOADED ? CHILD_RUNNING : CHILD_EXITING;
-  }
-}
-
 static void deliver(Listener *listener, const Caller *caller) {
   Session *session = listener->session;
   struct ucred peer = {0};
@@ -118,17 +107,25 @@ static void deliver(Listener *listener, const Caller *caller) {
   g_autofree char *name = g_strndup(caller->header.program, PROGRAM_NAME_SIZE - 1);
   g_autofree char *printable = text_line(name);
   g_strlcpy(message.sender.program, printable, sizeof message.sender.program);
-  if (peer.pid == session->child) {
-    follow_child(listener, &message);
+  Topic topic = message.topic;
+  if (peer.pid == session->child && (topic == TOPIC_LOADED || topic == TOPIC_EXITING)) {
+    listener->child_state = topic == TOPIC_LOADED ? CHILD_RUNNING : CHILD_EXITING;
   }
-  bool shows_code = message.topic <= TOPIC_EXITING || message.topic == TOPIC_PROFILE;
-  g_autoptr(GPtrArray) files =
-      shows_code && proc_is_of_own_namespace() ? code_files_note(peer.pid) : g_ptr_array_new();
+  bool shows_code =
+      (topic <= TOPIC_EXITING || topic == TOPIC_PROFILE) && proc_is_of_own_namespace();
+  uintptr_t last = message.length == sizeof last ? *(const uintptr_t *)message.bytes : UINTPTR_MAX;
+  g_autoptr(GPtrArray) files = shows_code ? code_files_note(peer.pid, last) : g_ptr_array_new();
   blind_spots_hear(&session->blind_spots, &message, files);
   if (session->on_message != NULL) {
     session->on_message(session->context, &message);
   }
-  send(caller->connection, &reply, sizeof reply, MSG_NOSIGNAL);
+  DescriptorControl control = control_with(listener->lost_name);
+  struct msghdr answer = {
+      .msg_iov = &(struct iovec){&reply, sizeof reply},
+      .msg_iovlen = 1,
+      .msg_control = &control,
+      .msg_controllen = topic == TOPIC_LOADED && listener->lost_name >= 0 ? sizeof control : 0};
+  sendmsg(caller->connection, &answer, MSG_NOSIGNAL);
 }
 
 /* Reads what has arrived. Returns whether more is to come. */
@@ -156,9 +153,7 @@ static bool advance(Listener *listener, Caller *caller) {
 static void hang_up(Listener *listener, size_t index) {
   Caller *caller = &listener->callers[index];
   close(caller->connection);
-  if (caller->descriptor >= 0) {
-    close(caller->descriptor);
-  }
+  close(caller->descriptor);
   g_free(caller->body);
   memmove(caller, caller + 1, (--listener->caller_count - index) * sizeof *caller);
 }
@@ -187,9 +182,8 @@ static int watch_signals(int own_signal) {
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGCHLD);
-  if (own_signal != 0) {
-    sigaddset(&signals, own_signal);
-  }
+  sigaddset(&signals, SIGXFSZ); /* so that a file that may not grow gives an error */
+  sigaddset(&signals, own_signal != 0 ? own_signal : SIGCHLD);
   sigprocmask(SIG_BLOCK, &signals, NULL);
   int descriptor = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
   if (descriptor < 0) {
@@ -199,29 +193,29 @@ static int watch_signals(int own_signal) {
 }
 
 static void reap_orphans(pid_t child) {
-  for (;;) {
-    siginfo_t info = {0};
-    if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid == 0 ||
-        info.si_pid == child) {
-      return;
-    }
+  for (siginfo_t info = {0}; waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+                             info.si_pid != 0 && info.si_pid != child;
+       info.si_pid = 0) {
     waitpid(info.si_pid, NULL, WNOHANG);
   }
 }
 
-static void wait_and_serve(Listener *listener, int signals) {
+static void wait_and_serve(Listener *listener) {
   Session *session = listener->session;
-  struct pollfd watched[2 + MAX_CALLERS] = {{signals, POLLIN, 0}, {listener->socket, POLLIN, 0}};
+  struct pollfd watched[2 + MAX_CALLERS] = {{listener->signals, POLLIN, 0},
+                                            {listener->socket, POLLIN, 0}};
   for (size_t i = 0; i < listener->caller_count; i++) {
     watched[2 + i] = (struct pollfd){listener->callers[i].connection, POLLIN, 0};
   }
-  int timeout = session->on_idle != NULL ? IDLE_MILLISECONDS : -1;
-  if (poll(watched, 2 + listener->caller_count, timeout) == 0 && session->on_idle != NULL) {
-    session->on_idle(session->context);
+  if (session->on_time != NULL && pace_now() >= listener->due) {
+    double period = session->on_time(session->context);
+    listener->due = pace_now() + period;
   }
+  int milliseconds = 1 + (int)CLAMP(1000 * (listener->due - pace_now()), 0, 1000);
+  poll(watched, 2 + listener->caller_count, session->on_time != NULL ? milliseconds : -1);
   serve(listener);
   struct signalfd_siginfo info;
-  while (read(signals, &info, sizeof info) == sizeof info) {
+  while (read(listener->signals, &info, sizeof info) == sizeof info) {
     if ((int)info.ssi_signo == session->signal) {
       session->on_signal(session->context);
     }
@@ -238,6 +232,7 @@ void session_check_program(const char *path, const char *name) {
 
 static void check_contact(const Listener *listener, const char *name, int status) {
   Session *session = listener->session;
+  char lost[PROGRAM_NAME_SIZE] = "";
   if (status != 0 || session->blind_spots.found != NULL) {
     return;
   }
@@ -249,6 +244,11 @@ static void check_contact(const Listener *listener, const char *name, int status
                     "'%s' ended without reaching croft; did it enter a sandbox or a network "
                     "namespace, become a daemon, or bypass the C library?",
                     name);
+  } else if (!session->outlasts_contact &&
+             pread(listener->lost_name, lost, sizeof lost - 1, 0) > 0 && lost[0] != '\0') {
+    blind_spots_add(&session->blind_spots,
+                    "%s could not reach croft; did it enter a sandbox or a network namespace?",
+                    lost);
   }
 }
 
@@ -267,16 +267,17 @@ int session_run(Session *session, const char *path, char **argv, GStrv *environm
   /* Daemons stay the command's descendants, which is what lets it read them under Yama. */
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   session->child = child_start(path, argv, *environment);
-  int signals = watch_signals(session->signal), status;
+  listener->signals = watch_signals(session->signal);
+  int file = memfd_create("croft-lost-contact", MFD_CLOEXEC), status;
+  listener->lost_name = ftruncate(file, PROGRAM_NAME_SIZE) == 0 ? file : -1;
   while (!child_poll(session->child, &status)) {
-    wait_and_serve(listener, signals);
+    wait_and_serve(listener);
   }
   serve(listener);
   while (listener->caller_count != 0) {
     hang_up(listener, 0);
   }
   close(listener->socket);
-  close(signals);
   check_contact(listener, argv[0], status);
   return status;
 }

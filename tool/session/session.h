@@ -12,7 +12,7 @@ typedef struct Session {
   void *context;
   void (*on_message)(void *context, const Message *message);
   void (*on_signal)(void *context);
-  void (*on_idle)(void *context); /* many times a second */
+  double (*on_time)(void *context); /* returns the seconds until it is to be called again */
 
   BlindSpots blind_spots;
   bool outlasts_contact; /* the inspector's results do not depend on reaching the command */

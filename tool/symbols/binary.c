@@ -61,16 +61,13 @@ Binary *binary_of_mapping(pid_t pid, const VmArea *mapping) {
 Binary *binary_of_program(pid_t pid) {
   pid_t thread = proc_live_thread(pid);
   g_autofree char *path = g_file_read_link(proc_path(thread, "exe").text, NULL);
-  Maps maps;
-  maps_read(thread, &maps);
-  Binary *binary = NULL;
-  for (size_t i = 0; i < maps.count && binary == NULL && path != NULL; i++) {
-    if (g_strcmp0(maps.mappings[i].path, path) == 0) {
-      binary = binary_of_mapping(pid, &maps.mappings[i]);
+  g_autoptr(GArray) maps = maps_read(thread, UINTPTR_MAX);
+  FOR_EACH_ITEM(const VmArea, mapping, maps) {
+    if (path != NULL && g_strcmp0(mapping->path, path) == 0) {
+      return binary_of_mapping(pid, mapping);
     }
   }
-  maps_free(&maps);
-  return binary;
+  return NULL;
 }
 
 CodeFile *binary_file(Binary *binary) {

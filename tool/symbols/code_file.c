@@ -2,24 +2,27 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 /* A file, and an address at which a process had its code. */
 typedef struct Sighting {
+  pid_t pid;
   uintptr_t address;
   CodeFile *file;
 } Sighting;
 
 static GHashTable *by_inode, *by_build_id; /* from text to CodeFile */
-static GHashTable *sightings;              /* from a process id to a set of Sighting */
+static GTree *sightings;
 
-static void make_tables(void) {
-  if (sightings == NULL) {
-    by_inode = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    by_build_id = g_hash_table_new(g_str_hash, g_str_equal);
-    sightings = g_hash_table_new(NULL, NULL);
-  }
+static int compare_sightings(const void *a, const void *b) {
+  const Sighting *left = a, *right = b;
+  return ASCENDING(left->pid, right->pid) ?: ASCENDING(left->address, right->address) ?: ASCENDING((uintptr_t)left->file, (uintptr_t)right->file);
+}
+
+__attribute__((constructor)) static void make_tables(void) {
+  by_inode = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+  by_build_id = g_hash_table_new(g_str_hash, g_str_equal);
+  sightings = g_tree_new(compare_sightings);
 }
 
 char *path_undelete(char *path) {
@@ -35,20 +38,10 @@ bool code_file_is_intact(const CodeFile *file) {
          memcmp(&now.st_mtim, &file->status.st_mtim, sizeof now.st_mtim) == 0;
 }
 
-/* A test suite may run thousands of programs, and the command needs descriptors for other things
- * too. It has started its child by now, which therefore keeps the user's own limit. */
-static bool may_keep(int descriptor) {
-  struct rlimit limit;
-  getrlimit(RLIMIT_NOFILE, &limit);
-  if ((rlim_t)descriptor >= limit.rlim_cur / 2) {
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-  }
-  return (rlim_t)descriptor < limit.rlim_cur / 2;
-}
-
+/* A test suite may run thousands of programs, and the command needs descriptors for other things.
+ */
 static CodeFile *keep(ElfFile opened, const char *path, pid_t user) {
-  if (opened.elf == NULL || !may_keep(opened.descriptor)) {
+  if (opened.elf == NULL || (uint64_t)opened.descriptor >= proc_allow_descriptors() / 2) {
     elf_file_close(&opened);
     return NULL;
   }
@@ -90,18 +83,15 @@ static bool is_behind_mapping(const ElfFile *file, const void *wanted) {
       status.st_ino == mapping->inode) {
     return true;
   }
-  Maps maps;
-  maps_read(getpid(), &maps);
-  const VmArea *own = maps_find(&maps, (uintptr_t)elf_rawfile(file->elf, NULL));
-  bool is_same = own != NULL && own->device == mapping->device && own->inode == mapping->inode;
-  maps_free(&maps);
-  return is_same;
+  uintptr_t address = (uintptr_t)elf_rawfile(file->elf, NULL);
+  g_autoptr(GArray) maps = maps_read(getpid(), address);
+  const VmArea *own = maps_find(maps, address);
+  return own != NULL && own->device == mapping->device && own->inode == mapping->inode;
 }
 
 /* map_files is for the privileged. Of files that have been removed, others reach only the program.
  */
 CodeFile *code_file_of_mapping(pid_t thread, const VmArea *mapping) {
-  make_tables();
   g_autofree char *key = g_strdup_printf("%" PRIx64 ":%" PRIx64, mapping->device, mapping->inode);
   CodeFile *file = g_hash_table_lookup(by_inode, key);
   if (file != NULL && code_file_is_intact(file)) {
@@ -118,32 +108,20 @@ CodeFile *code_file_of_mapping(pid_t thread, const VmArea *mapping) {
   return file;
 }
 
-static GHashTable *sightings_in(pid_t pid) {
-  make_tables();
-  GHashTable *set = g_hash_table_lookup(sightings, GINT_TO_POINTER(pid));
-  if (set == NULL) {
-    set = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
-    g_hash_table_insert(sightings, GINT_TO_POINTER(pid), set);
-  }
-  return set;
-}
-
-GPtrArray *code_files_note(pid_t pid) {
+GPtrArray *code_files_note(pid_t pid, uintptr_t last) {
   GPtrArray *files = g_ptr_array_new();
   pid_t thread = proc_live_thread(pid);
-  Maps maps;
-  maps_read(thread, &maps);
-  for (size_t i = 0; i < maps.count; i++) {
-    const VmArea *mapping = &maps.mappings[i];
-    CodeFile *file =
-        mapping->executable && mapping->path != NULL ? code_file_of_mapping(thread, mapping) : NULL;
-    if (file != NULL) {
-      Sighting sighting = {mapping->start, file};
-      g_hash_table_add(sightings_in(pid), g_bytes_new(&sighting, sizeof sighting));
-      g_ptr_array_add(files, file);
+  g_autoptr(GArray) maps = maps_read(thread, last);
+  FOR_EACH_ITEM(const VmArea, mapping, maps) {
+    bool is_code = mapping->executable && mapping->path != NULL;
+    Sighting seen = {pid, mapping->start, is_code ? code_file_of_mapping(thread, mapping) : NULL};
+    if (seen.file != NULL) {
+      g_ptr_array_add(files, seen.file);
+      if (g_tree_lookup_node(sightings, &seen) == NULL) {
+        g_tree_insert(sightings, g_memdup2(&seen, sizeof seen), NULL);
+      }
     }
   }
-  maps_free(&maps);
   return files;
 }
 
@@ -159,12 +137,12 @@ static bool answers_to(const CodeFile *file, const char *path) {
 static CodeFile *find_sighted(pid_t pid, AddressRange range, const char *path,
                               const char *build_id) {
   CodeFile *found = NULL;
-  GHashTableIter iterator;
-  g_hash_table_iter_init(&iterator, sightings_in(pid));
-  for (void *key; g_hash_table_iter_next(&iterator, &key, NULL);) {
-    const Sighting *seen = g_bytes_get_data(key, NULL);
-    if (seen->address < range.start || seen->address >= range.end ||
-        !(build_id == NULL ? answers_to(seen->file, path)
+  GTreeNode *node = g_tree_lower_bound(sightings, &(Sighting){pid, range.start, NULL});
+  GTreeNode *end =
+      g_tree_lower_bound(sightings, &(Sighting){pid, MAX(range.start, range.end), NULL});
+  for (; node != end; node = g_tree_node_next(node)) {
+    const Sighting *seen = g_tree_node_key(node);
+    if (!(build_id == NULL ? answers_to(seen->file, path)
                            : g_strcmp0(seen->file->build_id, build_id) == 0 &&
                                  code_file_is_intact(seen->file))) {
       continue;
@@ -196,7 +174,7 @@ void code_file_add_places(GPtrArray *paths, const char *name, const char *build_
 CodeFile *code_file_find(pid_t pid, AddressRange range, const char *path, const char *build_id) {
   CodeFile *file = find_sighted(pid, range, path, build_id);
   if (file == NULL && pid != 0) {
-    g_ptr_array_unref(code_files_note(pid));
+    g_ptr_array_unref(code_files_note(pid, range.end));
     file = find_sighted(pid, range, path, build_id);
   }
   if (file != NULL || build_id == NULL) {

@@ -16,10 +16,10 @@ typedef struct CodeFile {
   struct SymbolIndex *index; /* for symbols.c */
 } CodeFile;
 
-/* Opens every file of code that the process maps now, and remembers where it lies. That serves
- * after the file has been removed or unloaded, and after the process has ended. Returns the
- * CodeFiles, in an array that the caller frees. */
-GPtrArray *code_files_note(pid_t pid);
+/* Opens every file of code that the process maps up to the address `last`, and remembers where it
+ * lies. That serves after the file has been removed or unloaded, and after the process has ended.
+ * Returns the CodeFiles, in an array that the caller frees. */
+GPtrArray *code_files_note(pid_t pid, uintptr_t last);
 
 /* The file behind one of a living thread's mappings, or NULL if it is out of reach. */
 CodeFile *code_file_of_mapping(pid_t thread, const VmArea *mapping);

@@ -1,12 +1,10 @@
 #include "symbols/notes.h"
 
-#include "alloc/observe/remote.h"
 #include "process/maps.h"
 #include "support/message.h"
 #include "support/text.h"
 
 #include <gelf.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* A file's headers, and room for one of its segments of notes, as libelf takes an image. Both sizes
@@ -27,7 +25,7 @@ typedef struct LoadedFile {
   bool has_code;
 } LoadedFile;
 
-static void add_copy(const Target *target, CroftInstances *presence, uint32_t type,
+static void add_copy(const Target *target, CroftInstances *instances, uint32_t type,
                      uintptr_t address) {
   PublishedHeader header;
   if ((type != PUBLISHED_ALLOCATOR && type != PUBLISHED_COLLECTOR) ||
@@ -36,11 +34,11 @@ static void add_copy(const Target *target, CroftInstances *presence, uint32_t ty
   }
   header.version[sizeof header.version - 1] = '\0';
   bool is_allocator = type == PUBLISHED_ALLOCATOR;
-  Copies *copies = is_allocator ? &presence->allocators : &presence->collectors;
-  if (!presence->is_incompatible) {
-    g_free(presence->version);
-    presence->version = text_line(header.version);
-    presence->is_incompatible =
+  Copies *copies = is_allocator ? &instances->allocators : &instances->collectors;
+  if (!instances->is_incompatible) {
+    g_autofree char *version = text_line(header.version);
+    g_strlcpy(instances->version, version, sizeof instances->version);
+    instances->is_incompatible =
         header.layout != (is_allocator ? ALLOCATOR_LAYOUT : COLLECTOR_LAYOUT);
   }
   if (copies->count == COPIES_MAX) {
@@ -50,7 +48,7 @@ static void add_copy(const Target *target, CroftInstances *presence, uint32_t ty
 }
 
 /* `notes` were read from `start`. */
-static void search_notes(const Target *target, CroftInstances *presence, const LoadedFile *file,
+static void search_notes(const Target *target, CroftInstances *instances, const LoadedFile *file,
                          uintptr_t start, Elf_Data *notes) {
   GElf_Nhdr note;
   size_t name, contents;
@@ -62,14 +60,14 @@ static void search_notes(const Target *target, CroftInstances *presence, const L
       memcpy(&distance, bytes + contents, sizeof distance);
       uintptr_t address = start + contents + distance;
       if (address >= file->data_start && address < file->data_end) {
-        add_copy(target, presence, note.n_type, address);
+        add_copy(target, instances, note.n_type, address);
       }
     }
   }
 }
 
 /* Everything is read from memory, since the file may have been replaced or deleted. */
-static void search_file(const Target *target, CroftInstances *presence, const LoadedFile *file) {
+static void search_file(const Target *target, CroftInstances *instances, const LoadedFile *file) {
   static Image image;
   if (!file->has_code || file->start == 0 ||
       !target_read(target, file->start, image.headers, sizeof image.headers)) {
@@ -88,24 +86,25 @@ static void search_file(const Target *target, CroftInstances *presence, const Lo
     size_t size = MIN(segment.p_filesz, sizeof image.notes);
     if (segment.p_type == PT_NOTE && target_read(target, start, image.notes, size)) {
       Elf_Type type = segment.p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR;
-      search_notes(target, presence, file, start,
+      search_notes(target, instances, file, start,
                    elf_getdata_rawchunk(elf, offsetof(Image, notes), size, type));
     }
   }
   elf_end(elf);
 }
 
-static void search_mappings(const Target *target, CroftInstances *presence, const Maps *maps) {
+bool notes_try_find(const Target *target, CroftInstances *instances) {
+  *instances = (CroftInstances){0};
+  g_autoptr(GArray) maps = maps_read(proc_live_thread(target->pid), UINTPTR_MAX);
   LoadedFile file = {0};
-  for (size_t i = 0; i < maps->count; i++) {
-    const VmArea *mapping = &maps->mappings[i];
+  FOR_EACH_ITEM(const VmArea, mapping, maps) {
     if (mapping->inode == 0) {
       continue;
     }
     /* Some linkers map a file's first page again as a part of its next segment. */
     if (mapping->inode != file.inode ||
         (mapping->offset == 0 && file.data_end != 0 && !mapping->writable)) {
-      search_file(target, presence, &file);
+      search_file(target, instances, &file);
       file =
           (LoadedFile){.inode = mapping->inode, .start = mapping->offset == 0 ? mapping->start : 0};
     }
@@ -115,41 +114,26 @@ static void search_mappings(const Target *target, CroftInstances *presence, cons
       file.data_end = mapping->end;
     }
   }
-  search_file(target, presence, &file);
+  search_file(target, instances, &file);
+  return instances->allocators.count + instances->collectors.count != 0 &&
+         !instances->is_incompatible;
 }
 
-bool notes_try_find(const Target *target, CroftInstances *instances) {
-  *instances = (CroftInstances){0};
-  Maps maps;
-  maps_read(target_thread(target), &maps);
-  search_mappings(target, instances, &maps);
-  maps_free(&maps);
-  return instances->version != NULL && !instances->is_incompatible;
-}
-
-CroftInstances notes_find(const Target *target) {
-  CroftInstances presence;
-  if (notes_try_find(target, &presence)) {
-    return presence;
-  }
-  if (presence.is_incompatible) {
+CroftInstances notes_find(const Target *target, bool needs_malloc) {
+  CroftInstances instances;
+  if (!notes_try_find(target, &instances) && !instances.is_incompatible) {
+    fail(EXIT_FAILURE, "%s is not running on Croft; start it with 'croft run -- PROGRAM'",
+         target->label);
+  } else if (instances.is_incompatible) {
     fail(EXIT_FAILURE,
          "%s runs on an incompatible build of Croft, version %s; this command is version %s. Use "
          "the croft command that was built with that library",
-         target->label, presence.version, CROFT_VERSION);
-  }
-  fail(EXIT_FAILURE, "%s is not running on Croft; start it with 'croft run -- PROGRAM'",
-       target->label);
-}
-
-Copies notes_find_allocators(const Target *target) {
-  CroftInstances presence = notes_find(target);
-  if (presence.allocators.count == 0) {
+         target->label, instances.version, CROFT_VERSION);
+  } else if (needs_malloc && instances.allocators.count == 0) {
     fail(EXIT_FAILURE,
          "%s runs on Croft's collector, but this needs Croft's malloc; 'croft top %d' shows the "
          "collected heap, and 'croft profile -- PROGRAM' what fills it",
          target->label, target->pid);
   }
-  g_free(presence.version);
-  return presence.allocators;
+  return instances;
 }

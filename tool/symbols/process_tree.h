@@ -2,9 +2,8 @@
  */
 #pragma once
 
+#include "support/lists.h"
 #include "symbols/notes.h"
-
-#include <glib.h>
 
 typedef struct TreeMember {
   Target target;
@@ -17,7 +16,7 @@ typedef struct ProcessTree {
   Target root;
   bool has_descendants; /* may be set later, before a refresh */
   bool needs_malloc;    /* the collector alone does not make a member */
-  GPtrArray *members;   /* parents first; the caller may remove those that are gone */
+  GPtrArray *members;   /* parents first; the caller may remove and free those that are gone */
   GHashTable *known;    /* the ids of the living members, and of processes that were refused */
 } ProcessTree;
 
@@ -31,12 +30,15 @@ void process_tree_refresh(ProcessTree *tree);
 /* For a member that can no longer be read. Its name and label stay. */
 void process_tree_drop(ProcessTree *tree, TreeMember *member);
 
-/* For one that the caller has removed. */
-void process_tree_free_member(TreeMember *member);
+/* As REQUEST_SET, for each of the member's allocators. */
+#define MEMBER_REQUEST(member, field, value)                                                       \
+  member_request_at(member, offsetof(PublishedAllocator, request.field), value)
+bool member_request_at(const TreeMember *member, size_t offset, uint64_t value);
 
 /* A sentence about the descendants that were left out, or NULL if none runs on Croft. The caller
- * frees it. */
+ * frees it; or the second function says it. */
 char *process_tree_mention_others(const ProcessTree *tree);
+void process_tree_warn_of_others(const ProcessTree *tree);
 
 /* "name (pid 123)", and then such as " and 4 descendants". The caller frees it. */
 char *process_tree_label(const ProcessTree *tree);

@@ -18,6 +18,16 @@ typedef struct LoadedObject {
   Binary *binary;
 } LoadedObject;
 
+GBytes *stack_log_copy(const Target *target, uintptr_t address) {
+  StackLog head;
+  bool is_sound = target_read(target, address, &head, sizeof head) && head.used >= sizeof head &&
+                  head.used <= GIB;
+  g_autofree void *copy = is_sound ? g_malloc(head.used) : NULL;
+  return is_sound && target_read(target, address, copy, head.used)
+             ? g_bytes_new_take(g_steal_pointer(&copy), head.used)
+             : NULL;
+}
+
 static const LogEntry *entry_at(const StackLogReader *reader, size_t position) {
   if (reader->capacity < sizeof(StackLog)) {
     return NULL;
@@ -33,11 +43,7 @@ static const LogEntry *entry_at(const StackLogReader *reader, size_t position) {
 }
 
 static void add_object(StackLogReader *reader, const ObjectEntry *object) {
-  size_t size = object->entry.size;
-  if (size <= sizeof *object) {
-    return;
-  }
-  g_autofree char *path = g_strndup(object->path, size - sizeof *object);
+  g_autofree char *path = g_strndup(object->path, object->entry.size - sizeof *object);
   Module module = {path, object->build_id, MIN(object->build_id_size, BUILD_ID_MAX), object->start,
                    object->end};
   LoadedObject loaded = {reader->position, object->start, object->end, object->bias,
@@ -45,22 +51,18 @@ static void add_object(StackLogReader *reader, const ObjectEntry *object) {
   g_array_append_val(reader->objects, loaded);
 }
 
-StackId stack_log_next(StackLogReader *reader) {
+static void add_objects_before(StackLogReader *reader, size_t position) {
   if (reader->objects == NULL) {
     reader->objects = g_array_new(false, false, sizeof(LoadedObject));
     reader->position = sizeof(StackLog);
   }
-  for (const LogEntry *entry; (entry = entry_at(reader, reader->position)) != NULL;) {
-    if (entry->kind == ENTRY_OBJECT) {
+  for (const LogEntry *entry;
+       reader->position < position && (entry = entry_at(reader, reader->position)) != NULL;
+       reader->position += entry->size) {
+    if (entry->kind == ENTRY_OBJECT && entry->size > sizeof(ObjectEntry)) {
       add_object(reader, (const ObjectEntry *)entry);
     }
-    StackId id = (StackId)(reader->position / sizeof(uint64_t));
-    reader->position += entry->size;
-    if (entry->kind == ENTRY_STACK) {
-      return id;
-    }
   }
-  return 0;
 }
 
 StackId stack_log_after(const StackLogReader *reader, StackId id) {
@@ -117,8 +119,7 @@ static bool is_main(const Location *location) {
 
 Stack stack_log_stack(StackLogReader *reader, StackId id) {
   size_t position = id * sizeof(uint64_t);
-  while (reader->position <= position && stack_log_next(reader) != 0) {
-  }
+  add_objects_before(reader, position);
   const StackEntry *entry = stack_entry(reader, id, 0);
   size_t depth = entry == NULL ? 0 : entry->entry.depth;
   size_t known = objects_before(reader->objects, position);
@@ -150,6 +151,19 @@ int stack_compare(const Stack *a, const Stack *b) {
   return (a->depth > b->depth) - (a->depth < b->depth);
 }
 
+gboolean stack_equal(const void *a, const void *b) {
+  return stack_compare(a, b) == 0;
+}
+
+guint stack_hash(const void *stack) {
+  const Stack *key = stack;
+  guint hash = 0;
+  for (size_t i = 0; i < key->depth; i++) {
+    hash = hash * 1000003 + (guint)key->locations[i]->number;
+  }
+  return hash;
+}
+
 const char *frame_label(const Location *location, const Frame *frame) {
   static char label[300];
   if (frame->function != NULL) {
@@ -165,21 +179,12 @@ bool frame_is_standard(const Location *location, const Frame *frame) {
                           location->binary == NULL ? NULL : location->binary->name);
 }
 
-/* A stack's frames one by one, inlined or not, innermost first. */
-typedef struct FlatFrame {
-  const Location *location;
-  const Frame *frame;
-  bool is_standard;
-} FlatFrame;
-
-static FlatFrame *flatten(const Stack *stack, size_t *count) {
+FlatFrame *stack_flatten(const Stack *stack, size_t *count) {
   GArray *frames = g_array_new(false, false, sizeof(FlatFrame));
   for (size_t i = 0; i < stack->depth; i++) {
     const Location *location = stack->locations[i];
     for (size_t j = 0; j < location->frame_count; j++) {
-      const Frame *frame = &location->frames[j];
-      FlatFrame flat = {location, frame, frame_is_standard(location, frame)};
-      g_array_append_val(frames, flat);
+      g_array_append_vals(frames, &(FlatFrame){location, &location->frames[j]}, 1);
     }
   }
   *count = frames->len;
@@ -188,7 +193,7 @@ static FlatFrame *flatten(const Stack *stack, size_t *count) {
 
 static size_t standard_run(const FlatFrame *frames, size_t count) {
   size_t length = 0;
-  while (length < count && frames[length].is_standard) {
+  while (length < count && frame_is_standard(frames[length].location, frames[length].frame)) {
     length++;
   }
   return length;
@@ -214,7 +219,7 @@ static void print_run(FILE *out, const FlatFrame *frames, size_t length) {
 
 void stack_print(FILE *out, const Stack *stack) {
   size_t count;
-  g_autofree FlatFrame *frames = flatten(stack, &count);
+  g_autofree FlatFrame *frames = stack_flatten(stack, &count);
   if (count == 0) {
     fputs("    (unknown)\n", out);
   }
@@ -231,7 +236,7 @@ void stack_print(FILE *out, const Stack *stack) {
 
 void stack_print_summary(FILE *out, const Stack *stack) {
   size_t count, printed = 0;
-  g_autofree FlatFrame *frames = flatten(stack, &count);
+  g_autofree FlatFrame *frames = stack_flatten(stack, &count);
   size_t run = standard_run(frames, count);
   if (count == 0) {
     fputs("    (unknown)\n", out);
@@ -239,7 +244,7 @@ void stack_print_summary(FILE *out, const Stack *stack) {
     print_run(out, frames, run);
   }
   for (size_t i = 0; i < count && printed <= SUMMARY_FRAMES; i++) {
-    if (!frames[i].is_standard || run == count) {
+    if (standard_run(frames + i, 1) == 0 || run == count) {
       printed++ < SUMMARY_FRAMES ? print_frame(out, &frames[i]) : (void)fputs("    ...\n", out);
     }
   }
@@ -247,25 +252,32 @@ void stack_print_summary(FILE *out, const Stack *stack) {
 
 const char *stack_site_label(const Stack *stack) {
   size_t count;
-  g_autofree FlatFrame *frames = flatten(stack, &count);
+  g_autofree FlatFrame *frames = stack_flatten(stack, &count);
   size_t run = standard_run(frames, count), own = run < count ? run : 0;
   return count == 0 ? "(unknown)" : frame_label(frames[own].location, frames[own].frame);
 }
 
-json_t *stack_to_json(const Stack *stack) {
-  json_t *frames = json_array();
-  for (size_t i = 0; i < stack->depth; i++) {
-    const Location *location = stack->locations[i];
-    char address[sizeof "0x" + 16];
-    snprintf(address, sizeof address, "0x%" PRIx64, location->address);
-    for (const Frame *frame = location->frames; frame < location->frames + location->frame_count;
-         frame++) {
-      json_array_append_new(
-          frames,
-          json_pack("{s:s?, s:s?, s:o?, s:s?, s:s}", "function", frame->function, "file",
-                    frame->file, "line", frame->file ? json_integer(frame->line) : NULL, "object",
-                    location->binary ? location->binary->path : NULL, "address", address));
-    }
+/* Stacks have most of their frames in common, and an object takes half a kilobyte. */
+static json_t *frame_to_json(const Location *location, const Frame *frame) {
+  static GHashTable *objects;
+  objects = objects != NULL ? objects : g_hash_table_new(NULL, NULL);
+  json_t *object = g_hash_table_lookup(objects, frame);
+  if (object == NULL) {
+    object = json_pack("{s:s?, s:s?, s:o?, s:s?, s:o}", "function", frame->function, "file",
+                       frame->file, "line", frame->file ? json_integer(frame->line) : NULL,
+                       "object", location->binary ? location->binary->path : NULL, "address",
+                       json_sprintf("0x%" PRIx64, location->address));
+    g_hash_table_insert(objects, (void *)frame, object);
   }
-  return frames;
+  return object;
+}
+
+json_t *stack_to_json(const Stack *stack) {
+  size_t count;
+  g_autofree FlatFrame *frames = stack_flatten(stack, &count);
+  json_t *list = json_array();
+  for (size_t i = 0; i < count; i++) {
+    json_array_append(list, frame_to_json(frames[i].location, frames[i].frame));
+  }
+  return list;
 }

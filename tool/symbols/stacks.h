@@ -2,6 +2,7 @@
 #pragma once
 
 #include "preload/protocol.h"
+#include "process/target.h"
 #include "symbols/symbols.h"
 
 #include <jansson.h>
@@ -23,10 +24,11 @@ typedef struct StackLogReader {
   GArray *objects;
 } StackLogReader;
 
-/* The next stack in the log, or zero if there is none yet. */
-StackId stack_log_next(StackLogReader *reader);
+/* A copy of the log at an address in a process. NULL if that has gone, or the log makes no sense.
+ */
+GBytes *stack_log_copy(const Target *target, uintptr_t address);
 
-/* The stack after `id`, or after zero the first. It changes nothing, so any thread may call it. */
+/* The stack after `id`, or after zero the first; zero if there is none yet. */
 StackId stack_log_after(const StackLogReader *reader, StackId id);
 
 /* The `size` bytes after a stack's frames, or NULL. */
@@ -39,6 +41,18 @@ void stack_log_close(StackLogReader *reader);
 
 /* An order in which equal stacks are neighbours. */
 int stack_compare(const Stack *a, const Stack *b);
+
+/* For a table whose keys are Stack pointers. */
+guint stack_hash(const void *stack);
+gboolean stack_equal(const void *a, const void *b);
+
+typedef struct FlatFrame {
+  const Location *location;
+  const Frame *frame;
+} FlatFrame;
+
+/* A stack's frames one by one, inlined or not, innermost first. The caller frees them. */
+FlatFrame *stack_flatten(const Stack *stack, size_t *count);
 
 /* A function's name, or else "libfoo.so+0x1234". The result lasts until the next call. */
 const char *frame_label(const Location *location, const Frame *frame);

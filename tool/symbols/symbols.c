@@ -37,10 +37,7 @@ static GArray *index_new(void) {
   return g_array_new(false, false, sizeof(IndexEntry));
 }
 
-static int compare_starts(const void *a, const void *b) {
-  uint64_t left = ((const IndexEntry *)a)->start, right = ((const IndexEntry *)b)->start;
-  return (left > right) - (left < right);
-}
+DEFINE_ORDER(by_start, ASCENDING, IndexEntry, item->start)
 
 /* Of ranges that start together, the last. */
 static const IndexEntry *index_find(const GArray *index, uint64_t address) {
@@ -79,8 +76,8 @@ static void index_symbols(SymbolIndex *index) {
       g_array_append_val(type == STT_FUNC ? index->functions : index->variables, entry);
     }
   }
-  g_array_sort(index->functions, compare_starts);
-  g_array_sort(index->variables, compare_starts);
+  g_array_sort(index->functions, by_start);
+  g_array_sort(index->variables, by_start);
 }
 
 static SymbolIndex *index_of(CodeFile *file) {
@@ -142,7 +139,7 @@ static Unit *unit_at(SymbolIndex *index, uint64_t address) {
          dwarf != NULL && dwarf_get_units(dwarf, next, &next, NULL, NULL, &unit.die, NULL) == 0;) {
       index_add_die(index->units, &unit, sizeof unit);
     }
-    g_array_sort(index->units, compare_starts);
+    g_array_sort(index->units, by_start);
   }
   const IndexEntry *entry = index_find(index->units, address - index->dwarf_bias);
   return entry == NULL ? NULL : entry->item;
@@ -163,7 +160,7 @@ static bool open_unit(Unit *unit) {
     if (unit->contents.addr != NULL) {
       dwarf_getfuncs(&unit->contents, index_function, unit->functions, 0);
     }
-    g_array_sort(unit->functions, compare_starts);
+    g_array_sort(unit->functions, by_start);
   }
   return unit->contents.addr != NULL;
 }

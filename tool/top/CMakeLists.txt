@@ -1,1 +1,1 @@
-croft_tool_folder(top USES croft_tool_symbols croft_survey)
+croft_tool_folder(top USES croft_tool_symbols)

@@ -1,5 +1,5 @@
 /* A reading for programs. docs/growing.md lists the names. */
-#include "top/views.h"
+#include "top/monitor.h"
 
 #include "support/message.h"
 #include "support/output.h"
@@ -54,8 +54,7 @@ static json_t *count_to_json(uint64_t count) {
 static json_t *sizes_to_json(const Reading *reading) {
   g_autoptr(GPtrArray) ranked = reading_rank_sizes(reading);
   json_t *sizes = json_array();
-  for (size_t i = 0; i < ranked->len; i++) {
-    const SizeSum *sum = ranked->pdata[i];
+  FOR_EACH(const SizeSum, sum, ranked) {
     json_array_append_new(sizes, json_pack("{s:o?, s:o?, s:o}", "size",
                                            sum->size ? count_to_json(sum->size) : NULL, "blocks",
                                            sum->size ? count_to_json(sum->bytes / sum->size) : NULL,
@@ -81,16 +80,15 @@ static json_t *reading_to_json(const Monitor *monitor, const Target *target, con
 }
 
 void export_json(FILE *out, const Monitor *monitor, bool on_one_line) {
-  json_t *root = reading_to_json(monitor, &monitor->tree->root,
-                                 monitor_member(monitor, 0)->croft.version, &monitor->latest);
+  json_t *root =
+      reading_to_json(monitor, &monitor->tree->root, monitor_version(monitor), &monitor->latest);
   json_object_set_new(root, "time", json_real((double)g_get_real_time() / G_TIME_SPAN_SECOND));
   if (monitor->tree->has_descendants) {
     json_t *processes = json_array();
-    for (size_t i = 0; i < monitor->tree->members->len; i++) {
-      const TreeMember *member = monitor_member(monitor, i);
+    FOR_EACH(const TreeMember, member, monitor->tree->members) {
       json_array_append_new(processes,
                             reading_to_json(monitor, &member->target, member->croft.version,
-                                            &monitor_readings(monitor, i)->latest));
+                                            &((MemberReadings *)member->state)->latest));
     }
     json_object_set_new(root, "processes", processes);
   }
@@ -116,10 +114,10 @@ static void append_series(GString *text, const char *metric, const Target *targe
 static void append_figure(GString *text, const Monitor *monitor, TopFigure figure) {
   const char *metric = names[figure].metric != NULL ? names[figure].metric : names[figure].key;
   append_header(text, metric, names[figure].help);
-  for (size_t i = 0; i < monitor->tree->members->len; i++) {
-    const Reading *reading = &monitor_readings(monitor, i)->latest;
+  FOR_EACH(const TreeMember, member, monitor->tree->members) {
+    const Reading *reading = &((MemberReadings *)member->state)->latest;
     if (reading->time != 0 && has_figure(monitor, reading, figure)) {
-      append_series(text, metric, &monitor_member(monitor, i)->target,
+      append_series(text, metric, &member->target,
                     (double)reading->figures[figure] / (figure >= TOP_GC_PAUSE_TOTAL ? 1e9 : 1));
     }
   }

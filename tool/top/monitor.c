@@ -1,19 +1,13 @@
 #include "top/monitor.h"
 
 #include "process/pace.h"
-#include "process/request.h"
 #include "support/message.h"
 
 /* A process adds up what it allocates only on request. Returns whether any is left. */
 static bool beat(const Monitor *monitor, uint64_t number) {
   bool any = false;
-  for (size_t i = 0; i < monitor->tree->members->len; i++) {
-    const TreeMember *member = monitor_member(monitor, i);
-    const Copies *allocators = &member->croft.allocators;
-    any |= allocators->count == 0;
-    for (size_t j = 0; j < allocators->count; j++) {
-      any |= REQUEST_SET(&member->target, allocators->addresses[j], counting_beat, number);
-    }
+  FOR_EACH(const TreeMember, member, monitor->tree->members) {
+    any |= MEMBER_REQUEST(member, counting_beat, number);
   }
   return any;
 }
@@ -22,7 +16,8 @@ static bool beat(const Monitor *monitor, uint64_t number) {
  * be loading, and is found again. */
 static bool read_member(ProcessTree *tree, TreeMember *member) {
   MemberReadings *readings = member->state = member->state ?: g_new0(MemberReadings, 1);
-  ReadingResult result = reading_take(member, tree->has_descendants, &readings->latest);
+  ReadingResult result =
+      reading_take(&member->target, &member->croft, tree->has_descendants, &readings->latest);
   if (result == READING_SENSELESS && readings->latest.time == 0 && !tree->has_descendants) {
     fail(EXIT_FAILURE, "Croft's tables in %s are damaged, or are from an incompatible build",
          member->target.label);
@@ -40,23 +35,22 @@ static void remove_gone(GPtrArray *members) {
     TreeMember *member = members->pdata[i];
     if (member->is_gone) {
       g_free(member->state);
-      process_tree_free_member(g_ptr_array_remove_index(members, i));
+      g_free(g_ptr_array_remove_index(members, i));
     }
   }
 }
 
 static bool read_all(Monitor *monitor) {
-  GPtrArray *members = monitor->tree->members;
   double start = pace_now();
   Reading sum = {0};
-  for (size_t i = 0; i < members->len; i++) {
-    if (read_member(monitor->tree, members->pdata[i])) {
-      reading_add(&sum, &monitor_readings(monitor, i)->latest);
+  FOR_EACH(TreeMember, member, monitor->tree->members) {
+    if (read_member(monitor->tree, member)) {
+      reading_add(&sum, &((MemberReadings *)member->state)->latest);
     }
   }
   monitor->has_ended = sum.time == 0;
   if (!monitor->has_ended) {
-    remove_gone(members);
+    remove_gone(monitor->tree->members);
     monitor->latest = sum;
     monitor->latest.time = start;
   }

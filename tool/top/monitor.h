@@ -1,7 +1,8 @@
-/* Taking readings of a process, or of a tree of them, again and again. */
+/* Taking readings of a process, or of a tree of them, again and again, and showing them. */
 #pragma once
 
-#include "top/reading.h"
+#include "process/reading.h"
+#include "symbols/process_tree.h"
 
 /* A TreeMember's state. */
 typedef struct MemberReadings {
@@ -25,10 +26,15 @@ bool monitor_advance(Monitor *monitor, double seconds);
 /* Lets the processes stop counting what they allocate. */
 void monitor_stop(const Monitor *monitor);
 
-static inline const TreeMember *monitor_member(const Monitor *monitor, size_t index) {
-  return monitor->tree->members->pdata[index];
-}
+/* The latest reading, with each change since the first. */
+void screen_print(FILE *out, const Monitor *monitor);
 
-static inline const MemberReadings *monitor_readings(const Monitor *monitor, size_t index) {
-  return monitor_member(monitor, index)->state;
+void export_json(FILE *out, const Monitor *monitor, bool on_one_line);
+
+/* In Prometheus's text format, with a series for each process. It replaces the file in one step,
+ * or complains and returns false. */
+bool export_prometheus(const char *path, const Monitor *monitor);
+
+static inline const char *monitor_version(const Monitor *monitor) {
+  return ((const TreeMember *)monitor->tree->members->pdata[0])->croft.version;
 }

@@ -1,5 +1,5 @@
 /* A reading as text, on a screen of 24 lines or so. */
-#include "top/views.h"
+#include "top/monitor.h"
 
 #include "support/format.h"
 
@@ -61,9 +61,8 @@ static double growth_of(const Monitor *monitor, const SizeSum *size) {
 }
 
 static int compare_size_growths(const void *a, const void *b, void *monitor) {
-  double left = growth_of(monitor, *(SizeSum *const *)a);
-  double right = growth_of(monitor, *(SizeSum *const *)b);
-  return (left < right) - (left > right);
+  return DESCENDING(growth_of(monitor, *(SizeSum *const *)a),
+                    growth_of(monitor, *(SizeSum *const *)b));
 }
 
 static void print_sizes(FILE *out, const Monitor *monitor) {
@@ -77,8 +76,7 @@ static void print_sizes(FILE *out, const Monitor *monitor) {
   }
   g_ptr_array_set_size(growing, count);
   fprintf(out, "\n%-14s %15s %10s %12s\n", "Block size", "blocks", "live", "change");
-  for (size_t i = 0; i < ranked->len; i++) {
-    const SizeSum *size = ranked->pdata[i];
+  FOR_EACH(const SizeSum, size, ranked) {
     if (g_ptr_array_find(growing, size, NULL) || count++ < PRINTED_SIZES) {
       uint64_t blocks = size->size == 0 ? 0 : size->bytes / size->size;
       fprintf(out, "  %-12s %15s",
@@ -106,20 +104,19 @@ static void print_collector(FILE *out, const Monitor *monitor) {
           format_pause(figures[TOP_GC_PAUSE_TOTAL]).text);
 }
 
-/* Those that have grown most, and then the largest. */
-static int compare_members(const void *a, const void *b) {
-  const MemberReadings *left = (*(TreeMember *const *)a)->state;
-  const MemberReadings *right = (*(TreeMember *const *)b)->state;
-  uint64_t one = left->latest.figures[TOP_RESIDENT], other = right->latest.figures[TOP_RESIDENT];
-  uint64_t one_gain = excess_of(one, left->first.figures[TOP_RESIDENT]);
-  uint64_t other_gain = excess_of(other, right->first.figures[TOP_RESIDENT]);
-  return one_gain != other_gain ? (one_gain < other_gain) - (one_gain > other_gain)
-                                : (one < other) - (one > other);
+static uint64_t resident_of(const TreeMember *member, bool is_gain) {
+  const MemberReadings *readings = member->state;
+  return excess_of(readings->latest.figures[TOP_RESIDENT],
+                   is_gain ? readings->first.figures[TOP_RESIDENT] : 0);
 }
+
+DEFINE_ORDER(by_resident, DESCENDING, TreeMember *, resident_of(*item, false))
+DEFINE_ORDER(by_gain, DESCENDING, TreeMember *, resident_of(*item, true))
 
 static void print_processes(FILE *out, const Monitor *monitor) {
   g_autoptr(GPtrArray) members = g_ptr_array_copy(monitor->tree->members, NULL, NULL);
-  g_ptr_array_sort(members, compare_members);
+  g_ptr_array_sort(members, by_resident);
+  g_ptr_array_sort(members, by_gain); /* which is stable */
   fprintf(out, "\n%8s %10s %12s %10s %12s  %s\n", "Process", "resident", "change", "live", "change",
           "program");
   for (size_t i = 0; i < MIN(members->len, PRINTED_PROCESSES); i++) {
@@ -141,8 +138,7 @@ void screen_print(FILE *out, const Monitor *monitor) {
   const Reading *latest = &monitor->latest;
   g_autofree char *label = process_tree_label(monitor->tree);
   fprintf(out, "%s on Croft %s, %s thread%s, watched for %.0f s\n\n", label,
-          monitor_member(monitor, 0)->croft.version,
-          format_count((double)latest->figures[TOP_THREADS]).text,
+          monitor_version(monitor), format_count((double)latest->figures[TOP_THREADS]).text,
           plural(latest->figures[TOP_THREADS]), latest->time - monitor->first.time);
   print_parts(out, monitor);
   if (latest->has_allocator) {

@@ -2,7 +2,6 @@
  *
  * Address space that is only reserved does not count until mprotect makes it accessible. The C
  * library's own mappings, such as threads' stacks, do not come through these functions. */
-#include "os/array.h"
 #include "os/code.h"
 #include "preload/channel.h"
 #include "preload/profile/heap_profile.h"
@@ -12,19 +11,22 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdarg.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* A node of a treap, in order of address. Its priority is a hash of where the node itself lies. */
 typedef struct OwnMapping {
+  struct OwnMapping *below, *above;
   uintptr_t start, end;
   bool is_counted; /* it is accessible, and has a sample at key_of(start) */
 } OwnMapping;
 
-/* Held across the system call, so that the list changes in the kernel's order. */
+enum { NODE_BATCH = 1024 };
+
+/* Held across the system call, so that the tree changes in the kernel's order. */
 static Lock lock;
-static Array mappings; /* the lock; highest first, since the kernel goes downward */
+static OwnMapping *mappings, *spare; /* the lock; the second is a list through `above` */
 static __thread bool is_inside;
 
 /* Set once, in the constructor. */
@@ -41,31 +43,54 @@ static uintptr_t key_of(uintptr_t start) {
   return start + 1;
 }
 
-static OwnMapping *mapping_at(size_t index) {
-  return (OwnMapping *)mappings.items + index;
+static uint64_t priority_of(const OwnMapping *node) {
+  uint64_t hash = (uintptr_t)node * 0x9e3779b97f4a7c15;
+  return (hash ^ hash >> 32) * 0xd6e8feb86659fd93;
 }
 
-/* The index of the highest mapping that starts below `address`. */
-static size_t first_below(uintptr_t address) {
-  size_t low = 0;
-  for (size_t high = mappings.count; low < high;) {
-    size_t middle = (low + high) / 2;
-    if (mapping_at(middle)->start < address) {
-      high = middle;
-    } else {
-      low = middle + 1;
-    }
+/* Joins two trees, of which the first lies wholly below the second. */
+static OwnMapping *join(OwnMapping *low, OwnMapping *high) {
+  if (low == NULL || high == NULL) {
+    return low != NULL ? low : high;
   }
-  return low;
+  if (priority_of(low) > priority_of(high)) {
+    low->above = join(low->above, high);
+    return low;
+  }
+  high->below = join(low, high->below);
+  return high;
 }
 
-static bool list_insert(size_t index, OwnMapping mapping) {
-  if (array_push(&mappings, sizeof mapping) == NULL) {
-    return false;
+/* Leaves in the tree what starts below `address`, and returns the rest. */
+static OwnMapping *take_from(OwnMapping **tree, uintptr_t address) {
+  OwnMapping *root = *tree;
+  if (root == NULL || root->start < address) {
+    return root == NULL ? NULL : take_from(&root->above, address);
   }
-  memmove(mapping_at(index + 1), mapping_at(index), (mappings.count - 1 - index) * sizeof mapping);
-  *mapping_at(index) = mapping;
-  return true;
+  *tree = root->below;
+  root->below = take_from(tree, address);
+  return root;
+}
+
+static void recycle(OwnMapping *node) {
+  node->above = spare;
+  spare = node;
+}
+
+/* Puts a mapping that is not yet counted into the tree. NULL if there is no memory. */
+static OwnMapping *insert(uintptr_t start, uintptr_t end) {
+  OwnMapping *batch = spare == NULL ? os_map(NODE_BATCH * sizeof *batch) : NULL;
+  for (size_t i = 0; batch != NULL && i < NODE_BATCH; i++) {
+    recycle(&batch[i]);
+  }
+  OwnMapping *node = spare;
+  if (node != NULL) {
+    spare = node->above;
+    *node = (OwnMapping){.start = start, .end = end};
+    OwnMapping *high = take_from(&mappings, start);
+    mappings = join(join(mappings, node), high);
+  }
+  return node;
 }
 
 static Sample sample_of(const OwnMapping *mapping, StackId stack) {
@@ -88,13 +113,16 @@ static void set_counted(OwnMapping *mapping, bool is_counted) {
 
 /* Parts the mapping that spans `address`, if one does. Both parts keep its stack. */
 static void split_at(uintptr_t address) {
-  size_t index = first_below(address);
-  if (index == mappings.count || mapping_at(index)->end <= address ||
-      !list_insert(index, *mapping_at(index))) {
+  OwnMapping *lower = mappings;
+  while (lower != NULL && (address <= lower->start || address >= lower->end)) {
+    lower = address <= lower->start ? lower->below : lower->above;
+  }
+  OwnMapping *upper = lower != NULL ? insert(address, lower->end) : NULL;
+  if (upper == NULL) {
     return;
   }
-  OwnMapping *upper = mapping_at(index), *lower = upper + 1;
-  upper->start = lower->end = address;
+  lower->end = address;
+  upper->is_counted = lower->is_counted;
   Sample whole = samples_remove(&malloc_profile.samples, (void *)key_of(lower->start));
   if (whole.block != 0) {
     samples_restore(&malloc_profile.samples, sample_of(lower, whole.stack));
@@ -102,38 +130,45 @@ static void split_at(uintptr_t address) {
   }
 }
 
-/* The listed mappings within a range, by index. */
-typedef struct MappingSpan {
-  size_t first, end;
-} MappingSpan;
+typedef enum MappingState { MAPPING_GONE, MAPPING_RESERVED, MAPPING_ACCESSIBLE } MappingState;
 
-static MappingSpan isolate(const void *address, size_t size) {
+static MappingState state_by(int protection) {
+  return protection != PROT_NONE ? MAPPING_ACCESSIBLE : MAPPING_RESERVED;
+}
+
+static void set_all(OwnMapping *tree, MappingState state) {
+  if (tree != NULL) {
+    set_all(tree->below, state);
+    set_all(tree->above, state);
+    set_counted(tree, state == MAPPING_ACCESSIBLE);
+    if (state == MAPPING_GONE) {
+      recycle(tree);
+    }
+  }
+}
+
+/* Changes the known mappings within a range, and returns the state that one of them had. */
+static MappingState change(const void *address, size_t size, MappingState state) {
   uintptr_t start = (uintptr_t)address, end = start + align_up(size, os_page_size());
   split_at(start);
   split_at(end);
-  return (MappingSpan){first_below(end), first_below(start)};
+  OwnMapping *high = take_from(&mappings, end), *within = take_from(&mappings, start);
+  MappingState before = within == NULL       ? MAPPING_GONE
+                        : within->is_counted ? MAPPING_ACCESSIBLE
+                                             : MAPPING_RESERVED;
+  set_all(within, state);
+  mappings = join(join(mappings, state == MAPPING_GONE ? NULL : within), high);
+  return before;
 }
 
-static void protect(MappingSpan span, bool is_accessible) {
-  for (size_t i = span.first; i < span.end; i++) {
-    set_counted(mapping_at(i), is_accessible);
-  }
-}
-
-static void forget(MappingSpan span) {
-  if (span.first != span.end) {
-    protect(span, false);
-    memmove(mapping_at(span.first), mapping_at(span.end),
-            (mappings.count - span.end) * sizeof(OwnMapping));
-    mappings.count -= span.end - span.first;
-  }
-}
-
-static void add(const void *address, size_t size, bool is_accessible) {
+/* For a new mapping, which takes the place of any others. */
+static void replace(const void *address, size_t size, MappingState state) {
   uintptr_t start = (uintptr_t)address;
-  size_t index = first_below(start);
-  if (list_insert(index, (OwnMapping){start, start + align_up(size, os_page_size()), false})) {
-    set_counted(mapping_at(index), is_accessible);
+  change(address, size, MAPPING_GONE);
+  OwnMapping *added =
+      state != MAPPING_GONE ? insert(start, start + align_up(size, os_page_size())) : NULL;
+  if (added != NULL) {
+    set_counted(added, state == MAPPING_ACCESSIBLE);
   }
 }
 
@@ -163,10 +198,7 @@ EXPORT void *mmap(void *hint, size_t size, int protection, int flags, int file, 
   bool is_programs = enter(__builtin_return_address(0));
   void *start = CALL_NEXT(mmap, void *, hint, size, protection, flags, file, offset);
   if (is_programs && start != MAP_FAILED) {
-    forget(isolate(start, size));
-    if (flags & MAP_ANONYMOUS) {
-      add(start, size, protection != PROT_NONE);
-    }
+    replace(start, size, flags & MAP_ANONYMOUS ? state_by(protection) : MAPPING_GONE);
   }
   if (is_programs) {
     leave();
@@ -182,7 +214,7 @@ EXPORT int munmap(void *start, size_t size) {
   bool is_programs = enter(__builtin_return_address(0));
   int result = CALL_NEXT(munmap, int, start, size);
   if (is_programs && result == 0) {
-    forget(isolate(start, size));
+    change(start, size, MAPPING_GONE);
   }
   if (is_programs) {
     leave();
@@ -194,7 +226,7 @@ EXPORT int mprotect(void *start, size_t size, int protection) {
   bool is_programs = enter(__builtin_return_address(0));
   int result = CALL_NEXT(mprotect, int, start, size, protection);
   if (is_programs && result == 0) {
-    protect(isolate(start, size), protection != PROT_NONE);
+    change(start, size, state_by(protection));
   }
   if (is_programs) {
     leave();
@@ -211,14 +243,7 @@ EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...) {
   bool is_programs = enter(__builtin_return_address(0));
   void *start = CALL_NEXT(mremap, void *, old, old_size, size, flags, hint);
   if (is_programs && start != MAP_FAILED) {
-    MappingSpan before = isolate(old, old_size);
-    bool is_listed = before.first != before.end;
-    bool is_accessible = is_listed && mapping_at(before.first)->is_counted;
-    forget(before);
-    forget(isolate(start, size));
-    if (is_listed) {
-      add(start, size, is_accessible);
-    }
+    replace(start, size, change(old, old_size, MAPPING_GONE));
   }
   if (is_programs) {
     leave();
@@ -229,7 +254,7 @@ EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...) {
 /* The child's profile starts empty. */
 static void after_fork_in_child(void) {
   lock = (Lock){0};
-  mappings = (Array){0};
+  mappings = spare = NULL;
 }
 
 __attribute__((constructor)) static void start(void) {

@@ -1,6 +1,7 @@
 /* Allocates known amounts, for a profile to estimate. */
 #include "scenario.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -138,11 +139,38 @@ static FRAME void remap(char *start, size_t size, size_t new_size) {
 static void mappings(void) {
   char *holed = map(10 * MIB, PROT_READ | PROT_WRITE);
   munmap(holed + 2 * MIB, 2 * MIB);
-  mmap(holed + 8 * MIB, MIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+  REQUIRE(mmap(holed + 8 * MIB, MIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) !=
+          MAP_FAILED);
   commit(map(1000 * MIB, PROT_NONE) + MIB, 3 * MIB);
   remap(map(MIB, PROT_READ | PROT_WRITE), MIB, 9 * MIB);
   munmap(map(20 * MIB, PROT_READ), 20 * MIB);
   hold_large();
+}
+
+/* Maps and protects parts of a range at random, and prints the anonymous bytes left accessible. */
+static FRAME void patchwork(void) {
+  enum { PAGES = 4000 };
+  static enum { OF_FILE, RESERVED, ACCESSIBLE } states[PAGES];
+  size_t page = (size_t)getpagesize(), bytes = 0;
+  int file = open("/proc/self/exe", O_RDONLY);
+  char *base = mmap(NULL, PAGES * page, PROT_NONE, MAP_PRIVATE, file, 0);
+  for (int round = 0; round < 20000; round++) {
+    size_t count = 1 + rand() % 8, first = rand() % (PAGES - count), state = rand() % 3;
+    int protection = state == ACCESSIBLE ? PROT_READ : PROT_NONE,
+        is_new = state == OF_FILE || rand() % 2;
+    int flags = MAP_PRIVATE | MAP_FIXED | (state == OF_FILE ? 0 : MAP_ANONYMOUS);
+    REQUIRE(is_new
+                ? mmap(base + first * page, count * page, protection, flags, file, 0) != MAP_FAILED
+                : mprotect(base + first * page, count * page, protection) == 0);
+    for (size_t i = first; i < first + count; i++) {
+      states[i] = is_new || states[i] != OF_FILE ? state : OF_FILE;
+    }
+  }
+  for (size_t i = 0; i < PAGES; i++) {
+    bytes += states[i] == ACCESSIBLE ? page : 0;
+  }
+  char line[32];
+  REQUIRE(write(STDOUT_FILENO, line, sprintf(line, "%zu\n", bytes)) > 0);
 }
 
 static void locked(void) {
@@ -155,4 +183,4 @@ static void locked(void) {
 
 SCENARIOS(SCENARIO(phases), SCENARIO(few), SCENARIO(short_threads), SCENARIO(forks),
           SCENARIO(killed), SCENARIO(cache), SCENARIO(inherited_cache), SCENARIO(few_calls),
-          SCENARIO(many_calls), SCENARIO(mappings), SCENARIO(locked))
+          SCENARIO(many_calls), SCENARIO(mappings), SCENARIO(patchwork), SCENARIO(locked))

@@ -120,6 +120,22 @@ static SITE void grow_buffer(size_t size) {
   buffer = memset(realloc(buffer, size), 1, size);
 }
 
+static SITE void replace_held(void) {
+  for (size_t i = 0; i < held_count; i++) {
+    size_t size = malloc_usable_size(held[i]);
+    free(held[i]);
+    held[i] = memset(malloc(size), 1, size);
+  }
+}
+
+static SITE void lengthen_held(size_t from, size_t to) {
+  for (size_t size = from; size <= to; size += 64) {
+    for (size_t i = 0; i < held_count; i++) {
+      held[i] = realloc(held[i], size);
+    }
+  }
+}
+
 static void start_threads(size_t count, void *(*run)(void *), bool numbered) {
   for (size_t i = 1; i <= count; i++) {
     pthread_t thread;
@@ -163,6 +179,10 @@ static void obey(const char *word, size_t first, size_t second) {
     start_workers(first, second);
   } else if (strcmp(word, "release") == 0) {
     release(first);
+  } else if (strcmp(word, "replace") == 0) {
+    replace_held();
+  } else if (strcmp(word, "lengthen") == 0) {
+    lengthen_held(first, second);
   } else if (strcmp(word, "buffer") == 0) {
     grow_buffer(first);
   } else if (strcmp(word, "map") == 0) {

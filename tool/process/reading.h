@@ -2,8 +2,8 @@
  * runs the figures are from slightly different moments. */
 #pragma once
 
-#include "alloc/observe/survey.h"
-#include "symbols/process_tree.h"
+#include "process/maps.h"
+#include "process/request.h"
 
 typedef enum TopFigure {
   TOP_THREADS,
@@ -52,7 +52,8 @@ typedef struct Reading {
 typedef enum ReadingResult { READING_TAKEN, READING_GONE, READING_SENSELESS } ReadingResult;
 
 /* Replaces the process's previous reading, from which the rates come, if it succeeds. */
-ReadingResult reading_take(const TreeMember *member, bool is_in_tree, Reading *reading);
+ReadingResult reading_take(const Target *target, const CroftInstances *croft, bool is_in_tree,
+                           Reading *reading);
 
 void reading_add(Reading *sum, const Reading *part);
 

@@ -1,9 +1,8 @@
-#include "top/reading.h"
+#include "process/reading.h"
 
 #include "process/descendants.h"
 #include "process/pace.h"
-#include "process/request.h"
-#include "top/residence.h"
+#include "process/pagemap.h"
 
 /* A survey of a running process may meet a list that is changing. */
 enum { ATTEMPTS = 3 };
@@ -25,7 +24,7 @@ static const void *view_remote(void *context, const void *address, size_t size) 
 }
 
 static void note_range(void *context, uintptr_t start, uintptr_t end) {
-  g_array_append_vals(((RemoteSurvey *)context)->ranges, &(AddressRange){start, end}, 1);
+  ranges_add(((RemoteSurvey *)context)->ranges, start, end);
 }
 
 void reading_add(Reading *sum, const Reading *part) {
@@ -99,9 +98,9 @@ static void count_pages(const RemoteSurvey *remote, const Residency *residency, 
                         Reading *reading) {
   double start = pace_now();
   uint64_t resident;
-  bool is_known = residence_count(remote->target, remote->ranges, &resident);
+  bool is_known = pagemap_count_resident(remote->target, remote->ranges, &resident);
   reading->untouched_bytes = is_known ? (int64_t)(held_bytes(reading) - resident) : 0;
-  Descendant process = {.id = target_thread(remote->target),
+  Descendant process = {.id = proc_live_thread(remote->target->pid),
                         .resident_bytes = residency->anonymous + residency->files};
   reading->figures[TOP_PROPORTIONAL] = is_in_tree ? descendant_proportional_bytes(&process) : 0;
   reading->pages_due = start + (pace_now() - start) / PAGE_COUNT_LOAD;
@@ -134,23 +133,24 @@ static void add_rates(Reading *now, const Reading *before) {
                                                now->figures[TOP_GC_PAUSE_TOTAL], seconds);
 }
 
-ReadingResult reading_take(const TreeMember *member, bool is_in_tree, Reading *reading) {
+ReadingResult reading_take(const Target *target, const CroftInstances *croft, bool is_in_tree,
+                           Reading *reading) {
   g_autoptr(GPtrArray) copies = g_ptr_array_new_with_free_func(g_aligned_free);
   g_autoptr(GArray) ranges = g_array_new(false, false, sizeof(AddressRange));
-  RemoteSurvey remote = {&member->target, copies, ranges};
+  RemoteSurvey remote = {target, copies, ranges};
   Reading now = {.time = pace_now(),
                  .pages_due = reading->pages_due,
                  .untouched_bytes = reading->untouched_bytes,
                  .figures[TOP_PROPORTIONAL] = reading->figures[TOP_PROPORTIONAL]};
   ReadingResult result = READING_TAKEN;
-  for (size_t i = 0; result == READING_TAKEN && i < member->croft.allocators.count; i++) {
-    result = add_allocator(&remote, member->croft.allocators.addresses[i], &now);
+  for (size_t i = 0; result == READING_TAKEN && i < croft->allocators.count; i++) {
+    result = add_allocator(&remote, croft->allocators.addresses[i], &now);
   }
-  for (size_t i = 0; result == READING_TAKEN && i < member->croft.collectors.count; i++) {
-    result = add_collector(&remote, member->croft.collectors.addresses[i], &now);
+  for (size_t i = 0; result == READING_TAKEN && i < croft->collectors.count; i++) {
+    result = add_collector(&remote, croft->collectors.addresses[i], &now);
   }
   Residency residency;
-  if (!target_residency(&member->target, &residency)) {
+  if (!target_residency(target, &residency)) {
     return READING_GONE;
   }
   if (result == READING_TAKEN) {
@@ -166,10 +166,7 @@ ReadingResult reading_take(const TreeMember *member, bool is_in_tree, Reading *r
   return result;
 }
 
-static int compare_sizes(const void *a, const void *b) {
-  uint64_t left = (*(SizeSum *const *)a)->bytes, right = (*(SizeSum *const *)b)->bytes;
-  return (left < right) - (left > right);
-}
+DEFINE_ORDER(by_bytes, DESCENDING, SizeSum *, (*item)->bytes)
 
 GPtrArray *reading_rank_sizes(const Reading *reading) {
   GPtrArray *ranked = g_ptr_array_new();
@@ -178,6 +175,6 @@ GPtrArray *reading_rank_sizes(const Reading *reading) {
       g_ptr_array_add(ranked, (void *)&reading->sizes[i]);
     }
   }
-  g_ptr_array_sort(ranked, compare_sizes);
+  g_ptr_array_sort(ranked, by_bytes);
   return ranked;
 }
