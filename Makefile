@@ -13,7 +13,7 @@ TEST_OPTIONS = -DCROFT_TESTS=ON -DCROFT_ASSERTIONS=ON
 LEFT_OUT = $(BUILD)/command-left-out.txt
 SAY_WHAT_WAS_LEFT_OUT = ! test -f $(LEFT_OUT) || cat $(LEFT_OUT) >&2
 
-.PHONY: all compile whole test demo install package platforms soak service-soak lint format clean
+.PHONY: all compile whole test demo install package software platforms soak service-soak lint format clean
 
 all: compile
 	@$(SAY_WHAT_WAS_LEFT_OUT)
@@ -47,6 +47,11 @@ package:
 	@scripts/need build tool package
 	@$(MAKE) whole
 	@cd $(BUILD) && umask 022 && cpack
+
+software:
+	@scripts/need build tool software
+	@$(MAKE) whole
+	@tests/software/run --install --build $(BUILD) $(if $(ON),--on $(ON)) $(ONLY)
 
 platforms:
 	@BUILD=$(BUILD) JOBS=$(JOBS) scripts/platforms
