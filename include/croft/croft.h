@@ -30,6 +30,13 @@ CROFT_API __attribute__((warn_unused_result)) void *croft_realloc(void *block, s
 /* `alignment` must be a power of two, or errno is EINVAL. `size` need not be a multiple of it. */
 CROFT_API CROFT_ALLOCATES(2) void *croft_aligned_alloc(size_t alignment, size_t size);
 
+/* calloc and croft_realloc with an alignment, under the same rules. The block need not have had it
+ * before. */
+CROFT_API CROFT_ALLOCATES(2, 3) void *croft_aligned_calloc(size_t alignment, size_t count,
+                                                           size_t size);
+CROFT_API __attribute__((warn_unused_result)) void *
+croft_aligned_realloc(void *block, size_t alignment, size_t size);
+
 /* The size and alignment are those that were asked for. */
 CROFT_API void croft_free_sized(void *block, size_t size);
 CROFT_API void croft_free_aligned_sized(void *block, size_t alignment, size_t size);

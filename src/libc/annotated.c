@@ -92,12 +92,12 @@ ALWAYS_INLINE void give(void *block) {
 }
 
 /* It always moves, so that a stale pointer is caught. */
-void *croft_realloc(void *block, size_t size) {
+ALWAYS_INLINE void *resize(void *block, size_t size, size_t alignment) {
   if (block == NULL) {
     return croft_malloc(size);
   }
   Found found = lookup_unwatched(block, "realloc");
-  void *moved = take_watched(found.arena->is_private ? (Heap *)found.arena : NULL, size, ALIGNMENT);
+  void *moved = take_watched(found.arena->is_private ? (Heap *)found.arena : NULL, size, alignment);
   if (moved != NULL) {
     memcpy(moved, block, min_size(size, requested_size(block, found.size)));
     give(block);

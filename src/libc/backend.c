@@ -1,14 +1,13 @@
 /* The other allocators' calls, served by Croft's. */
 #include "libc/peers/backend.h"
 
-#include "alloc/api/alloc.h"
 #include "alloc/api/owner.h"
-#include "alloc/api/realloc.h"
 #include "alloc/observe/stats.h"
 #include "alloc/thread/gate.h"
 #include "libc/abi.h"
 #include "libc/mallctl/mallctl.h"
 #include "libc/peers/common.h"
+#include "libc/take.h"
 
 void *backend_malloc(size_t size) {
   return alloc_malloc(size);
@@ -16,20 +15,17 @@ void *backend_malloc(size_t size) {
 
 static NOINLINE void *allocate_zeroed(Heap *heap, size_t size, size_t alignment) {
   size = alloc_good_size(alloc_aligned_size(size, alignment));
-  void *block = heap != NULL             ? alloc_in_heap(heap, size, alignment, true)
-                : alignment <= ALIGNMENT ? alloc_zeroed(size)
-                                         : alloc_request(NULL, request_of(size, alignment, true));
-  return peers_zero_from(block, size);
+  return peers_zero_from(take_plainly(heap, size, alignment, true), size);
 }
 
+/* A small block that is asked for by its class's size has no more. */
 void *backend_allocate(Heap *heap, size_t size, size_t alignment, bool zeroed) {
-  if (zeroed) {
-    return allocate_zeroed(heap, size, alignment);
+  if (!zeroed) {
+    return take_plainly(heap, size, alignment, false);
   }
-  if (heap != NULL) {
-    return alloc_in_heap(heap, size, alignment, false);
-  }
-  return alignment <= ALIGNMENT ? alloc_malloc(size) : alloc_aligned(alignment, size);
+  return likely(heap == NULL && size <= SLAB_MAX && alignment <= ALIGNMENT)
+             ? alloc_zeroed(rounded_size(size))
+             : allocate_zeroed(heap, size, alignment);
 }
 
 void backend_free(void *block) {
@@ -45,8 +41,7 @@ size_t backend_good_size(size_t size) {
 }
 
 void *backend_resize(void *block, size_t size, size_t alignment) {
-  return alignment <= ALIGNMENT ? alloc_realloc(block, size)
-                                : alloc_realloc_aligned(NULL, block, size, alignment);
+  return resize_plainly(block, size, alignment);
 }
 
 size_t backend_resize_in_place(void *block, size_t least, size_t most) {

@@ -1,8 +1,6 @@
 /* The croft_ entry points that handle blocks, for ordinary builds. */
 #include "libc/blocks.h"
 
-#include "alloc/api/realloc.h"
-
 ALWAYS_INLINE void *take(Heap *heap, size_t size, size_t alignment, bool zeroed) {
   return take_plainly(heap, size, alignment, zeroed);
 }
@@ -11,8 +9,8 @@ ALWAYS_INLINE void give(void *block) {
   alloc_free(block);
 }
 
-void *croft_realloc(void *block, size_t size) {
-  return alloc_realloc(block, size);
+ALWAYS_INLINE void *resize(void *block, size_t size, size_t alignment) {
+  return resize_plainly(block, size, alignment);
 }
 
 size_t croft_usable_size(const void *block) {

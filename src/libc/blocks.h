@@ -4,26 +4,16 @@
 
 #include "croft/croft.h"
 
-#include "alloc/api/alloc.h"
 #include "alloc/api/heap.h"
 #include "alloc/observe/verify.h"
+#include "libc/take.h"
 
 #include <errno.h>
 
 /* `heap` is NULL for the default heap. */
 ALWAYS_INLINE void *take(Heap *heap, size_t size, size_t alignment, bool zeroed);
+ALWAYS_INLINE void *resize(void *block, size_t size, size_t alignment);
 ALWAYS_INLINE void give(void *block);
-
-/* What `take` is when nothing watches. Only the natural alignment can be zeroed. */
-ALWAYS_INLINE void *take_plainly(Heap *heap, size_t size, size_t alignment, bool zeroed) {
-  if (heap != NULL) {
-    return alloc_in_heap(heap, size, alignment, zeroed);
-  }
-  if (zeroed) {
-    return alloc_zeroed(size);
-  }
-  return alignment == ALIGNMENT ? alloc_malloc(size) : alloc_aligned(alignment, size);
-}
 
 static void *fail(int error) {
   errno = error;
@@ -54,6 +44,23 @@ void *croft_aligned_alloc(size_t alignment, size_t size) {
 
 void *croft_heap_aligned_alloc(croft_heap *heap, size_t alignment, size_t size) {
   return is_power_of_two(alignment) ? take(heap, size, alignment, false) : fail(EINVAL);
+}
+
+void *croft_aligned_calloc(size_t alignment, size_t count, size_t size) {
+  size_t total = 0;
+  return !is_power_of_two(alignment)                   ? fail(EINVAL)
+         : __builtin_mul_overflow(count, size, &total) ? fail(ENOMEM)
+                                                       : take(NULL, total, alignment, true);
+}
+
+void *croft_realloc(void *block, size_t size) {
+  return resize(block, size, ALIGNMENT);
+}
+
+void *croft_aligned_realloc(void *block, size_t alignment, size_t size) {
+  return !is_power_of_two(alignment) ? fail(EINVAL)
+         : block != NULL             ? resize(block, size, alignment)
+                                     : take(NULL, size, alignment, false);
 }
 
 void croft_free(void *block) {

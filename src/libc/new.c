@@ -37,9 +37,13 @@ void delete_aligned_nothrow(void *block, size_t alignment, NoThrow tag)
 void delete_array_aligned_nothrow(void *block, size_t alignment, NoThrow tag)
     OPERATOR("_ZdaPvSt11align_val_tRKSt9nothrow_t");
 
+ALWAYS_INLINE void *aligned_or_null(size_t size, size_t alignment) {
+  return likely(is_power_of_two(alignment)) ? alloc_aligned(alignment, size) : NULL;
+}
+
 static NOINLINE void *insist(size_t size, size_t alignment) {
   for (;;) {
-    void *block = is_power_of_two(alignment) ? alloc_aligned(alignment, size) : NULL;
+    void *block = aligned_or_null(size, alignment);
     if (block != NULL) {
       return block;
     }
@@ -58,7 +62,8 @@ void *new_plain(size_t size) {
 }
 
 void *new_aligned(size_t size, size_t alignment) {
-  return insist(size, alignment);
+  void *block = aligned_or_null(size, alignment);
+  return likely(block != NULL) ? block : insist(size, alignment);
 }
 
 void *new_array(size_t size) {
@@ -72,6 +77,10 @@ void *new_array_aligned(size_t size, size_t alignment) {
 /* This file's own definitions, whichever ones the program ends up with. */
 static void *own_new_plain(size_t size) __attribute__((alias("_Znwm")));
 static void *own_new_array(size_t size) __attribute__((alias("_Znam")));
+static void *own_new_aligned(size_t size, size_t alignment)
+    __attribute__((alias("_ZnwmSt11align_val_t")));
+static void *own_new_array_aligned(size_t size, size_t alignment)
+    __attribute__((alias("_ZnamSt11align_val_t")));
 
 static void *attempt_plain(size_t size, size_t alignment) {
   (void)alignment;
@@ -83,37 +92,52 @@ static void *attempt_array(size_t size, size_t alignment) {
   return new_array(size);
 }
 
-/* Catching is slow, and is needed only if the program's code can throw. */
-static void *new_or_null(void *(*attempt)(size_t, size_t), size_t size) {
-  void *(*volatile plain)(size_t) = new_plain;
-  void *(*volatile array)(size_t) = new_array;
-  if (plain == own_new_plain && array == own_new_array) {
-    void *block = alloc_malloc(size);
-    if (block != NULL || !cxx_has_new_handler()) {
-      return block;
-    }
+/* Anyone, atomically: a call has found that the program replaces none of those four. */
+static bool are_own;
+
+static bool find_whether_own(void) {
+  void *volatile found[] = {new_plain, new_array, new_aligned, new_array_aligned};
+  bool is_so = found[0] == own_new_plain && found[1] == own_new_array &&
+               found[2] == own_new_aligned && found[3] == own_new_array_aligned;
+  if (is_so) {
+    store_relaxed(&are_own, true);
   }
-  return cxx_catching(attempt, size, ALIGNMENT);
+  return is_so;
+}
+
+typedef void *Attempt(size_t size, size_t alignment);
+
+/* Catching is slow, and is needed only if the program's code can throw. */
+static NOINLINE void *new_or_null_slowly(Attempt *attempt, size_t size, size_t alignment) {
+  return find_whether_own() && !cxx_has_new_handler() ? aligned_or_null(size, alignment)
+                                                      : cxx_catching(attempt, size, alignment);
+}
+
+ALWAYS_INLINE void *new_or_null(Attempt *attempt, size_t size, size_t alignment) {
+  void *block = unlikely(!load_relaxed(&are_own)) ? NULL
+                : alignment == ALIGNMENT          ? alloc_malloc(size)
+                                                  : aligned_or_null(size, alignment);
+  return likely(block != NULL) ? block : new_or_null_slowly(attempt, size, alignment);
 }
 
 void *new_nothrow(size_t size, NoThrow tag) {
   (void)tag;
-  return new_or_null(attempt_plain, size);
+  return new_or_null(attempt_plain, size, ALIGNMENT);
 }
 
 void *new_array_nothrow(size_t size, NoThrow tag) {
   (void)tag;
-  return new_or_null(attempt_array, size);
+  return new_or_null(attempt_array, size, ALIGNMENT);
 }
 
 void *new_aligned_nothrow(size_t size, size_t alignment, NoThrow tag) {
   (void)tag;
-  return cxx_catching(new_aligned, size, alignment);
+  return new_or_null(new_aligned, size, alignment);
 }
 
 void *new_array_aligned_nothrow(size_t size, size_t alignment, NoThrow tag) {
   (void)tag;
-  return cxx_catching(new_array_aligned, size, alignment);
+  return new_or_null(new_array_aligned, size, alignment);
 }
 
 void delete_plain(void *block) {

@@ -25,3 +25,9 @@ croft_test(drop_in_tunables SOURCES tunables_test.c LIBRARIES test_shell)
 add_dependencies(drop_in_tunables drop_in_tuned)
 
 croft_test(drop_in_thread SOURCES thread_test.c LIBRARIES croft_shared ${CMAKE_DL_LIBS})
+
+croft_test(drop_in_aligned SOURCES aligned_test.c LIBRARIES croft_prefixed)
+if(TARGET croft_tool)
+  add_test(NAME drop_in_aligned_checked
+           COMMAND croft_tool run --check -- $<TARGET_FILE:drop_in_aligned> checked)
+endif()

@@ -30,3 +30,7 @@ endif()
 
 croft_test(jemalloc_redis SOURCES redis_test.c LIBRARIES test_shell)
 add_dependencies(jemalloc_redis croft_shared)
+
+# Not a test: compare-interfaces builds and runs it.
+add_executable(peers_interfaces EXCLUDE_FROM_ALL interfaces.c)
+target_link_libraries(peers_interfaces PRIVATE ${CMAKE_DL_LIBS})

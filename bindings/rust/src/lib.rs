@@ -20,7 +20,7 @@
 mod ffi;
 
 use core::alloc::{GlobalAlloc, Layout};
-use core::{mem, ptr};
+use core::mem;
 
 /// The alignment that every block has.
 const NATURAL_ALIGNMENT: usize = 16;
@@ -46,16 +46,13 @@ unsafe impl GlobalAlloc for Croft {
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: as in `alloc`; a block that is not null has `layout.size()` bytes.
+        // SAFETY: as in `alloc`.
         unsafe {
             if layout.align() <= NATURAL_ALIGNMENT {
-                return ffi::croft_calloc(1, layout.size());
+                ffi::croft_calloc(1, layout.size())
+            } else {
+                ffi::croft_aligned_calloc(layout.align(), 1, layout.size())
             }
-            let block = self.alloc(layout);
-            if !block.is_null() {
-                block.write_bytes(0, layout.size());
-            }
-            block
         }
     }
 
@@ -77,19 +74,10 @@ unsafe impl GlobalAlloc for Croft {
         // makes a valid layout with the same alignment.
         unsafe {
             if layout.align() <= NATURAL_ALIGNMENT {
-                return ffi::croft_realloc(block, size);
+                ffi::croft_realloc(block, size)
+            } else {
+                ffi::croft_aligned_realloc(block, layout.align(), size)
             }
-            // C's realloc would lose the alignment. A block stays while it is over half full.
-            let usable = ffi::croft_usable_size(block);
-            if size <= usable && size > usable / 2 {
-                return block;
-            }
-            let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
-            if !moved.is_null() {
-                ptr::copy_nonoverlapping(block, moved, size.min(layout.size()));
-                self.dealloc(block, layout);
-            }
-            moved
         }
     }
 }

@@ -5,8 +5,6 @@
 static croft_heap *heaps[JEMALLOC_ARENAS_MAX];
 static size_t highest;
 
-_Thread_local unsigned jemalloc_thread_arena;
-
 size_t jemalloc_arena_count(void) {
   return load_relaxed(&highest) + 1;
 }

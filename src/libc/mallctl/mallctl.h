@@ -27,9 +27,6 @@ JEMALLOC_CALL void malloc_stats_print(void (*write)(void *, const char *), void 
    limits are jemalloc's. */
 enum { JEMALLOC_ARENAS_MAX = 4095, JEMALLOC_ALL_ARENAS = 4096 };
 
-/* Where this thread's mallocx goes if its flags name no arena. */
-extern HIDDEN _Thread_local unsigned jemalloc_thread_arena;
-
 /* One more than the highest index that has been in use. */
 size_t jemalloc_arena_count(void);
 

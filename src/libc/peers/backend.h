@@ -44,6 +44,9 @@ void backend_heap_destroy(croft_heap *heap);
 void backend_heap_abandon(croft_heap *heap);
 bool backend_heap_walk(croft_heap *heap, croft_visitor *visit, void *context);
 
+/* Where this thread's mallocx goes if its flags name no arena. */
+extern HIDDEN _Thread_local unsigned jemalloc_thread_arena;
+
 /* Finds the heap of the arena in jemalloc's flags: its index plus one, or zero for the thread's. */
 bool backend_arena(size_t field, croft_heap **heap);
 

@@ -47,5 +47,10 @@ void *peers_pvalloc(croft_heap *heap, size_t size);
 void *peers_new(croft_heap *heap, size_t size, size_t alignment);
 void *peers_new_or_null(size_t size, size_t alignment);
 
+static inline void *peers_new_plain(size_t size) {
+  void *block = backend_malloc(size);
+  return likely(block != NULL) ? block : peers_new(NULL, size, NATURAL_ALIGNMENT);
+}
+
 /* The heap's figures as lines of text. Returns `text`. */
 char *peers_describe(char *text, size_t capacity);

@@ -14,6 +14,11 @@ enum { LOG_ALIGNMENT_MASK = 0x3f, FLAG_ZERO = 0x40, ARENA_SHIFT = 20 };
 /* The most that a block's size is rounded to for its alignment. */
 enum { ROUNDING_MAX = 8192 };
 
+/* Up to here, the default heap rounds a request to its good size by itself. */
+enum { FAST_MAX = 64 << 10 };
+
+_Thread_local unsigned jemalloc_thread_arena;
+
 static size_t alignment_of(int flags) {
   return max_size((size_t)1 << (flags & LOG_ALIGNMENT_MASK), NATURAL_ALIGNMENT);
 }
@@ -22,21 +27,27 @@ static size_t arena_field(int flags) {
   return (unsigned)flags >> ARENA_SHIFT;
 }
 
+static size_t aligned_size(size_t size, size_t alignment) {
+  size = max_size(size, 1);
+  return alignment > NATURAL_ALIGNMENT ? align_up(size, min_size(alignment, ROUNDING_MAX)) : size;
+}
+
 /* Zero if no block can be that large. Every request is raised to this, so that a block never has
    less than nallocx has promised. */
 static size_t promised_size(size_t size, size_t alignment) {
   if (size > PTRDIFF_MAX / 2 || alignment > PTRDIFF_MAX) {
     return 0;
   }
-  size = max_size(size, 1);
-  return backend_good_size(
-      alignment > NATURAL_ALIGNMENT ? align_up(size, min_size(alignment, ROUNDING_MAX)) : size);
+  return backend_good_size(aligned_size(size, alignment));
 }
 
 static COLD void *allocate_in_front(size_t size, size_t alignment, bool zeroed) {
   void *block = memalign(alignment, size);
   return block != NULL && zeroed ? memset(block, 0, malloc_usable_size(block)) : block;
 }
+
+/* Anyone, atomically: a call has found that this library's malloc is the process's. */
+static bool is_malloc;
 
 static NOINLINE void *allocate(size_t size, int flags) {
   size_t alignment = alignment_of(flags);
@@ -45,11 +56,26 @@ static NOINLINE void *allocate(size_t size, int flags) {
   if (unlikely(size == 0 || !backend_arena(arena_field(flags), &heap))) {
     return peers_fail(ENOMEM);
   }
-  return likely(backend_is_malloc()) ? backend_allocate(heap, size, alignment, flags & FLAG_ZERO)
-                                     : allocate_in_front(size, alignment, flags & FLAG_ZERO);
+  if (unlikely(!backend_is_malloc())) {
+    return allocate_in_front(size, alignment, flags & FLAG_ZERO);
+  }
+  if (!load_relaxed(&is_malloc)) {
+    store_relaxed(&is_malloc, true);
+  }
+  return backend_allocate(heap, size, alignment, flags & FLAG_ZERO);
 }
 
-RETURNS(void *mallocx(size_t size, int flags), allocate(size, flags))
+STAND_IN(void *mallocx(size_t size, int flags)) {
+  if (unlikely(size > FAST_MAX || !load_relaxed(&is_malloc) || jemalloc_thread_arena != 0 ||
+               arena_field(flags) != 0)) {
+    return allocate(size, flags);
+  }
+  if (likely((flags & (LOG_ALIGNMENT_MASK | FLAG_ZERO)) == 0)) {
+    return backend_malloc(size);
+  }
+  size_t alignment = alignment_of(flags);
+  return backend_allocate(NULL, aligned_size(size, alignment), alignment, flags & FLAG_ZERO);
+}
 
 /* Whether the block is where the flags want it. */
 static bool may_stay(const void *block, int flags) {

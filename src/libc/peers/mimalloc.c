@@ -26,6 +26,10 @@ ALWAYS_INLINE void *allocate(croft_heap *heap, size_t size) {
   return likely(heap == NULL) ? backend_malloc(size) : backend_allocate(heap, size, PLAIN, false);
 }
 
+ALWAYS_INLINE void *new_plain(croft_heap *heap, size_t size) {
+  return likely(heap == NULL) ? peers_new_plain(size) : peers_new(heap, size, PLAIN);
+}
+
 static void *allocate_zeroed(croft_heap *heap, size_t size) {
   return backend_allocate(heap, size, PLAIN, true);
 }
@@ -49,7 +53,10 @@ static void *resize_at(croft_heap *heap, void *block, size_t size, size_t alignm
 }
 
 static void *resize(croft_heap *heap, void *block, size_t size) {
-  return resize_at(heap, block, size, PLAIN, 0, false);
+  return likely(block != NULL && !load_relaxed(&mimalloc_has_heaps) &&
+                !load_relaxed(&shifted_exist))
+             ? backend_resize(block, size, PLAIN)
+             : resize_at(heap, block, size, PLAIN, 0, false);
 }
 
 /* A call without an offset keeps the one that the block has. */
@@ -223,8 +230,8 @@ ON_THREADS(aligned_offset_recalloc, resize_at(heap, block, TOTAL, alignment, off
 RETURNS(void *mi_expand(void *block, size_t size), expand(block, size))
 RETURNS(void *mi__expand(void *block, size_t size), expand(block, size))
 
-ON_THREADS(new, peers_new(heap, size, PLAIN), size_t size)
-ON_THREADS(new_n, peers_new(heap, TOTAL, PLAIN), size_t count, size_t size)
+ON_THREADS(new, new_plain(heap, size), size_t size)
+ON_THREADS(new_n, new_plain(heap, TOTAL), size_t count, size_t size)
 ON_THREADS(new_aligned, peers_new(heap, size, alignment), size_t size, size_t alignment)
 ON_NAMED(heap_alloc_new, peers_new(heap, size, PLAIN), size_t size)
 ON_NAMED(heap_alloc_new_n, peers_new(heap, TOTAL, PLAIN), size_t count, size_t size)

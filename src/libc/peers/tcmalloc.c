@@ -13,11 +13,6 @@ static void *allocate(size_t size) {
                                               : peers_new_or_null(size, NATURAL_ALIGNMENT);
 }
 
-static void *new_plain(size_t size) {
-  void *block = backend_malloc(size);
-  return likely(block != NULL) ? block : peers_new(NULL, size, NATURAL_ALIGNMENT);
-}
-
 STAND_IN(void *tc_realloc(void *block, size_t size)) {
   if (block != NULL && size == 0) {
     backend_free(block);
@@ -48,7 +43,7 @@ FREES(tc_free_sized, UNUSED size_t size)
 FREES(tc_free_aligned_sized, UNUSED size_t alignment, UNUSED size_t size)
 
 #define OPERATORS(form)                                                                            \
-  RETURNS(void *tc_new##form(size_t size), new_plain(size))                                        \
+  RETURNS(void *tc_new##form(size_t size), peers_new_plain(size))                                  \
   RETURNS(void *tc_new##form##_nothrow(size_t size, UNUSED Nothrow tag),                           \
           peers_new_or_null(size, NATURAL_ALIGNMENT))                                              \
   RETURNS(void *tc_new##form##_aligned(size_t size, size_t alignment),                             \

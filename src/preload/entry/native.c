@@ -1,5 +1,6 @@
 /* The functions of croft.h that handle blocks, in terms of the hooks. They stand in for those of
  * libcroft and libcroft-prefixed alike. */
+#include "libc/peers/common.h"
 #include "preload/entry/heaps.h"
 
 #include <errno.h>
@@ -41,6 +42,18 @@ void *croft_aligned_alloc(size_t alignment, size_t size) {
 void *croft_realloc(void *block, size_t size) {
   return block == NULL ? hook_allocate(size, ROUTINE_REALLOC)
                        : entry_resize(block, max_size(size, 1));
+}
+
+void *croft_aligned_calloc(size_t alignment, size_t count, size_t size) {
+  return is_power_of_two(alignment)
+             ? backend_allocate(NULL, peers_product(count, size), max_size(alignment, 16), true)
+             : refuse(EINVAL);
+}
+
+void *croft_aligned_realloc(void *block, size_t alignment, size_t size) {
+  return block == NULL || !is_power_of_two(alignment)
+             ? allocate_aligned(alignment, size)
+             : backend_resize(block, size, max_size(alignment, 16));
 }
 
 void croft_free(void *block) {

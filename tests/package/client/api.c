@@ -14,6 +14,8 @@ void *croft_calloc(size_t, size_t);
 void croft_free(void *);
 void *croft_realloc(void *, size_t);
 void *croft_aligned_alloc(size_t, size_t);
+void *croft_aligned_calloc(size_t, size_t, size_t);
+void *croft_aligned_realloc(void *, size_t, size_t);
 void croft_free_sized(void *, size_t);
 void croft_free_aligned_sized(void *, size_t, size_t);
 size_t croft_usable_size(const void *);
