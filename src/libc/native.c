@@ -1,6 +1,7 @@
 /* The croft_ entry points that handle no blocks. */
 #include "croft/croft.h"
 
+#include "alloc/api/alloc.h"
 #include "alloc/api/heap.h"
 #include "alloc/arena/idle.h"
 #include "alloc/life/start.h"
@@ -12,6 +13,7 @@
 
 OS_CONSTRUCTOR(start) {
   alloc_start(environment);
+  pthread_atfork(NULL, alloc_free_deferred, NULL);
 }
 
 const char *croft_version(void) {

@@ -1,6 +1,5 @@
 #include "alloc/life/start.h"
 
-#include "alloc/api/alloc.h"
 #include "alloc/observe/guard.h"
 #include "alloc/observe/recording.h"
 #include "alloc/observe/stats.h"
@@ -19,7 +18,6 @@ static void before_fork(void) {
 static void in_parent(void) {
   if (local.closed_gate) {
     gate_open();
-    alloc_free_deferred();
   }
 }
 
