@@ -31,3 +31,6 @@ if(TARGET croft_tool)
   add_test(NAME drop_in_aligned_checked
            COMMAND croft_tool run --check -- $<TARGET_FILE:drop_in_aligned> checked)
 endif()
+
+croft_test(drop_in_container SOURCES container_test.c LIBRARIES test_shell)
+add_dependencies(drop_in_container croft_shared)
