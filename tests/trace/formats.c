@@ -1,7 +1,6 @@
 /* Every format, clean and as people really save it, through the reading library. */
 #include "support/shell.h"
 #include "trace/encoder.h"
-#include "trace/map.h"
 #include "trace/trace.h"
 
 #include <stdlib.h>
@@ -225,20 +224,22 @@ TEST(every_beginning_of_a_recording_is_readable) {
   enum { SLOTS = 5000, CALLS = 150000 };
   static uint64_t blocks[SLOTS], sizes[SLOTS];
   int file = memfd_create("trace", 0);
-  Encoder *encoder = encoder_open(file);
+  Encoder *encoder = encoder_open(fdopen(file, "w"));
   size_t header_size = (size_t)lseek(file, 0, SEEK_CUR);
   uint64_t allocations = 0, live = 0, peak = 0;
   for (int i = 0; i < CALLS; i++) {
     size_t slot = (size_t)random() % (i % 2 ? SLOTS : 10);
     bool frees = blocks[slot] != 0 && random() % 4 != 0;
     uint64_t size = frees ? 0 : (uint64_t)random() >> random() % 31;
-    encoder_thread(encoder, 1, (uint64_t)i / 1000 % 3);
-    if (frees) {
-      encoder_free(encoder, blocks[slot]);
-    }
-    blocks[slot] = frees          ? 0
-                   : blocks[slot] ? encoder_reallocate(encoder, blocks[slot], size)
-                                  : encoder_allocate(encoder, (CallKind)(i % 3), size, 6);
+    CallKind kind = frees ? CALL_FREE : blocks[slot] ? CALL_REALLOC : (CallKind)(i % 3);
+    TraceCall call = {kind,
+                      .alignment_log = 6,
+                      .process = 1,
+                      .thread = (uint64_t)i / 1000 % 3,
+                      .old_block = blocks[slot],
+                      .size = size};
+    uint64_t newest = encoder_put(encoder, &call);
+    blocks[slot] = frees ? 0 : newest;
     allocations += !frees;
     live += size - sizes[slot];
     sizes[slot] = size;
@@ -260,19 +261,6 @@ TEST(every_beginning_of_a_recording_is_readable) {
     assert_true(part.cut_off);
     assert_int_equal(part.totals.unknown_frees, 0);
     assert_true(part.totals.allocations + allocations / 10 >= allocations * cut / size);
-  }
-}
-
-TEST(the_map_agrees_with_an_array) {
-  static uint64_t model[3000];
-  Map map = {0};
-  for (uint64_t i = 1; i < 300000; i++) {
-    uint64_t key = (uint64_t)random() % 3000;
-    assert_int_equal(map_get(&map, key << 40), model[key]);
-    uint64_t value = random() % 2 ? i : 0;
-    assert_int_equal(value ? map_put(&map, key << 40, value) : map_take(&map, key << 40),
-                     model[key]);
-    model[key] = value;
   }
 }
 
@@ -349,7 +337,6 @@ int main(void) {
       cmocka_unit_test(limits_are_exact_and_named),
       cmocka_unit_test(the_first_version_of_the_format_stays_readable),
       cmocka_unit_test(every_beginning_of_a_recording_is_readable),
-      cmocka_unit_test(the_map_agrees_with_an_array),
       cmocka_unit_test(logalloc_may_give_null_any_free_slot),
       cmocka_unit_test(csri_shrinks_a_block_by_freeing_its_tail),
       cmocka_unit_test(csri_aligns_a_block_by_freeing_both_ends),

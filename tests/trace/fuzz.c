@@ -40,7 +40,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   assert(books.live == 0 && books.peak == totals->peak_live_bytes);
   assert(books.allocations == totals->allocations && books.frees == totals->frees);
   assert(totals->allocations == totals->frees + totals->missed_frees + totals->never_freed_blocks);
-  trace_free(&trace);
+  free(trace.processes);
   fclose(file);
   return 0;
 }

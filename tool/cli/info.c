@@ -2,12 +2,11 @@
 
 #include "cli/command.h"
 #include "support/output.h"
-#include "trace/file.h"
-#include "trace/info/summary.h"
+#include "trace/summary.h"
 
 #include <stdlib.h>
 
-static Summary summary;
+static TraceSummary summary;
 static TraceRequest request = {.on_event = trace_summary_count, .context = &summary};
 static const char *json_path;
 
@@ -20,22 +19,16 @@ static const Option options[] = {
 
 static int info_main(char **operands) {
   const char *path = operands[0];
-  summary.trace = trace_file_read(trace_file_open(path), path, &request);
-
-  bool is_written = true;
+  summary.trace = trace_must_read(input_open(path), path, &request);
   if (!output_is_standard(json_path)) {
-    trace_summary_print(&summary, stdout);
-    is_written = output_close(stdout, "-");
+    trace_summary_print(stdout, &summary);
   }
-  if (json_path != NULL) {
-    FILE *file = output_open(json_path);
-    if (file != NULL) {
-      trace_summary_write_json(&summary, file);
-    }
-    is_written &= file != NULL && output_close(file, json_path);
+  FILE *file = json_path != NULL ? output_open(json_path) : NULL;
+  if (file != NULL) {
+    trace_summary_write_json(file, &summary);
   }
-  trace_file_warn(&summary.trace, path);
-  trace_free(&summary.trace);
+  bool is_written = json_path == NULL || (file != NULL && output_close(file, json_path));
+  trace_warn(&summary.trace, path);
   return is_written ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

@@ -4,6 +4,7 @@
 #include "cli/help.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -40,7 +41,18 @@ static int dispatch(int argc, char **argv) {
   return EXIT_SUCCESS;
 }
 
+/* Where a standard descriptor is closed, no file of the command's may take its number. What holds
+ * the place can be neither read nor written, and is closed again in the programs that it starts. */
+static void reserve_standard_descriptors(void) {
+  int file;
+  do {
+    file = open("/", O_PATH | O_CLOEXEC);
+  } while (file >= 0 && file <= STDERR_FILENO);
+  close(file);
+}
+
 int main(int argc, char **argv) {
+  reserve_standard_descriptors();
   int status = dispatch(argc, argv);
   if (fflush(stdout) != 0 || ferror(stdout)) {
     fail(EXIT_FAILURE, "cannot write to standard output: %s", strerror(errno));

@@ -27,13 +27,6 @@ static const Option options[] = {
     {0},
 };
 
-/* The main thread hears from the program's processes, and a second one drains their rings. */
-typedef struct Drain {
-  Recording *recording;
-  Encoder *encoder;
-  bool has_ended; /* the main thread, atomically */
-} Drain;
-
 static void do_nothing(int number) {
   (void)number;
 }
@@ -45,17 +38,6 @@ static void catch_unless_ignored(int number) {
   if (former.sa_handler == SIG_IGN) {
     sigaction(number, &former, NULL);
   }
-}
-
-/* Above the standard three, so that no message can land in it when one of those is closed. */
-static int create_trace(const char *path) {
-  int first = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-  int descriptor = first < 0 ? -1 : fcntl(first, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-  if (descriptor < 0) {
-    fail(EXIT_USAGE, "cannot write '%s': %s", path, strerror(errno));
-  }
-  close(first);
-  return descriptor;
 }
 
 static const char *processes(unsigned count) {
@@ -80,63 +62,6 @@ static void report(const RecordingTotals *totals, BlindSpots *spots) {
   }
 }
 
-static void *drain_rings(void *argument) {
-  Drain *drain = argument;
-  while (!load_acquire(&drain->has_ended)) {
-    recording_serve(drain->recording, drain->encoder);
-    if (encoder_error(drain->encoder) != 0) {
-      complain("the trace cannot be written any further, and the program runs on");
-      recording_stop(drain->recording);
-      break;
-    }
-  }
-  return NULL;
-}
-
-/* With all signals blocked, since the session takes its own through a descriptor. */
-static pthread_t start_draining(Drain *drain) {
-  sigset_t all, former;
-  sigfillset(&all);
-  pthread_sigmask(SIG_BLOCK, &all, &former);
-  pthread_t thread;
-  int error = pthread_create(&thread, NULL, drain_rings, drain);
-  if (error != 0) {
-    fail(EXIT_FAILURE, "cannot start a thread: %s", strerror(error));
-  }
-  pthread_sigmask(SIG_SETMASK, &former, NULL);
-  return thread;
-}
-
-static _Noreturn void record(const char *path, char **argv) {
-  g_auto(GStrv) environment = g_get_environ();
-  Drain drain = {.recording = recording_open(&environment)};
-  catch_unless_ignored(SIGXFSZ);
-  catch_unless_ignored(SIGPIPE);
-  int descriptor = create_trace(output);
-  drain.encoder = encoder_open(descriptor);
-  if (encoder_error(drain.encoder) != 0) {
-    fail(EXIT_USAGE, "cannot write '%s': %s", output, strerror(encoder_error(drain.encoder)));
-  }
-
-  pthread_t drainer = start_draining(&drain);
-  int status = session_run(&session, path, argv, &environment);
-  store_release(&drain.has_ended, true);
-  recording_wake(drain.recording);
-  pthread_join(drainer, NULL);
-  RecordingTotals totals = recording_close(drain.recording, drain.encoder);
-  int error = encoder_close(drain.encoder);
-  if (close(descriptor) != 0 && error == 0) {
-    error = errno;
-  }
-  if (error != 0) {
-    complain("cannot write '%s': %s; the trace can be read up to that point", output,
-             strerror(error));
-  } else {
-    report(&totals, &session.blind_spots);
-  }
-  session_exit(&session, status, error == 0);
-}
-
 static int record_main(char **argv) {
   if (g_str_equal(output, "-")) {
     usage_error("the trace cannot go to standard output, which is the program's");
@@ -144,7 +69,19 @@ static int record_main(char **argv) {
   char *path = must_find_program(argv[0]);
   session_check_program(path, argv[0]);
   output_protect(path);
-  record(path, argv);
+  catch_unless_ignored(SIGXFSZ);
+  catch_unless_ignored(SIGPIPE);
+  g_auto(GStrv) environment = g_get_environ();
+  Recording *recording = recording_open(&environment, output);
+  int status = session_run(&session, path, argv, &environment);
+  RecordingTotals totals = recording_close(recording);
+  if (totals.error != 0) {
+    complain("cannot write '%s': %s; the trace can be read up to that point", output,
+             strerror(totals.error));
+  } else {
+    report(&totals, &session.blind_spots);
+  }
+  session_exit(&session, status, totals.error == 0);
 }
 
 const Command record_command = {

@@ -4,8 +4,8 @@
 #include "cli/comparison.h"
 #include "support/format.h"
 #include "support/locate.h"
+#include "support/output.h"
 #include "support/text.h"
-#include "trace/file.h"
 #include "trace/replay/writer.h"
 
 #include <errno.h>
@@ -37,7 +37,7 @@ static FILE *temporary_file(void) {
 
 /* A pipe is copied, since the trace is read more than once. */
 static FILE *open_for_rereading(const char *path) {
-  FILE *file = trace_file_open(path);
+  FILE *file = input_open(path);
   if (ftell(file) == 0) {
     return file;
   }
@@ -50,63 +50,6 @@ static FILE *open_for_rereading(const char *path) {
     fail(EXIT_FAILURE, "cannot copy '%s' to a temporary file: %s", path, strerror(errno));
   }
   return copy;
-}
-
-static Trace read_again(FILE *file, const char *path, TraceRequest request,
-                        void (*on_event)(void *, const Event *), void *context) {
-  rewind(file);
-  request.on_event = on_event;
-  request.context = context;
-  return trace_file_read(file, path, &request);
-}
-
-/* Each process had a heap of its own, so only one can be replayed. */
-static uint32_t choose_process(const Trace *trace) {
-  const TraceProcess *busiest = trace->processes;
-  for (size_t i = 1; i < trace->process_count; i++) {
-    busiest =
-        trace->processes[i].allocations > busiest->allocations ? &trace->processes[i] : busiest;
-  }
-  complain("replaying process %" PRIu64
-           "%s%s%s, which allocates most of the %zu; --process chooses",
-           busiest->pid, busiest->name[0] ? " (" : "", busiest->name, busiest->name[0] ? ")" : "",
-           trace->process_count);
-  return busiest->number;
-}
-
-static void check_playable(const TraceTotals *totals, const char *path) {
-  if (totals->allocations == 0) {
-    fail(EXIT_USAGE, "%s has no allocations to replay", path);
-  }
-  double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-  if ((double)totals->peak_live_bytes > memory) {
-    fail(EXIT_USAGE, "%s has %s live at its peak, beyond the limit of this machine's memory (%s)",
-         path, format_bytes((double)totals->peak_live_bytes).text, format_bytes(memory).text);
-  }
-  if (totals->unknown_frees != 0) {
-    complain("%s: frees of unknown blocks, left out: %s", path,
-             format_count((double)totals->unknown_frees).text);
-  }
-}
-
-static void write_script(const char *path, TraceRequest request, FILE *script) {
-  FILE *file = open_for_rereading(path);
-  StepCounts counts = step_counts_new();
-  Trace trace = read_again(file, path, request, step_counts_add, &counts);
-  trace_file_warn(&trace, path);
-  if (trace.process_count > 1) {
-    request.number = choose_process(&trace);
-    g_array_unref(counts.steps_of_thread);
-    counts = step_counts_new();
-    trace_free(&trace);
-    trace = read_again(file, path, request, step_counts_add, &counts);
-  }
-  check_playable(&trace.totals, path);
-  ScriptWriter *writer = writer_open(script, &counts, trace.totals.peak_live_bytes);
-  trace_free(&trace);
-  trace = read_again(file, path, request, writer_add, writer);
-  writer_close(writer);
-  trace_free(&trace);
 }
 
 static GArray *enter_contenders(FILE *script) {
@@ -133,7 +76,7 @@ static int replay_main(char **operands) {
   Trial trial = {.table.workload = text_line(operands[0]),
                  .entrants = enter_contenders(script),
                  .reports_figures = true};
-  write_script(operands[0], (TraceRequest){.pid = chosen_pid}, script);
+  script_write(script, open_for_rereading(operands[0]), operands[0], chosen_pid);
   return comparison_run(&trial, 1);
 }
 

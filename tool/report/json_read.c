@@ -2,6 +2,7 @@
 
 #include "report/formats.h"
 #include "support/message.h"
+#include "support/output.h"
 #include "support/text.h"
 
 #include <errno.h>
@@ -27,11 +28,8 @@ static _Noreturn void refuse(const JsonPlace *place, const char *key, const char
 }
 
 static json_t *load(const char *path) {
-  FILE *file = g_str_equal(path, "-") ? stdin : fopen(path, "re");
-  int first = file != NULL ? getc(file) : EOF;
-  if (file == NULL || ferror(file)) {
-    fail(EXIT_USAGE, "cannot read '%s': %s", path, strerror(errno));
-  }
+  FILE *file = input_open(path);
+  int first = getc(file);
   bool byte_order_mark = first == 0xef && getc(file) == 0xbb && getc(file) == 0xbf;
   if (!byte_order_mark) {
     ungetc(first, file);

@@ -63,6 +63,14 @@ bool output_is_standard(const char *path) {
   return path != NULL && (g_str_equal(path, "-") || g_str_equal(path, "/dev/stdout"));
 }
 
+FILE *input_open(const char *path) {
+  FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
+  if (file == NULL || (ungetc(getc(file), file) == EOF && ferror(file))) {
+    fail(EXIT_USAGE, "cannot read '%s': %s", path, strerror(errno));
+  }
+  return file;
+}
+
 FILE *output_open(const char *path) {
   FILE *file = strcmp(path, "-") == 0 ? stdout : fopen(path, "we");
   if (file == NULL) {

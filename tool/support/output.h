@@ -14,6 +14,9 @@ void output_protect(const char *input);
 /* Whether `path`, which may be NULL, stands for standard output. */
 bool output_is_standard(const char *path);
 
+/* "-" is standard input. A file that cannot be read ends the command with EXIT_USAGE. */
+FILE *input_open(const char *path);
+
 /* "-" is standard output. On failure these complain, and return NULL or false. */
 FILE *output_open(const char *path);
 bool output_close(FILE *file, const char *path);

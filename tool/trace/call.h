@@ -31,6 +31,7 @@ typedef enum CallKind {
 typedef struct TraceCall {
   CallKind kind;
   bool old_may_be_null; /* an `old_block` that is not live stands for NULL */
+  bool shares_name;     /* other live blocks may be called `block`, and a free takes the newest */
   uint8_t alignment_log;
   uint64_t process, thread;
   uint64_t block;     /* the one allocated */

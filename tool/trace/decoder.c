@@ -1,7 +1,9 @@
-#include "trace/decoder.h"
+/* Reading Croft's own format. */
 
 #include "trace/format.h"
+#include "trace/ledger.h"
 
+#include <glib.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -63,59 +65,34 @@ static void take_name(Decoder *decoder) {
   decoder->name[length] = '\0';
 }
 
-static bool take_allocation(Decoder *decoder, CallKind kind, TraceCall *call) {
-  call->kind = kind;
-  call->size = take_number(decoder);
-  call->block = ++decoder->newest;
-  return true;
-}
-
 /* True if the record is a call. */
 static bool take_record(Decoder *decoder, uint8_t tag, TraceCall *call) {
-  *call = (TraceCall){.process = decoder->process, .thread = decoder->thread};
-  switch (tag) {
-  case TAG_START:
-    call->kind = CALL_START;
-    call->process = take_number(decoder);
-    call->pid = take_number(decoder);
-    call->name = decoder->name;
-    take_name(decoder);
-    return true;
-  case TAG_EXIT:
-    call->kind = CALL_EXIT;
-    call->process = take_number(decoder);
-    return true;
-  case TAG_THREAD:
+  if (tag == TAG_THREAD) {
     decoder->process = take_number(decoder);
     decoder->thread = take_number(decoder);
     return false;
-  case TAG_MALLOC:
-    return take_allocation(decoder, CALL_MALLOC, call);
-  case TAG_CALLOC:
-    return take_allocation(decoder, CALL_CALLOC, call);
-  case TAG_ALIGNED: {
-    uint64_t alignment_log = take_number(decoder);
-    call->alignment_log = alignment_log < UINT8_MAX ? (uint8_t)alignment_log : UINT8_MAX;
-    return take_allocation(decoder, CALL_ALIGNED, call);
   }
-  case TAG_REALLOC:
-    call->old_block = take_reference(decoder);
-    return take_allocation(decoder, CALL_REALLOC, call);
-  case TAG_FREE:
-    call->kind = CALL_FREE;
-    call->old_block = take_reference(decoder);
-    return true;
-  case TAG_FAILED:
-    call->kind = CALL_FAILED;
-    return true;
-  default:
+  if (tag < TAG_START || tag > TAG_FAILED) {
     decoder->problem = "a record of no known kind";
     return false;
   }
-}
-
-bool decoder_recognises(ByteSource *source) {
-  return source_starts_with(source, FORMAT_MAGIC, FORMAT_MAGIC_LENGTH);
+  CallKind kind = tag == TAG_START ? CALL_START : tag == TAG_EXIT ? CALL_EXIT : tag - TAG_MALLOC;
+  *call = (TraceCall){kind, .thread = decoder->thread, .name = decoder->name};
+  call->process = kind >= CALL_START ? take_number(decoder) : decoder->process;
+  if (kind == CALL_START) {
+    call->pid = take_number(decoder);
+    take_name(decoder);
+  } else if (kind == CALL_ALIGNED) {
+    uint64_t alignment_log = take_number(decoder);
+    call->alignment_log = (uint8_t)MIN(alignment_log, UINT8_MAX);
+  } else if (kind == CALL_REALLOC || kind == CALL_FREE) {
+    call->old_block = take_reference(decoder);
+  }
+  if (kind <= CALL_REALLOC) {
+    call->size = take_number(decoder);
+    call->block = ++decoder->newest;
+  }
+  return true;
 }
 
 static void look_ahead(Decoder *decoder, ByteSource *source) {

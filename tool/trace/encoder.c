@@ -19,7 +19,8 @@ enum {
 };
 
 struct Encoder {
-  int descriptor, error;
+  FILE *file;
+  int error;
   ZSTD_CStream *zstd;
   unsigned blocks_in_frame;
   uint64_t process, thread;
@@ -28,18 +29,6 @@ struct Encoder {
   uint8_t records[BLOCK_SIZE + FORMAT_MAX_RECORD];
 };
 
-static void write_all(Encoder *encoder, const uint8_t *bytes, size_t count) {
-  while (count > 0 && encoder->error == 0) {
-    ssize_t written = write(encoder->descriptor, bytes, count);
-    if (written >= 0) {
-      bytes += written;
-      count -= (size_t)written;
-    } else if (errno != EINTR) {
-      encoder->error = errno;
-    }
-  }
-}
-
 static void write_block(Encoder *encoder, bool ends_frame) {
   uint8_t packed[BLOCK_SIZE];
   ZSTD_inBuffer input = {encoder->records, encoder->used, 0};
@@ -47,10 +36,12 @@ static void write_block(Encoder *encoder, bool ends_frame) {
     ZSTD_outBuffer output = {packed, sizeof packed, 0};
     left = ZSTD_compressStream2(encoder->zstd, &output, &input,
                                 ends_frame ? ZSTD_e_end : ZSTD_e_flush);
-    if (ZSTD_isError(left)) {
-      encoder->error = ENOMEM; /* with valid settings, nothing else can go wrong */
+    /* With valid settings, zstd can only run out of memory. */
+    errno = ENOMEM;
+    if (ZSTD_isError(left) || fwrite(packed, 1, output.pos, encoder->file) != output.pos ||
+        fflush(encoder->file) != 0) {
+      encoder->error = errno;
     }
-    write_all(encoder, packed, output.pos);
   }
   encoder->used = 0;
   encoder->blocks_in_frame = ends_frame ? 0 : encoder->blocks_in_frame + 1;
@@ -62,10 +53,6 @@ static uint8_t *put_number(uint8_t *next, uint64_t number) {
   }
   *next++ = (uint8_t)number;
   return next;
-}
-
-static uint8_t *put_size(uint8_t *next, uint64_t size) {
-  return put_number(next, size < TRACE_MAX_SIZE ? size : TRACE_MAX_SIZE);
 }
 
 static uint64_t reference_to(Encoder *encoder, uint64_t block) {
@@ -80,44 +67,35 @@ static uint64_t reference_to(Encoder *encoder, uint64_t block) {
   return FORMAT_RECENT + 1 + (step << 1 ^ -(step >> 63));
 }
 
-static uint8_t *begin_record(Encoder *encoder, Tag tag) {
-  encoder->records[encoder->used] = (uint8_t)tag;
-  return &encoder->records[encoder->used + 1];
-}
-
-static void end_record(Encoder *encoder, const uint8_t *end) {
-  encoder->used = (size_t)(end - encoder->records);
+uint64_t encoder_put(Encoder *encoder, const TraceCall *call) {
+  uint8_t *next = &encoder->records[encoder->used];
+  if (call->kind == CALL_START) {
+    size_t length = strnlen(call->name, TRACE_MAX_NAME);
+    next = put_number(put_number(next, TAG_START), call->process);
+    next = mempcpy(put_number(put_number(next, call->pid), length), call->name, length);
+  } else if (call->kind == CALL_EXIT) {
+    next = put_number(put_number(next, TAG_EXIT), call->process);
+  } else {
+    if (call->process != encoder->process || call->thread != encoder->thread) {
+      next = put_number(put_number(next, TAG_THREAD), encoder->process = call->process);
+      next = put_number(next, encoder->thread = call->thread);
+    }
+    next = put_number(next, TAG_MALLOC + call->kind);
+  }
+  if (call->kind == CALL_ALIGNED) {
+    next = put_number(next, MIN(call->alignment_log, TRACE_MAX_ALIGNMENT_LOG));
+  } else if (call->kind == CALL_REALLOC || call->kind == CALL_FREE) {
+    next = put_number(next, reference_to(encoder, call->old_block));
+  }
+  if (call->kind <= CALL_REALLOC) {
+    next = put_number(next, MIN(call->size, TRACE_MAX_SIZE));
+    encoder->newest++;
+  }
+  encoder->used = (size_t)(next - encoder->records);
   if (encoder->used >= BLOCK_SIZE) {
     write_block(encoder, encoder->blocks_in_frame + 1 == BLOCKS_PER_FRAME);
   }
-}
-
-Encoder *encoder_open(int descriptor) {
-  Encoder *encoder = g_new0(Encoder, 1);
-  encoder->descriptor = descriptor;
-  encoder->zstd = ZSTD_createCStream();
-  if (encoder->zstd == NULL) {
-    fail(EXIT_FAILURE, "out of memory");
-  }
-  ZSTD_CCtx_setParameter(encoder->zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
-  ZSTD_CCtx_setParameter(encoder->zstd, ZSTD_c_checksumFlag, 1);
-  memcpy(encoder->records, FORMAT_MAGIC, FORMAT_MAGIC_LENGTH);
-  end_record(encoder, put_number(encoder->records + FORMAT_MAGIC_LENGTH, FORMAT_VERSION));
-  encoder_sync(encoder);
-  return encoder;
-}
-
-int encoder_close(Encoder *encoder) {
-  end_record(encoder, begin_record(encoder, TAG_END));
-  encoder_sync(encoder);
-  int error = encoder->error;
-  ZSTD_freeCStream(encoder->zstd);
-  free(encoder);
-  return error;
-}
-
-int encoder_error(const Encoder *encoder) {
-  return encoder->error;
+  return encoder->newest;
 }
 
 void encoder_sync(Encoder *encoder) {
@@ -126,44 +104,28 @@ void encoder_sync(Encoder *encoder) {
   }
 }
 
-void encoder_start(Encoder *encoder, uint64_t process, uint64_t pid, const char *name) {
-  size_t length = strnlen(name, TRACE_MAX_NAME);
-  uint8_t *next = put_number(begin_record(encoder, TAG_START), process);
-  next = put_number(put_number(next, pid), length);
-  end_record(encoder, mempcpy(next, name, length));
+int encoder_error(const Encoder *encoder) {
+  return encoder->error;
 }
 
-void encoder_exit(Encoder *encoder, uint64_t process) {
-  end_record(encoder, put_number(begin_record(encoder, TAG_EXIT), process));
-}
-
-void encoder_thread(Encoder *encoder, uint64_t process, uint64_t thread) {
-  if (process != encoder->process || thread != encoder->thread) {
-    encoder->process = process;
-    encoder->thread = thread;
-    end_record(encoder, put_number(put_number(begin_record(encoder, TAG_THREAD), process), thread));
+Encoder *encoder_open(FILE *file) {
+  Encoder *encoder = g_new(Encoder, 1);
+  *encoder = (Encoder){file, .zstd = ZSTD_createCStream(), .records = FORMAT_MAGIC};
+  if (encoder->zstd == NULL) {
+    fail(EXIT_FAILURE, "out of memory");
   }
+  ZSTD_CCtx_setParameter(encoder->zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+  ZSTD_CCtx_setParameter(encoder->zstd, ZSTD_c_checksumFlag, 1);
+  encoder->records[FORMAT_MAGIC_LENGTH] = FORMAT_VERSION;
+  encoder->used = FORMAT_MAGIC_LENGTH + 1;
+  encoder_sync(encoder);
+  return encoder;
 }
 
-uint64_t encoder_allocate(Encoder *encoder, CallKind kind, uint64_t size, uint8_t alignment_log) {
-  uint8_t *next = kind == CALL_ALIGNED
-                      ? put_number(begin_record(encoder, TAG_ALIGNED), alignment_log)
-                      : begin_record(encoder, kind == CALL_CALLOC ? TAG_CALLOC : TAG_MALLOC);
-  end_record(encoder, put_size(next, size));
-  return ++encoder->newest;
-}
-
-uint64_t encoder_reallocate(Encoder *encoder, uint64_t old_block, uint64_t size) {
-  uint8_t *next = put_number(begin_record(encoder, TAG_REALLOC), reference_to(encoder, old_block));
-  end_record(encoder, put_size(next, size));
-  return ++encoder->newest;
-}
-
-void encoder_free(Encoder *encoder, uint64_t old_block) {
-  end_record(encoder,
-             put_number(begin_record(encoder, TAG_FREE), reference_to(encoder, old_block)));
-}
-
-void encoder_failed(Encoder *encoder) {
-  end_record(encoder, begin_record(encoder, TAG_FAILED));
+int encoder_close(Encoder *encoder) {
+  g_autofree Encoder *closed = encoder;
+  closed->records[closed->used++] = TAG_END;
+  encoder_sync(closed);
+  ZSTD_freeCStream(closed->zstd);
+  return closed->error;
 }

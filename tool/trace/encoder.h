@@ -3,25 +3,22 @@
 
 #include "trace/call.h"
 
+#include <stdio.h>
+
 typedef struct Encoder Encoder;
 
 /* Writes the header at once. */
-Encoder *encoder_open(int descriptor);
-/* Marks the trace as complete. Returns `encoder_error`. Leaves the descriptor open. */
-int encoder_close(Encoder *encoder);
+Encoder *encoder_open(FILE *file);
 
-/* The errno of the first write that failed, after which nothing more is written; or 0. */
-int encoder_error(const Encoder *encoder);
+/* Its `old_block` is the number of a block, or 0 if that is unknown. Returns the number of the
+ * newest block, which is the call's own if it allocates. */
+uint64_t encoder_put(Encoder *encoder, const TraceCall *call);
+
 /* Writes out everything so far, with its checksum. */
 void encoder_sync(Encoder *encoder);
 
-void encoder_start(Encoder *encoder, uint64_t process, uint64_t pid, const char *name);
-void encoder_exit(Encoder *encoder, uint64_t process);
-/* Says who makes the calls that follow. */
-void encoder_thread(Encoder *encoder, uint64_t process, uint64_t thread);
+/* The errno of the first write that failed, after which nothing more is written; or 0. */
+int encoder_error(const Encoder *encoder);
 
-/* Both return the new block's number. An `old_block` is such a number, or 0 if it is unknown. */
-uint64_t encoder_allocate(Encoder *encoder, CallKind kind, uint64_t size, uint8_t alignment_log);
-uint64_t encoder_reallocate(Encoder *encoder, uint64_t old_block, uint64_t size);
-void encoder_free(Encoder *encoder, uint64_t old_block);
-void encoder_failed(Encoder *encoder);
+/* Marks the trace as complete. Returns `encoder_error`. Leaves the file open. */
+int encoder_close(Encoder *encoder);

@@ -1,6 +1,8 @@
 /* The constants of Croft's own trace format, which docs/traces.md specifies. */
 #pragma once
 
+#include "trace/call.h"
+
 #define FORMAT_MAGIC "CROFTTRC"
 
 enum {
@@ -22,6 +24,7 @@ typedef enum Tag {
   TAG_FREE = 9,    /* reference */
   TAG_FAILED = 10,
 } Tag;
+_Static_assert(TAG_MALLOC + CALL_FAILED == TAG_FAILED, "the calls' tags are in CallKind's order");
 
 /* Blocks are numbered from 1 as they are allocated. A reference to one is
  *

@@ -2,10 +2,7 @@
 
 #include "trace/map.h"
 
-#include <glib.h>
-#include <stdlib.h>
-
-/* Slots, threads and processes are stored in maps and links as their index plus one. */
+/* Slots and threads are stored in maps and links as their index plus one. */
 
 typedef struct BlockSlot {
   uint64_t size;
@@ -14,54 +11,40 @@ typedef struct BlockSlot {
   uint32_t link; /* live: the next older block of the same name; vacant: the next vacant slot */
 } BlockSlot;
 
-/* The working state behind the TraceProcess of the same index. */
-typedef struct ProcessHeap {
-  Map blocks, threads;
+typedef struct LedgerProcess {
+  TraceProcess facts;
+  Map *blocks, *threads; /* NULL once it has ended */
   uint64_t live_bytes;
-} ProcessHeap;
+} LedgerProcess;
 
 struct Ledger {
   TraceRequest request;
   Trace *trace;
-  bool names_are_shared;
   GArray *slots; /* of BlockSlot */
   uint32_t vacant;
   uint64_t live_bytes, live_blocks;
-  Map running;   /* the processes that have not exited */
-  GArray *heaps; /* of ProcessHeap */
+  GPtrArray *processes;
+  Map *running; /* those that have not exited */
   /* Who made the last call, and by what names: most calls come from the same thread again. */
-  bool has_caller;
+  LedgerProcess *process; /* NULL if that has to be looked up */
+  uint32_t thread;
   uint64_t process_name, thread_name;
-  uint32_t process, thread;
 };
 
 Ledger *ledger_open(const TraceRequest *request, Trace *trace) {
-  Ledger *ledger = g_new0(Ledger, 1);
-  *ledger = (Ledger){*request, trace, .slots = g_array_new(FALSE, FALSE, sizeof(BlockSlot)),
-                     .heaps = g_array_new(FALSE, TRUE, sizeof(ProcessHeap))};
-  return ledger;
-}
-
-void ledger_share_names(Ledger *ledger) {
-  ledger->names_are_shared = true;
+  Ledger ledger = {*request, trace, .slots = g_array_new(FALSE, FALSE, sizeof(BlockSlot)),
+                   .processes = g_ptr_array_new_with_free_func(g_free), .running = map_new()};
+  return g_memdup2(&ledger, sizeof ledger);
 }
 
 static BlockSlot *slot_at(const Ledger *ledger, uint32_t index) {
   return &g_array_index(ledger->slots, BlockSlot, index);
 }
 
-static ProcessHeap *heap_at(const Ledger *ledger, uint64_t index) {
-  return &g_array_index(ledger->heaps, ProcessHeap, index);
-}
-
 static void emit(const Ledger *ledger, const Event *event) {
   if (ledger->request.on_event != NULL) {
     ledger->request.on_event(ledger->request.context, event);
   }
-}
-
-static void raise_to(uint64_t *peak, uint64_t value) {
-  *peak = value > *peak ? value : *peak;
 }
 
 static uint32_t take_slot(Ledger *ledger) {
@@ -78,11 +61,8 @@ static Event retire(Ledger *ledger, EventKind kind, uint32_t index) {
   const BlockSlot *slot = slot_at(ledger, index);
   ledger->live_blocks--;
   ledger->live_bytes -= slot->size;
-  heap_at(ledger, ledger->process)->live_bytes -= slot->size;
-  return (Event){.kind = kind,
-                 .thread = ledger->thread,
-                 .slot = index,
-                 .old_size = slot->size,
+  ledger->process->live_bytes -= slot->size;
+  return (Event){kind, .thread = ledger->thread, .slot = index, .old_size = slot->size,
                  .age = ledger->trace->totals.allocations - slot->birth};
 }
 
@@ -96,15 +76,14 @@ static void release(Ledger *ledger, EventKind kind, uint32_t index) {
 /* Finds the block that a free or realloc names, and counts it as freed. 0 if there is none. */
 static uint32_t claim(Ledger *ledger, const TraceCall *call) {
   TraceTotals *totals = &ledger->trace->totals;
-  Map *blocks = &heap_at(ledger, ledger->process)->blocks;
-  uint32_t found = (uint32_t)map_take(blocks, call->old_block);
+  uint32_t found = (uint32_t)map_take(ledger->process->blocks, call->old_block);
   if (found == 0) {
     totals->unknown_frees += !call->old_may_be_null;
     return 0;
   }
   const BlockSlot *slot = slot_at(ledger, found - 1);
   if (slot->link != 0) {
-    map_put(blocks, call->old_block, slot->link);
+    map_put(ledger->process->blocks, call->old_block, slot->link);
   }
   totals->frees++;
   totals->cross_thread_frees += slot->thread != ledger->thread;
@@ -113,13 +92,16 @@ static uint32_t claim(Ledger *ledger, const TraceCall *call) {
 
 static void count_allocation(Ledger *ledger, uint64_t size) {
   TraceTotals *totals = &ledger->trace->totals;
-  TraceProcess *process = &ledger->trace->processes[ledger->process];
+  LedgerProcess *process = ledger->process;
   totals->allocations++;
-  process->allocations++;
+  process->facts.allocations++;
   totals->allocated_bytes += totals->allocated_bytes <= INT64_MAX - size ? size : 0;
-  raise_to(&totals->peak_live_blocks, ++ledger->live_blocks);
-  raise_to(&totals->peak_live_bytes, ledger->live_bytes += size);
-  raise_to(&process->peak_live_bytes, heap_at(ledger, ledger->process)->live_bytes += size);
+  ledger->live_blocks++;
+  ledger->live_bytes += size;
+  process->live_bytes += size;
+  totals->peak_live_blocks = MAX(totals->peak_live_blocks, ledger->live_blocks);
+  totals->peak_live_bytes = MAX(totals->peak_live_bytes, ledger->live_bytes);
+  process->facts.peak_live_bytes = MAX(process->facts.peak_live_bytes, process->live_bytes);
 }
 
 static const char *allocate(Ledger *ledger, const TraceCall *call) {
@@ -131,20 +113,16 @@ static const char *allocate(Ledger *ledger, const TraceCall *call) {
   }
   TraceTotals *totals = &ledger->trace->totals;
   uint32_t resized = call->kind == CALL_REALLOC ? claim(ledger, call) : 0;
-  Event event = {.kind = call->kind == CALL_REALLOC ? EVENT_MALLOC : (EventKind)call->kind,
-                 .alignment_log = call->alignment_log,
-                 .thread = ledger->thread};
-  if (resized != 0) {
-    event = retire(ledger, EVENT_REALLOC, resized - 1);
-    totals->reallocations++;
-  } else {
-    event.slot = take_slot(ledger);
-  }
+  EventKind fresh = call->kind == CALL_REALLOC ? EVENT_MALLOC : (EventKind)call->kind;
+  Event event = resized != 0 ? retire(ledger, EVENT_REALLOC, resized - 1)
+                             : (Event){fresh, call->alignment_log, .thread = ledger->thread,
+                                       .slot = take_slot(ledger)};
   event.size = call->size;
+  totals->reallocations += resized != 0;
 
-  Map *blocks = &heap_at(ledger, ledger->process)->blocks;
-  uint32_t namesake = (uint32_t)map_put(blocks, call->block, event.slot + 1);
-  if (namesake != 0 && !ledger->names_are_shared) {
+  uint32_t namesake = (uint32_t)map_get(ledger->process->blocks, call->block);
+  map_put(ledger->process->blocks, call->block, event.slot + 1);
+  if (namesake != 0 && !call->shares_name) {
     totals->missed_frees++;
     release(ledger, EVENT_MISSED_FREE, namesake - 1);
     namesake = 0;
@@ -156,77 +134,68 @@ static const char *allocate(Ledger *ledger, const TraceCall *call) {
   return NULL;
 }
 
-static void end_process(Ledger *ledger, uint32_t process) {
-  TraceTotals *totals = &ledger->trace->totals;
-  ProcessHeap *heap = heap_at(ledger, process);
-  ledger->has_caller = false;
-  ledger->process = process;
-  totals->never_freed_bytes +=
-      totals->never_freed_bytes < TRACE_MAX_LIVE_BYTES ? heap->live_bytes : 0;
-  for (size_t i = 0; i < heap->blocks.capacity; i++) {
-    for (uint32_t next = (uint32_t)heap->blocks.entries[i].value; next != 0;) {
-      uint32_t index = next - 1;
-      next = slot_at(ledger, index)->link;
-      totals->never_freed_blocks++;
-      release(ledger, EVENT_ABANDON, index);
-    }
+static void abandon(void *name, void *newest, void *context) {
+  (void)name;
+  Ledger *ledger = context;
+  for (uint32_t next = GPOINTER_TO_UINT(newest); next != 0;) {
+    uint32_t index = next - 1;
+    next = slot_at(ledger, index)->link;
+    ledger->trace->totals.never_freed_blocks++;
+    release(ledger, EVENT_ABANDON, index);
   }
-  map_clear(&heap->blocks);
-  map_clear(&heap->threads);
 }
 
-static bool is_wanted(const TraceRequest *request, const TraceProcess *process) {
-  return (request->pid == 0 || request->pid == process->pid) &&
-         (request->number == 0 || request->number == process->number);
+static void end_process(Ledger *ledger, LedgerProcess *process) {
+  if (process != NULL && process->blocks != NULL) {
+    uint64_t *never_freed = &ledger->trace->totals.never_freed_bytes;
+    *never_freed += *never_freed < TRACE_MAX_LIVE_BYTES ? process->live_bytes : 0;
+    ledger->process = process;
+    g_hash_table_foreach(process->blocks, abandon, ledger);
+    g_clear_pointer(&process->blocks, g_hash_table_unref);
+    g_hash_table_unref(process->threads);
+    ledger->process = NULL;
+  }
 }
 
 static const char *start_process(Ledger *ledger, uint64_t key, uint64_t pid, const char *name) {
-  Trace *trace = ledger->trace;
-  if (trace->process_count == TRACE_MAX_PROCESSES) {
+  if (ledger->processes->len == TRACE_MAX_PROCESSES) {
     return "more processes than the limit of 262,144";
   }
-  trace->processes = g_renew(TraceProcess, trace->processes, trace->process_count + 1);
-  TraceProcess *process = &trace->processes[trace->process_count++];
-  *process = (TraceProcess){(uint32_t)trace->process_count, .pid = pid};
-  g_array_set_size(ledger->heaps, process->number);
+  LedgerProcess *process = g_new(LedgerProcess, 1);
+  g_ptr_array_add(ledger->processes, process);
+  *process = (LedgerProcess){{ledger->processes->len, .pid = pid}, map_new(), map_new(), 0};
   for (size_t i = 0; i < TRACE_MAX_NAME && name[i] != '\0'; i++) {
-    process->name[i] = name[i] >= ' ' && name[i] <= '~' ? name[i] : '?';
+    process->facts.name[i] = g_ascii_isprint(name[i]) ? name[i] : '?';
   }
-  map_put(&ledger->running, key, trace->process_count);
-  ledger->has_caller = false;
+  map_put(ledger->running, key, (uintptr_t)process);
+  ledger->process = NULL;
   return NULL;
 }
 
-/* Sets `has_caller`, unless the call is to be ignored. */
+/* Sets `process`, unless the call is to be ignored. */
 static const char *identify_caller(Ledger *ledger, const TraceCall *call) {
-  Trace *trace = ledger->trace;
-  ledger->has_caller = false;
-  uint64_t process = map_get(&ledger->running, call->process);
-  if (process == 0) {
+  const TraceRequest *request = &ledger->request;
+  ledger->process = NULL;
+  LedgerProcess *process = (LedgerProcess *)map_get(ledger->running, call->process);
+  if (process == NULL) {
     const char *problem = start_process(ledger, call->process, call->process, "");
-    if (problem != NULL) {
-      return problem;
-    }
-    process = trace->process_count;
+    return problem != NULL ? problem : identify_caller(ledger, call);
   }
-  if (!is_wanted(&ledger->request, &trace->processes[process - 1])) {
+  if ((request->pid != 0 && request->pid != process->facts.pid) ||
+      (request->number != 0 && request->number != process->facts.number)) {
     return NULL;
   }
-  Map *threads = &heap_at(ledger, process - 1)->threads;
-  uint64_t thread = map_get(threads, call->thread);
-  if (thread == 0) {
-    if (trace->totals.threads == TRACE_MAX_THREADS) {
+  if (map_get(process->threads, call->thread) == 0) {
+    if (ledger->trace->totals.threads == TRACE_MAX_THREADS) {
       return "more threads than the limit of 1,048,576";
     }
-    thread = ++trace->totals.threads;
-    trace->processes[process - 1].threads++;
-    map_put(threads, call->thread, thread);
+    process->facts.threads++;
+    map_put(process->threads, call->thread, ++ledger->trace->totals.threads);
   }
-  ledger->has_caller = true;
+  ledger->process = process;
+  ledger->thread = (uint32_t)map_get(process->threads, call->thread) - 1;
   ledger->process_name = call->process;
   ledger->thread_name = call->thread;
-  ledger->process = (uint32_t)process - 1;
-  ledger->thread = (uint32_t)thread - 1;
   return NULL;
 }
 
@@ -235,44 +204,36 @@ const char *ledger_enter(Ledger *ledger, const TraceCall *call) {
     return start_process(ledger, call->process, call->pid, call->name);
   }
   if (call->kind == CALL_EXIT) {
-    uint64_t process = map_take(&ledger->running, call->process);
-    if (process != 0) {
-      end_process(ledger, (uint32_t)process - 1);
-    }
+    end_process(ledger, (LedgerProcess *)map_take(ledger->running, call->process));
     return NULL;
   }
-  if (!ledger->has_caller || call->process != ledger->process_name ||
+  if (ledger->process == NULL || call->process != ledger->process_name ||
       call->thread != ledger->thread_name) {
     const char *problem = identify_caller(ledger, call);
-    if (!ledger->has_caller) {
+    if (ledger->process == NULL) {
       return problem;
     }
   }
-  if (call->kind == CALL_FAILED) {
-    ledger->trace->totals.failed_allocations++;
-  } else if (call->kind == CALL_FREE) {
-    uint32_t freed = claim(ledger, call);
-    if (freed != 0) {
-      release(ledger, EVENT_FREE, freed - 1);
-    }
-  } else {
-    return allocate(ledger, call);
+  uint32_t freed = call->kind == CALL_FREE ? claim(ledger, call) : 0;
+  if (freed != 0) {
+    release(ledger, EVENT_FREE, freed - 1);
   }
-  return NULL;
+  ledger->trace->totals.failed_allocations += call->kind == CALL_FAILED;
+  return call->kind <= CALL_REALLOC ? allocate(ledger, call) : NULL;
 }
 
 void ledger_close(Ledger *ledger) {
   Trace *trace = ledger->trace;
-  size_t kept = 0;
-  for (uint32_t process = 0; process < ledger->heaps->len; process++) {
+  trace->processes = g_new(TraceProcess, ledger->processes->len);
+  for (guint i = 0; i < ledger->processes->len; i++) {
+    LedgerProcess *process = ledger->processes->pdata[i];
     end_process(ledger, process);
-    if (trace->processes[process].threads != 0) {
-      trace->processes[kept++] = trace->processes[process];
+    if (process->facts.threads != 0) {
+      trace->processes[trace->process_count++] = process->facts;
     }
   }
-  trace->process_count = kept;
-  map_clear(&ledger->running);
-  g_array_unref(ledger->heaps);
+  g_hash_table_unref(ledger->running);
+  g_ptr_array_unref(ledger->processes);
   g_array_unref(ledger->slots);
-  free(ledger);
+  g_free(ledger);
 }

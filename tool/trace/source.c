@@ -17,14 +17,8 @@ enum {
   GZIP_WINDOW = 16 + MAX_WBITS,
 };
 
-typedef struct Layer Layer;
-
-/* Yields at most `room` bytes, and sets `ended` if there will be no more. */
-typedef size_t Producer(Layer *layer, uint8_t *into, size_t room);
-
-struct Layer {
+typedef struct Layer {
   ByteSource source;
-  Producer *produce;
   ByteSource *below; /* NULL for the file itself */
   FILE *file;
   ZSTD_DStream *zstd;
@@ -32,7 +26,7 @@ struct Layer {
   bool between_frames;
   uint64_t produced;
   uint8_t buffer[SOURCE_CAPACITY];
-};
+} Layer;
 
 static size_t read_file(Layer *layer, uint8_t *into, size_t room) {
   size_t count = fread(into, 1, room, layer->file);
@@ -43,111 +37,76 @@ static size_t read_file(Layer *layer, uint8_t *into, size_t room) {
   return count;
 }
 
-static void end_with_input(Layer *layer, bool is_whole) {
-  layer->source = (ByteSource){layer->source.next, layer->source.end, .ended = true,
-                               .cut_off = layer->below->cut_off || !is_whole};
-  memcpy(layer->source.error, layer->below->error, sizeof layer->source.error);
-}
-
-static void end_as_corrupt(Layer *layer, const char *method, const char *reason) {
-  layer->source.ended = true;
-  snprintf(layer->source.error, sizeof layer->source.error,
-           "the %s data is corrupt at or after offset %" PRIu64 " (%s)", method,
-           source_offset(layer->below), reason);
-}
-
-/* Tape archivers and crashed file systems leave zeros after the last frame. */
-static size_t compressed_input(Layer *layer) {
+/* Takes from `below`, and yields at most `room` bytes. Returns NULL, or what is wrong. */
+static const char *read_zstd(Layer *layer, uint8_t *into, size_t *room) {
   ByteSource *below = layer->below;
-  while (source_fill(below, 1) > 0 && layer->between_frames && *below->next == 0) {
-    below->next++;
-  }
-  return (size_t)(below->end - below->next);
-}
-
-static size_t read_zstd(Layer *layer, uint8_t *into, size_t room) {
-  size_t available = compressed_input(layer);
-  ZSTD_inBuffer input = {layer->below->next, available, 0};
-  ZSTD_outBuffer output = {into, room, 0};
+  ZSTD_inBuffer input = {below->next, (size_t)(below->end - below->next), 0};
+  ZSTD_outBuffer output = {into, *room, 0};
   size_t result = ZSTD_decompressStream(layer->zstd, &output, &input);
-  if (ZSTD_isError(result)) {
-    end_as_corrupt(layer, "zstd", ZSTD_getErrorName(result));
-    return 0;
-  }
-  layer->below->next += input.pos;
-  if (available == 0 && output.pos == 0) {
-    end_with_input(layer, layer->between_frames);
-  }
+  below->next += input.pos;
+  *room = output.pos;
   layer->between_frames = result == 0;
-  return output.pos;
+  return ZSTD_isError(result) ? ZSTD_getErrorName(result) : NULL;
 }
 
-static size_t read_gzip(Layer *layer, uint8_t *into, size_t room) {
-  size_t available = compressed_input(layer);
+static const char *read_gzip(Layer *layer, uint8_t *into, size_t *room) {
   z_stream *stream = &layer->gzip;
   stream->next_in = layer->below->next;
-  stream->avail_in = (unsigned)available;
+  stream->avail_in = (unsigned)(layer->below->end - layer->below->next);
   stream->next_out = into;
-  stream->avail_out = (unsigned)room;
+  stream->avail_out = (unsigned)*room;
   int result = inflate(stream, Z_NO_FLUSH);
-  size_t count = room - stream->avail_out;
-  if (result != Z_OK && result != Z_STREAM_END && result != Z_BUF_ERROR) {
-    end_as_corrupt(layer, "gzip", stream->msg != NULL ? stream->msg : zError(result));
-    return 0;
-  }
   layer->below->next = stream->next_in;
-  if (available == 0 && count == 0) {
-    end_with_input(layer, layer->between_frames);
-  }
-  layer->between_frames = result == Z_STREAM_END;
-  if (layer->between_frames) {
-    inflateReset(stream);
-  }
-  return count;
+  *room -= stream->avail_out;
+  layer->between_frames = result == Z_STREAM_END && inflateReset(stream) == Z_OK;
+  bool is_fine = result == Z_OK || result == Z_STREAM_END || result == Z_BUF_ERROR;
+  return is_fine ? NULL : stream->msg != NULL ? stream->msg : zError(result);
 }
 
-static Layer *add_layer(ByteSource *below, Producer *produce) {
-  Layer *layer = g_realloc_n(NULL, 1, sizeof *layer);
-  memset(layer, 0, offsetof(Layer, buffer));
+static size_t unpack(Layer *layer, uint8_t *into, size_t room) {
+  ByteSource *source = &layer->source, *below = layer->below;
+  bool was_whole = layer->between_frames;
+  /* Tape archivers and crashed file systems leave zeros after the last frame. */
+  while (source_fill(below, 1) > 0 && was_whole && *below->next == 0) {
+    below->next++;
+  }
+  bool has_input = below->next != below->end;
+  uint64_t offset = source_offset(below);
+  const char *problem = (layer->zstd != NULL ? read_zstd : read_gzip)(layer, into, &room);
+  source->ended = problem != NULL || (!has_input && room == 0);
+  if (problem != NULL) {
+    snprintf(source->error, sizeof source->error,
+             "the %s data is corrupt at or after offset %" PRIu64 " (%s)",
+             layer->zstd != NULL ? "zstd" : "gzip", offset, problem);
+  } else if (source->ended) {
+    source->cut_off = below->cut_off || !was_whole;
+    memcpy(source->error, below->error, sizeof source->error);
+  }
+  return problem != NULL ? 0 : room;
+}
+
+static Layer *add_layer(ByteSource *below, FILE *file) {
+  Layer *layer = g_new0(Layer, 1);
   layer->source.next = layer->source.end = layer->buffer;
   layer->below = below;
-  layer->produce = produce;
-  return layer;
-}
-
-static bool starts_with_zstd(ByteSource *source) {
-  /* pzstd starts with a frame that is to be skipped. */
-  return source_starts_with(source, "\x28\xb5\x2f\xfd", 4) ||
-         source_starts_with(source, "\x50\x2a\x4d\x18", 4);
-}
-
-/* NULL if the content is plain. */
-static Layer *unwrap(ByteSource *source) {
-  Layer *layer = NULL;
-  bool is_ready = true;
-  if (starts_with_zstd(source)) {
-    layer = add_layer(source, read_zstd);
-    layer->zstd = ZSTD_createDStream();
-    is_ready = layer->zstd != NULL;
-  } else if (source_starts_with(source, "\x1f\x8b", 2)) {
-    layer = add_layer(source, read_gzip);
-    is_ready = inflateInit2(&layer->gzip, GZIP_WINDOW) == Z_OK;
-  }
-  if (!is_ready) {
-    fail(EXIT_FAILURE, "out of memory");
-  }
+  layer->file = file;
   return layer;
 }
 
 ByteSource *source_open(FILE *file) {
-  Layer *top = add_layer(NULL, read_file);
-  top->file = file;
+  Layer *top = add_layer(NULL, file);
   for (int depth = 1; depth < MAX_LAYERS; depth++) {
-    Layer *layer = unwrap(&top->source);
-    if (layer == NULL) {
+    /* pzstd starts with a frame that is to be skipped. */
+    bool is_zstd = source_starts_with(&top->source, "\x28\xb5\x2f\xfd", 4) ||
+                   source_starts_with(&top->source, "\x50\x2a\x4d\x18", 4);
+    if (!is_zstd && !source_starts_with(&top->source, "\x1f\x8b", 2)) {
       break;
     }
-    top = layer;
+    top = add_layer(&top->source, NULL);
+    top->zstd = is_zstd ? ZSTD_createDStream() : NULL;
+    if (is_zstd ? top->zstd == NULL : inflateInit2(&top->gzip, GZIP_WINDOW) != Z_OK) {
+      fail(EXIT_FAILURE, "out of memory");
+    }
   }
   return &top->source;
 }
@@ -157,9 +116,7 @@ void source_close(ByteSource *source) {
     Layer *layer = (Layer *)source;
     source = layer->below;
     ZSTD_freeDStream(layer->zstd);
-    if (layer->produce == read_gzip) {
-      inflateEnd(&layer->gzip);
-    }
+    inflateEnd(&layer->gzip); /* both pass over what was never set up */
     free(layer);
   }
 }
@@ -172,9 +129,8 @@ size_t source_fill(ByteSource *source, size_t wanted) {
   }
   source->next = memmove(layer->buffer, source->next, count);
   while (count < wanted && !source->ended) {
-    size_t room = SOURCE_CAPACITY - count;
-    size_t added =
-        layer->produce(layer, layer->buffer + count, room < READ_SIZE ? room : READ_SIZE);
+    size_t room = MIN(SOURCE_CAPACITY - count, READ_SIZE);
+    size_t added = (layer->file != NULL ? read_file : unpack)(layer, layer->buffer + count, room);
     count += added;
     layer->produced += added;
   }

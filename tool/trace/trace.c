@@ -1,10 +1,12 @@
 #include "trace/trace.h"
 
-#include "trace/decoder.h"
+#include "support/format.h"
+#include "support/message.h"
+#include "trace/format.h"
 #include "trace/ledger.h"
-#include "trace/source.h"
-#include "trace/text/text.h"
 
+#include <glib.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 /* The program that would unpack the source, if it is packed in a way that is not read here. */
@@ -16,7 +18,7 @@ static const char *foreign_packer(ByteSource *source) {
                  {"BZh91AY", "bzip2", 7},
                  {"\x04\x22\x4d\x18", "lz4", 4},
                  {"PK\x03\x04", "zip", 4}};
-  for (size_t i = 0; i < sizeof packers / sizeof packers[0]; i++) {
+  for (size_t i = 0; i < G_N_ELEMENTS(packers); i++) {
     if (source_starts_with(source, packers[i].magic, packers[i].length)) {
       return packers[i].program;
     }
@@ -32,7 +34,7 @@ bool trace_read(FILE *file, const TraceRequest *request, Trace *trace) {
   if (packer != NULL) {
     snprintf(trace->error, sizeof trace->error,
              "this is packed with %s; unpack it first, or use gzip or zstd", packer);
-  } else if (decoder_recognises(source)) {
+  } else if (source_starts_with(source, FORMAT_MAGIC, FORMAT_MAGIC_LENGTH)) {
     decoder_read(source, ledger, trace);
   } else {
     text_read(source, ledger, trace);
@@ -47,7 +49,30 @@ bool trace_read(FILE *file, const TraceRequest *request, Trace *trace) {
   return trace->error[0] == '\0';
 }
 
-void trace_free(Trace *trace) {
-  free(trace->processes);
-  trace->processes = NULL;
+Trace trace_must_read(FILE *file, const char *path, const TraceRequest *request) {
+  Trace trace;
+  if (!trace_read(file, request, &trace)) {
+    fail(EXIT_USAGE, "%s: %s", path, trace.error);
+  }
+  if (request->pid != 0 && trace.process_count == 0) {
+    fail(EXIT_USAGE, "%s has no calls from process %" PRIu64 "; croft info lists its processes",
+         path, request->pid);
+  }
+  return trace;
+}
+
+void trace_warn(const Trace *trace, const char *path) {
+  if (trace->skipped_lines == 1) {
+    complain("%s: skipped 1 line that is no part of the trace: line %" PRIu64, path,
+             trace->first_skipped_line);
+  } else if (trace->skipped_lines > 1) {
+    complain("%s: skipped %s lines that are no part of the trace, first line %" PRIu64, path,
+             format_count((double)trace->skipped_lines).text, trace->first_skipped_line);
+  }
+  if (trace->cut_off) {
+    complain("%s is cut off; everything before the cut was read", path);
+  }
+  if (trace->caveat != NULL) {
+    complain("%s", trace->caveat);
+  }
 }

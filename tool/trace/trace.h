@@ -65,6 +65,15 @@ typedef struct TraceRequest {
 } TraceRequest;
 
 /* Reads to the end in memory that grows only with the blocks live at once. On failure,
- * `trace->error` says what is wrong and where. Either way, `trace_free` must follow. */
+ * `trace->error` says what is wrong and where. Either way, the caller frees `trace->processes`. */
 bool trace_read(FILE *file, const TraceRequest *request, Trace *trace);
-void trace_free(Trace *trace);
+
+/* The same, but a bad trace, or one without the process asked for, ends the command. */
+Trace trace_must_read(FILE *file, const char *path, const TraceRequest *request);
+
+/* Mentions on standard error whatever was skipped, cut off or guessed. */
+void trace_warn(const Trace *trace, const char *path);
+
+#define TRACE_FILE_HELP                                                                            \
+  "FILE comes from croft record, mtrace, heaptrack, the malloc lab, logalloc or CSRI malloc, and " \
+  "may be compressed with gzip or zstd; - is standard input."

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <glib.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/shm.h>
@@ -20,13 +21,15 @@ enum {
 struct Recording {
   RingPool *pool;
   uint64_t token;
-  uint32_t wakeups; /* as it was before the last drain */
+  FILE *file;
+  Encoder *encoder;
+  GThread *drainer; /* has all that follows to itself, until it is joined */
+  int has_ended;    /* but the main thread sets this, atomically */
   /* Offers from `adopted` to `offered` are still open. The pool's copies are not trusted. */
   RingReader offers[POOL_OFFERS];
   uint32_t adopted, offered;
   GArray *readers; /* in the order of their claims, so a program ends before what it execs */
   bool has_leftovers;
-  time_t synced;
   RecordingTotals totals;
 };
 
@@ -79,7 +82,56 @@ static void adopt_claimed_offers(Recording *recording) {
   }
 }
 
-Recording *recording_open(GStrv *environment) {
+static bool process_is_gone(const RingReader *reader) {
+  struct shmid_ds status;
+  return shmctl(reader->segment, IPC_STAT, &status) == 0 && status.shm_nattch == 1;
+}
+
+static void drain_readers(Recording *recording, bool is_closing) {
+  guint kept = 0;
+  recording->has_leftovers = false;
+  for (guint i = 0; i < recording->readers->len; i++) {
+    RingReader *reader = &g_array_index(recording->readers, RingReader, i);
+    bool is_gone = process_is_gone(reader);
+    recording->has_leftovers |= !ring_reader_drain(reader, recording->encoder, is_gone);
+    if (is_gone || is_closing) {
+      recording->totals.calls += reader->calls;
+      recording->totals.processes += reader->is_announced;
+      recording->totals.still_running += !is_gone;
+      ring_reader_close(reader, recording->encoder);
+    } else {
+      g_array_index(recording->readers, RingReader, kept++) = *reader;
+    }
+  }
+  g_array_set_size(recording->readers, kept);
+}
+
+static void *drain_rings(void *argument) {
+  Recording *recording = argument;
+  uint32_t *wakeups = &recording->pool->wakeups, seen = 0;
+  for (time_t synced = 0; !g_atomic_int_get(&recording->has_ended);) {
+    long pause = recording->has_leftovers ? RETRY_NANOSECONDS : IDLE_NANOSECONDS;
+    syscall(SYS_futex, wakeups, FUTEX_WAIT, seen, &(struct timespec){.tv_nsec = pause});
+    seen = __atomic_load_n(wakeups, __ATOMIC_ACQUIRE);
+    adopt_claimed_offers(recording);
+    make_offers(recording);
+    drain_readers(recording, false);
+    /* So that a trace can be read while it is being made, or after the command was killed. */
+    if (time(NULL) != synced) {
+      synced = time(NULL);
+      encoder_sync(recording->encoder);
+    }
+    if (encoder_error(recording->encoder) != 0) {
+      complain("the trace cannot be written any further, and the program runs on");
+      break;
+    }
+  }
+  recording->totals.unrecorded = __atomic_load_n(&recording->pool->unrecorded, __ATOMIC_RELAXED);
+  __atomic_store_n(&recording->pool->is_closed, true, __ATOMIC_RELAXED);
+  return NULL;
+}
+
+Recording *recording_open(GStrv *environment, const char *path) {
   Recording *recording = g_new0(Recording, 1);
   recording->readers = g_array_new(FALSE, FALSE, sizeof(RingReader));
   recording->token = (uint64_t)time(NULL) << 32 | (uint64_t)getpid();
@@ -92,6 +144,11 @@ Recording *recording_open(GStrv *environment) {
     fail(EXIT_FAILURE, "cannot get the System V shared memory that recording needs: %s",
          strerror(errno));
   }
+  recording->file = fopen(path, "we");
+  if (recording->file == NULL ||
+      encoder_error(recording->encoder = encoder_open(recording->file))) {
+    fail(EXIT_USAGE, "cannot write '%s': %s", path, strerror(errno));
+  }
   pthread_mutexattr_t attributes;
   pthread_mutexattr_init(&attributes);
   pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
@@ -102,69 +159,34 @@ Recording *recording_open(GStrv *environment) {
 
   g_autofree char *address = g_strdup_printf("%d:%" PRIu64, id, recording->token);
   environment_set(environment, POOL_VARIABLE, address);
+
+  /* With all signals blocked, since the session takes its own through a descriptor. */
+  sigset_t all, former;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, &former);
+  recording->drainer = g_thread_try_new("drain", drain_rings, recording, NULL);
+  pthread_sigmask(SIG_SETMASK, &former, NULL);
+  if (recording->drainer == NULL) {
+    fail(EXIT_FAILURE, "cannot start the thread that writes the trace");
+  }
   return recording;
 }
 
-static bool process_is_gone(const RingReader *reader) {
-  struct shmid_ds status;
-  return shmctl(reader->segment, IPC_STAT, &status) == 0 && status.shm_nattch == 1;
-}
-
-static void drain_readers(Recording *recording, Encoder *encoder, bool is_closing) {
-  guint kept = 0;
-  recording->has_leftovers = false;
-  for (guint i = 0; i < recording->readers->len; i++) {
-    RingReader *reader = &g_array_index(recording->readers, RingReader, i);
-    bool is_gone = process_is_gone(reader);
-    recording->has_leftovers |= !ring_reader_drain(reader, encoder, is_gone);
-    if (is_gone || is_closing) {
-      recording->totals.calls += reader->calls;
-      recording->totals.processes += reader->is_announced;
-      recording->totals.still_running += !is_gone;
-      ring_reader_close(reader, encoder);
-    } else {
-      g_array_index(recording->readers, RingReader, kept++) = *reader;
-    }
-  }
-  g_array_set_size(recording->readers, kept);
-}
-
-void recording_serve(Recording *recording, Encoder *encoder) {
-  uint32_t *wakeups = &recording->pool->wakeups;
-  syscall(SYS_futex, wakeups, FUTEX_WAIT, recording->wakeups,
-          &(struct timespec){.tv_nsec =
-                                 recording->has_leftovers ? RETRY_NANOSECONDS : IDLE_NANOSECONDS});
-  recording->wakeups = __atomic_load_n(wakeups, __ATOMIC_ACQUIRE);
-  adopt_claimed_offers(recording);
-  make_offers(recording);
-  drain_readers(recording, encoder, false);
-  /* So that a trace can be read while it is being made, or after the command was killed. */
-  if (time(NULL) != recording->synced) {
-    recording->synced = time(NULL);
-    encoder_sync(encoder);
-  }
-}
-
-void recording_wake(Recording *recording) {
-  pool_wake_command(recording->pool);
-}
-
-void recording_stop(Recording *recording) {
-  __atomic_store_n(&recording->pool->is_closed, true, __ATOMIC_RELAXED);
-}
-
-RecordingTotals recording_close(Recording *recording, Encoder *encoder) {
+RecordingTotals recording_close(Recording *recording) {
   RingPool *pool = recording->pool;
-  recording->totals.unrecorded = __atomic_load_n(&pool->unrecorded, __ATOMIC_RELAXED);
-  recording_stop(recording);
+  g_atomic_int_set(&recording->has_ended, true);
+  pool_wake_command(pool);
+  g_thread_join(recording->drainer);
   adopt_claimed_offers(recording);
-  drain_readers(recording, encoder, true);
+  drain_readers(recording, true);
   for (uint32_t turn = recording->adopted; turn != recording->offered; turn++) {
     shmdt(recording->offers[turn % POOL_OFFERS].ring);
   }
   pthread_mutex_unlock(&pool->presence);
   shmdt(pool);
   RecordingTotals totals = recording->totals;
+  totals.error = encoder_close(recording->encoder);
+  totals.error = fclose(recording->file) != 0 && totals.error == 0 ? errno : totals.error;
   g_array_unref(recording->readers);
   free(recording);
   return totals;

@@ -7,65 +7,42 @@
 /* A waiting program gets room in steps of this many entries. */
 enum { RELEASE_STEP = RING_ENTRIES / 4 };
 
-static void encode_allocation(RingReader *reader, Encoder *encoder, const RingEntry *entry,
-                              CallKind kind) {
-  if (entry->address == 0) {
-    encoder_failed(encoder);
-  } else {
-    uint8_t alignment_log = entry->alignment_log < TRACE_MAX_ALIGNMENT_LOG
-                                ? entry->alignment_log
-                                : TRACE_MAX_ALIGNMENT_LOG;
-    shadow_put(&reader->blocks, entry->address,
-               encoder_allocate(encoder, kind, entry->size, alignment_log));
-  }
-}
-
-static void encode_resize(RingReader *reader, Encoder *encoder, const RingEntry *entry) {
-  uint64_t pending = map_take(&reader->resizing, entry->thread);
-  uint64_t block = pending != 0 ? pending - 1 : 0;
-  if (entry->kind == ENTRY_RESIZED) {
-    block = encoder_reallocate(encoder, block, entry->size);
-  } else {
-    encoder_failed(encoder);
-  }
-  if (block != 0) {
-    shadow_put(&reader->blocks, entry->address, block);
-  }
-}
-
 static void encode(RingReader *reader, Encoder *encoder, const RingEntry *entry) {
-  encoder_thread(encoder, reader->process, entry->thread);
-  switch (entry->kind) {
-  case ENTRY_MALLOC:
-    encode_allocation(reader, encoder, entry, CALL_MALLOC);
-    break;
-  case ENTRY_CALLOC:
-    encode_allocation(reader, encoder, entry, CALL_CALLOC);
-    break;
-  case ENTRY_ALIGNED:
-    encode_allocation(reader, encoder, entry, CALL_ALIGNED);
-    break;
-  case ENTRY_FREE:
-    encoder_free(encoder, shadow_take(&reader->blocks, entry->address));
-    break;
-  case ENTRY_RESIZING:
-    map_put(&reader->resizing, entry->thread, shadow_take(&reader->blocks, entry->address) + 1);
+  static const CallKind kinds[] = {
+      [ENTRY_MALLOC] = CALL_MALLOC,   [ENTRY_CALLOC] = CALL_CALLOC,
+      [ENTRY_ALIGNED] = CALL_ALIGNED, [ENTRY_FREE] = CALL_FREE,
+      [ENTRY_RESIZED] = CALL_REALLOC, [ENTRY_NOT_RESIZED] = CALL_FAILED};
+  uint8_t kind = entry->kind;
+  if (kind == ENTRY_RESIZING) {
+    map_put(reader->resizing, entry->thread,
+            shadow_exchange(&reader->blocks, entry->address, 0) + 1);
+  }
+  if (kind == ENTRY_RESIZING || kind >= G_N_ELEMENTS(kinds)) { /* or the program has scribbled */
     return;
-  case ENTRY_RESIZED:
-  case ENTRY_NOT_RESIZED:
-    encode_resize(reader, encoder, entry);
-    break;
-  default: /* the program has scribbled on its ring */
-    return;
+  }
+  TraceCall call = {kind < ENTRY_FREE && entry->address == 0 ? CALL_FAILED : kinds[kind],
+                    .alignment_log = entry->alignment_log, .process = reader->process,
+                    .thread = entry->thread, .size = entry->size};
+  if (kind == ENTRY_FREE) {
+    call.old_block = shadow_exchange(&reader->blocks, entry->address, 0);
+  } else if (kind > ENTRY_RESIZING) {
+    uint64_t pending = map_take(reader->resizing, entry->thread);
+    call.old_block = pending != 0 ? pending - 1 : 0;
+  }
+  uint64_t newest = encoder_put(encoder, &call);
+  if (call.kind <= CALL_REALLOC || kind == ENTRY_NOT_RESIZED) {
+    shadow_exchange(&reader->blocks, entry->address,
+                    kind == ENTRY_NOT_RESIZED ? call.old_block : newest);
   }
   reader->calls++;
 }
 
 static void announce(RingReader *reader, Encoder *encoder) {
-  char name[TRACE_MAX_NAME + 1] = "";
-  _Static_assert(sizeof name == sizeof reader->ring->name, "a name fills a ring's");
-  memcpy(name, reader->ring->name, TRACE_MAX_NAME);
-  encoder_start(encoder, reader->process, reader->ring->pid, name);
+  _Static_assert(sizeof reader->ring->name > TRACE_MAX_NAME, "the encoder stays within it");
+  encoder_put(encoder, &(TraceCall){CALL_START, .process = reader->process,
+                                    .pid = reader->ring->pid, .name = reader->ring->name});
+  reader->blocks = shadow_new();
+  reader->resizing = map_new();
   reader->is_announced = true;
 }
 
@@ -81,7 +58,7 @@ bool ring_reader_drain(RingReader *reader, Encoder *encoder, bool is_last) {
   Ring *ring = reader->ring;
   uint64_t start = reader->position;
   uint64_t waiting = __atomic_load_n(&ring->reserved, __ATOMIC_RELAXED) - start;
-  uint64_t end = start + (waiting < RING_ENTRIES ? waiting : RING_ENTRIES);
+  uint64_t end = start + MIN(waiting, RING_ENTRIES);
   while (reader->position < end) {
     const RingEntry *entry = &ring->entries[reader->position % RING_ENTRIES];
     if (__atomic_load_n(&entry->lap, __ATOMIC_ACQUIRE) == ring_lap(reader->position)) {
@@ -104,9 +81,9 @@ bool ring_reader_drain(RingReader *reader, Encoder *encoder, bool is_last) {
 
 void ring_reader_close(RingReader *reader, Encoder *encoder) {
   if (reader->is_announced) {
-    encoder_exit(encoder, reader->process);
+    encoder_put(encoder, &(TraceCall){CALL_EXIT, .process = reader->process});
+    shadow_free(&reader->blocks);
+    g_hash_table_unref(reader->resizing);
   }
-  shadow_clear(&reader->blocks);
-  map_clear(&reader->resizing);
   shmdt(reader->ring);
 }

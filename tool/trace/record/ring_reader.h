@@ -14,7 +14,7 @@ typedef struct RingReader {
   uint64_t calls;
   bool is_announced;
   Shadow blocks;
-  Map resizing; /* by thread: one more than the block that it is resizing */
+  Map *resizing; /* by thread: one more than the block that it is resizing */
 } RingReader;
 
 /* Encodes the entries that are ready, a ringful at most. An entry still being written holds back

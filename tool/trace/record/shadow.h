@@ -8,17 +8,15 @@
 
 typedef struct Leaf Leaf;
 
-/* Starts as {0}. */
 typedef struct Shadow {
-  Map leaves;    /* by page */
-  Map unaligned; /* the blocks that no leaf has a place for */
-  Leaf *latest;  /* the last one used, and the only one that may be empty */
+  Map *leaves;    /* by page; it owns them */
+  Map *unaligned; /* the blocks that no leaf has a place for */
+  Leaf *latest;   /* the last one used, and the only one that may be empty */
   uint64_t latest_page;
-  Leaf *spare; /* a list of empty ones */
 } Shadow;
 
-/* `block` is not 0. */
-void shadow_put(Shadow *shadow, uint64_t address, uint64_t block);
-/* Returns the block, or 0 if there is none. */
-uint64_t shadow_take(Shadow *shadow, uint64_t address);
-void shadow_clear(Shadow *shadow);
+Shadow shadow_new(void);
+void shadow_free(Shadow *shadow);
+
+/* Notes `block`, or with 0 forgets what is there. Returns the block that was there, or 0. */
+uint64_t shadow_exchange(Shadow *shadow, uint64_t address, uint64_t block);

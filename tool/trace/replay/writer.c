@@ -1,12 +1,15 @@
 #include "trace/replay/writer.h"
 
+#include "support/format.h"
 #include "support/message.h"
 #include "trace/replay/script.h"
 
 #include <errno.h>
 #include <glib.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
   /* Memory is measured at the peak of live bytes, and at this many even intervals. Each time walks
@@ -35,9 +38,15 @@ typedef struct WorkerPlan {
   int64_t growth, peak_growth; /* of live bytes, by its steps in this epoch */
 } WorkerPlan;
 
-struct ScriptWriter {
+typedef struct ThreadPlan {
+  uint64_t steps_left;
+  uint32_t worker;
+} ThreadPlan;
+
+typedef struct ScriptWriter {
   FILE *file;
-  StepCounts *counts;
+  GArray *threads; /* of ThreadPlan */
+  uint64_t step_count;
   ScriptHeader header;
   uint64_t steps_before_epoch, next_measuring;
   uint64_t live_bytes;
@@ -48,7 +57,6 @@ struct ScriptWriter {
   GArray *slot_links; /* of uint32_t: for a vacant slot, the next */
   uint32_t vacant;
 
-  uint32_t *worker_of_thread;
   WorkerPlan workers[SCRIPT_MAX_WORKERS];
   uint32_t free_workers[SCRIPT_MAX_WORKERS];
   uint32_t free_worker_count, ended_threads;
@@ -57,22 +65,17 @@ struct ScriptWriter {
   ScriptPart parts[SCRIPT_MAX_WORKERS];
   ScriptStep steps[EPOCH_MAX_STEPS], sorted[EPOCH_MAX_STEPS];
   uint32_t part_of_step[EPOCH_MAX_STEPS], place_of_step[EPOCH_MAX_STEPS];
-};
+} ScriptWriter;
 
-StepCounts step_counts_new(void) {
-  return (StepCounts){.steps_of_thread = g_array_new(FALSE, TRUE, sizeof(uint64_t))};
-}
-
-void step_counts_add(void *context, const Event *event) {
-  StepCounts *counts = context;
-  if (event->kind == EVENT_ABANDON) {
-    return;
+static void count_step(void *context, const Event *event) {
+  ScriptWriter *writer = context;
+  if (event->kind != EVENT_ABANDON) {
+    if (event->thread >= writer->threads->len) {
+      g_array_set_size(writer->threads, event->thread + 1);
+    }
+    g_array_index(writer->threads, ThreadPlan, event->thread).steps_left++;
+    writer->step_count++;
   }
-  if (event->thread >= counts->steps_of_thread->len) {
-    g_array_set_size(counts->steps_of_thread, event->thread + 1);
-  }
-  g_array_index(counts->steps_of_thread, uint64_t, event->thread)++;
-  counts->steps++;
 }
 
 static void check_written(bool is_written) {
@@ -84,20 +87,6 @@ static void check_written(bool is_written) {
 
 static void put(ScriptWriter *writer, const void *items, size_t count, size_t size) {
   check_written(fwrite(items, size, count, writer->file) == count);
-}
-
-ScriptWriter *writer_open(FILE *file, StepCounts *counts, uint64_t peak_live_bytes) {
-  ScriptWriter *writer = g_new0(ScriptWriter, 1);
-  writer->blocks = g_array_new(FALSE, TRUE, sizeof(ScriptedBlock));
-  writer->slot_links = g_array_new(FALSE, TRUE, sizeof(uint32_t));
-  writer->file = file;
-  writer->counts = counts;
-  writer->header.peak_live_bytes = peak_live_bytes;
-  writer->next_measuring = counts->steps / MEASURINGS;
-  writer->worker_of_thread =
-      g_malloc0_n(counts->steps_of_thread->len, sizeof *writer->worker_of_thread);
-  put(writer, &writer->header, 1, sizeof writer->header);
-  return writer;
 }
 
 static void move_slot(ScriptWriter *writer, uint32_t *from, uint32_t *to) {
@@ -139,10 +128,10 @@ static void sort_steps(ScriptWriter *writer) {
 static void end_epoch(ScriptWriter *writer) {
   ScriptEpoch *epoch = &writer->epoch;
   writer->steps_before_epoch += epoch->step_count;
-  epoch->ends_with_measuring |= writer->steps_before_epoch == writer->counts->steps;
+  epoch->ends_with_measuring |= writer->steps_before_epoch == writer->step_count;
   if (writer->steps_before_epoch >= writer->next_measuring) {
     epoch->ends_with_measuring = true;
-    writer->next_measuring = writer->steps_before_epoch + writer->counts->steps / MEASURINGS;
+    writer->next_measuring = writer->steps_before_epoch + writer->step_count / MEASURINGS;
   }
   sort_steps(writer);
   put(writer, epoch, 1, sizeof *epoch);
@@ -179,17 +168,14 @@ static uint32_t take_worker(ScriptWriter *writer) {
   return writer->header.worker_count++;
 }
 
-static ScriptPart *find_part(ScriptWriter *writer, uint32_t thread) {
-  StepCounts *counts = writer->counts;
-  if (thread >= counts->steps_of_thread->len ||
-      g_array_index(counts->steps_of_thread, uint64_t, thread) == 0) {
+static ScriptPart *find_part(ScriptWriter *writer, uint32_t index) {
+  ThreadPlan *thread = &g_array_index(writer->threads, ThreadPlan, index);
+  if (index >= writer->threads->len || thread->steps_left == 0) {
     fail(EXIT_FAILURE, "the trace changed while it was being read");
   }
-  bool is_new = writer->worker_of_thread[thread] == 0;
-  if (is_new) {
-    writer->worker_of_thread[thread] = take_worker(writer) + 1;
-  }
-  uint32_t number = writer->worker_of_thread[thread] - 1;
+  bool is_new = thread->worker == 0;
+  thread->worker = is_new ? take_worker(writer) + 1 : thread->worker;
+  uint32_t number = thread->worker - 1;
   WorkerPlan *worker = &writer->workers[number];
   if (worker->part == 0) {
     worker->part = ++writer->epoch.part_count;
@@ -197,8 +183,7 @@ static ScriptPart *find_part(ScriptWriter *writer, uint32_t thread) {
         (ScriptPart){.worker = number, .starts_thread = is_new && number != 0};
   }
   ScriptPart *part = &writer->parts[worker->part - 1];
-  part->ends_thread =
-      --g_array_index(counts->steps_of_thread, uint64_t, thread) == 0 && number != 0;
+  part->ends_thread = --thread->steps_left == 0 && number != 0;
   writer->ended_threads += part->ends_thread;
   return part;
 }
@@ -238,13 +223,7 @@ static void add_step(ScriptWriter *writer, ScriptPart *part, const Event *event)
   writer->steps[index] = step;
 }
 
-static bool may_drift_too_far(const ScriptWriter *writer) {
-  uint64_t peak = writer->header.peak_live_bytes;
-  uint64_t allowed = peak / DRIFT_DIVISOR > DRIFT_BYTES ? peak / DRIFT_DIVISOR : DRIFT_BYTES;
-  return writer->most_live_bytes > peak + allowed;
-}
-
-void writer_add(void *context, const Event *event) {
+static void script_event(void *context, const Event *event) {
   ScriptWriter *writer = context;
   if (event->kind == EVENT_ABANDON) {
     return;
@@ -259,27 +238,81 @@ void writer_add(void *context, const Event *event) {
     writer->most_live_bytes += (uint64_t)(worker->growth - worker->peak_growth);
     worker->peak_growth = worker->growth;
   }
-  if (!writer->has_peaked && writer->live_bytes == writer->header.peak_live_bytes) {
+  uint64_t peak = writer->header.peak_live_bytes;
+  if (!writer->has_peaked && writer->live_bytes == peak) {
     writer->has_peaked = true;
     writer->epoch.ends_with_measuring = true;
   }
   if (writer->epoch.ends_with_measuring || writer->epoch.step_count == EPOCH_MAX_STEPS ||
-      may_drift_too_far(writer)) {
+      writer->most_live_bytes > peak + MAX(peak / DRIFT_DIVISOR, DRIFT_BYTES)) {
     end_epoch(writer);
   }
 }
 
-void writer_close(ScriptWriter *writer) {
+/* Each process had a heap of its own, so only one can be replayed. */
+static uint32_t choose_process(const Trace *trace) {
+  const TraceProcess *busiest = trace->processes;
+  for (size_t i = 1; i < trace->process_count; i++) {
+    busiest =
+        trace->processes[i].allocations > busiest->allocations ? &trace->processes[i] : busiest;
+  }
+  complain("replaying process %" PRIu64
+           "%s%s%s, which allocates most of the %zu; --process chooses",
+           busiest->pid, busiest->name[0] ? " (" : "", busiest->name, busiest->name[0] ? ")" : "",
+           trace->process_count);
+  return busiest->number;
+}
+
+static void check_playable(const TraceTotals *totals, const char *path) {
+  if (totals->allocations == 0) {
+    fail(EXIT_USAGE, "%s has no allocations to replay", path);
+  }
+  double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+  if ((double)totals->peak_live_bytes > memory) {
+    fail(EXIT_USAGE, "%s has %s live at its peak, beyond the limit of this machine's memory (%s)",
+         path, format_bytes((double)totals->peak_live_bytes).text, format_bytes(memory).text);
+  }
+  if (totals->unknown_frees != 0) {
+    complain("%s: frees of unknown blocks, left out: %s", path,
+             format_count((double)totals->unknown_frees).text);
+  }
+}
+
+static Trace count_steps(ScriptWriter *writer, FILE *file, const char *path, TraceRequest request) {
+  writer->step_count = 0;
+  g_array_set_size(writer->threads, 0);
+  rewind(file);
+  return trace_must_read(file, path, &request);
+}
+
+void script_write(FILE *script, FILE *file, const char *path, uint64_t pid) {
+  g_autofree ScriptWriter *writer = g_new0(ScriptWriter, 1);
+  g_autoptr(GArray) threads = writer->threads = g_array_new(FALSE, TRUE, sizeof(ThreadPlan));
+  g_autoptr(GArray) blocks = writer->blocks = g_array_new(FALSE, TRUE, sizeof(ScriptedBlock));
+  g_autoptr(GArray) links = writer->slot_links = g_array_new(FALSE, TRUE, sizeof(uint32_t));
+  TraceRequest request = {pid, .on_event = count_step, .context = writer};
+  Trace trace = count_steps(writer, file, path, request);
+  trace_warn(&trace, path);
+  if (trace.process_count > 1) {
+    request.number = choose_process(&trace);
+    g_free(trace.processes);
+    trace = count_steps(writer, file, path, request);
+  }
+  g_free(trace.processes);
+  check_playable(&trace.totals, path);
+
+  writer->file = script;
+  writer->header.peak_live_bytes = trace.totals.peak_live_bytes;
+  writer->next_measuring = writer->step_count / MEASURINGS;
+  put(writer, &writer->header, 1, sizeof writer->header);
+  request.on_event = script_event;
+  rewind(file);
+  g_free(trace_must_read(file, path, &request).processes);
   if (writer->epoch.step_count != 0) {
     end_epoch(writer);
   }
-  writer->header.slot_count = writer->slot_links->len;
-  check_written(fseek(writer->file, 0, SEEK_SET) == 0);
+  writer->header.slot_count = links->len;
+  check_written(fseek(script, 0, SEEK_SET) == 0);
   put(writer, &writer->header, 1, sizeof writer->header);
-  check_written(fflush(writer->file) == 0);
-  g_array_unref(writer->blocks);
-  g_array_unref(writer->slot_links);
-  g_array_unref(writer->counts->steps_of_thread);
-  free(writer->worker_of_thread);
-  free(writer);
+  check_written(fflush(script) == 0);
 }

@@ -29,13 +29,13 @@ static bool scan_usable(Line *line, Usable *usable) {
 }
 
 static void forget(ParseState *state, uint64_t start) {
-  map_take(&state->starts, map_take(&state->ends, start));
+  map_take(state->starts, map_take(state->ends, start));
 }
 
 static void remember(ParseState *state, Usable block) {
   forget(state, block.start);
-  map_put(&state->ends, block.start, block.end);
-  map_put(&state->starts, block.end, block.start);
+  map_put(state->ends, block.start, block.end);
+  map_put(state->starts, block.end, block.start);
   state->newest = block.start;
   state->bits_seen |= block.start | block.end;
 }
@@ -48,7 +48,7 @@ static uint64_t word_size(const ParseState *state) {
  * it is too small to be freed, so the block may be on record a few words earlier. */
 static uint64_t find_block(const ParseState *state, uint64_t address) {
   for (uint64_t words = 0; words < MIN_FREE_WORDS; words++) {
-    if (map_get(&state->ends, address - words * word_size(state)) != 0) {
+    if (map_get(state->ends, address - words * word_size(state)) != 0) {
       return address - words * word_size(state);
     }
   }
@@ -58,8 +58,8 @@ static uint64_t find_block(const ParseState *state, uint64_t address) {
 /* The live block that ends there, or zero. A debugging build has a third tag, so a block that has
  * been trimmed may be on record as a word longer than it is. */
 static uint64_t find_block_by_end(const ParseState *state, uint64_t end) {
-  uint64_t start = map_get(&state->starts, end);
-  return start != 0 ? start : map_get(&state->starts, end + word_size(state));
+  uint64_t start = map_get(state->starts, end);
+  return start != 0 ? start : map_get(state->starts, end + word_size(state));
 }
 
 static TraceCall trim(ParseState *state, uint64_t old_start, Usable rest) {
@@ -73,7 +73,7 @@ static TraceCall trim(ParseState *state, uint64_t old_start, Usable rest) {
 
 static TraceCall interpret_free(ParseState *state, Usable freed) {
   uint64_t tags = TAG_WORDS * word_size(state), start = find_block(state, freed.start);
-  uint64_t end = map_get(&state->ends, start);
+  uint64_t end = map_get(state->ends, start);
   if (freed.start == state->newest && end > freed.end && end - freed.end > tags) {
     return trim(state, start, (Usable){freed.end + tags, end});
   }

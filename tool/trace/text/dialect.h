@@ -15,14 +15,14 @@ typedef enum LineKind {
   LINE_CORRUPT, /* of this format, and reading on would give wrong answers; see `problem` */
 } LineKind;
 
-/* What earlier lines said. It starts as zero, with an empty array. */
+/* What earlier lines said. */
 typedef struct ParseState {
   const char *problem;
   bool is_resizing; /* mtrace: `resized` is waiting for its second line */
   uint64_t resized;
   bool has_calls;     /* malloc lab: the header is over */
   bool follows_sbrk;  /* CSRI, like the next three */
-  Map starts, ends;   /* of the live blocks' usable bytes, each by the other */
+  Map *starts, *ends; /* of the live blocks' usable bytes, each by the other */
   uint64_t newest;    /* the block of the last call, unless that freed it */
   uint64_t bits_seen; /* in any address or usable size, which tell the size of a word */
   GArray *kind_sizes; /* heaptrack */
@@ -31,7 +31,6 @@ typedef struct ParseState {
 typedef struct Dialect {
   const char *name;
   const char *caveat; /* may be NULL */
-  bool shares_names;  /* see ledger_share_names */
   /* The line is trimmed and not empty, and `call` is zeroed. */
   LineKind (*parse)(Line line, ParseState *state, TraceCall *call);
 } Dialect;

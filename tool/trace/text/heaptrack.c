@@ -56,7 +56,7 @@ static LineKind parse_interpreted(Line line, ParseState *state, TraceCall *call)
       state->problem = "an allocation of a kind that no 'a' line has defined";
       return LINE_CORRUPT;
     }
-    *call = (TraceCall){.kind = CALL_MALLOC,
+    *call = (TraceCall){CALL_MALLOC, .shares_name = true,
                         .size = g_array_index(state->kind_sizes, uint64_t, numbers[0]),
                         .block = numbers[0]};
     return LINE_CALL;
@@ -83,6 +83,5 @@ const Dialect heaptrack_dialect = {
     .caveat = "heaptrack's interpreted form does not say which block of a kind was freed, so the "
               "newest is assumed: counts and peaks are exact, lifetimes are not (heaptrack --raw "
               "keeps them)",
-    .shares_names = true,
     .parse = parse_interpreted,
 };

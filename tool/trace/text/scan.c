@@ -1,6 +1,6 @@
 #include "trace/text/scan.h"
 
-#include <stddef.h>
+#include <glib.h>
 #include <string.h>
 
 /* What editors and web pages leave in text: a no-break space, a byte-order mark, a zero-width
@@ -21,7 +21,7 @@ static size_t blank_length(Line line, bool at_back) {
   if ((unsigned char)edge < 0x80) {
     return is_narrow_blank(edge);
   }
-  for (size_t i = 0; i < sizeof wide_blanks / sizeof wide_blanks[0]; i++) {
+  for (size_t i = 0; i < G_N_ELEMENTS(wide_blanks); i++) {
     size_t length = strlen(wide_blanks[i]);
     if ((size_t)(line.end - line.next) >= length &&
         memcmp(at_back ? line.end - length : line.next, wide_blanks[i], length) == 0) {
@@ -53,10 +53,6 @@ Line line_trim(Line line) {
   return line;
 }
 
-static char lower_case(char byte) {
-  return byte >= 'A' && byte <= 'Z' ? (char)(byte - 'A' + 'a') : byte;
-}
-
 bool scan_end(Line *line) {
   skip_blanks(line);
   return line->next == line->end;
@@ -66,7 +62,7 @@ bool scan_text(Line *line, const char *text) {
   skip_blanks(line);
   const char *next = line->next;
   for (; *text != '\0'; text++, next++) {
-    if (next == line->end || lower_case(*next) != *text) {
+    if (next == line->end || (g_ascii_isupper(*next) ? *next | 0x20 : *next) != *text) {
       return false;
     }
   }
@@ -83,20 +79,12 @@ bool scan_word(Line *line, const char *word) {
   return true;
 }
 
-/* Letters count from 10 to 35, and anything else is more. */
-static unsigned digit_value(char byte) {
-  if (byte >= '0' && byte <= '9') {
-    return (unsigned)(byte - '0');
-  }
-  byte = lower_case(byte);
-  return byte >= 'a' && byte <= 'z' ? (unsigned)(byte - 'a') + 10 : 36;
-}
-
 /* Fails if the digits run into a letter, since that makes them part of some other word. */
 static bool take_digits(Line *line, unsigned base, uint64_t *number) {
   const char *next = line->next;
   uint64_t value = 0;
-  for (unsigned digit; next != line->end && (digit = digit_value(*next)) < 36; next++) {
+  for (; next != line->end && g_ascii_isalnum(*next); next++) {
+    unsigned digit = (unsigned)(*next <= '9' ? *next - '0' : (*next | 0x20) - 'a' + 10);
     if (digit >= base) {
       return false;
     }

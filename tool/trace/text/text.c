@@ -1,5 +1,6 @@
-#include "trace/text/text.h"
+/* Reading other tools' traces: cutting text into lines, and telling whose they are. */
 
+#include "trace/ledger.h"
 #include "trace/text/dialect.h"
 
 #include <glib.h>
@@ -83,16 +84,22 @@ static void skip_line(Reader *reader) {
   }
 }
 
+static ParseState state_new(void) {
+  return (ParseState){.starts = map_new(),
+                      .ends = map_new(),
+                      .kind_sizes = g_array_new(FALSE, FALSE, sizeof(uint64_t))};
+}
+
 static void state_free(ParseState *state) {
   g_array_unref(state->kind_sizes);
-  map_clear(&state->starts);
-  map_clear(&state->ends);
+  g_hash_table_unref(state->starts);
+  g_hash_table_unref(state->ends);
 }
 
 /* How well the text at hand fits the dialect; 0 if it could be chance. */
 static uint64_t score(const Dialect *dialect, const ByteSource *source) {
   uint64_t lines = 0, signatures = 0, calls = 0, allocations = 0;
-  ParseState state = {.kind_sizes = g_array_new(FALSE, FALSE, sizeof(uint64_t))};
+  ParseState state = state_new();
   Line text = text_at_hand(source);
   for (Line line; split_line(&text, source->ended, &line);) {
     line = line_trim(line);
@@ -161,22 +168,12 @@ static bool enter_line(Reader *reader, const Dialect *dialect, ParseState *state
   /* What remains of a line may look whole, so one that is known to be cut is not believed. */
   bool is_cut = reader->is_unfinished && reader->source->cut_off;
   TraceCall call = {0};
-  const char *problem = NULL;
-  switch (is_cut ? LINE_FOREIGN : dialect->parse(line, state, &call)) {
-  case LINE_FOREIGN:
+  LineKind meaning = is_cut ? LINE_FOREIGN : dialect->parse(line, state, &call);
+  if (meaning == LINE_FOREIGN) {
     skip_line(reader);
     reader->trace->cut_off |= reader->is_unfinished;
-    break;
-  case LINE_CALL:
-    problem = ledger_enter(ledger, &call);
-    break;
-  case LINE_CORRUPT:
-    problem = state->problem;
-    break;
-  case LINE_OTHER:
-  case LINE_SIGNATURE:
-    break;
   }
+  const char *problem = meaning == LINE_CALL ? ledger_enter(ledger, &call) : state->problem;
   return problem == NULL || refuse(reader, problem);
 }
 
@@ -188,10 +185,7 @@ void text_read(ByteSource *source, Ledger *ledger, Trace *trace) {
   }
   trace->format = dialect->name;
   trace->caveat = dialect->caveat;
-  if (dialect->shares_names) {
-    ledger_share_names(ledger);
-  }
-  ParseState state = {.kind_sizes = g_array_new(FALSE, FALSE, sizeof(uint64_t))};
+  ParseState state = state_new();
   for (Line line; take_line(&reader, &line);) {
     if (line.next != line.end && !enter_line(&reader, dialect, &state, ledger, line)) {
       break;
