@@ -27,6 +27,10 @@ uint64_t os_coarse_now(void) {
   return read_clock(CLOCK_MONOTONIC_COARSE);
 }
 
+uint64_t os_cpu_now(void) {
+  return read_clock(CLOCK_PROCESS_CPUTIME_ID);
+}
+
 static bool membarrier(int command) {
   int saved = errno;
   bool done = syscall(SYS_membarrier, command, 0, 0) == 0;

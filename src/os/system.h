@@ -49,6 +49,9 @@ uint64_t os_now(void);
 /* The same to within a few milliseconds, and several times cheaper. */
 uint64_t os_coarse_now(void);
 
+/* Nanoseconds of processor time that all the threads of this process have had. */
+uint64_t os_cpu_now(void);
+
 /* Makes every other running thread of this process execute a memory barrier, so that they need
    none of their own. False if the kernel will not. The first call in a threaded process takes
    milliseconds, unless os_prepare_barrier was called before it had threads. */

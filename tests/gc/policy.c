@@ -1,12 +1,15 @@
 /* The collector's policy, as the pure functions that it is. */
 #include "gc/policy/pacing.h"
+#include "gc/policy/sizing.h"
 #include "support/test.h"
 
 static const Tuning usual = {
     .divisor = 3, .min_budget = 1, .max_heap = SIZE_MAX, .minors_between_fulls = SIZE_MAX};
 
+/* Of a program that does nothing but allocate. */
 static CycleReport leaving(size_t scanned) {
-  return (CycleReport){.census = {.scanned = scanned, .occupied = scanned}, .cost = scanned};
+  return (CycleReport){
+      .census = {.scanned = scanned, .occupied = scanned}, .allocated = MIB, .cost = scanned};
 }
 
 static Policy after(CycleReport report) {
@@ -17,14 +20,44 @@ static Policy after(CycleReport report) {
 }
 
 static bool is_due_after(const Policy *policy, size_t allocated, size_t finalizers) {
-  Consumption since = {policy->census.occupied + allocated, allocated, finalizers};
+  Consumption since = {policy->census.occupied + allocated, allocated, finalizers, SIZE_MAX};
   return policy_is_due(policy, 0, since);
 }
 
-TEST(a_large_heap_gets_two_thirds_of_its_scanned_bytes_as_room) {
+TEST(a_busy_heap_gets_three_quarters_of_its_scanned_bytes_as_room) {
   Policy policy = after(leaving(300 * MIB));
-  assert_false(is_due_after(&policy, 199 * MIB, 0));
-  assert_true(is_due_after(&policy, 200 * MIB, 0));
+  assert_false(is_due_after(&policy, 224 * MIB, 0));
+  assert_true(is_due_after(&policy, 225 * MIB, 0));
+}
+
+TEST(a_quieter_one_gets_a_square_root_which_the_divisor_still_divides) {
+  SizingInput input = {.work = 1600 * MIB, .process = 800 * MIB, .appetite = MIB, .divisor = 3};
+  assert_int_equal(sizing_room(input), 40 * MIB);
+  input.appetite *= 4;
+  assert_int_equal(sizing_room(input), 80 * MIB);
+  input.divisor *= 2;
+  assert_int_equal(sizing_room(input), 40 * MIB);
+}
+
+TEST(a_small_heap_in_a_large_process_is_bounded_by_the_process) {
+  SizingInput input = {.work = MIB, .process = 90 * MIB, .appetite = SIZE_MAX, .divisor = 3};
+  assert_int_equal(sizing_room(input), 30 * MIB);
+}
+
+TEST(appetite_rises_at_once_and_falls_by_halves) {
+  assert_int_equal(sizing_appetite(MIB, 40 * MIB, 1000, 100), 4 * MIB);
+  assert_int_equal(sizing_appetite(4 * MIB, 0, 1000, 100), 2 * MIB);
+  assert_true(sizing_appetite(0, MIB, 0, 0) > 1024 * MIB);
+}
+
+TEST(a_full_container_brings_on_a_collection_whatever_was_promised_but_not_without_end) {
+  Policy policy = after(leaving(320 * MIB));
+  Consumption since = {.used = 340 * MIB, .allocated = 20 * MIB, .capacity = 341 * MIB};
+  assert_false(policy_is_due(&policy, 1000 * MIB, since));
+  since.capacity = 340 * MIB;
+  assert_true(policy_is_due(&policy, 1000 * MIB, since));
+  since.allocated = MIB;
+  assert_false(policy_is_due(&policy, 1000 * MIB, since));
 }
 
 TEST(the_ceiling_respects_the_clients_limit) {
@@ -47,7 +80,7 @@ TEST(what_awaits_finalizers_earns_no_room) {
   CycleReport report = leaving(300 * MIB);
   report.finalizable = 270 * MIB;
   Policy policy = after(report);
-  assert_true(is_due_after(&policy, 20 * MIB, 0));
+  assert_true(is_due_after(&policy, 23 * MIB, 0));
 }
 
 TEST(but_a_chain_that_is_finalized_a_link_at_a_time_is_paid_for) {
@@ -129,7 +162,12 @@ TEST(passes_go_on_while_they_are_long_and_getting_shorter) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      cmocka_unit_test(a_large_heap_gets_two_thirds_of_its_scanned_bytes_as_room),
+      cmocka_unit_test(a_busy_heap_gets_three_quarters_of_its_scanned_bytes_as_room),
+      cmocka_unit_test(a_quieter_one_gets_a_square_root_which_the_divisor_still_divides),
+      cmocka_unit_test(a_small_heap_in_a_large_process_is_bounded_by_the_process),
+      cmocka_unit_test(appetite_rises_at_once_and_falls_by_halves),
+      cmocka_unit_test(
+          a_full_container_brings_on_a_collection_whatever_was_promised_but_not_without_end),
       cmocka_unit_test(the_ceiling_respects_the_clients_limit),
       cmocka_unit_test(many_new_finalizers_take_away_a_small_heaps_extra_room_and_no_more),
       cmocka_unit_test(what_awaits_finalizers_earns_no_room),

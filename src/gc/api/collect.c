@@ -74,7 +74,11 @@ static PauseOutcome pause_if_still_wanted(const PauseRequest *request) {
   bool wanted = request->reason == REASON_DUE
                     ? trigger_advance(request->bytes, false)
                     : request->reason != REASON_BEGIN || heap.phase != PHASE_MARKING;
-  return wanted ? pause_run(request) : PAUSE_UNFINISHED;
+  PauseOutcome outcome = wanted ? pause_run(request) : PAUSE_UNFINISHED;
+  if (outcome == PAUSE_GIVEN_UP && request->reason == REASON_DUE) {
+    policy_postpone(&cycle.policy, heap_used());
+  }
+  return outcome;
 }
 
 typedef struct Attempt {

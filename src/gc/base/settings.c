@@ -11,7 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { DEFAULT_PAUSE_TARGET_MS = 15, DEFAULT_DIVISOR = 3 };
+enum { DEFAULT_PAUSE_TARGET_MS = 15 };
 
 static void *return_null(size_t size) {
   (void)size;

@@ -15,7 +15,7 @@
 
 #define NS_PER_MS ((uint64_t)1000 * 1000)
 
-enum { DEFAULT_FULL_FREQUENCY = 19 };
+enum { DEFAULT_FULL_FREQUENCY = 19, DEFAULT_DIVISOR = 3 };
 
 /* Public variables that no header declares. */
 GC_API GC_push_other_roots_proc GC_push_other_roots;

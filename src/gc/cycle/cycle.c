@@ -4,6 +4,8 @@
 #include "gc/mark/parallel.h"
 #include "os/options.h"
 
+#include <limits.h>
+
 UNSCANNED Cycle cycle;
 
 /* On real programs they gain nothing in the mean, so they wait to be asked for. And a minor
@@ -27,13 +29,13 @@ const char *cycle_minors_obstacle(void) {
 Tuning cycle_tuning(void) {
   bool frequency_matters = settings.incremental || GC_full_freq != DEFAULT_FULL_FREQUENCY;
   size_t minors = frequency_matters ? (size_t)GC_full_freq : SIZE_MAX;
-  return (Tuning){.divisor = GC_free_space_divisor,
+  return (Tuning){.divisor =
+                      clamp_size(GC_free_space_divisor, 1, INT_MAX) * (GC_dont_expand ? 4 : 1),
                   .min_budget = settings.min_budget,
                   .min_heap = heap.promised,
                   .max_heap = settings.max_heap != 0 ? settings.max_heap : SIZE_MAX,
                   .minors_between_fulls = cycle_minors_obstacle() == NULL ? minors : 0,
                   .minors_always = options.gc_tracking == CHOICE_ON,
-                  .frugal = GC_dont_expand != 0,
                   .pause_target = settings_pause_target(),
                   .purge_eagerly = settings.purge_eagerly,
                   .can_track = dirty_obstacle() == NULL,

@@ -172,10 +172,32 @@ static void prepare_sweep(size_t request, uint64_t stopped) {
                              .before_release = report->armed ? disarm_pages : NULL});
 }
 
-static PauseOutcome pause_and_mark(const PauseRequest *request) {
+static void begin_sweep(void) {
+  if (cell_sampling_is_on()) {
+    cell_sampling_sweep();
+  }
+  settings_event(GC_EVENT_RECLAIM_START);
+  finalizers_announce();
+  reclaim_sweep(cycle.plan.pause_target != 0 ? 0 : SIZE_MAX);
+}
+
+PauseOutcome pause_run(const PauseRequest *request) {
+  ASSERT(heap_lock_depth == 1 && heap.phase != PHASE_PAUSED);
+  if (heap.phase == PHASE_SWEEPING) {
+    reclaim_sweep(SIZE_MAX);
+  }
+  if (!segments_try_hold(LOADER_PATIENCE_NS / 16, do_nothing, NULL)) {
+    return PAUSE_LOCKED_OUT;
+  }
+  cycle.pausing = true;
+  if (request->stop != NULL && request->stop() != 0) {
+    cycle.pausing = false;
+    return PAUSE_GIVEN_UP;
+  }
   bool under_way = heap.phase == PHASE_MARKING;
   call_start_hooks();
   concurrent_suspend();
+  uint64_t spent = os_cpu_now();
   uint64_t stopped = os_now();
   PauseOutcome outcome = stop_world();
   Rescan rescan = call_root_hooks(begin_or_resume(request->reason, under_way));
@@ -192,35 +214,13 @@ static PauseOutcome pause_and_mark(const PauseRequest *request) {
     give_up();
     start_world(PHASE_IDLE);
   }
-  uint64_t paused = os_now() - stopped;
-  stats_pause(paused);
-  cycle.report.cost += paused;
-  return outcome;
-}
-
-PauseOutcome pause_run(const PauseRequest *request) {
-  ASSERT(heap_lock_depth == 1 && heap.phase != PHASE_PAUSED);
-  if (heap.phase == PHASE_SWEEPING) {
-    reclaim_sweep(SIZE_MAX);
-  }
-  if (!segments_try_hold(LOADER_PATIENCE_NS / 16, do_nothing, NULL)) {
-    return PAUSE_LOCKED_OUT;
-  }
-  cycle.pausing = true;
-  bool refused = request->stop != NULL && request->stop() != 0;
-  PauseOutcome outcome = refused ? PAUSE_GIVEN_UP : pause_and_mark(request);
+  stats_pause(os_now() - stopped);
+  cycle.report.cost += os_cpu_now() - spent;
   cycle.pausing = false;
-  if (outcome == PAUSE_UNFINISHED) {
+  if (outcome == PAUSE_FINISHED) {
+    begin_sweep();
+  } else if (outcome == PAUSE_UNFINISHED) {
     concurrent_resume();
-  } else if (outcome == PAUSE_FINISHED) {
-    if (cell_sampling_is_on()) {
-      cell_sampling_sweep();
-    }
-    settings_event(GC_EVENT_RECLAIM_START);
-    finalizers_announce();
-    reclaim_sweep(cycle.plan.pause_target != 0 ? 0 : SIZE_MAX);
-  } else if (outcome == PAUSE_GIVEN_UP && request->reason == REASON_DUE) {
-    policy_postpone(&cycle.policy, heap_used());
   }
   return outcome;
 }

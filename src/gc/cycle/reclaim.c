@@ -29,6 +29,7 @@ static struct {
   size_t elsewhere;
   size_t stepped_at; /* heap.allocated, at the last step of a sweep */
   uint64_t measured;
+  uint64_t concluded; /* os_cpu_now, at the end of the last collection */
 } reclaim;
 
 static const char *describe_source(void) {
@@ -73,7 +74,7 @@ static size_t resident_elsewhere(void) {
 /* Idle memory that the heap will not need before the next full collection. */
 static size_t surplus(void) {
   size_t idle = pool_idle(&heap.pages) * PAGE;
-  return min_size(idle, heap_used() + idle - min_size(heap_used() + idle, cycle.policy.resident));
+  return min_size(idle, heap_used() + idle - min_size(heap_used() + idle, cycle.policy.ceiling));
 }
 
 static void purge_surplus(bool in_steps) {
@@ -90,6 +91,9 @@ static void conclude(void) {
   Tuning tuning = cycle_tuning();
   report->armed &= dirty_obstacle() == NULL;
   report->elsewhere = resident_elsewhere();
+  uint64_t now = os_cpu_now();
+  report->running = excess_of(now - reclaim.concluded, report->cost);
+  reclaim.concluded = now;
   report->huge = heap.pages.huge;
   policy_update(&cycle.policy, &tuning, report);
   heap_expect(cycle.policy.ceiling);
@@ -98,7 +102,7 @@ static void conclude(void) {
   }
   if (cycle.plan.purge_all) {
     heap_purge(0);
-  } else if (!report->minor && surplus() > cycle.policy.resident / SURPLUS_DIVISOR) {
+  } else if (!report->minor && surplus() > cycle.policy.ceiling / SURPLUS_DIVISOR) {
     purge_surplus(cycle.plan.pause_target != 0);
   }
   store_release(&heap.phase, PHASE_IDLE);
@@ -140,7 +144,7 @@ void reclaim_purge_step(void) {
 }
 
 void reclaim_trim(void) {
-  size_t allowance = max_size(IDLE_ALLOWANCE, cycle.policy.resident);
+  size_t allowance = max_size(IDLE_ALLOWANCE, cycle.policy.ceiling);
   if (pool_idle(&heap.pages) * PAGE > allowance) {
     heap_purge(allowance / 2);
   }

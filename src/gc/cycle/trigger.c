@@ -24,8 +24,8 @@ enum {
 static bool is_due(size_t bytes) {
   size_t entries = links_count() + finalizers_count();
   bytes += (entries - min_size(entries, cycle.old_entries)) * ENTRY_BYTES;
-  Consumption since = {heap_used() + bytes, cycle_net_allocated() + bytes,
-                       finalizers_young_count()};
+  Consumption since = {heap_used() + bytes, cycle_net_allocated() + bytes, finalizers_young_count(),
+                       SIZE_MAX};
   return !settings.explicit_only && policy_is_due(&cycle.policy, heap.promised, since);
 }
 

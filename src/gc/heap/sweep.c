@@ -111,8 +111,6 @@ static void sweep_block(PageRef home) {
   sweep.census.occupied += (size_t)block->pages * PAGE;
   sweep.census.procedural |= kind->procedural;
   if (!large) {
-    sweep.census.promoted +=
-        (survivors - min_size(survivors, block->survivors)) * block_cell_size(block);
     block->survivors = (uint16_t)survivors;
     if (sweep.how.exhaustive ? survivors < block_cells(block)
                              : sweep_would_list(block, survivors, sweep.how.tracked)) {

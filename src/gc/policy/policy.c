@@ -1,10 +1,7 @@
 #include "gc/policy/policy.h"
 
+#include "gc/policy/sizing.h"
 #include "pages/space.h"
-
-/* The rest of a process earns its heap more room only between these sizes. */
-#define SMALL_PROCESS (8 * MIB)
-#define LARGE_PROCESS (48 * MIB)
 
 /* What any collection costs is worth this much allocation. */
 #define SMALLEST_BUDGET (512 * KIB)
@@ -33,20 +30,25 @@ enum {
   PROMOTED_FINALIZERS = MANY_FINALIZERS / 4,
   /* Ordered finalizers in a chain this long keep most of it waiting. */
   LONG_CHAIN = 8,
-  /* Minor collections cannot pay if this share of allocation replaces old objects. */
-  CHURN_DIVISOR = 6,
+  /* However full the heap's container, this share of the heap is allocated between collections. */
+  THRASH_DIVISOR = 32,
   /* Minor collections rest for at most 2 to this power of full ones. */
   MAX_SETBACKS = 6,
 };
 
 void policy_start(Policy *policy) {
-  policy->ceiling = policy->resident = SMALLEST_CEILING;
+  policy->ceiling = SMALLEST_CEILING;
   policy->least = policy->budget = SMALLEST_BUDGET;
   policy->most = SIZE_MAX;
 }
 
+bool policy_is_pressed(Consumption since) {
+  return since.used >= since.capacity &&
+         since.allocated >= max_size(since.used / THRASH_DIVISOR, SMALLEST_BUDGET);
+}
+
 bool policy_is_due(const Policy *policy, size_t min_heap, Consumption since) {
-  if (since.allocated >= policy->most) {
+  if (since.allocated >= policy->most || policy_is_pressed(since)) {
     return true;
   }
   if (since.finalizers >= MANY_FINALIZERS && since.allocated >= policy->bare_budget) {
@@ -62,16 +64,11 @@ bool policy_wants_minors(const Policy *policy, const Tuning *tuning, const Cycle
   /* While most of what is allocated survives, a minor collection would only mark it twice. */
   bool growing = report->traced > policy->census.scanned + report->allocated / 2;
   return tuning->minors_always ||
-         (report->traced >= WORTH_TRACKING && policy->rest == 0 && !growing && !policy->churning);
+         (report->traced >= WORTH_TRACKING && policy->rest == 0 && !growing);
 }
 
 static size_t live(const Census *census) {
   return census->scanned + census->plain;
-}
-
-static size_t budget_for_work(const Tuning *tuning, size_t work) {
-  size_t budget = work / max_size(1, tuning->divisor) / (tuning->frugal ? 4 : 1);
-  return clamp_size(budget, tuning->min_budget, PTRDIFF_MAX / 8);
 }
 
 /* What lives on only for finalizers is garbage. But where few of them can run at a time, as along a
@@ -81,28 +78,28 @@ static size_t dying(const CycleReport *report) {
   return min_size(report->finalizable, brisk ? SIZE_MAX : report->allocated);
 }
 
-/* libgc's formula, so that its divisor means the same here. */
-static size_t bare_budget(const Tuning *tuning, const CycleReport *report) {
+static void set_budgets(Policy *policy, const Tuning *tuning, const CycleReport *report) {
   const Census *census = &report->census;
-  size_t scanned = census->scanned - min_size(census->scanned, dying(report));
-  return budget_for_work(tuning, 2 * scanned + census->plain / 4 + report->roots);
-}
-
-/* A small heap in a larger process is given room in proportion to the process: collecting it more
-   often would hardly shrink that. */
-static size_t least_budget(const Tuning *tuning, const CycleReport *report) {
-  size_t elsewhere = report->elsewhere - min_size(report->elsewhere, SMALL_PROCESS);
-  size_t kept = live(&report->census) - min_size(live(&report->census), dying(report));
-  return max_size(SMALLEST_BUDGET,
-                  budget_for_work(tuning, min_size(kept + elsewhere, LARGE_PROCESS)));
+  policy->appetite =
+      sizing_appetite(policy->appetite, report->allocated, report->running, report->cost);
+  SizingInput input = {
+      .work = 2 * excess_of(census->scanned, dying(report)) + census->plain / 4 + report->roots,
+      .process = excess_of(live(census), dying(report)) + report->elsewhere,
+      /* Most of what marking beside the program costs is in faults, which cannot be timed. */
+      .appetite = tuning_is_concurrent(tuning) ? SIZE_MAX : policy->appetite,
+      .divisor = tuning->divisor};
+  size_t least = min_size(tuning->min_budget, PTRDIFF_MAX / 8);
+  policy->bare_budget = max_size(input.work / tuning->divisor, least);
+  size_t budget = max_size(sizing_room(input), max_size(least, SMALLEST_BUDGET));
+  /* Gaps too small to use, and what awaits finalizers, come out of the budget up to a point. */
+  budget -= min_size(census->occupied - live(census) + dying(report), budget / 4);
+  size_t left = excess_of(tuning->max_heap, census->occupied);
+  policy->budget = min_size(budget, max_size(left, census->occupied / THRASH_DIVISOR));
 }
 
 static void size_heap(Policy *policy, const Tuning *tuning, const CycleReport *report) {
   size_t occupied = report->census.occupied;
-  policy->bare_budget = bare_budget(tuning, report);
-  size_t budget = max_size(policy->bare_budget, least_budget(tuning, report));
-  /* Gaps too small to use, and what awaits finalizers, come out of the budget up to a point. */
-  policy->budget = budget - min_size(occupied - live(&report->census) + dying(report), budget / 4);
+  set_budgets(policy, tuning, report);
   size_t wanted = max_size(SMALLEST_CEILING, occupied + report->request + policy->budget);
   size_t age = clamp_size((policy->since_full + report->allocated) / MIB, 1, HISTORY_DECAY / 4);
   size_t history = policy->ceiling - policy->ceiling / HISTORY_DECAY * age;
@@ -115,12 +112,11 @@ static void size_heap(Policy *policy, const Tuning *tuning, const CycleReport *r
   size_t ceiling = max_size(wanted, history);
   if (report->huge && policy->budget >= HUGE_PAGE) {
     size_t snapped = align_down(ceiling + HUGE_PAGE / 2, HUGE_PAGE) - OVERSHOOT;
-    policy->budget -= wanted - min_size(wanted, snapped);
+    policy->budget -= min_size(excess_of(wanted, snapped), policy->budget / 2);
     ceiling = snapped;
   }
   policy->ceiling = min_size(max_size(ceiling, tuning->min_heap), tuning->max_heap);
-  policy->resident = policy->ceiling;
-  policy->room = max_size(policy->budget, policy->ceiling - min_size(policy->ceiling, occupied));
+  policy->room = max_size(policy->budget, excess_of(policy->ceiling, occupied));
 }
 
 static void after_full(Policy *policy, const Tuning *tuning, const CycleReport *report) {
@@ -136,9 +132,6 @@ static void after_full(Policy *policy, const Tuning *tuning, const CycleReport *
   policy->generational = report->armed;
   policy->full_cost = report->cost;
   policy->full_finalizers = report->finalizers;
-  size_t growth = live(&report->census) - min_size(live(&report->census), live(&policy->census));
-  policy->churning =
-      policy->minors == 0 && report->census.promoted > growth + report->allocated / CHURN_DIVISOR;
   policy->minors = 0;
   policy->since_full = 0;
 }
@@ -166,7 +159,7 @@ static void after_minor(Policy *policy, const Tuning *tuning, const CycleReport 
 }
 
 static void plan_next(Policy *policy, const Tuning *tuning) {
-  size_t room = policy->ceiling - min_size(policy->ceiling, policy->census.occupied);
+  size_t room = excess_of(policy->ceiling, policy->census.occupied);
   size_t interval = policy->finalizers != 0 ? FINALIZING_FULL_INTERVAL : FULL_INTERVAL;
   bool full_is_due = room < policy->room / 3 || policy->minors >= tuning->minors_between_fulls ||
                      policy->since_full / interval >= policy->room ||
@@ -178,7 +171,7 @@ static void plan_next(Policy *policy, const Tuning *tuning) {
   if (policy->minor) {
     policy->most = max_size(NURSERY, policy->census.occupied / NURSERY_DIVISOR);
   } else if (tuning_is_concurrent(tuning)) {
-    policy->most = max_size(room - min_size(room, policy->runway), SMALLEST_BUDGET);
+    policy->most = max_size(excess_of(room, policy->runway), SMALLEST_BUDGET);
   }
 }
 

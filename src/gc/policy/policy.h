@@ -11,7 +11,6 @@
 typedef struct Census {
   size_t scanned;  /* live, and may hold pointers */
   size_t plain;    /* live, and pointer-free */
-  size_t promoted; /* of both, at least this much was allocated since the sweep before */
   size_t occupied; /* what is live, and the space around them that cannot be used */
   bool procedural; /* some live object leads the marker to the client's code or memory */
   bool disclaimed; /* a disclaim procedure has run */
@@ -19,14 +18,13 @@ typedef struct Census {
 
 /* What the client has asked for. */
 typedef struct Tuning {
-  size_t divisor;
+  size_t divisor; /* at least one */
   size_t min_budget;
   size_t min_heap;
-  size_t max_heap;
+  size_t max_heap;             /* by its own word, or by the limits on the process */
   size_t minors_between_fulls; /* or SIZE_MAX to leave that to the policy */
   uint64_t pause_target;       /* nanoseconds, or zero */
   bool minors_always;
-  bool frugal;        /* collect rather than grow */
   bool purge_eagerly; /* a requested collection gives every idle page back */
   bool can_track;     /* nothing is known to stand in the way of write tracking */
   bool stressed;      /* gc_stress is set */
@@ -49,7 +47,8 @@ typedef struct CycleReport {
   size_t finalizers;  /* how many are still registered */
   size_t elsewhere;   /* resident in the process, outside the heap */
   size_t request;     /* a large allocation that is waiting for it */
-  uint64_t cost;      /* nanoseconds, with the faults and whatever else it cost the program */
+  uint64_t cost;      /* nanoseconds of processor time, with the faults that it caused */
+  uint64_t running;   /* and those that the program has had since the one before */
   bool minor;
   bool requested; /* by the client */
   bool armed;     /* a minor collection could follow */
@@ -64,8 +63,8 @@ typedef struct Policy {
   size_t most;    /* and after this much, in any case */
   bool minor;     /* the next collection */
   bool generational;
-  size_t resident; /* memory to keep from the system */
   /* From the last full collection. */
+  size_t appetite;        /* see sizing.h */
   size_t budget;          /* allocation that pays for it */
   size_t bare_budget;     /* the same by libgc's formula alone */
   size_t full_finalizers; /* how many it left registered */
@@ -80,7 +79,6 @@ typedef struct Policy {
   /* How minor collections have fared. */
   size_t minors;     /* since the last full one */
   size_t since_full; /* allocated */
-  bool churning;     /* at the last full one, much of the new had taken the place of old */
   int64_t credit;    /* nanoseconds that they have saved */
   unsigned rest;     /* full collections to go before they are tried again */
   unsigned setbacks; /* trials in a row that have failed */
@@ -93,11 +91,15 @@ typedef struct Consumption {
   size_t used; /* the pages in use */
   size_t allocated;
   size_t finalizers; /* how many it has registered */
+  size_t capacity;   /* the pages that the limits on the process now leave room for */
 } Consumption;
 
 /* A finalizer stands for something scarcer than memory, such as a descriptor. After this many new
    ones, the heap gets no more room than libgc would give it. */
 enum { MANY_FINALIZERS = 256 };
+
+/* Whether a full collection must end before the heap grows further. */
+bool policy_is_pressed(Consumption since);
 
 bool policy_is_due(const Policy *policy, size_t min_heap, Consumption since);
 
