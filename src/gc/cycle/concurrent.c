@@ -25,6 +25,8 @@ enum {
   /* Granules marked between looks at the clock, and the time between looks at a helper. */
   SLICE = 4096,
   WAIT_NS = 50 * 1000,
+  /* Entries that a later pass pushes before they are scanned. Each batch costs a look for pins. */
+  BATCH = 1024,
   /* Marking could not keep up with less than this for each PACE_BYTES, however short the target. */
   SHORTEST_HOLD_NS = 700 * 1000,
 };
@@ -37,7 +39,7 @@ static UNSCANNED struct {
   size_t freed_while_disabled;
   /* Between pauses, the marker's alone. */
   bool precleans;
-  bool arming; /* this pass is the collection's first, and comes before any scanning */
+  size_t batch; /* it is arming pages until its stack is this deep, or zero if it is scanning */
   Pass pass;
 } concurrent;
 
@@ -63,34 +65,42 @@ uint64_t concurrent_deadline(uint64_t stopped) {
 bool concurrent_prepare(void) {
   ASSERT(heap.phase == PHASE_PAUSED);
   concurrent.precleans = dirty_open() == NULL && arm_for_concurrent();
-  concurrent.arming = cycle.pauses == 1;
+  concurrent.batch = cycle.pauses == 1 && concurrent.precleans ? SIZE_MAX : 0;
   concurrent.pass = (Pass){0};
   preclean_begin();
   return dirty_obstacle() == NULL;
 }
 
+/* False when the batch has ended. */
+static bool arm_a_little(void) {
+  bool stepped = marker_depth(parallel_leader()) < concurrent.batch && preclean_step();
+  if (!stepped) {
+    arm_end_batch(preclean_has_ended());
+    concurrent.batch = 0;
+  }
+  return stepped;
+}
+
 /* One step of marking. False if it is time for a pause. A page that is scanned before it is armed
-   must be scanned twice, and one that waits after that may be written again. No page is armed
-   while another thread is scanning. */
+   must be scanned twice, so the first batch is a whole pass. No page is armed while another thread
+   is scanning. */
 static bool mark_a_little(void) {
   Marker *marker = parallel_leader();
-  bool has_work = marker_has_work(marker) || parallel_unshare();
-  if (concurrent.precleans && (concurrent.arming || !has_work) && preclean_step()) {
+  if (concurrent.batch != 0 && arm_a_little()) {
     return true;
   }
-  concurrent.arming = false;
-  if (has_work) {
+  if (marker_has_work(marker) || parallel_unshare()) {
     uint64_t start = os_now();
     marker_work(marker, SLICE);
     parallel_share();
     concurrent.pass.scanning += os_now() - start;
     return true;
   }
-  concurrent.precleans =
-      concurrent.precleans && pacing_next_pass(&concurrent.pass, cycle.plan.pause_target);
-  if (concurrent.precleans) {
+  if (concurrent.precleans && preclean_has_ended()) {
+    concurrent.precleans = pacing_next_pass(&concurrent.pass, cycle.plan.pause_target);
     preclean_begin();
   }
+  concurrent.batch = concurrent.precleans ? BATCH : 0;
   return concurrent.precleans;
 }
 

@@ -86,9 +86,14 @@ static void clean_watched(const Range *range, size_t index, size_t end) {
   clean(range, stretch.first, stretch.end);
 }
 
+bool preclean_has_ended(void) {
+  return preclean.range >= load_acquire(&heap.pages.space.count);
+}
+
 bool preclean_step(void) {
   const Space *space = &heap.pages.space;
-  if (preclean.range >= load_acquire(&space->count) || !arm_can_go_on()) {
+  if (preclean_has_ended() || !arm_can_go_on()) {
+    preclean.range = MAX_RANGES;
     return false;
   }
   size_t end = arm_look(preclean.range, preclean.index, preclean.index + STEP_PAGES);
@@ -98,6 +103,5 @@ bool preclean_step(void) {
   bool last = end < preclean.index + STEP_PAGES;
   preclean.index = last ? 0 : end;
   preclean.range += last;
-  arm_end_batch(preclean.range == load_acquire(&space->count));
   return true;
 }

@@ -8,6 +8,8 @@
 #include "os/base.h"
 
 void preclean_begin(void);
+bool preclean_has_ended(void);
 
-/* Takes the pass a short way further. False if it had already ended. */
+/* Takes the pass a short way further. False if it had already ended. arm_end_batch must come
+   before what it has pushed is scanned. */
 bool preclean_step(void);

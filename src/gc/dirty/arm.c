@@ -163,7 +163,7 @@ bool arm_again(Span span, uint8_t *before) {
     return false;
   }
   dirty_require(tracking_rearm(&dirty.tracker, span, watch, before));
-  pass.has_armed = true;
+  pass.has_armed = dirty.may_be_pinned = true;
   return dirty.failure == NULL;
 }
 

@@ -297,6 +297,7 @@ void parallel_overlap_roots(void) {
 void parallel_shorten_stack(void) {
   Marker *marker = &leader->marker;
   marker->may_call = false;
+  parallel.solo_until = marker->scanned + SOLO; /* a helper would only spin between short bursts */
   while (parallel.tracing && marker_depth(marker) >= DEEP_MARK_STACK / 2 && !is_over_limit()) {
     lead_for_a_slice();
   }
