@@ -422,7 +422,7 @@ static NOINLINE void drop_handles_at(size_t depth, GC_finalization_proc finalize
 }
 
 GC_TEST(finalizers_go_on_being_run_after_some_have_left_by_longjmp, PLAIN) {
-  static size_t errors;
+  static volatile size_t errors;
   if (setjmp(top_level) != 0) {
     errors++;
   }

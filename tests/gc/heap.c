@@ -125,7 +125,7 @@ GC_TEST(stray_words_do_not_pin_large_blocks_for_ever, PLAIN) {
   assert_true(strays[0] != 0);
 }
 
-GC_TEST(nor_do_they_catch_a_queue_of_small_ones, PLAIN | BARE_SLICED) {
+static void run_a_queue_among_strays(size_t live) {
   static volatile uintptr_t strays[256];
   static void **volatile newest;
   kept = GC_malloc(16);
@@ -133,6 +133,9 @@ GC_TEST(nor_do_they_catch_a_queue_of_small_ones, PLAIN | BARE_SLICED) {
     strays[i] = (uintptr_t)kept + 256 * KIB + i * 100000;
   }
   collect();
+  kept = live != 0 ? make_ballast(live) : NULL;
+  collect();
+  size_t before = GC_get_memory_use();
   newest = GC_malloc(40);
   for (size_t i = 0; i < 2000000; i++) {
     void **message = GC_malloc(40);
@@ -140,8 +143,16 @@ GC_TEST(nor_do_they_catch_a_queue_of_small_ones, PLAIN | BARE_SLICED) {
     newest = message;
   }
   collect();
-  assert_in_range(GC_get_memory_use(), 0, 2 * MIB);
+  assert_in_range(GC_get_memory_use(), 0, before + 2 * MIB);
   assert_true(strays[0] != 0);
+}
+
+GC_TEST(nor_do_they_catch_a_queue_of_small_ones, PLAIN | BARE_SLICED) {
+  run_a_queue_among_strays(0);
+}
+
+GC_TEST(even_if_they_point_to_the_only_holes_in_the_heap, PLAIN) {
+  run_a_queue_among_strays(20 * MIB);
 }
 
 GC_TEST(words_that_point_to_every_page_do_not_keep_the_heap_from_being_used, PLAIN) {

@@ -60,6 +60,7 @@ static void receive_letters(void) {
   void **links = calloc(SLOTS, sizeof *links);
   inbox = GC_malloc(64 * KIB);
   make_graph();
+  GC_set_time_limit(1); /* or a fast machine would mark it all in one pause */
   pin_the_inbox();
   for (size_t slot = 0; slot < SLOTS; slot++) {
     post(slot, &links[slot]);

@@ -13,9 +13,8 @@ enum {
   WINDOW_CELLS = 64,
   /* Looking at more states than this would be in vain when one cell is wanted. */
   NARROW_WINDOW = 8,
-  /* Where stray words point everywhere, no more than a third of the pages are shunned, and these.
-   */
-  MOST_OVERDRAWN = 128,
+  /* Where stray words point everywhere, no more than this share of the pages is shunned. */
+  SHUNNED_DIVISOR = 3,
 };
 
 /* Free cells that a search has found. */
@@ -111,14 +110,17 @@ static inline BlankPages *blank_for(CellCache *cache, unsigned kind) {
 /* A pointer-free cell that a stray word keeps is only itself, but any other may be the head of an
    ever longer chain. Passes over blank pages until `pages` in a row are fit for such cells. */
 static void shun_blacklisted(CellCache *cache, BlankPages *blank, size_t pages) {
-  for (size_t fit = 0; fit < pages && pages <= blank->count && cache->overdrawn < MOST_OVERDRAWN;) {
+  for (size_t fit = 0; fit < pages && pages <= blank->count;) {
     Block *first = heap_page(blank->extent.start).block;
     if (!heap_is_blacklisted(first + fit++)) {
       continue;
     }
+    if (load_relaxed(&heap.shunned) > max_size(heap_used(), MIB) / PAGE / SHUNNED_DIVISOR) {
+      return;
+    }
     first->next = cache->shunned;
     cache->shunned = (uint32_t)space_page(&heap.pages.space, blank->extent.start) + 1;
-    cache->overdrawn += 2;
+    __atomic_add_fetch(&heap.shunned, 1, __ATOMIC_RELAXED);
     blank->extent.start += PAGE;
     blank->count--;
     fit = 0;
@@ -134,7 +136,6 @@ static bool start_block(CellCache *cache, unsigned kind, unsigned number) {
   if (blank->count < size_class->pages || load_relaxed(&heap.partial[kind][number].first) != 0) {
     return false;
   }
-  cache->overdrawn -= size_class->pages;
   CellBin *bin = &cache->bins[kind][number];
   PageRef home = heap_page(blank->extent.start);
   blank->extent.start += size_class->pages * PAGE;
@@ -372,8 +373,8 @@ void cache_empty(CellCache *cache) {
   while (cache->shunned != 0) {
     PageRef page = heap_page_of_link(cache->shunned);
     cache->shunned = page.block->next;
+    __atomic_sub_fetch(&heap.shunned, 1, __ATOMIC_RELAXED);
     heap_give(page.start, 1);
   }
-  cache->overdrawn = 0;
   cache_report(cache);
 }

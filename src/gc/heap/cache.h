@@ -41,7 +41,6 @@ typedef struct CellCache {
   BlankPages blanks[2];
   size_t allocated, freed; /* bytes that the heap has not been told of */
   uint32_t shunned;        /* blacklisted pages that it holds unused, linked as in BlockList */
-  ptrdiff_t overdrawn;     /* twice the pages that it has shunned, less those that it has used */
   uint64_t kinds_used;     /* a bit for each */
   CellBin bins[MAX_KINDS][CLASS_COUNT];
 } CellCache;

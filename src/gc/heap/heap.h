@@ -36,6 +36,7 @@ typedef struct CollectedHeap {
   size_t listed;      /* in the free cells of listed blocks */
   size_t released;    /* freed into small blocks, since those were last looked over */
   size_t purged_then; /* pages.purged, when the table of states was last purged */
+  size_t shunned;     /* anyone, atomically: blacklisted pages that caches hold unused */
   size_t mapped;
   size_t largest; /* `size` at its highest */
   BlockList partial[MAX_KINDS][CLASS_COUNT];
