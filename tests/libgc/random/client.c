@@ -139,7 +139,7 @@ static void fork_and_go_on(World *world, uint64_t seed) {
   pid_t child = fork();
   if (child == 0) {
     nodes_confine(world);
-    may_start_threads = false;
+    may_start_threads = features.hardship = false;
     GC_set_markers_count(CHILD_MARKERS);
     for (size_t i = 0; i < CHILD_BURSTS; i++) {
       burst(world, &seed);
@@ -165,9 +165,11 @@ typedef struct Burst {
 static int burst_under_the_loaders_lock(struct dl_phdr_info *library, size_t size, void *context) {
   (void)library, (void)size;
   const Burst *call = context;
+  in_the_loader = true;
   for (size_t i = 0; i < BURST; i++) {
     insert(call->world, node_new(call->world, call->seed), call->seed);
   }
+  in_the_loader = false;
   return 1;
 }
 
@@ -204,6 +206,9 @@ static void steer(World *world, uint64_t *seed) {
     GC_invoke_finalizers();
   } else if (dice < 330) {
     dl_iterate_phdr(burst_under_the_loaders_lock, &(Burst){world, seed});
+  } else if (dice < 360 && features.hardship) {
+    run_out_of_memory(seed);
+    check_world(world);
   }
 }
 
@@ -282,7 +287,8 @@ static void run_client(size_t threads, uint64_t seed) {
   size_t steps = mode == STRESS ? 1500 + total_steps / 100 : total_steps;
   seed += first_seed * 1000;
   size_t variant = first_seed + threads;
-  features = (Features){.procedures = variant % 2 == 0, .finalizers = variant % 8 != 5};
+  features.procedures = variant % 2 == 0;
+  features.finalizers = variant % 8 != 5;
   choose_settings(&seed);
   steps_each = steps / threads;
   may_start_threads = threads > 1;
@@ -326,4 +332,9 @@ GC_TEST(many_threads_lose_nothing_reachable_and_keep_little_garbage, EVERY_MODE)
 GC_TEST(the_same_holds_with_interior_pointers_off, USUAL) {
   GC_set_all_interior_pointers(0);
   run_client(3, 300);
+}
+
+GC_TEST(and_when_memory_runs_out_and_hooks_wait_for_locks, USUAL | PARALLEL | BARE_SLICED) {
+  features.hardship = true;
+  run_client(1, 400);
 }

@@ -2,6 +2,7 @@
 #include "model.h"
 
 #include <gc/gc_disclaim.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <ucontext.h>
 
@@ -212,18 +213,56 @@ static void enter_a_stage(void) {
   GC_call_with_gc_active(run_a_stage, NULL);
 }
 
-static void *switch_stacks(void *unused) {
-  enum { STACK = 256 * KIB, GUARD = 64 * KIB };
+enum { STACK = 256 * KIB, GUARD = 64 * KIB };
+
+static char *map_stack(void) {
   char *stack = mmap(NULL, STACK + GUARD, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   assert_int_equal(mprotect(stack, STACK, PROT_READ | PROT_WRITE), 0);
+  return stack;
+}
+
+static void run_on(char *stack, void (*body)(void)) {
   ucontext_t here, there;
   getcontext(&there);
   there.uc_stack = (stack_t){.ss_sp = stack, .ss_size = STACK};
   there.uc_link = &here;
-  makecontext(&there, enter_a_stage, 0);
+  makecontext(&there, body, 0);
   swapcontext(&here, &there);
+}
+
+static void *switch_stacks(void *unused) {
+  char *stack = map_stack();
+  run_on(stack, enter_a_stage);
   munmap(stack, STACK + GUARD);
   return unused;
+}
+
+static void run_the_last_stage(void) {
+  run_a_stage(NULL);
+}
+
+static void on_signal(int signal) {
+  (void)signal;
+  run_the_last_stage();
+}
+
+/* The ways to leave a stack without GC_do_blocking. */
+typedef enum Departure { UNANNOUNCED, TO_NAMED, TO_OBJECT, BY_SIGNAL, DEPARTURES } Departure;
+
+static void depart(Departure how) {
+  char *stack = map_stack();
+  if (how == BY_SIGNAL) {
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_ONSTACK};
+    assert_int_equal(sigaction(SIGUSR1, &action, NULL), 0);
+    assert_int_equal(sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = STACK}, NULL), 0);
+    raise(SIGUSR1);
+    assert_int_equal(sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL), 0);
+  } else {
+    GC_register_altstack(NULL, 0, how == TO_NAMED ? stack : NULL, how == TO_NAMED ? STACK : 0);
+    run_on(how == TO_OBJECT ? GC_malloc_atomic(STACK) : stack, run_the_last_stage);
+    GC_register_altstack(NULL, 0, NULL, 0);
+  }
+  munmap(stack, STACK + GUARD);
 }
 
 Node *carry(Node *node, bool may_start_threads, uint64_t *seed) {
@@ -233,19 +272,57 @@ Node *carry(Node *node, bool may_start_threads, uint64_t *seed) {
     make_garbage(NULL);
     return join_thread(thread);
   }
-  if (dice < 4) {
-    relay = (Relay){node, dice};
+  if (dice < 4 + DEPARTURES) {
+    relay = (Relay){node, dice < 4 ? dice : 0};
     node = NULL;
-    GC_do_blocking(switch_stacks, NULL);
+    if (dice < 4) {
+      GC_do_blocking(switch_stacks, NULL);
+    } else {
+      depart((Departure)(dice - 4));
+    }
     node = relay.node;
     relay.node = NULL;
     return node;
   }
-  if (dice < 10) {
+  if (dice < 14) {
     GC_do_blocking(block_and_allocate, NULL);
     return node;
   }
   return dice < 100 ? carry_thread_locally(node) : make_garbage(node);
+}
+
+static void *allocate_somehow(size_t sort, size_t size) {
+  switch (sort) {
+  case 0:
+    return GC_malloc(size);
+  case 1:
+    return GC_malloc_atomic(size);
+  case 2:
+    return GC_memalign(256, size);
+  case 3:
+    return GC_realloc(GC_malloc_atomic(1), size);
+  case 4:
+    return GC_calloc_explicitly_typed(size / 16 + 1, 16, element_layout);
+  default:
+    return GC_malloc_many(size);
+  }
+}
+
+void run_out_of_memory(uint64_t *seed) {
+  enum { SORTS = 6, MOST = 1 << 16 };
+  static void **volatile hoard;
+  hoard = GC_malloc(MOST * sizeof *hoard);
+  GC_set_warn_proc(GC_ignore_warn_proc);
+  GC_set_max_heap_size(GC_get_heap_size());
+  size_t count = 0;
+  for (size_t sort = random_below(seed, SORTS), left = SORTS; left != 0; sort++, left--) {
+    for (void *object; (object = allocate_somehow(sort % SORTS, random_size(seed, 10, 16)));) {
+      assert_in_range(count, 0, MOST - 1);
+      store(&hoard[count++], object);
+    }
+  }
+  GC_set_max_heap_size(0);
+  memset(hoard, 0, count * sizeof *hoard);
 }
 
 typedef struct Ordered {

@@ -2,6 +2,9 @@
  * of them hold the collector's lock, and so does whoever else touches their data. */
 #include "model.h"
 
+#include <dlfcn.h>
+#include <link.h>
+
 /* A shelf's two places are on pages of their own, so that no other write covers for them. */
 enum { SHELVES = WORLDS * HIDEOUTS / 4, STRIDE = 4 * KIB / sizeof(void *) };
 /* Moments that are no event. */
@@ -26,7 +29,44 @@ static void **place_of(const Shelf *shelf) {
   return &table[((size_t)(shelf - shelves) * 2 + shelf->side) * STRIDE];
 }
 
+__thread bool in_the_loader;
+
+static int stop_listing(struct dl_phdr_info *library, size_t size, void *unused) {
+  (void)library, (void)size, (void)unused;
+  return 1;
+}
+
+static void *take_a_lock(void *which) {
+  if ((size_t)which == 0) {
+    assert_true(dladdr(&hook_seed, &(Dl_info){0}));
+  } else if ((size_t)which == 1) {
+    assert_int_equal(dl_iterate_phdr(stop_listing, NULL), 1);
+  } else if ((size_t)which == 2) {
+    assert_int_equal(dlclose(dlopen("libm.so.6", RTLD_NOW)), 0);
+  } else {
+    assert_int_equal(fflush(NULL), 0);
+  }
+  return NULL;
+}
+
+/* It takes one itself, or waits for a thread that the collector does not know to take one. */
+static void want_a_lock(void) {
+  void *which = (void *)random_below(&hook_seed, 4);
+  pthread_t bystander;
+  if (in_the_loader) {
+    take_a_lock((void *)1);
+  } else if (random_below(&hook_seed, 2) == 0) {
+    take_a_lock(which);
+  } else {
+    assert_int_equal(pthread_create(&bystander, NULL, take_a_lock, which), 0);
+    assert_int_equal(pthread_join(bystander, NULL), 0);
+  }
+}
+
 static void rearrange(int moment) {
+  if (features.hardship && random_below(&hook_seed, 8) == 0) {
+    want_a_lock();
+  }
   for (Shelf *shelf = shelves; shelf < shelves + SHELVES; shelf++) {
     bool chosen = shelf->taken && random_below(&hook_seed, 2 * MOMENTS) == 0;
     if (shelf->waiting != NULL) {

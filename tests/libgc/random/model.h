@@ -64,6 +64,7 @@ struct World {
  * without. */
 typedef struct Features {
   bool procedures, finalizers;
+  bool hardship; /* for one thread: memory runs out, and the hooks want locks */
 } Features;
 
 extern Features features;
@@ -93,6 +94,8 @@ enum { WORLDS = 7 };
 
 /* Installs the callbacks, and gives each world its roots. */
 void hooks_start(World *worlds);
+/* This thread has the loader's lock, so its hooks must not wait for another that wants it. */
+extern __thread bool in_the_loader;
 /* The callbacks move the node into the heap, and then from place to place. */
 void *hooks_adopt(Node *node);
 Node *hooks_give_back(void *handle);
@@ -106,5 +109,7 @@ void hideouts_start(World *worlds);
 Node *hideout_exchange(Hideout *hideout, Node *node, uint64_t *seed);
 /* Keeps the only pointer in some passing way while collections may happen, and returns it. */
 Node *carry(Node *node, bool may_start_threads, uint64_t *seed);
+/* Fills the heap to a limit until an allocation of each sort has failed, and then lets go. */
+void run_out_of_memory(uint64_t *seed);
 /* Makes garbage with finalizers that must run in order. */
 void drop_ordered_chain(uint64_t *seed);
