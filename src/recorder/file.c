@@ -17,13 +17,14 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <sys/sysinfo.h>
 #include <time.h>
 #include <unistd.h>
 
 /* To be raised whenever RecordFile changes. */
-enum { RECORD_FILE_LAYOUT = 1 };
+enum { RECORD_FILE_LAYOUT = 2 };
 
 /* A server that forks for each request would otherwise look at every other child's record. */
 enum { FORKS_A_PRUNING = 16 };
@@ -39,7 +40,8 @@ struct RecordFile {
   uint32_t *state;   /* anyone, atomically: a FileState, in a page that any fork wipes */
   uint32_t sections; /* anyone, atomically: how many have been claimed */
   bool has_failed;   /* anyone, atomically */
-  bool sees_exit;
+  bool is_kept;      /* anyone, atomically */
+  bool sees_exit, rewrites_in_place;
   RecordLayout *mapping;
   /* The mapping holds the lock too, if the program closes the first; but not on overlayfs. */
   KeptDescriptor locked, figures;
@@ -131,9 +133,19 @@ static void describe_process(RecordFile *file) {
   process->checksum = record_checksum(process, sizeof *process);
 }
 
+/* Whether a page that has its room on the disk keeps it. Btrfs and ZFS, for two, find new room each
+   time that it is written. */
+static bool rewrites_in_place(int descriptor) {
+  enum { EXT = 0xef53, XFS = 0x58465342, TMPFS = 0x01021994 };
+  struct statfs system = {0};
+  fstatfs(descriptor, &system);
+  return system.f_type == EXT || system.f_type == XFS || system.f_type == TMPFS;
+}
+
 static void create(RecordFile *file) {
   describe_process(file);
   file->sections = 0;
+  file->is_kept = false;
   int descriptor = folder_add_record(file->folder, file->process.program, file->path);
   if (descriptor < 0) {
     close_for_good(file, file->folder, cause_of(errno));
@@ -147,6 +159,7 @@ static void create(RecordFile *file) {
   } else {
     madvise(file->mapping, sizeof *file->mapping, MADV_DONTFORK);
     madvise(file->mapping, sizeof *file->mapping, MADV_RANDOM); /* or a fault reads far ahead */
+    file->rewrites_in_place = rewrites_in_place(descriptor);
     file->locked = descriptor_keep(descriptor);
     file->figures = descriptor_open("/proc/self/statm");
     store_release(file->state, FILE_BLANK);
@@ -154,28 +167,23 @@ static void create(RecordFile *file) {
   syscall(SYS_close, descriptor);
 }
 
-static bool was_refused(const RecordHead *head) {
-  bool found = false;
-  for (size_t i = 0; i < RECORD_SECTIONS; i++) {
-    found |= checked_value(load_relaxed(&head->sections[i].refusals)) != 0;
-  }
-  return found;
-}
-
 static void at_exit(int status, void *context) {
   RecordFile *file = context;
   if (!is_own(file) || file->path[0] == '\0') {
     return;
   }
-  RecordHead *head = &file->mapping->head;
-  bool has_head = load_acquire(file->state) == FILE_BEGUN && os_writable(head);
-  if (has_head) {
-    store_relaxed(&head->exit, checked_word(1 + ((unsigned)status & UINT8_MAX)));
+  RecordAccess access;
+  if (load_acquire(file->state) == FILE_BEGUN && record_file_begin(file, &access)) {
+    record_file_put_checked(&access, &access.layout->head.exit, 1 + ((unsigned)status & UINT8_MAX));
   }
   if (load_relaxed(file->state) == FILE_BLANK ||
-      ((status & UINT8_MAX) == 0 && !(has_head && was_refused(head)))) {
+      ((status & UINT8_MAX) == 0 && !load_relaxed(&file->is_kept))) {
     unlink(file->path);
   }
+}
+
+void record_file_keep(RecordFile *file) {
+  store_relaxed(&file->is_kept, true);
 }
 
 /* The arguments are the program's data, and the C library may not know its name yet. */
@@ -246,50 +254,85 @@ size_t record_file_claim_section(RecordFile *file) {
   return min_size(__atomic_fetch_add(&file->sections, 1, __ATOMIC_RELAXED), RECORD_SECTIONS);
 }
 
-/* A store would raise SIGBUS where the disk has no room for its page, or the file has been cut. A
-   page that has been written to disk may need new room, so this is asked before every store. */
-bool record_file_prepare(RecordFile *file, void *start, size_t size) {
-  size_t page = os_page_size();
-  for (uintptr_t at = align_down((uintptr_t)start, page); at < (uintptr_t)start + size;
-       at += page) {
-    if (!os_writable((void *)at)) {
-      if (load_acquire(file->state) == FILE_BEGUN && os_writable(file->mapping)) {
-        store_relaxed(&file->mapping->head.is_cut_short, checked_word(true));
-      }
-      close_for_good(file, file->path, "the disk is full, or the file was cut");
+/* A store would raise SIGBUS where the disk has no room for its page, or the file has been cut. So
+   the kernel is first asked to write each page, which it can refuse. */
+static bool store(RecordAccess *access, uint64_t *place, const char *words, size_t size) {
+  for (const char *end = words + size; words < end; words += sizeof *place, place++) {
+    uintptr_t page = align_down((uintptr_t)place, 4 * KIB); /* no kernel's pages are smaller */
+    if (page != access->prepared && !os_writable(place)) {
       return false;
     }
+    access->prepared = page;
+    uint64_t word;
+    memcpy(&word, words, sizeof word);
+    store_release(place, word);
   }
   return true;
 }
 
-static void write_head(RecordHead *head, const RecordedProcess *process) {
-  CheckedWord zero = checked_word(0);
-  *head = (RecordHead){.version = RECORD_VERSION,
-                       .process = *process,
-                       .updated = zero,
-                       .exit = zero,
-                       .is_cut_short = zero};
-  for (size_t i = 0; i < RECORD_SECTIONS; i++) {
-    head->sections[i] = (SectionHead){zero, zero, zero, zero};
-  }
-  uint64_t magic;
-  memcpy(&magic, RECORD_MAGIC, sizeof magic);
-  store_release((uint64_t *)head->magic, magic);
+static bool put(RecordAccess *access, void *place, const void *words, size_t size) {
+  ASSERT(size % sizeof(uint64_t) == 0);
+  off_t offset = (char *)place - (char *)access->layout;
+  return access->descriptor != 0 && size != 0
+             ? syscall(SYS_pwrite64, access->descriptor, words, size, offset) == (long)size
+             : store(access, place, words, size);
 }
 
-RecordLayout *record_file_begin(RecordFile *file) {
-  if (!record_file_is_open(file) || !is_own(file) ||
-      !record_file_prepare(file, file->mapping, sizeof(RecordHead))) {
-    return NULL;
+bool record_file_put(RecordAccess *access, void *place, const void *words, size_t size) {
+  RecordFile *file = access->file;
+  if (!record_file_is_open(file)) {
+    return false;
   }
+  if (put(access, place, words, size)) {
+    return true;
+  }
+  if (load_acquire(file->state) == FILE_BEGUN) {
+    put(access, &access->layout->head.is_cut_short, &(CheckedWord){checked_word(true)},
+        sizeof(CheckedWord));
+  }
+  close_for_good(file, file->path, "the disk is full, or the file was cut");
+  return false;
+}
+
+bool record_file_put_checked(RecordAccess *access, CheckedWord *place, uint64_t value) {
+  return record_file_put(access, place, &(CheckedWord){checked_word(value)}, sizeof *place);
+}
+
+static bool write_head(RecordAccess *access) {
+  CheckedWord zero = checked_word(0);
+  RecordHead head = {.version = RECORD_VERSION,
+                     .process = access->file->process,
+                     .updated = zero,
+                     .exit = zero,
+                     .is_cut_short = zero};
+  for (size_t i = 0; i < RECORD_SECTIONS; i++) {
+    head.sections[i] = (SectionHead){zero, zero, zero, zero};
+  }
+  RecordHead *place = &access->layout->head;
+  return record_file_put(access, place, &head, sizeof head) &&
+         record_file_put(access, place->magic, RECORD_MAGIC, sizeof head.magic);
+}
+
+/* Where a page may need new room between that question and the store, pwrite is safer, for as long
+   as the program leaves the descriptor open and the limit on a file's size high enough. */
+static int descriptor_for_writing(const RecordFile *file) {
+  return !file->rewrites_in_place && descriptor_is_intact(&file->locked) && folder_record_fits()
+             ? file->locked.number
+             : 0;
+}
+
+bool record_file_begin(RecordFile *file, RecordAccess *access) {
+  if (!record_file_is_open(file) || !is_own(file)) {
+    return false;
+  }
+  *access = (RecordAccess){file, file->mapping, descriptor_for_writing(file), 0};
   uint32_t state = FILE_BLANK;
   if (__atomic_compare_exchange_n(file->state, &state, FILE_BEGINNING, false, __ATOMIC_ACQUIRE,
-                                  __ATOMIC_ACQUIRE)) {
-    write_head(&file->mapping->head, &file->process);
+                                  __ATOMIC_ACQUIRE) &&
+      write_head(access)) {
     store_release(file->state, state = FILE_BEGUN);
   }
-  return state == FILE_BEGUN ? file->mapping : NULL;
+  return state == FILE_BEGUN;
 }
 
 uint64_t record_file_time(const RecordFile *file, uint64_t now) {

@@ -18,11 +18,23 @@ size_t record_file_claim_section(RecordFile *file);
 /* False after a failure, and in a child that ran no fork handlers. It makes no system call. */
 bool record_file_is_open(const RecordFile *file);
 
-/* The mapping, with its head written; or NULL if it may not be written now. */
-RecordLayout *record_file_begin(RecordFile *file);
+/* The means of writing, for a few calls that follow one another at once. */
+typedef struct RecordAccess {
+  RecordFile *file;
+  RecordLayout *layout; /* for the addresses of its parts alone */
+  int descriptor;       /* to write through, or zero to store to the mapping */
+  uintptr_t prepared;   /* the page of the mapping that was last found writable */
+} RecordAccess;
 
-/* Whether these bytes of the mapping can be stored to. If not, the record ends with a message. */
-bool record_file_prepare(RecordFile *file, void *start, size_t size);
+/* Writes the head, if that is yet to be done. False if nothing may be written now. */
+bool record_file_begin(RecordFile *file, RecordAccess *access);
+
+/* Writes whole words, in order. If it cannot, the record ends with a message. */
+bool record_file_put(RecordAccess *access, void *place, const void *words, size_t size);
+bool record_file_put_checked(RecordAccess *access, CheckedWord *place, uint64_t value);
+
+/* From now on a clean exit leaves the record. */
+void record_file_keep(RecordFile *file);
 
 /* The record's time at a reading of os_now. */
 uint64_t record_file_time(const RecordFile *file, uint64_t now);

@@ -21,10 +21,14 @@
 /* A record has no length until it is locked. One that stays so this long has lost its process. */
 enum { UNFINISHED_SECONDS = 60 };
 
-int folder_add_record(const char *folder, const char *program, char *path) {
+bool folder_record_fits(void) {
   struct rlimit limit;
-  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < sizeof(RecordLayout)) {
-    errno = EFBIG; /* trying would raise SIGXFSZ */
+  return getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur >= sizeof(RecordLayout);
+}
+
+int folder_add_record(const char *folder, const char *program, char *path) {
+  if (!folder_record_fits()) {
+    errno = EFBIG;
     return -1;
   }
   if (text_format(path, PATH_MAX, "%s/%s.%d.%08x" RECORD_SUFFIX, folder, program, (int)getpid(),
@@ -99,11 +103,9 @@ static bool is_dead(int file, uint64_t *updated) {
   if (memcmp(head.magic, RECORD_MAGIC, sizeof head.magic) != 0) {
     return head.magic[0] == '\0';
   }
-  /* The kernel does not note the time of every store to a mapping. */
-  bool is_known = head.version == RECORD_VERSION;
-  *updated = is_known ? head.process.started + checked_value(head.updated)
-                      : (uint64_t)status.st_mtime * 1000;
-  if (is_known && head.exit == checked_word(1)) { /* it may have lost the right to remove it */
+  *updated = record_last_change(&head, status.st_mtime);
+  /* A process that exited with zero may have lost the right to remove its record. */
+  if (head.version == RECORD_VERSION && head.exit == checked_word(1)) {
     uint64_t refusals = 0;
     for (size_t i = 0; i < RECORD_SECTIONS; i++) {
       refusals += checked_value(head.sections[i].refusals);

@@ -8,6 +8,9 @@
 /* The records of dead processes that a folder keeps. */
 enum { RECORDS_KEPT = 16 };
 
+/* False if writing one would pass the limit on a file's size, which raises SIGXFSZ. */
+bool folder_record_fits(void);
+
 /* Makes a record that is locked, is all zeros and takes no space. Returns its descriptor, or -1
    and sets errno. `path` has room for PATH_MAX bytes. */
 int folder_add_record(const char *folder, const char *program, char *path);

@@ -12,10 +12,11 @@ enum {
   RECORD_SECTIONS = 3, /* malloc's heap, the collector's, and one more copy of either */
   RECORD_LEVELS = 32,
   RECORD_LEVEL_READINGS = 16,
-  RECORD_LEADERS = 52, /* which makes a reading 512 bytes, so that it lies in one page */
+  RECORD_LEADERS = 51, /* which makes a reading 512 bytes, so that it lies in one page */
   RECORD_SITES = 48 << 10,
   RECORD_LOG_BYTES = 4 << 20,
   RECORD_BUILD_ID_MAX = 32,
+  RECORD_FIRST_REFUSALS = 8, /* are all noted, and then each whose number is a power of two */
 };
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "numbers are stored as they are");
@@ -39,16 +40,19 @@ static inline bool checked_is_sound(CheckedWord word) {
   return checked_word(checked_value(word)) == word;
 }
 
-/* Of a structure of `size` bytes that begins with its checksum, which is left out. */
-static inline uint64_t record_checksum(const void *structure, size_t size) {
-  uint64_t sum = size;
-  for (size_t at = sizeof sum; at < size; at += sizeof sum) {
+static inline uint64_t record_checksum_add(uint64_t sum, const void *words, size_t size) {
+  for (size_t at = 0; at < size; at += sizeof sum) {
     uint64_t word;
-    __builtin_memcpy(&word, (const char *)structure + at, sizeof word);
+    __builtin_memcpy(&word, (const char *)words + at, sizeof word);
     sum = (sum ^ word) * RECORD_MULTIPLIER;
     sum ^= sum >> 32;
   }
   return sum;
+}
+
+/* Of a structure of `size` bytes that begins with its checksum, which is left out. */
+static inline uint64_t record_checksum(const void *structure, size_t size) {
+  return record_checksum_add(size, (const uint64_t *)structure + 1, size - sizeof(uint64_t));
 }
 
 typedef struct RecordedProcess {
@@ -78,6 +82,13 @@ typedef struct RecordHead {
   SectionHead sections[RECORD_SECTIONS];
 } RecordHead;
 
+/* Milliseconds since 1970. The kernel does not note the time of every store to a mapping, so the
+   file's own time, in seconds, serves only for another version's record. */
+static inline uint64_t record_last_change(const RecordHead *head, int64_t modified) {
+  return head->version == RECORD_VERSION ? head->process.started + checked_value(head->updated)
+                                         : (uint64_t)modified * 1000;
+}
+
 /* The stacks in a section's log are its sites, numbered from zero. */
 typedef struct LeadingSite {
   uint32_t site, kib;
@@ -89,8 +100,8 @@ typedef struct RecordReading {
   uint64_t number; /* from one */
   uint64_t time;
   uint64_t resident, anonymous, address_space; /* of the whole process */
-  uint64_t group_limit, heap_limit;
-  uint64_t held, live;
+  uint64_t group_limit, group_used;            /* of its control group, without cached files */
+  uint64_t heap_limit, held, live;
   uint64_t sampled, interval;          /* the sum of all sites, and the bytes between samples */
   LeadingSite leaders[RECORD_LEADERS]; /* the largest sites, in no order; then zeros */
 } RecordReading;

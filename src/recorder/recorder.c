@@ -16,9 +16,6 @@
 #define AVERAGED (1000 * MILLISECOND)
 enum { CHANGE_PART = 32, TIME_PART = 400 };
 
-/* Each of the first refusals has an entry, and then each whose number is a power of two. */
-enum { FIRST_REFUSALS = 8 };
-
 /* How often a thread that has something to add tries for the lock. */
 enum { LOCK_TRIES = 100 };
 
@@ -145,10 +142,11 @@ static bool begin_event(void) {
 void recorder_note_refusal(size_t size, StackId stack) {
   int saved = errno;
   uint64_t count = __atomic_add_fetch(&recorder.refusals, 1, __ATOMIC_RELAXED);
-  if ((count <= FIRST_REFUSALS || is_power_of_two(count)) && begin_event()) {
+  if ((count <= RECORD_FIRST_REFUSALS || is_power_of_two(count)) && begin_event()) {
     RecordRefusal refusal = {.size = size, .site = section_site_of(&recorder.writer, stack)};
     section_add_entry(&recorder.writer, RECORD_REFUSAL, &refusal.entry, sizeof refusal);
     section_count_refusals(&recorder.writer, count);
+    record_file_keep(recorder.writer.file);
     lock_release(&recorder.lock);
   }
   errno = saved;

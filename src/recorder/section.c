@@ -1,6 +1,6 @@
 #include "recorder/section.h"
 
-#include "os/memory.h"
+#include "os/system.h"
 
 #include <string.h>
 
@@ -14,63 +14,48 @@ _Static_assert(RECORDED_LOG_BYTES /
 _Static_assert((int)BUILD_ID_MAX == RECORD_BUILD_ID_MAX, "a build id is copied whole");
 
 static SectionHead *head_of(const SectionWriter *writer) {
-  return &writer->layout->head.sections[writer->index];
+  return &writer->access.layout->head.sections[writer->index];
 }
 
 static RecordSection *section_of(const SectionWriter *writer) {
-  return &writer->layout->sections[writer->index];
-}
-
-static bool prepare(SectionWriter *writer, void *start, size_t size) {
-  uintptr_t last = align_down((uintptr_t)start + size - 1, os_page_size());
-  if ((uintptr_t)start >= last && last == writer->prepared) {
-    return true;
-  }
-  bool is_writable =
-      record_file_is_open(writer->file) && record_file_prepare(writer->file, start, size);
-  writer->prepared = is_writable ? last : 0;
-  return is_writable;
+  return &writer->access.layout->sections[writer->index];
 }
 
 static void set_in_head(SectionWriter *writer, CheckedWord *word, uint64_t value) {
-  if (prepare(writer, word, sizeof *word)) {
-    store_release(word, checked_word(value));
-  }
+  record_file_put_checked(&writer->access, word, value);
 }
 
 bool section_begin(SectionWriter *writer, uint64_t now) {
-  writer->layout = writer->index < RECORD_SECTIONS ? record_file_begin(writer->file) : NULL;
-  if (writer->layout == NULL) {
+  if (writer->index == RECORD_SECTIONS || !record_file_begin(writer->file, &writer->access)) {
     return false;
   }
   writer->time = record_file_time(writer->file, now);
-  writer->prepared = (uintptr_t)writer->layout;
-  set_in_head(writer, &head_of(writer)->heap, writer->heap);
+  if (writer->readings == 0) {
+    set_in_head(writer, &head_of(writer)->heap, writer->heap);
+  }
   return true;
 }
 
-/* Appends `fixed`, which begins with a RecordEntry, and then `rest`. */
-static bool append(SectionWriter *writer, RecordEntryKind kind, const void *fixed,
+/* Appends the `fixed_size` bytes that begin with `entry`, and then `rest`. */
+static bool append(SectionWriter *writer, RecordEntryKind kind, RecordEntry *entry,
                    size_t fixed_size, const void *rest, size_t rest_size) {
   size_t size = fixed_size + rest_size;
-  ASSERT(size % sizeof(uint64_t) == 0);
-  RecordEntry *entry = (RecordEntry *)((char *)section_of(writer)->log + writer->log_bytes);
-  if (size > RECORD_LOG_BYTES - writer->log_bytes || !prepare(writer, entry, size)) {
-    return false;
-  }
-  memcpy(entry, fixed, fixed_size);
-  memcpy((char *)entry + fixed_size, rest, rest_size);
   *entry = (RecordEntry){.size = (uint32_t)size, .kind = kind, .time = writer->time};
-  entry->checksum = record_checksum(entry, size);
-  writer->log_bytes += size;
-  return true;
+  uint64_t sum = record_checksum_add(size, &entry->size, fixed_size - sizeof entry->checksum);
+  entry->checksum = record_checksum_add(sum, rest, rest_size);
+  char *place = (char *)section_of(writer)->log + writer->log_bytes;
+  bool is_added = size <= RECORD_LOG_BYTES - writer->log_bytes &&
+                  record_file_put(&writer->access, place, entry, fixed_size) &&
+                  record_file_put(&writer->access, place + fixed_size, rest, rest_size);
+  writer->log_bytes += is_added ? size : 0;
+  return is_added;
 }
 
 static void publish_log(SectionWriter *writer) {
   set_in_head(writer, &head_of(writer)->log_bytes, writer->log_bytes);
 }
 
-void section_add_entry(SectionWriter *writer, RecordEntryKind kind, const RecordEntry *entry,
+void section_add_entry(SectionWriter *writer, RecordEntryKind kind, RecordEntry *entry,
                        size_t size) {
   append(writer, kind, entry, size, "", 0);
   publish_log(writer);
@@ -91,7 +76,7 @@ static void copy_modules(SectionWriter *writer, size_t end) {
                              .bias = object->bias,
                              .build_id_size = object->build_id_size};
       memcpy(module.build_id, object->build_id, sizeof module.build_id);
-      append(writer, RECORD_MODULE, &module, sizeof module, object->path,
+      append(writer, RECORD_MODULE, &module.entry, sizeof module, object->path,
              object->entry.size - sizeof *object);
     }
   }
@@ -103,14 +88,10 @@ static RecordedUsage *usage_at(const SectionWriter *writer, size_t position) {
 }
 
 static bool set_amount(SectionWriter *writer, size_t site, uint64_t bytes, double blocks) {
-  SiteAmount *amount = &section_of(writer)->amounts[site];
-  if (!prepare(writer, amount, sizeof *amount)) {
-    return false;
-  }
-  store_relaxed(&amount->blocks,
-                checked_word(bytes != 0 && blocks > 0 ? (uint64_t)(blocks + 0.5) : 0));
-  store_relaxed(&amount->bytes, checked_word(bytes));
-  return true;
+  SiteAmount amount = {checked_word(bytes),
+                       checked_word(bytes != 0 && blocks > 0 ? (uint64_t)(blocks + 0.5) : 0)};
+  return record_file_put(&writer->access, &section_of(writer)->amounts[site], &amount,
+                         sizeof amount);
 }
 
 /* A stack is copied only once there is something to say of it. */
@@ -120,10 +101,11 @@ static bool need_site(SectionWriter *writer, size_t position) {
     return true;
   }
   const StackEntry *stack = (const StackEntry *)logged_at(writer, position);
+  RecordStack copy = {.order = position};
   copy_modules(writer, position);
   if (writer->sites == RECORD_SITES || !set_amount(writer, writer->sites, 0, 0) ||
-      !append(writer, RECORD_STACK, &(RecordStack){.order = position}, sizeof(RecordStack),
-              stack->frames, stack->entry.depth * sizeof *stack->frames)) {
+      !append(writer, RECORD_STACK, &copy.entry, sizeof copy, stack->frames,
+              stack->entry.depth * sizeof *stack->frames)) {
     return false;
   }
   recorded->written = 0;
@@ -191,10 +173,9 @@ bool section_add_reading(SectionWriter *writer, RecordReading *reading) {
   reading->time = writer->time;
   reading->checksum = record_checksum(reading, sizeof *reading);
   RecordReading *place = &section_of(writer)->timeline[record_reading_place(reading->number)];
-  if (prepare(writer, place, sizeof *place)) {
-    *place = *reading;
+  if (record_file_put(&writer->access, place, reading, sizeof *reading)) {
     set_in_head(writer, &head_of(writer)->readings, ++writer->readings);
-    set_in_head(writer, &writer->layout->head.updated, writer->time);
+    set_in_head(writer, &writer->access.layout->head.updated, writer->time);
   }
   return is_complete;
 }

@@ -25,9 +25,8 @@ typedef struct SectionWriter {
   RecordedHeap heap;
   uint32_t generation; /* not zero, and unlike that of the table's earlier writers */
   size_t index;
-  RecordLayout *layout;
-  uint64_t time;      /* of what is being written */
-  uintptr_t prepared; /* the page last found writable since then */
+  RecordAccess access;
+  uint64_t time; /* of what is being written */
   size_t log_bytes, sites, readings;
   size_t modules_seen; /* how far the table's log has had its modules copied */
 } SectionWriter;
@@ -42,8 +41,8 @@ bool section_add_reading(SectionWriter *writer, RecordReading *reading);
 /* The stack's site, or RECORD_NO_SITE. */
 uint64_t section_site_of(SectionWriter *writer, StackId stack);
 
-/* Adds an entry of a fixed size. */
-void section_add_entry(SectionWriter *writer, RecordEntryKind kind, const RecordEntry *entry,
+/* Adds an entry of a fixed size, whose RecordEntry it fills in. */
+void section_add_entry(SectionWriter *writer, RecordEntryKind kind, RecordEntry *entry,
                        size_t size);
 
 void section_count_refusals(SectionWriter *writer, uint64_t count);
