@@ -87,10 +87,16 @@ static void be_the_test(const Case *test, int log) {
   }
   dup2(log, STDERR_FILENO);
   close(log);
+  const char *added = getenv("CLIENT_OPTIONS"); /* from scripts/soak */
   clearenv();
   setenv("CMOCKA_TEST_ABORT", "1", 1);
   for (const char *const *entry = test->setting->environment; *entry; entry++) {
     putenv(strdup(*entry));
+  }
+  char *all = NULL;
+  const char *own = getenv("CROFT_OPTIONS");
+  if (added != NULL && asprintf(&all, "CROFT_OPTIONS=%s,%s", added, own != NULL ? own : "") > 0) {
+    putenv(all);
   }
   mode = test->setting->mode;
   if (mode & NEEDS_TRACKING) {
