@@ -22,7 +22,7 @@ function(croft_tool_folder name)
 endfunction()
 
 # Each folder uses only those before it.
-set(folders support process symbols session leaks profile top measure trace report bench)
+set(folders support process symbols session leaks profile top measure trace report bench why)
 foreach(folder ${folders} cli)
   add_subdirectory(${folder})
 endforeach()

@@ -8,12 +8,13 @@
 #include <string.h>
 
 extern const Command run_command, compare_command, bench_command, report_command, leaks_command,
-    profile_command, top_command, trim_command, record_command, replay_command, info_command;
+    profile_command, top_command, trim_command, why_command, record_command, replay_command,
+    info_command;
 
 const Command *const commands[] = {
-    &run_command,    &compare_command, &bench_command, &report_command,
-    &leaks_command,  &profile_command, &top_command,   &trim_command,
-    &record_command, &replay_command,  &info_command,  NULL,
+    &run_command,     &compare_command, &bench_command, &report_command, &leaks_command,
+    &profile_command, &top_command,     &trim_command,  &why_command,    &record_command,
+    &replay_command,  &info_command,    NULL,
 };
 
 static const Command *running;
