@@ -1,5 +1,5 @@
 # Without these flags the compiler deletes or rewrites the calls that are being measured.
-file(GLOB child CONFIGURE_DEPENDS child/*.c)
+file(GLOB child CONFIGURE_DEPENDS child/*.c draws/*.c)
 add_library(croft_child STATIC ${child})
 target_include_directories(croft_child PUBLIC .. ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(croft_child PUBLIC -fno-builtin-malloc -fno-builtin-calloc

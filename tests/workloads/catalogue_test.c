@@ -1,9 +1,9 @@
 /* Everything that the catalogue offers can be run, and does the same work whoever serves it. */
 #include "bench/catalogue.h"
-#include "bench/draw.h"
-#include "bench/story.h"
 #include "bench/trials.h"
 #include "support/shell.h"
+#include "workloads/draws/draw.h"
+#include "workloads/draws/story.h"
 
 #include <stdio.h>
 #include <stdlib.h>

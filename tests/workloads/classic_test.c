@@ -1,8 +1,8 @@
 /* The classic allocators work as allocators, beyond what the published tables ask of them. */
 #include "bench/catalogue.h"
 #include "classic/classic.h"
-#include "support/random.h"
 #include "support/test.h"
+#include "workloads/child/random.h"
 
 #include <string.h>
 

@@ -130,16 +130,16 @@ const Workload workloads[] = {
 
   /* An allocator's speed. */
   {"drawn", "workloads whose threads, sizes, lifetimes, sharing and calls a seed decides",
-   ON_ALLOCATORS, .drawn = DRAWN_SITES, .cases = one_case,
+   ON_ALLOCATORS, .drawn = true, .cases = one_case,
    PARAMETERS(SEEDS, COUNT("steps", 0, 0, 1e12, "for each thread; 0 to suit the draw"))},
 
   {"stories", "drawn programs that fill memory in phases: arrays, records, caches, images",
-   ON_ALLOCATORS, .drawn = DRAWN_STORY, .cases = one_case,
+   ON_ALLOCATORS, .drawn = true, .cases = one_case,
    PARAMETERS(SEEDS, BYTES("bytes", 96M, 1 << 16, "the most that one phase holds"))},
 
   {"programs", "Python, Perl and Lua on large data",
    .variants = allocators,
-   PARAMETERS(COUNT("rows", 300000, 1, 1e9, "how large the data is")),
+   PARAMETERS(COUNT("rows", 150000, 1, 1e9, "how large the data is")),
    CASES({"python", .program = "orders.py", .interpreter = "python3"},
          {"perl", .program = "log.pl", .interpreter = "perl"},
          {"lua", .program = "columns.lua", .interpreter = "lua5.4"})},
@@ -202,7 +202,7 @@ const Workload workloads[] = {
   {"stalls", "the longest malloc or free, and the 99.99th percentile, in a busy process",
    ON_ALLOCATORS, .headline = "call_p9999_s",
    PARAMETERS(THREADS(2), STEPS(300000), SLOTS(40000), SIZES(16, 64K, "doublings")),
-   CASES(CASE("busy", NULL), CASE("many-threads", "threads=2000 steps=300"))},
+   CASES(CASE("busy", NULL), CASE("many-threads", "threads=2000 steps=300 largest=4K"))},
 
   /* An allocator and threads. */
   {"cross-thread", "one thread allocates and another frees",

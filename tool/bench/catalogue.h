@@ -57,9 +57,6 @@ typedef struct Variant {
   const char *program;     /* replaces the workload's and the case's; may be NULL */
 } Variant;
 
-/* What a seed decides: nothing, a Draw or a Story. */
-typedef enum Drawing { NOT_DRAWN, DRAWN_SITES, DRAWN_STORY } Drawing;
-
 typedef struct Workload {
   const char *name;
   const char *summary; /* one line for --list */
@@ -68,7 +65,8 @@ typedef struct Workload {
    * for time and peak memory. */
   const char *headline;
   bool repeatable; /* its headline is the same every time, so one run is enough */
-  Drawing drawn;   /* if so, it has a table for each of `draws` seeds, from `seed` on */
+  /* It has a table for each of `draws` seeds, from `seed` on. With `prepare=1` it describes one. */
+  bool drawn;
   bool by_default; /* part of a bare `croft bench` */
   const Parameter *parameters;
   const Case *cases;

@@ -1,14 +1,13 @@
 #include "bench/trials.h"
 
-#include "bench/describe.h"
 #include "support/child.h"
 #include "support/environment.h"
+#include "support/lists.h"
 #include "support/locate.h"
 #include "support/message.h"
 #include "support/names.h"
 #include "symbols/program.h"
 
-#include <glib.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,10 +26,10 @@ Candidates candidates_of(const GPtrArray *with) {
   }
   GArray *all = contenders_installed(LIST_ALLOCATORS);
   g_autoptr(GArray) collectors = contenders_installed(LIST_COLLECTORS);
-  for (guint i = 0; i < collectors->len; i++) {
+  FOR_EACH_ITEM(const Contender, collector, collectors) {
     /* `croft` is already there, and stands for its collector where one is wanted. */
-    if (g_array_index(collectors, Contender, i).kind != CONTENDER_CROFT) {
-      g_array_append_val(all, g_array_index(collectors, Contender, i));
+    if (collector->kind != CONTENDER_CROFT) {
+      g_array_append_val(all, *collector);
     }
   }
   for (const char *const *name = classic_names; *name != NULL; name++) {
@@ -41,8 +40,7 @@ Candidates candidates_of(const GPtrArray *with) {
 }
 
 static bool has_other_collector(const Candidates *candidates) {
-  for (guint i = 0; i < candidates->contenders->len; i++) {
-    const Contender *contender = &g_array_index(candidates->contenders, Contender, i);
+  FOR_EACH_ITEM(const Contender, contender, candidates->contenders) {
     if (contender->kind == CONTENDER_LIBRARY && contender->collector != NULL) {
       return true;
     }
@@ -88,9 +86,7 @@ static guint rank_of(const Variant *variant, guint index, const Candidates *cand
   return candidates->chosen ? index : variant->subject == SUBJECT_COLLECTORS ? 1U + is_crofts : 0;
 }
 
-static int by_rank(const void *a, const void *b) {
-  return (int)((const Pairing *)a)->rank - (int)((const Pairing *)b)->rank;
-}
+DEFINE_ORDER(by_rank, ASCENDING, Pairing, item->rank)
 
 static GArray *pair_all(const Workload *workload, const Candidates *candidates) {
   GArray *pairings = g_array_new(FALSE, FALSE, sizeof(Pairing));
@@ -186,17 +182,17 @@ static GStrv make_command(const Workload *workload, const Case *one, const Varia
   return g_strv_builder_end(command);
 }
 
-/* Adds what the preparation prints to `settings`. */
-static void prepare(const Workload *workload, const Case *one, GStrv *settings) {
+/* Returns what the preparation prints. */
+static char *prepare(const Workload *workload, const Case *one, GStrv settings) {
   g_auto(GStrv) command =
-      make_command(workload, one, &(Variant){.settings = "prepare=1"}, *settings);
+      make_command(workload, one, &(Variant){.settings = "prepare=1"}, settings);
   int status = 0;
-  g_autofree char *output = child_output(command, NULL, &status);
+  char *output = child_output(command, NULL, &status);
   if (status != 0) {
     fail(EXIT_FAILURE, "cannot prepare %s: %s %s", case_title(workload, one), shell_join(command),
          child_describe_status(status));
   }
-  assign_all(settings, output);
+  return output;
 }
 
 static char *row_name(const Pairing *pairing) {
@@ -223,8 +219,7 @@ static ResultTable *add_trial(GArray *trials, char *title, const Workload *workl
       .entrants = g_array_new(FALSE, FALSE, sizeof(Entrant)),
       .reports_figures = true};
   g_autoptr(GArray) pairings = pair_all(workload, candidates);
-  for (guint i = 0; i < pairings->len; i++) {
-    const Pairing *pairing = &g_array_index(pairings, Pairing, i);
+  FOR_EACH_ITEM(const Pairing, pairing, pairings) {
     const Variant *variant = pairing->variant;
     Entrant entrant = {row_name(pairing), pairing->contender,
                        make_command(workload, one, variant, settings),
@@ -257,13 +252,7 @@ static void add_draws(GArray *trials, const Workload *workload, const Candidates
     environment_set(settings, "seed", strchr(title, '/') + 1);
     ResultTable *table = add_trial(trials, title, workload, workload->cases, candidates, *settings);
     table->brief = count > MOST_SHOWN_WHOLE;
-    if (workload->drawn == DRAWN_STORY) {
-      Story story = story_from_seed(seed, count_setting(workload, *settings, "bytes"));
-      table->settings = story_describe(&story);
-    } else {
-      Draw draw = draw_from_seed(seed);
-      table->settings = draw_describe(&draw);
-    }
+    table->settings = prepare(workload, workload->cases, *settings);
   }
 }
 
@@ -277,7 +266,8 @@ void add_case(GArray *trials, const Workload *workload, const Case *one,
     }
   }
   if (one->prepared) {
-    prepare(workload, one, &own);
+    g_autofree char *calibrated = prepare(workload, one, own);
+    assign_all(&own, calibrated);
   }
   if (workload->drawn) {
     add_draws(trials, workload, candidates, &own);

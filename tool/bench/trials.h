@@ -4,8 +4,6 @@
 #include "bench/catalogue.h"
 #include "measure/trial.h"
 
-#include <glib.h>
-
 typedef struct Candidates {
   GArray *contenders;
   bool chosen; /* by --with, so its order counts */

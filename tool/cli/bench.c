@@ -3,6 +3,7 @@
 #include "bench/trials.h"
 #include "cli/comparison.h"
 #include "support/environment.h"
+#include "support/lists.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -58,9 +59,8 @@ static void add_parameters(GPtrArray *all) {
 }
 
 static void choose(const Workload *workload, const Case *one, bool named) {
-  for (guint i = 0; i < choices->len; i++) {
-    if (g_array_index(choices, Choice, i).one == one &&
-        g_array_index(choices, Choice, i).workload == workload) {
+  FOR_EACH_ITEM(const Choice, choice, choices) {
+    if (choice->one == one && choice->workload == workload) {
       return;
     }
   }
@@ -170,20 +170,20 @@ static void offer_workloads(const char *start) {
 }
 
 static void list_chosen(void) {
-  for (guint i = 0; i < choices->len; i++) {
-    if (i == 0 || g_array_index(choices, Choice, i).workload !=
-                      g_array_index(choices, Choice, i - 1).workload) {
-      fputs(i > 0 ? "\n" : "", stdout);
-      print_summary(g_array_index(choices, Choice, i).workload);
-      describe(&terminal_page, g_array_index(choices, Choice, i).workload);
+  const Workload *previous = NULL;
+  FOR_EACH_ITEM(const Choice, choice, choices) {
+    if (choice->workload != previous) {
+      fputs(previous != NULL ? "\n" : "", stdout);
+      print_summary(previous = choice->workload);
+      describe(&terminal_page, choice->workload);
     }
   }
 }
 
 static void check_setting(const char *name, const char *value) {
   bool used = false;
-  for (guint i = 0; i < choices->len; i++) {
-    const Workload *workload = g_array_index(choices, Choice, i).workload;
+  FOR_EACH_ITEM(const Choice, choice, choices) {
+    const Workload *workload = choice->workload;
     const Parameter *parameter = workload_parameter(workload, name);
     char expected[128];
     if (parameter != NULL && !parameter_accepts(parameter, value, expected, sizeof expected)) {
@@ -215,8 +215,7 @@ static int run_chosen(void) {
   }
   Candidates candidates = candidates_of(comparison.with);
   GArray *trials = g_array_new(FALSE, FALSE, sizeof(Trial));
-  for (guint i = 0; i < choices->len; i++) {
-    const Choice *choice = &g_array_index(choices, Choice, i);
+  FOR_EACH_ITEM(const Choice, choice, choices) {
     if (can_run(choice, &candidates)) {
       add_case(trials, choice->workload, choice->one, &candidates, settings);
     }

@@ -1,6 +1,6 @@
 #include "cli/command.h"
 
-#include "cli/help.h"
+#include "support/lists.h"
 #include "support/output.h"
 
 #include <getopt.h>
@@ -113,8 +113,7 @@ int command_run(const Command *command, int argc, char **argv) {
   message_set_subcommand(command->name);
   g_autoptr(GPtrArray) options = command_options(command);
   read_options(options, argc, argv);
-  for (guint i = 0; i < options->len; i++) {
-    const Option *option = options->pdata[i];
+  FOR_EACH(const Option, option, options) {
     if (option->preset != NULL && !command_was_given(option->name)) {
       option_set(option, option->preset);
     }

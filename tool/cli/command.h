@@ -47,3 +47,14 @@ int command_run(const Command *command, int argc, char **argv);
 
 /* Whether the user gave the running command this option, which is named without its dashes. */
 bool command_was_given(const char *name);
+
+/* The help, in help.c. A NULL command stands for croft itself. */
+void help_print(const Command *command);
+
+/* Writes croft.1, and a croft-COMMAND.1 for each command. */
+void help_write_manual(const char *folder);
+
+/* Answers the shells' scripts, in complete.c. `words` follow "croft" on the line, and the last is
+ * the one to complete. The first line printed says what fits there: "files", "folders", "program N"
+ * where word N starts another command line, or "words", each then with a tab and a summary. */
+void complete(char **words);

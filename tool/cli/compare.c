@@ -2,6 +2,7 @@
 
 #include "cli/comparison.h"
 #include "measure/figures.h"
+#include "support/lists.h"
 #include "support/names.h"
 #include "support/output.h"
 #include "support/text.h"
@@ -42,8 +43,7 @@ static char *describe_command(char **argv) {
 }
 
 static void enter_all(GArray *contenders, char **argv, bool need_collector) {
-  for (guint i = 0; i < contenders->len; i++) {
-    const Contender *contender = &g_array_index(contenders, Contender, i);
+  FOR_EACH_ITEM(const Contender, contender, contenders) {
     Entrant entrant = {contender->name, *contender, argv, .needs_collector = need_collector};
     g_array_append_val(trial.entrants, entrant);
   }

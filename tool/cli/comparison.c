@@ -1,9 +1,8 @@
 #include "cli/comparison.h"
 
-#include "measure/engine.h"
-#include "measure/run.h"
+#include "measure/schedule.h"
 #include "report/formats.h"
-#include "report/terminal.h"
+#include "support/output.h"
 
 #include <stdlib.h>
 
@@ -47,24 +46,69 @@ void comparison_describe_contenders(const HelpPage *page) {
               "croft:background, or any variable, as in jemalloc:MALLOC_CONF=narenas:1.");
 }
 
+static void (*const writers[])(FILE *, const Results *) = {write_json, write_csv, write_markdown,
+                                                           write_html};
+static const char *paths[G_N_ELEMENTS(writers)];
+
+const Option output_options[] = {
+    {"json", "FILE", "write every sample, for programs and for 'croft report'",
+     .output = &paths[0]},
+    {"csv", "FILE", "write a line for each contender", .output = &paths[1]},
+    {"markdown", "FILE", "write the tables as Markdown", .output = &paths[2]},
+    {"html", "FILE", "write one offline page with charts; for all four, - is standard output",
+     .output = &paths[3]},
+    {0},
+};
+
+/* Whether one of them goes to standard output, in place of the text tables. */
+static bool replaces_text(void) {
+  bool replaced = false;
+  for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
+    replaced |= output_is_standard(paths[i]);
+  }
+  return replaced;
+}
+
+/* Writes as many as it can. False, after a message, if one failed. */
+static bool write_outputs(const Results *results) {
+  bool all_written = true;
+  for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
+    FILE *file = paths[i] != NULL ? output_open(paths[i]) : NULL;
+    if (file != NULL) {
+      writers[i](file, results);
+    }
+    all_written &= paths[i] == NULL || (file != NULL && output_close(file, paths[i]));
+  }
+  return all_written;
+}
+
+static void print_table(const Results *results, const ResultTable *table) {
+  if (!replaces_text()) {
+    write_text_table(stdout, table, table > results->tables ? table - 1 : NULL);
+  }
+}
+
 static void print_newest_table(const Results *results) {
-  const ResultTable *table = &results->tables[results->table_count - 1];
-  write_text_table(stdout, table, table > results->tables ? table - 1 : NULL);
+  print_table(results, &results->tables[results->table_count - 1]);
 }
 
-static void hide_progress(const char *activity, double seconds_spent, double seconds_left) {
-  (void)activity, (void)seconds_spent, (void)seconds_left;
+int comparison_report(const Results *results) {
+  FOR_EACH_TABLE(table, results) {
+    print_table(results, table);
+  }
+  if (!replaces_text()) {
+    write_text_overview(stdout, results);
+  }
+  return write_outputs(results) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-int comparison_run(Trial *trials, size_t count) {
+int comparison_run(const Trial *trials, size_t count) {
   comparison.plan.warmups_given = command_was_given("warmup");
-  Observer observer = {comparison.plan.show_output ? hide_progress : terminal_progress,
-                       outputs_replace_text() ? NULL : print_newest_table};
   Results results = {0};
   /* Interruptions stay held off until the reports are safely written. */
   runs_begin();
-  int status = engine_run(&comparison.plan, trials, count, &observer, &results);
-  if (observer.finished != NULL) {
+  int status = schedule_run(&comparison.plan, trials, count, print_newest_table, &results);
+  if (!replaces_text()) {
     write_text_overview(stdout, &results);
   }
   size_t measured = 0;
@@ -75,7 +119,7 @@ int comparison_run(Trial *trials, size_t count) {
   }
   /* Files from an earlier comparison are worth more than one that was stopped at once. */
   bool worth_writing = status == 0 || measured > 0;
-  bool written = !worth_writing || outputs_write(&results);
+  bool written = !worth_writing || write_outputs(&results);
   if (status != 0) {
     clearerr(stdout); /* its reader may have been interrupted too */
   }

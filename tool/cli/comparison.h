@@ -2,7 +2,6 @@
 #pragma once
 
 #include "cli/command.h"
-#include "cli/outputs.h"
 #include "measure/trial.h"
 
 typedef struct Comparison {
@@ -12,10 +11,13 @@ typedef struct Comparison {
 
 /* The options fill it in. */
 extern Comparison comparison;
-extern const Option comparison_options[];
+extern const Option comparison_options[], output_options[];
 
 void comparison_describe_contenders(const HelpPage *page);
 
 /* Measures, prints and writes the reports, and returns the exit status. When interrupted it still
  * does all that, and returns 128 + the signal. */
-int comparison_run(Trial *trials, size_t count);
+int comparison_run(const Trial *trials, size_t count);
+
+/* Prints and writes saved results, and returns the exit status. */
+int comparison_report(const Results *results);

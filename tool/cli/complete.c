@@ -1,14 +1,14 @@
-#include "cli/complete.h"
+/* Answering the shells' completion scripts. */
 
 #include "cli/command.h"
+#include "support/lists.h"
 
 #include <stdio.h>
 #include <string.h>
 
 /* The option that `word` is, with no value attached; or NULL. */
 static const Option *find_option(const GPtrArray *options, const char *word) {
-  for (guint i = 0; i < options->len; i++) {
-    const Option *option = options->pdata[i];
+  FOR_EACH(const Option, option, options) {
     if (g_str_has_prefix(word, "--") ? g_str_equal(word + 2, option->name)
                                      : strlen(word) == 2 && word[1] == option->letter) {
       return option;
@@ -29,8 +29,7 @@ static void offer_values(const Option *option) {
 
 static void offer_options(const GPtrArray *options) {
   puts("words");
-  for (guint i = 0; i < options->len; i++) {
-    const Option *option = options->pdata[i];
+  FOR_EACH(const Option, option, options) {
     printf("--%s\t%s\n", option->name, option->help != NULL ? option->help : "");
   }
 }

@@ -1,4 +1,7 @@
-#include "cli/help.h"
+/* The help and the manual pages. */
+
+#include "cli/command.h"
+#include "support/lists.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -56,8 +59,7 @@ static void describe(const HelpPage *page, const Command *command) {
   page->prose(command->description);
   page->heading("Options");
   g_autoptr(GPtrArray) options = command_options(command);
-  for (guint i = 0; i < options->len; i++) {
-    const Option *option = options->pdata[i];
+  FOR_EACH(const Option, option, options) {
     if (option->help != NULL) {
       describe_option(page, option);
     }

@@ -1,7 +1,6 @@
 /* The croft command: picks a subcommand. */
 
-#include "cli/complete.h"
-#include "cli/help.h"
+#include "cli/command.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -31,7 +31,10 @@ struct Option {
 
 /* For each inspector that reports blind spots. */
 #define PARTIAL_OPTION(target)                                                                     \
-  { "partial", NULL, "succeed even if some of the program's memory cannot be seen", .flag = target }
+  {                                                                                                \
+    "partial", NULL, "succeed even if some of the program's memory cannot be seen",                \
+        .flag = (target)                                                                           \
+  }
 
 static inline bool option_value_is_optional(const Option *option) {
   return option->value != NULL && option->value[0] == '[';

@@ -8,12 +8,8 @@
 #include "symbols/program.h"
 #include "trace/record/recording.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
-#include <signal.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 static const char *output;

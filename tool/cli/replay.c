@@ -3,6 +3,7 @@
 #include "bench/catalogue.h"
 #include "cli/comparison.h"
 #include "support/format.h"
+#include "support/lists.h"
 #include "support/locate.h"
 #include "support/output.h"
 #include "support/text.h"
@@ -10,7 +11,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -58,8 +58,7 @@ static GArray *enter_contenders(FILE *script) {
                                      : contenders_installed(LIST_ALLOCATORS);
   g_autofree char *script_path = g_strdup_printf("/proc/%d/fd/%d", getpid(), fileno(script));
   GArray *entrants = g_array_new(FALSE, FALSE, sizeof(Entrant));
-  for (guint i = 0; i < contenders->len; i++) {
-    const Contender *each = &g_array_index(contenders, Contender, i);
+  FOR_EACH_ITEM(const Contender, each, contenders) {
     if (each->collector != NULL && each->allocator == NULL) {
       usage_error("'%s' is a collector, and a trace has only malloc's calls", each->name);
     }

@@ -1,23 +1,14 @@
 /* croft report: renders saved results again. */
 
-#include "cli/command.h"
-#include "cli/outputs.h"
+#include "cli/comparison.h"
 #include "report/formats.h"
-
-#include <stdlib.h>
 
 static int report_main(char **argv) {
   Results results = read_json(argv[0]);
-  if (!outputs_replace_text()) {
-    FOR_EACH_TABLE(table, &results) {
-      write_text_table(stdout, table, table > results.tables ? table - 1 : NULL);
-    }
-    write_text_overview(stdout, &results);
-  }
   if (results.table_count == 0) {
     complain("%s holds no results", argv[0]);
   }
-  return outputs_write(&results) ? EXIT_SUCCESS : EXIT_FAILURE;
+  return comparison_report(&results);
 }
 
 const Command report_command = {

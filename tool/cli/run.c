@@ -7,7 +7,6 @@
 #include "support/environment.h"
 #include "symbols/program.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 typedef struct RunOptions {

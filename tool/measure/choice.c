@@ -11,8 +11,6 @@
 #include "support/message.h"
 #include "support/text.h"
 
-#include <glib.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* Beyond this the collector runs at nearly every allocation. */

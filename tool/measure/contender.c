@@ -1,6 +1,5 @@
 #include "measure/contender.h"
 
-#include "measure/library.h"
 #include "measure/run_stats.h"
 #include "support/environment.h"
 #include "support/locate.h"
@@ -10,10 +9,11 @@
 #include "symbols/elf_file.h"
 #include "symbols/program.h"
 
+#include <dlfcn.h>
 #include <errno.h>
-#include <glib.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef struct BuiltInContender {
   const char *name;
@@ -44,6 +44,34 @@ static const BuiltInContender known[] = {
 };
 
 const Contender system_contender = {.name = "system", .base = "system", .kind = CONTENDER_SYSTEM};
+
+static char *find_in(const char *folder, const char *soname) {
+  g_autofree char *real = realpath(folder, NULL);
+  /* Under `croft run`, Croft's own libgc.so.1 is on the search path. */
+  if (real == NULL || g_str_equal(basename(real), "croft")) {
+    return NULL;
+  }
+  g_autofree char *path = g_build_filename(real, soname, NULL);
+  return access(path, R_OK) == 0 ? g_steal_pointer(&path) : NULL;
+}
+
+/* Looks where the loader would. Returns an absolute path, or NULL. */
+static char *library_find(const char *soname) {
+  void *self = dlopen(NULL, RTLD_LAZY);
+  Dl_serinfo sizes;
+  dlinfo(self, RTLD_DI_SERINFOSIZE, &sizes);
+  g_autofree Dl_serinfo *search = g_malloc0(MAX(sizes.dls_size, sizeof sizes));
+  *search = sizes;
+  dlinfo(self, RTLD_DI_SERINFO, search);
+  const Dl_serpath *folders = search->dls_serpath;
+  char *found = NULL;
+  for (unsigned i = 0; found == NULL && i < sizes.dls_cnt; i++) {
+    found = find_in(folders[i].dls_name, soname);
+  }
+  /* The loader knows these only through its cache. */
+  found = found != NULL ? found : find_in("/usr/local/lib", soname);
+  return found != NULL ? found : find_in("/usr/local/lib64", soname);
+}
 
 /* Returns the name of a library that is missing, or NULL. */
 static const char *find_croft(Contender *contender) {

@@ -1,6 +1,5 @@
 #include "measure/figures.h"
 
-#include <glib.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -88,22 +87,10 @@ Measurement *figures_of_server_run(const ServerRun *run, unsigned round) {
 }
 
 bool figure_is_built_in(const char *name) {
-  static const char *const names[] = {WALL_TIME,
-                                      PEAK_MEMORY,
-                                      MEMORY_AFTER_CLIENT,
-                                      "cpu_s",
-                                      "user_s",
-                                      "system_s",
-                                      "page_faults",
-                                      "major_faults",
-                                      "context_switches",
-                                      "involuntary_switches",
-                                      "gc_heap_bytes",
-                                      "collections",
-                                      "longest_pause_s",
-                                      "total_pause_s",
-                                      NULL};
-  return g_strv_contains(names, name);
+  RunStats with_collector = {.keys = {1}, .programs = {{.collector_used = true}}};
+  ServerRun run = {.server.stats = &with_collector, .client.stats = &with_collector};
+  json_auto_t *sample = figures_of_server_run(&run, 0);
+  return json_object_get(sample, name) != NULL;
 }
 
 json_t *points_of_run(const RunResult *run) {

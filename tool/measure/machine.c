@@ -1,10 +1,14 @@
 #include "measure/machine.h"
 
-#include "measure/library.h"
+#include "support/child.h"
+#include "support/environment.h"
 #include "support/format.h"
+#include "support/locate.h"
 
 #include <gnu/libc-version.h>
 #include <sched.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -36,11 +40,18 @@ void machine_describe(Results *results) {
   add_from_file(facts, "huge_pages", "/sys/kernel/mm/transparent_hugepage/enabled", "\\[(.*)]");
 }
 
+/* Loads the library into a helper and asks it; failing that, gives its real file name. */
 void machine_describe_contender(Results *results, const Contender *contender) {
-  if (contender->kind == CONTENDER_LIBRARY &&
-      json_object_get(results->libraries, contender->base) == NULL) {
-    g_autofree char *version =
-        library_version(contender->allocator != NULL ? contender->allocator : contender->collector);
-    facts_add(results->libraries, contender->base, version);
+  if (contender->kind != CONTENDER_LIBRARY ||
+      json_object_get(results->libraries, contender->base)) {
+    return;
   }
+  const char *path = contender->allocator != NULL ? contender->allocator : contender->collector;
+  g_auto(GStrv) environment = NULL;
+  environment_preload(&environment, path);
+  const char *argv[] = {must_locate_library("croft/croft-stopwatch"), "--library-version", NULL};
+  g_autofree char *version = child_output((char **)argv, environment, NULL);
+  g_autofree char *file = realpath(path, NULL);
+  g_autofree char *name = g_strconcat("file ", basename(file != NULL ? file : path), NULL);
+  facts_add(results->libraries, contender->base, version[0] != '\0' ? version : name);
 }

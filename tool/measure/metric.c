@@ -2,7 +2,6 @@
 
 #include "support/message.h"
 
-#include <glib.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -10,31 +9,14 @@
 /* Of a match that is no number, in a message. */
 enum { QUOTED_BYTES = 60 };
 
-/* POSIX has no \d, and would silently take it for the letter. */
-static char *spell_out_digits(const char *pattern) {
-  char *result = g_malloc0_n(strlen(pattern) + 1, strlen("[0-9]")), *end = result;
-  const char *set = NULL; /* the first member of the bracket expression that is open */
-  for (const char *next = pattern; *next != '\0'; next++) {
-    const char *class_end = set != NULL && strncmp(next, "[:", 2) == 0 ? strstr(next, ":]") : NULL;
-    if (strncmp(next, "\\d", 2) == 0) {
-      end = stpcpy(end, set != NULL ? "0-9" : "[0-9]");
-      next++;
-      continue;
-    }
-    size_t length = 1;
-    if (class_end != NULL) {
-      length = (size_t)(class_end + 2 - next);
-    } else if (set == NULL && next[0] == '\\' && next[1] != '\0') {
-      length = 2;
-    } else if (set == NULL && next[0] == '[') {
-      set = next + 1 + (next[1] == '^');
-    } else if (set != NULL && next[0] == ']' && next > set) {
-      set = NULL;
-    }
-    end = mempcpy(end, next, length);
-    next += length - 1;
-  }
-  return result;
+/* For each escape, and each bracket expression. POSIX has no \d, and would take it for a letter. */
+static gboolean spell_out_digits(const GMatchInfo *match, GString *pattern, void *unused) {
+  (void)unused;
+  g_autofree char *text = g_match_info_fetch(match, 0);
+  g_autoptr(GString) piece = g_string_new(text);
+  g_string_replace(piece, "\\d", text[0] == '[' ? "0-9" : "[0-9]", 0);
+  g_string_append(pattern, piece->str);
+  return FALSE;
 }
 
 Metric *metric_parse(const char *text) {
@@ -50,7 +32,10 @@ Metric *metric_parse(const char *text) {
                 "beginning with a letter, and no word that the JSON already uses",
                 metric->name);
   }
-  g_autofree char *pattern = spell_out_digits(metric->pattern);
+  g_autoptr(GRegex) pieces =
+      g_regex_new("\\\\.|\\[\\^?]?(\\[:\\w+:]|[^]])*]", G_REGEX_RAW, 0, NULL);
+  g_autofree char *pattern =
+      g_regex_replace_eval(pieces, metric->pattern, -1, 0, 0, spell_out_digits, NULL, NULL);
   int error = regcomp(&metric->regex, pattern, REG_EXTENDED | REG_NEWLINE);
   if (error != 0) {
     char reason[128];

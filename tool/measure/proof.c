@@ -1,8 +1,6 @@
 #include "measure/proof.h"
 
-#include <glib.h>
 #include <stdlib.h>
-#include <string.h>
 
 static size_t program_count(const RunStats *stats) {
   size_t count = 0;

@@ -55,11 +55,13 @@ typedef struct Results {
   size_t table_count;
 } Results;
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): a name that is declared can have none. */
 #define FOR_EACH_TABLE(table, results)                                                             \
   for (const ResultTable *table = (results)->tables;                                               \
        (table) < (results)->tables + (results)->table_count; (table)++)
 #define FOR_EACH_ROW(row, table)                                                                   \
   for (const Row *row = (table)->rows; (row) < (table)->rows + (table)->row_count; (row)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Both return a copy's address, which is valid until the next call. */
 ResultTable *results_add_table(Results *results, ResultTable table);

@@ -8,7 +8,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <glib.h>
 #include <math.h>
 #include <signal.h>
 #include <stdio.h>
@@ -66,21 +65,12 @@ void runs_end(void) {
   sigprocmask(SIG_SETMASK, &former_mask, NULL);
 }
 
-/* Above the standard descriptors, even if the command was started without them. */
+/* Output goes to such a file, not a pipe, so that no reader's speed counts against the program. */
 static int make_memory_file(const char *name) {
-  int first = memfd_create(name, MFD_CLOEXEC);
-  int file = fcntl(first, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-  if (file < 0) {
+  int file = memfd_create(name, MFD_CLOEXEC);
+  if (file < 0 || fcntl(file, F_SETFL, O_APPEND) != 0) {
     fail(EXIT_FAILURE, "cannot make a file in memory: %s", strerror(errno));
   }
-  close(first);
-  return file;
-}
-
-/* Output goes to a file, not a pipe, so that no reader's speed counts against the program. */
-static int make_stream(const char *name) {
-  int file = make_memory_file(name);
-  fcntl(file, F_SETFL, O_APPEND);
   return file;
 }
 
@@ -140,51 +130,32 @@ static GStrv stopwatch_arguments(const RunSpec *spec, const char *stats_path) {
     g_strv_builder_add(arguments, changes->pdata[i]);
   }
   g_strv_builder_add_many(arguments, "--", spec->path, NULL);
-  g_strv_builder_addv(arguments, (const char **)spec->argv);
+  const char *shell[] = {"sh", "-c", spec->shell_command, NULL};
+  g_strv_builder_addv(arguments, spec->argv != NULL ? (const char **)spec->argv : shell);
   return g_strv_builder_end(arguments);
-}
-
-static void redirect(int target, const char *path, int flags) {
-  int file = open(path, flags);
-  if (file < 0) {
-    complain("cannot open '%s': %s", path, strerror(errno));
-    _exit(EXIT_FAILURE);
-  }
-  if (file != target) {
-    dup2(file, target);
-    close(file);
-  }
 }
 
 static pid_t start_stopwatch(const ActiveRun *run, GStrv arguments) {
   const RunSpec *spec = run->spec;
   fflush(NULL);
-  pid_t parent = getpid();
-  pid_t child = fork();
-  if (child < 0) {
-    fail(EXIT_FAILURE, "cannot start a process: %s", strerror(errno));
-  }
+  pid_t child = child_fork(SIGTERM);
   if (child > 0) {
     return child;
   }
   setpgid(0, 0); /* out of reach of the terminal's signals */
-  prctl(PR_SET_PDEATHSIG, SIGTERM);
-  if (getppid() != parent) {
+  if (spec->keep_output || !spec->show_output) {
+    /* Many servers log their failures on standard output. */
+    int otherwise = spec->is_server ? run->err : open("/dev/null", O_WRONLY | O_CLOEXEC);
+    dup2(spec->keep_output ? run->out : otherwise, STDOUT_FILENO);
+    dup2(run->err, STDERR_FILENO);
+  }
+  fcntl(run->stats_file, F_SETFD, spec->is_server ? 0 : FD_CLOEXEC); /* run_stats.c says why */
+  const char *input = spec->input != NULL ? spec->input : "/dev/null";
+  int file = open(input, O_RDONLY | O_CLOEXEC);
+  if (file < 0 || dup2(file, STDIN_FILENO) < 0) {
+    complain("cannot open '%s': %s", input, strerror(errno));
     _exit(EXIT_FAILURE);
   }
-  if (spec->keep_output || !spec->show_output) {
-    dup2(run->err, STDERR_FILENO);
-    redirect(STDOUT_FILENO, "/dev/null", O_WRONLY);
-  }
-  if (spec->keep_output) {
-    dup2(run->out, STDOUT_FILENO);
-  } else if (spec->is_server && !spec->show_output) {
-    dup2(run->err, STDOUT_FILENO); /* many servers log their failures there */
-  }
-  if (spec->is_server) {
-    fcntl(run->stats_file, F_SETFD, 0); /* run_stats.c says why */
-  }
-  redirect(STDIN_FILENO, spec->input != NULL ? spec->input : "/dev/null", O_RDONLY);
   child_exec(arguments[0], arguments, environ);
 }
 
@@ -199,8 +170,8 @@ ActiveRun run_start(const RunSpec *spec) {
   run.stats->timeout_ns = (uint64_t)(spec->timeout * 1e9);
   run.stats->is_server = spec->is_server;
   run.stats->grace_ns = HURRIED_GRACE_NS;
-  run.out = make_stream("stdout");
-  run.err = make_stream("stderr");
+  run.out = make_memory_file("stdout");
+  run.err = make_memory_file("stderr");
   g_auto(GStrv) arguments = stopwatch_arguments(spec, path);
   run.stopwatch = start_stopwatch(&run, arguments);
   return run;
@@ -294,12 +265,11 @@ char *run_explain(char *reason, const char *error_line) {
   return full;
 }
 
-RunSpec run_shell_spec(const RunSpec *model, char *argv[static 4], const char *command) {
-  memcpy(argv, (const char *[]){"sh", "-c", command, NULL}, 4 * sizeof *argv);
-  return (RunSpec){.path = "/bin/sh",
-                   .argv = argv,
+RunSpec run_shell_spec(RunSpec model, const char *command) {
+  return (RunSpec){"/bin/sh",
+                   .shell_command = command,
                    .environment = environ,
-                   .show_output = model->show_output,
-                   .tick = model->tick,
-                   .context = model->context};
+                   .show_output = model.show_output,
+                   .tick = model.tick,
+                   .context = model.context};
 }

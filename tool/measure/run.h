@@ -9,9 +9,10 @@
 typedef struct RunSpec {
   const char *path;
   GStrv argv;
-  GStrv environment; /* the command's own, with variables added or changed */
-  const char *input; /* NULL for none */
-  double timeout;    /* zero for none */
+  const char *shell_command; /* if there is no `argv` */
+  GStrv environment;         /* the command's own, with variables added or changed */
+  const char *input;         /* NULL for none */
+  double timeout;            /* zero for none */
   bool probed;
   bool is_server; /* it runs until run_stop, and is measured with its children and daemons */
   bool keep_output, show_output;
@@ -64,6 +65,5 @@ char *run_failure_or_status(const RunResult *run);
 /* Takes `reason`, and returns it with what the program said, if anything. The caller frees it. */
 char *run_explain(char *reason, const char *error_line);
 
-/* For a shell command on no contender, which shows output and progress as `model` does. The result
- * points to `argv`, which this fills in. */
-RunSpec run_shell_spec(const RunSpec *model, char *argv[static 4], const char *command);
+/* For a shell command on no contender, which shows output and progress as `model` does. */
+RunSpec run_shell_spec(RunSpec model, const char *command);

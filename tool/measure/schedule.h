@@ -1,21 +1,10 @@
-/* Running one trial: a warm-up, then rounds in which every entrant runs once, in a random order. */
+/* Running a comparison's trials, and sharing the time among them. Each has a warm-up, and then
+ * rounds in which every entrant runs once, in a random order. */
 #pragma once
 
-#include "measure/results.h"
 #include "measure/trial.h"
 
-typedef struct ScheduleRules {
-  unsigned warmups;
-  unsigned least_rounds, most_rounds;
-  double seconds; /* between those two, no round starts that would end after this */
-  double timeout; /* zero to choose one from the runs so far */
-  bool show_output;
-  /* Called now and then; `seconds_left` is NAN until a run has ended. With no entrant, it asks for
-   * the terminal to be cleared for a message. */
-  void (*progress)(void *context, const char *entrant, double seconds_left);
-  void *context;
-} ScheduleRules;
-
-/* Fills in the table's rows. An interruption leaves the finished rounds. So does a failure of the
- * trial's preparation, which makes this complain and return false. */
-bool schedule_run(const Trial *trial, const ScheduleRules *rules, ResultTable *table);
+/* Call it between runs_begin and runs_end. `finished` is called after each table, the last there.
+ * Returns zero, or the exit status for what cut it short; the finished rounds are kept. */
+int schedule_run(const MeasurePlan *plan, const Trial *trials, size_t count,
+                 void (*finished)(const Results *results), Results *results);

@@ -7,7 +7,6 @@
 #include "support/text.h"
 #include "symbols/program.h"
 
-#include <glib.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>

@@ -4,7 +4,6 @@
 #include "support/child.h"
 #include "support/format.h"
 
-#include <glib.h>
 #include <math.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -51,8 +50,7 @@ static bool cannot_be_run(const RunStats *stats) {
 
 /* Why the server is not ready, or NULL. */
 static char *await_ready(ActiveRun *server, const char *command, double seconds) {
-  char *argv[4];
-  RunSpec spec = run_shell_spec(server->spec, argv, command);
+  RunSpec spec = run_shell_spec(*server->spec, command);
   spec.keep_output = true;
   g_autofree char *failure = NULL;
   for (double end = pace_now() + seconds; can_go_on(server) && pace_now() < end;) {
@@ -97,8 +95,7 @@ ServerRun server_run(const RunSpec *spec, const ServerPlan *plan) {
     run.never_ready = run.failure != NULL && can_go_on(&server);
   }
   if (run.failure == NULL && can_go_on(&server)) {
-    char *argv[4];
-    RunSpec client = run_shell_spec(spec, argv, plan->client);
+    RunSpec client = run_shell_spec(*spec, plan->client);
     client.timeout = spec->timeout;
     client.keep_output = spec->keep_output || !spec->show_output;
     run.client = run_beside(&server, &client);

@@ -2,11 +2,10 @@
  * cancels the drift, and by a trimmed mean, which ignores the rounds that a change cut through. */
 
 #include "measure/statistics.h"
+#include "support/lists.h"
 
-#include <glib.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* A smaller difference is not called clear, however sure: moving code or the stack causes as much.
  */
@@ -22,10 +21,7 @@ typedef struct Estimate {
   double center, margin;
 } Estimate;
 
-static int ascending(const void *a, const void *b) {
-  double x = *(const double *)a, y = *(const double *)b;
-  return (x > y) - (x < y);
-}
+DEFINE_ORDER(ascending, ASCENDING, double, *item)
 
 void sort_ascending(double *values, size_t count) {
   qsort(values, count, sizeof *values, ascending);
@@ -131,8 +127,8 @@ static Difference judge(const Ratio *ratio, double least) {
 
 Ratio compare_rows(const ResultTable *table, const Row *row, const Row *reference,
                    const char *figure) {
-  double *ours = g_new0(double, row_rounds(row));
-  double *theirs = g_new0(double, row_rounds(row));
+  g_autofree double *ours = g_new0(double, row_rounds(row));
+  g_autofree double *theirs = g_new0(double, row_rounds(row));
   size_t count = pair_up(row, reference, figure, ours, theirs);
   double typical = summarize(reference, figure).median;
   Ratio ratio = {NAN, NAN, NAN, DIFFERENCE_UNKNOWN};
@@ -147,8 +143,6 @@ Ratio compare_rows(const ResultTable *table, const Row *row, const Row *referenc
   }
   double least = g_str_equal(figure, PEAK_MEMORY) ? LEAST_MEMORY_DIFFERENCE / typical : 0;
   ratio.difference = judge(&ratio, fmax(least, LEAST_DIFFERENCE));
-  free(ours);
-  free(theirs);
   return ratio;
 }
 

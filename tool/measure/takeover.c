@@ -4,7 +4,6 @@
 #include "support/locate.h"
 #include "symbols/program.h"
 
-#include <glib.h>
 #include <stdlib.h>
 #include <string.h>
 

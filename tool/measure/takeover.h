@@ -3,8 +3,6 @@
 
 #include <glib.h>
 
-#include <glib.h>
-
 #define ALLOCATOR_LIBRARY "libcroft.so"
 #define COLLECTOR_LIBRARY "croft/libgc.so.1"
 #define COLLECT_LIBRARY "croft/libcroft-collect.so"

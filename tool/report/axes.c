@@ -4,7 +4,6 @@
 #include "support/text.h"
 
 #include <math.h>
-#include <string.h>
 
 Axis axis_make(const char *figure, double low, double high, double from, double to) {
   if (!(high - low > fabs(high) * 1e-6)) {

@@ -3,12 +3,10 @@
 #include "report/axes.h"
 #include "report/captions.h"
 #include "report/figure.h"
+#include "support/lists.h"
 #include "support/names.h"
 
-#include <glib.h>
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum { COLOURS = 10, RADIUS = 6 };
 
@@ -19,11 +17,6 @@ typedef struct ChartPoint {
   bool model;
   double x, y; /* figures at first, and coordinates once the axes are known */
 } ChartPoint;
-
-typedef struct Markers {
-  ChartPoint *items;
-  size_t count;
-} Markers;
 
 typedef struct Box {
   double x, y, width; /* the middle of its left edge; it is as high as a label */
@@ -65,8 +58,8 @@ static Box find_room(const ChartPoint *marker, const Box *taken, size_t count, d
 }
 
 /* Whether it is real, and no other real one is both further left and lower on the page. */
-static bool is_on_frontier(const Markers *markers, const ChartPoint *marker) {
-  for (const ChartPoint *other = markers->items; other < markers->items + markers->count; other++) {
+static bool is_on_frontier(const GArray *markers, const ChartPoint *marker) {
+  FOR_EACH_ITEM(const ChartPoint, other, markers) {
     if (!other->model && other->x <= marker->x && other->y >= marker->y &&
         (other->x < marker->x || other->y > marker->y)) {
       return false;
@@ -75,26 +68,23 @@ static bool is_on_frontier(const Markers *markers, const ChartPoint *marker) {
   return !marker->model;
 }
 
-static int by_x(const void *a, const void *b) {
-  double first = ((const Box *)a)->x, second = ((const Box *)b)->x;
-  return (first > second) - (first < second);
-}
+DEFINE_ORDER(by_x, ASCENDING, ChartPoint, item->x)
+DEFINE_ORDER(by_y, ASCENDING, ChartPoint, item->y)
 
-static void draw_frontier(FILE *out, const Markers *markers) {
-  g_autofree Box *steps = g_new0(Box, markers->count);
-  size_t count = 0;
-  for (const ChartPoint *marker = markers->items; marker < markers->items + markers->count;
-       marker++) {
+static void draw_frontier(FILE *out, GArray *markers) {
+  g_autoptr(GArray) sorted = g_array_copy(markers);
+  g_array_sort(sorted, by_x);
+  bool has_begun = false;
+  FOR_EACH_ITEM(const ChartPoint, marker, sorted) {
     if (is_on_frontier(markers, marker)) {
-      steps[count++] = (Box){.x = marker->x, .y = marker->y};
+      if (!has_begun) {
+        fprintf(out, "<path class='frontier' d='M%.1f %d", marker->x, CHART_TOP);
+      }
+      has_begun = true;
+      fprintf(out, "H%.1fV%.1f", marker->x, marker->y);
     }
   }
-  qsort(steps, count, sizeof *steps, by_x);
-  if (count > 0) {
-    fprintf(out, "<path class='frontier' d='M%.1f %d", steps[0].x, CHART_TOP);
-    for (size_t i = 0; i < count; i++) {
-      fprintf(out, "H%.1fV%.1f", steps[i].x, steps[i].y);
-    }
+  if (has_begun) {
     fprintf(out, "H%d'/>\n", CHART_RIGHT);
   }
 }
@@ -120,15 +110,15 @@ typedef struct Quantity {
   bool more_is_better;
 } Quantity;
 
-/* Frees the markers. The better end of each axis is at the lower left. */
-static void draw_scatter(FILE *out, const char *caption, const char *hint, Markers markers,
+/* The better end of each axis is at the lower left. */
+static void draw_scatter(FILE *out, const char *caption, const char *hint, GArray *markers,
                          Quantity across, Quantity up) {
   /* Many labels need more room, up to what a screen can show. */
   double bottom =
-      fmin(fmax(CHART_BOTTOM, 2.5 * LABEL_HEIGHT * (double)markers.count), 2 * CHART_BOTTOM);
+      fmin(fmax(CHART_BOTTOM, 2.5 * LABEL_HEIGHT * (double)markers->len), 2 * CHART_BOTTOM);
   chart_open(out, caption, hint, bottom + CHART_FOOT);
   double least_x = INFINITY, most_x = -INFINITY, least_y = INFINITY, most_y = -INFINITY;
-  for (const ChartPoint *marker = markers.items; marker < markers.items + markers.count; marker++) {
+  FOR_EACH_ITEM(const ChartPoint, marker, markers) {
     least_x = fmin(least_x, marker->x);
     most_x = fmax(most_x, marker->x);
     least_y = fmin(least_y, marker->y);
@@ -140,20 +130,19 @@ static void draw_scatter(FILE *out, const char *caption, const char *hint, Marke
   draw_x_axis(out, &x, across.title, bottom + CHART_FOOT);
   draw_y_axis(out, &y, up.title, CHART_RIGHT);
 
-  g_autofree Box *taken = g_new0(Box, 2 * markers.count); /* the points, then the labels */
+  g_autofree Box *taken = g_new0(Box, 2 * markers->len); /* the points, then the labels */
   size_t count = 0;
-  for (ChartPoint *marker = markers.items; marker < markers.items + markers.count; marker++) {
+  FOR_EACH_ITEM(ChartPoint, marker, markers) {
     marker->x = axis_place(&x, marker->x);
     marker->y = axis_place(&y, marker->y);
     taken[count++] = (Box){marker->x - RADIUS, marker->y, 2 * RADIUS};
   }
-  draw_frontier(out, &markers);
-  for (const ChartPoint *marker = markers.items; marker < markers.items + markers.count; marker++) {
+  draw_frontier(out, markers);
+  FOR_EACH_ITEM(const ChartPoint, marker, markers) {
     taken[count] = find_room(marker, taken, count, bottom);
-    draw_marker(out, marker, is_on_frontier(&markers, marker), taken[count]);
+    draw_marker(out, marker, is_on_frontier(markers, marker), taken[count]);
     count++;
   }
-  free(markers.items);
   chart_close(out);
 }
 
@@ -164,11 +153,12 @@ void chart_time_against_memory(const HtmlPage *page, const ResultTable *table) {
   const char *deciding = table_deciding_figure(table);
   bool about_size = table->headline != NULL && figure_is_size(deciding);
   const char *across = about_size ? deciding : PEAK_MEMORY, *up = about_size ? WALL_TIME : deciding;
-  Markers markers = {.items = g_new(ChartPoint, table->row_count)};
+  g_autoptr(GArray) markers = g_array_new(FALSE, FALSE, sizeof(ChartPoint));
   FOR_EACH_ROW(row, table) {
     double x = summarize(row, across).median, y = summarize(row, up).median;
     if (!isnan(x) && !isnan(y)) {
-      markers.items[markers.count++] = marker_of_row(page, row, x, y);
+      ChartPoint marker = marker_of_row(page, row, x, y);
+      g_array_append_val(markers, marker);
     }
   }
   Formatted across_label = figure_label(across), up_label = figure_label(up);
@@ -184,13 +174,14 @@ void chart_time_against_memory(const HtmlPage *page, const ResultTable *table) {
 
 void chart_means(const HtmlPage *page, const TableGroup *group) {
   bool about_size = figure_is_size(group->figure);
-  Markers markers = {.items = g_new(ChartPoint, group->standing_count)};
+  g_autoptr(GArray) markers = g_array_new(FALSE, FALSE, sizeof(ChartPoint));
   for (size_t i = 0; i < group->standing_count; i++) {
     const ContenderSummary *each = &group->standings[i];
     if (each->failures == 0 && !isnan(each->ratio)) {
-      markers.items[markers.count++] = (ChartPoint){
-          chart_label(each->contender, ""), page_colour(page, each->contender), false,
-          about_size ? each->ratio : each->memory, about_size ? each->time : each->ratio};
+      ChartPoint marker = {chart_label(each->contender, ""), page_colour(page, each->contender),
+                           false, about_size ? each->ratio : each->memory,
+                           about_size ? each->time : each->ratio};
+      g_array_append_val(markers, marker);
     }
   }
   g_autofree char *across = g_strdup_printf(
@@ -245,19 +236,12 @@ void chart_each_run(const HtmlPage *page, const ResultTable *table, const char *
   chart_close(page->out);
 }
 
-static int by_y(const void *a, const void *b) {
-  const ChartPoint *first = a, *second = b;
-  return first->y != second->y ? (first->y > second->y) - (first->y < second->y)
-                               : strcmp(first->label.text, second->label.text);
-}
-
 /* In a column to the right of the plot, each as near to the end of its line as the others allow. */
-static void draw_line_labels(FILE *out, Markers ends, double column, double bottom) {
-  qsort(ends.items, ends.count, sizeof *ends.items, by_y);
-  double y = CHART_TOP - LABEL_HEIGHT;
-  for (size_t i = 0; i < ends.count; i++) {
-    const ChartPoint *end = &ends.items[i];
-    y = fmin(fmax(end->y, y + LABEL_HEIGHT), bottom - (double)(ends.count - 1 - i) * LABEL_HEIGHT);
+static void draw_line_labels(FILE *out, GArray *ends, double column, double bottom) {
+  g_array_sort(ends, by_y);
+  double y = CHART_TOP - LABEL_HEIGHT, lowest = bottom - ends->len * (double)LABEL_HEIGHT;
+  FOR_EACH_ITEM(const ChartPoint, end, ends) {
+    y = fmin(fmax(end->y, y + LABEL_HEIGHT), lowest += LABEL_HEIGHT);
     fprintf(out, "<g class='c%u named'><path class='leader dotted' d='M%.1f %.1fH%.1fL%.1f %.1f'/>",
             end->colour, end->x, end->y, column - 14, column - 2, y);
     draw_label(out, &end->label, column, y, false);
@@ -295,7 +279,7 @@ void chart_memory_over_time(const HtmlPage *page, const ResultTable *table) {
              bottom + CHART_FOOT);
   draw_x_axis(out, &x, "Time since the start", bottom + CHART_FOOT);
   draw_y_axis(out, &y, "Resident memory", x.to);
-  Markers ends = {.items = g_new(ChartPoint, table->row_count)};
+  g_autoptr(GArray) ends = g_array_new(FALSE, FALSE, sizeof(ChartPoint));
   FOR_EACH_ROW(row, table) {
     if (json_array_size(row->points) == 0) {
       continue;
@@ -309,9 +293,8 @@ void chart_memory_over_time(const HtmlPage *page, const ResultTable *table) {
       fprintf(out, " %.1f,%.1f", end.x, end.y);
     }
     html_printf(out, "'><title>%s</title></polyline>\n", row->contender);
-    ends.items[ends.count++] = end;
+    g_array_append_val(ends, end);
   }
   draw_line_labels(out, ends, column, bottom);
-  free(ends.items);
   chart_close(out);
 }

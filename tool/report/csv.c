@@ -3,6 +3,7 @@
 #include "report/figure.h"
 #include "report/formats.h"
 #include "report/verdict.h"
+#include "support/lists.h"
 
 #include <math.h>
 #include <string.h>
@@ -52,8 +53,7 @@ void write_csv(FILE *out, const Results *results) {
     table_figures(table, figures);
   }
   fputs("workload,load,contender,error,runs,no_worse", out);
-  for (size_t i = 0; i < figures->len; i++) {
-    const char *name = figures->pdata[i];
+  FOR_EACH(const char, name, figures) {
     fprintf(out, ",%s,%s_spread,%s_vs_baseline", name, name, name);
   }
   fputc('\n', out);

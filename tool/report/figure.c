@@ -2,7 +2,6 @@
 
 #include "support/names.h"
 
-#include <glib.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -26,7 +25,7 @@ Formatted figure_label(const char *figure) {
                                           {"step_s", "Time per step"},
                                           {"longest_s", "Longest stall"},
                                           {"p999_s", "Time at 99.9%"},
-                                          {"call_p9999_s", "Call at 99.99%"},
+                                          {"call_p9999_s", "Call time at 99.99%"},
                                           {"longest_call_cpu_s", "Longest call's CPU time"},
                                           {"kept_bytes", "Memory kept"},
                                           {"resident_bytes", "Resident memory"},

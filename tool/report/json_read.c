@@ -5,9 +5,7 @@
 #include "support/output.h"
 #include "support/text.h"
 
-#include <errno.h>
 #include <glib.h>
-#include <jansson.h>
 #include <limits.h>
 #include <math.h>
 #include <stdlib.h>

@@ -4,9 +4,7 @@
 #include "report/formats.h"
 #include "report/overview.h"
 #include "report/verdict.h"
-
-#include <glib.h>
-#include <jansson.h>
+#include "support/lists.h"
 
 /* Enough digits for nanoseconds in a run of an hour, and for every half of a median. */
 enum { DIGITS = 15 };
@@ -21,8 +19,7 @@ static void add_measurements(json_t *result, const ResultTable *table, const Row
                              const GPtrArray *figures) {
   const Row *baseline = table_baseline(table);
   json_t *ratios = json_object();
-  for (size_t i = 0; i < figures->len; i++) {
-    const char *figure = figures->pdata[i];
+  FOR_EACH(const char, figure, figures) {
     FigureSummary summary = summarize(row, figure);
     if (summary.count > 0) {
       json_object_set_new(result, figure, figure_json(summary.median));
@@ -77,11 +74,9 @@ static json_t *standing_json(const ContenderSummary *standing) {
 static json_t *summaries_json(const Results *results) {
   json_t *summaries = json_array();
   g_autoptr(GPtrArray) groups = overview_of(results);
-  for (guint index = 0; index < groups->len; index++) {
-    const TableGroup *group = groups->pdata[index];
+  FOR_EACH(const TableGroup, group, groups) {
     json_t *workloads = json_array(), *contenders = json_array();
-    for (size_t i = 0; i < group->tables->len; i++) {
-      const ResultTable *table = group->tables->pdata[i];
+    FOR_EACH(const ResultTable, table, group->tables) {
       json_array_append_new(workloads, json_string(table->workload));
     }
     for (size_t i = 0; i < group->standing_count; i++) {

@@ -5,6 +5,7 @@
 #include "report/formats.h"
 #include "report/overview.h"
 #include "report/verdict.h"
+#include "support/lists.h"
 
 #include <string.h>
 
@@ -103,13 +104,15 @@ static void put_table(FILE *out, const ResultTable *table) {
 static void put_grid(FILE *out, const TableGroup *group, bool against_peers) {
   g_auto(Grid) grid = group_grid(group, against_peers);
   put_text(out, "", grid.caption, ":\n\n");
-  for (guint i = 0; i < grid.cells->len; i++) {
-    const char *cell = grid.cells->pdata[i];
-    bool number = i >= grid.columns && i % grid.columns != 0;
-    size_t plain = number ? strspn(cell, "0123456789.x ") : 0;
-    fprintf(out, "| %.*s", (int)plain, cell);
-    put_text(out, "", cell + plain, (i + 1) % grid.columns == 0 ? " |\n" : " ");
-    if (i + 1 == grid.columns) {
+  for (guint first = 0; first < grid.cells->len; first += grid.columns) {
+    for (guint column = 0; column < grid.columns; column++) {
+      const char *cell = grid.cells->pdata[first + column];
+      size_t plain = first > 0 && column > 0 ? strspn(cell, "0123456789.x ") : 0;
+      fprintf(out, "| %.*s", (int)plain, cell);
+      put_text(out, "", cell + plain, " ");
+    }
+    fputs("|\n", out);
+    if (first == 0) {
       put_rule(out, grid.columns);
     }
   }
@@ -118,8 +121,7 @@ static void put_grid(FILE *out, const TableGroup *group, bool against_peers) {
 
 void write_markdown(FILE *out, const Results *results) {
   g_autoptr(GPtrArray) groups = overview_of(results);
-  for (guint i = 0; i < groups->len; i++) {
-    const TableGroup *group = groups->pdata[i];
+  FOR_EACH(const TableGroup, group, groups) {
     g_autofree char *workloads = tables_workloads(group->tables);
     g_autofree char *sentence = group_sentence(group);
     put_text(out, "## Summary of ", workloads, "\n\n");

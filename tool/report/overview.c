@@ -1,6 +1,7 @@
 #include "report/overview.h"
 
 #include "measure/statistics.h"
+#include "support/lists.h"
 
 #include <math.h>
 
@@ -41,8 +42,7 @@ static bool is_like(const ResultTable *table, const ResultTable *pattern) {
 static double *list_costs(const TableGroup *group, const char *figure) {
   double *costs = g_new0(double, group->tables->len * group->standing_count);
   double *next = costs;
-  for (size_t i = 0; i < group->tables->len; i++) {
-    const ResultTable *table = group->tables->pdata[i];
+  FOR_EACH(const ResultTable, table, group->tables) {
     const Row *baseline = find_row(table, group->baseline->contender);
     for (size_t j = 0; j < group->standing_count; j++) {
       const Row *row = find_row(table, group->standings[j].contender);
@@ -66,7 +66,7 @@ static void fill_standing(TableGroup *group, size_t own, const double *costs, co
                           const double *sizes) {
   ContenderSummary *standing = &group->standings[own];
   size_t width = group->standing_count, count = group->tables->len;
-  double *to_peer = g_new0(double, count);
+  g_autofree double *to_peer = g_new0(double, count);
   double power = 1 / (double)count;
   standing->ratio = standing->time = standing->memory = standing->peer_mean =
       standing->peer_memory = 1;
@@ -88,7 +88,6 @@ static void fill_standing(TableGroup *group, size_t own, const double *costs, co
   standing->peer_median = whole ? quantile(to_peer, count, 0.5) : NAN;
   standing->peer_nine_in_ten = whole ? to_peer[(count * 9 + 9) / 10 - 1] : NAN;
   standing->peer_worst = whole ? standing->peer_worst : NAN;
-  free(to_peer);
 }
 
 /* False unless two contenders were measured in all the tables. */

@@ -4,6 +4,7 @@
 #include "report/figure.h"
 #include "report/overview.h"
 #include "report/verdict.h"
+#include "support/lists.h"
 #include "support/names.h"
 
 #include <math.h>
@@ -87,8 +88,7 @@ static void append_caveats(GString *text, const TableGroup *group) {
                            failed->len == 1 ? "is" : "are");
   }
   bool one_round = true;
-  for (guint i = 0; i < group->tables->len; i++) {
-    const ResultTable *table = group->tables->pdata[i];
+  FOR_EACH(const ResultTable, table, group->tables) {
     one_round &= !table->repeatable && row_rounds(table_baseline(table)) == 1;
   }
   g_string_append(text, one_round ? " One round is too few to tell this from chance." : "");

@@ -3,7 +3,6 @@
 #include "report/figure.h"
 #include "support/names.h"
 
-#include <glib.h>
 #include <math.h>
 
 /* A row that seems worse by more than this is not called "no worse", however noisy its runs. */
@@ -153,9 +152,8 @@ static void announce_price(GString *out, const ResultTable *table, const Row *wi
                            const Row *named) {
   const Row *smallest = much_smaller(table, winner);
   if (smallest != NULL && (named == NULL || much_smaller(table, named) != NULL)) {
-    char *price = winner_price(table, winner);
+    g_autofree char *price = winner_price(table, winner);
     g_string_append_printf(out, " It takes %s.", price);
-    free(price);
   }
 }
 
@@ -178,16 +176,16 @@ static void announce_challenger(GString *out, const Criteria *criteria, const Ro
   announce_price(out, criteria->table, winner, named);
 }
 
-/* The row that looks best, if it looks much better than the baseline without being clearly so. */
-static const Row *find_seeming_leader(const Criteria *criteria) {
-  const ResultTable *table = criteria->table;
+/* The row that costs least against `rival`, among those aside or the others, if that is under
+ * `*lowest`, which then becomes its ratio. Clear or not. */
+static const Row *seeming_leader(const ResultTable *table, const Row *rival, bool aside,
+                                 double *lowest) {
   const Row *best = NULL;
-  double lowest = 1 / NOTABLE_RATIO;
   FOR_EACH_ROW(row, table) {
-    double ratio = compare_costs(table, row, criteria->baseline, criteria->first).value;
-    if (can_win(criteria, row) && ratio < lowest) {
+    double ratio = compare_costs(table, row, rival, table_deciding_figure(table)).value;
+    if (row_is_aside(table, row) == aside && ratio < *lowest) {
       best = row;
-      lowest = ratio;
+      *lowest = ratio;
     }
   }
   return best;
@@ -246,15 +244,8 @@ static bool announce_baseline(GString *out, const Criteria *criteria) {
 /* Or the table would seem to contradict the verdict. */
 static void announce_better_simulation(GString *out, const ResultTable *table, const Row *winner) {
   const char *figure = table_deciding_figure(table);
-  const Row *best = NULL;
   double lowest = 0.99; /* any nearer would read as the same */
-  FOR_EACH_ROW(row, table) {
-    double ratio = compare_costs(table, row, winner, figure).value;
-    if (row_is_aside(table, row) && ratio < lowest) {
-      best = row;
-      lowest = ratio;
-    }
-  }
+  const Row *best = seeming_leader(table, winner, true, &lowest);
   if (best != NULL) {
     g_string_append_printf(out, " %s shows %s that, but is only a simulation, and cannot win.",
                            best->contender,
@@ -284,8 +275,8 @@ static Verdict decide(GString *out, const ResultTable *table) {
     return (Verdict){0};
   }
   const Row *winner = find_winner(&criteria);
-  const Row *seeming = winner == criteria.baseline ? find_seeming_leader(&criteria) : NULL;
-  if (seeming != NULL) {
+  const Row *seeming = seeming_leader(table, winner, false, &(double){1 / NOTABLE_RATIO});
+  if (winner == criteria.baseline && seeming != NULL) {
     announce_doubt(out, &criteria, seeming);
     return (Verdict){0};
   }

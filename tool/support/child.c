@@ -25,6 +25,17 @@ void child_exec(const char *path, char *const *argv, GStrv environment) {
   _exit(error == ENOENT ? 127 : 126);
 }
 
+pid_t child_fork(int signal) {
+  pid_t parent = getpid(), child = fork();
+  if (child < 0) {
+    fail(EXIT_FAILURE, "cannot start a process: %s", strerror(errno));
+  }
+  if (child == 0 && (prctl(PR_SET_PDEATHSIG, signal), getppid() != parent)) {
+    _exit(EXIT_FAILURE);
+  }
+  return child;
+}
+
 static void forward(int number, siginfo_t *info, void *context) {
   (void)context;
   if (info->si_code != SI_KERNEL && info->si_pid != running) {

@@ -8,6 +8,9 @@
 /* Becomes the program. If that fails, says why and exits as a shell does, with 126 or 127. */
 _Noreturn void child_exec(const char *path, char *const *argv, GStrv environment);
 
+/* As fork, but the child gets `signal` when the command ends. A failure ends the command. */
+pid_t child_fork(int signal);
+
 /* Starts the program with the command's descriptors. Until it is reaped, signals that other
  * processes send to the command go on to it; the terminal's reach it by themselves. One at a time.
  */

@@ -5,7 +5,6 @@
 
 #include <glib.h>
 #include <inttypes.h>
-#include <string.h>
 
 typedef struct Decoder {
   const uint8_t *next, *end;

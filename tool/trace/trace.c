@@ -7,7 +7,6 @@
 
 #include <glib.h>
 #include <inttypes.h>
-#include <stdlib.h>
 
 /* The program that would unpack the source, if it is packed in a way that is not read here. */
 static const char *foreign_packer(ByteSource *source) {

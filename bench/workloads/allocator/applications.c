@@ -1,7 +1,7 @@
 /* Workloads shaped like parts of real programs. */
-#include "support/random.h"
 #include "workloads/allocator/blocks.h"
 #include "workloads/allocator/jobs.h"
+#include "workloads/child/random.h"
 
 typedef struct StringBuilder {
   char *bytes;

@@ -1,8 +1,8 @@
 /* Runs a draw; see draw.h. */
-#include "bench/draw.h"
-#include "support/random.h"
 #include "workloads/allocator/blocks.h"
 #include "workloads/allocator/jobs.h"
+#include "workloads/child/random.h"
+#include "workloads/draws/draw.h"
 
 #include <err.h>
 
@@ -127,6 +127,10 @@ uint64_t run_drawn(void) {
   enum { SLOTS_APART = 16 }; /* so that two threads' slots share no cache line */
   DrawnRun run = {.draw = draw_from_seed(setting_count("seed"))};
   Draw *draw = &run.draw;
+  if (setting_is("prepare", "1")) {
+    draw_print(draw);
+    return 0;
+  }
   draw->steps = setting_count("steps") != 0 ? setting_count("steps") : draw->steps;
   uint8_t *next = run.site_of;
   for (size_t i = 0; i < draw->site_count; i++) {

@@ -1,7 +1,7 @@
 /* What an allocator holds while the program is doing next to nothing. */
-#include "support/random.h"
 #include "workloads/allocator/blocks.h"
 #include "workloads/allocator/jobs.h"
+#include "workloads/child/random.h"
 
 #include <pthread.h>
 #include <unistd.h>

@@ -1,10 +1,12 @@
 /* Times every call on its own, while threads replace each other's blocks and clear out stretches.
- */
+ * No more threads work at once than there are processors, or the times would be the scheduler's. */
 #include "workloads/allocator/blocks.h"
 #include "workloads/allocator/jobs.h"
 #include "workloads/child/sizes.h"
 
 #include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
 #include <time.h>
 
 enum {
@@ -27,6 +29,7 @@ typedef struct StallRun {
   void **slots;
   CallTimes *times;
   pthread_barrier_t all_alive;
+  sem_t processors;
 } StallRun;
 
 static uint64_t busy_nanoseconds(void) {
@@ -92,6 +95,7 @@ static uint64_t run_calls(size_t index, void *shared) {
   Random random = random_from_seed(index);
   uint64_t sum = 0;
   pthread_barrier_wait(&run->all_alive);
+  sem_wait(&run->processors);
   for (size_t step = 1; step <= run->steps; step++) {
     size_t size = sizes_draw(run->sizes, &random);
     call_begin(times);
@@ -101,8 +105,13 @@ static uint64_t run_calls(size_t index, void *shared) {
     sum += replace(slot, block_stamp(block, size), times);
     sum += step % (run->steps / CLEARINGS + 1) == 0 ? clear_stretch(run, index) : 0;
   }
+  sem_post(&run->processors);
   pthread_barrier_wait(&run->all_alive);
-  return sum + clear_stretch(run, index);
+  sem_wait(&run->processors);
+  sum += clear_stretch(run, index);
+  sem_post(&run->processors);
+  pthread_barrier_wait(&run->all_alive);
+  return sum;
 }
 
 static void report_times(const CallTimes *times, size_t threads) {
@@ -134,6 +143,9 @@ uint64_t run_stalls(void) {
   run.slots = scratch(run.threads * run.stretch, sizeof *run.slots);
   run.times = scratch(run.threads, sizeof *run.times);
   pthread_barrier_init(&run.all_alive, NULL, (unsigned)run.threads);
+  cpu_set_t allowed;
+  bool is_known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
+  sem_init(&run.processors, 0, is_known ? (unsigned)CPU_COUNT(&allowed) : CPU_SETSIZE);
   uint64_t sum = run_threads(run.threads, run_calls, &run);
   report_times(run.times, run.threads);
   return sum;

@@ -1,8 +1,8 @@
 /* Plays a story; see story.h. */
-#include "bench/story.h"
-#include "support/random.h"
+#include "workloads/draws/story.h"
 #include "workloads/allocator/blocks.h"
 #include "workloads/allocator/jobs.h"
+#include "workloads/child/random.h"
 
 #include <pthread.h>
 
@@ -165,6 +165,10 @@ static uint64_t play_share(size_t index, void *shared) {
 
 uint64_t run_story(void) {
   StoryRun run = {.story = story_from_seed(setting_count("seed"), setting_count("bytes"))};
+  if (setting_is("prepare", "1")) {
+    story_print(&run.story);
+    return 0;
+  }
   size_t threads = run.story.threads;
   pthread_barrier_init(&run.phase_end, NULL, (unsigned)threads);
   return threads > 1 ? run_threads(threads, play_share, &run) : play_share(0, &run);

@@ -1,8 +1,8 @@
 /* The range of block sizes that a workload's `smallest`, `largest` and `spread` settings give. */
 #pragma once
 
-#include "support/random.h"
 #include "workloads/child/child.h"
+#include "workloads/child/random.h"
 
 typedef struct Sizes {
   size_t least, most;

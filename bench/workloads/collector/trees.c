@@ -1,7 +1,7 @@
 /* Short-lived trees beside long-lived ones. */
-#include "support/random.h"
 #include "workloads/child/child.h"
 #include "workloads/child/laps.h"
+#include "workloads/child/random.h"
 #include "workloads/child/tree.h"
 #include "workloads/collector/jobs.h"
 

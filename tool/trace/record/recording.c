@@ -5,7 +5,6 @@
 #include "trace/record/ring_reader.h"
 
 #include <errno.h>
-#include <glib.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>

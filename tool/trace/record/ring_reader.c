@@ -1,7 +1,6 @@
 #include "trace/record/ring_reader.h"
 
 #include <limits.h>
-#include <string.h>
 #include <sys/shm.h>
 
 /* A waiting program gets room in steps of this many entries. */

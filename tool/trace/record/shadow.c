@@ -1,8 +1,6 @@
 #include "trace/record/shadow.h"
 
-#include <glib.h>
 #include <stdbool.h>
-#include <stdlib.h>
 
 enum {
   GRANULE = 16,     /* the alignment of nearly every block */

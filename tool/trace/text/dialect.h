@@ -5,8 +5,6 @@
 #include "trace/map.h"
 #include "trace/text/scan.h"
 
-#include <glib.h>
-
 typedef enum LineKind {
   LINE_FOREIGN,   /* not of this format */
   LINE_OTHER,     /* of this format, but not a call */

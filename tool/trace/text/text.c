@@ -3,10 +3,8 @@
 #include "trace/ledger.h"
 #include "trace/text/dialect.h"
 
-#include <glib.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum {
   /* The format is judged by this much text at a time: the longest line, and its ending. */

@@ -1,4 +1,4 @@
-#include "measure/helpers/version.h"
+#include "stopwatch/version.h"
 
 #include <dlfcn.h>
 #include <stdio.h>

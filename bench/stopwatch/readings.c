@@ -1,4 +1,4 @@
-#include "measure/helpers/readings.h"
+#include "stopwatch/readings.h"
 
 #include <stdio.h>
 #include <unistd.h>

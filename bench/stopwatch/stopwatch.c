@@ -8,10 +8,10 @@
  * enough to kill all that the program started. SIGTERM asks for that. A server is first given
  * time to shut down. */
 
-#include "measure/helpers/readings.h"
-#include "measure/helpers/version.h"
 #include "measure/run_stats.h"
 #include "process/descendants.h"
+#include "stopwatch/readings.h"
+#include "stopwatch/version.h"
 
 #include <errno.h>
 #include <fcntl.h>

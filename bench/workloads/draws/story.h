@@ -33,3 +33,6 @@ typedef struct Story {
 
 /* The same seed gives the same story on every machine. A phase holds up to `bytes`. */
 Story story_from_seed(uint64_t seed, size_t bytes);
+
+/* "1 thread; 40.0 MiB of images of 3.00 MiB, kept to the end; ..." */
+void story_print(const Story *story);

@@ -39,3 +39,6 @@ typedef struct Draw {
 
 /* The same seed gives the same draw on every machine. */
 Draw draw_from_seed(uint64_t seed);
+
+/* "2 threads; 61% malloc of 16 B to 48 B, 4,096 in a queue; ..." */
+void draw_print(const Draw *draw);

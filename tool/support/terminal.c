@@ -1,4 +1,4 @@
-#include "report/terminal.h"
+#include "support/terminal.h"
 
 #include "support/text.h"
 

@@ -1,6 +1,9 @@
-#include "bench/draw.h"
+#include "workloads/draws/draw.h"
 
-#include "support/random.h"
+#include "support/format.h"
+#include "workloads/child/random.h"
+
+#include <stdio.h>
 
 enum {
   MOST_LIVE_BYTES = 64 << 20, /* at one site, in all threads together */
@@ -68,4 +71,28 @@ Draw draw_from_seed(uint64_t seed) {
   }
   draw.steps = (size_t)WORK * DRAW_WEIGHT / cost / draw.threads + 1;
   return draw;
+}
+
+static void describe_site(const CallSite *site) {
+  static const char *const calls[] = {[CALL_MALLOC] = "malloc",
+                                      [CALL_CALLOC] = "calloc",
+                                      [CALL_REALLOC] = "realloc",
+                                      [CALL_ALIGNED] = "posix_memalign"};
+  static const char *const lifetimes[] = {[LIFETIME_STACK] = "on a stack",
+                                          [LIFETIME_QUEUE] = "in a queue",
+                                          [LIFETIME_RANDOM] = "freed at random",
+                                          [LIFETIME_BATCH] = "freed together",
+                                          [LIFETIME_SHARED] = "shared by all threads"};
+  bool range = site->largest > site->smallest;
+  printf("; %.1f%% %s of %s%s%s, %s %s", 100.0 * (double)site->weight / DRAW_WEIGHT,
+         calls[site->call], format_bytes((double)site->smallest).text, range ? " to " : "",
+         range ? format_bytes((double)site->largest).text : "",
+         format_count((double)site->slots).text, lifetimes[site->lifetime]);
+}
+
+void draw_print(const Draw *draw) {
+  printf("%zu thread%s", draw->threads, plural(draw->threads));
+  for (size_t i = 0; i < draw->site_count; i++) {
+    describe_site(&draw->sites[i]);
+  }
 }
