@@ -3,8 +3,8 @@
 #include "os/memory.h"
 #include "os/system.h"
 
-/* Samples are mapped this many at a time. A sweep visits every bucket, so they start few. */
-enum { SAMPLE_BATCH = 4096, FIRST_BUCKETS = 64 };
+/* A sweep visits every bucket, so they start few. */
+enum { FIRST_BUCKETS = 64 };
 
 SampleTable *samples_create(size_t log_capacity, size_t extra) {
   SampleTable *table = os_map(sizeof *table);
@@ -33,11 +33,13 @@ static Sample *new_sample(SampleTable *table) {
     table->spare = sample->next;
     return sample;
   }
-  if (table->fresh_count == 0) {
-    table->fresh = os_map(SAMPLE_BATCH * sizeof(Sample));
-    table->fresh_count = table->fresh == NULL ? 0 : SAMPLE_BATCH;
+  Sample *batch = table->fresh_count == 0 ? os_map(SAMPLE_BATCH * sizeof(Sample)) : NULL;
+  if (batch != NULL) {
+    batch->next = table->batch;
+    table->batch = batch;
+    table->fresh_count = SAMPLE_BATCH - 1;
   }
-  return table->fresh_count == 0 ? NULL : &table->fresh[--table->fresh_count];
+  return table->fresh_count == 0 ? NULL : &table->batch[SAMPLE_BATCH - table->fresh_count--];
 }
 
 static void add_amount(Amount *total, Amount amount) {
@@ -133,7 +135,7 @@ void samples_restore(SampleTable *table, Sample sample) {
 
 static Sample unlink_sample(SampleTable *table, Sample **link) {
   Sample found = **link;
-  (*link)->next = table->spare;
+  **link = (Sample){.next = table->spare};
   table->spare = *link;
   *link = found.next;
   uint8_t *filter = samples_filter(table, found.block);
@@ -202,12 +204,8 @@ void samples_clear(SampleTable *table) {
     }
   }
   StackLog *log = table->depot.log;
-  for (size_t at = sizeof *log, used = load_acquire(&log->used); at < used;) {
-    const LogEntry *entry = (const LogEntry *)((const char *)log + at);
-    if (entry->kind == ENTRY_STACK) {
-      *(Usage *)stack_depot_extra(&table->depot, (StackId)(at / sizeof(uint64_t))) = (Usage){0};
-    }
-    at += entry->size;
+  for (StackId id = 0; (id = log_stack_after(log, table->depot.capacity, id)) != 0;) {
+    *(Usage *)stack_depot_extra(&table->depot, id) = (Usage){0};
   }
   store_relaxed(&log->lost, 0);
   log->peak_bytes = log->gauged = 0;

@@ -17,6 +17,10 @@ typedef struct Sample {
   bool is_pending; /* counted as allocated, but as live only once it has survived a sweep */
 } Sample;
 
+/* Samples are mapped this many at a time. A spare one has no `block`. The first of a batch is no
+ * sample, and leads to the batch before, so that the command can read them all. */
+enum { SAMPLE_BATCH = 4096 };
+
 /* `free` reads one byte of the filter to learn that its block was not sampled. Neighbouring blocks
  * share a byte, so that the filter is as kind to the cache as the program is. */
 enum { SAMPLE_FILTER_SHIFT = 6, SAMPLE_FILTER_SIZE = 1 << 20 };
@@ -26,8 +30,8 @@ typedef struct SampleTable {
   uint8_t filter[SAMPLE_FILTER_SIZE]; /* live samples at each index, sticking at 255 */
   Lock lock;                          /* held to write the filter, and for the rest */
   uint64_t live_bytes;                /* by the gauges */
-  Sample *spare, *fresh;
-  size_t fresh_count;
+  Sample *spare, *batch;              /* the second is the latest */
+  size_t fresh_count;                 /* in that, after its first */
   Sample **buckets;
   size_t bucket_count, count; /* the first is zero or a power of two */
   StackDepot depot;           /* has its own lock */

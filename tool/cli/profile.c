@@ -102,7 +102,7 @@ static void explain_sampling(const Profile *profile, const BlindSpots *spots, co
   if (profile->heaps->len == 0 && spots->found == NULL) {
     complain("no allocation was sampled: '%s' allocated very little; try --interval 1", name);
   } else if (sampling.measure == MEASURE_CALLS && profile->interval > 1) {
-    complain("these are estimates where a thread made more than some 100,000 calls");
+    complain("these are estimates where a thread made more than 65,536 calls");
   } else {
     summary_print_interval(profile);
   }

@@ -2,7 +2,6 @@
 
 #include "cli/command.h"
 #include "process/pace.h"
-#include "process/request.h"
 #include "support/format.h"
 #include "symbols/process_tree.h"
 

@@ -1,4 +1,5 @@
-#include "leaks/inspected_heap.h"
+/* Searching the heap of a process that has libcroft-leaks.so. */
+#include "leaks/search.h"
 
 #include "leaks/roots.h"
 #include "preload/heap.h"

@@ -113,12 +113,21 @@ static void print_leak(const Leak *leak) {
 static void print_report(const LeakReport *report, size_t limit) {
   g_autoptr(GList) leaks = largest_first(report->leaks);
   size_t count = g_list_length(leaks), printed = 0;
+  bool lacks_stacks = count != 0 && limit != 0;
   if (count != 0) {
     fprintf(stderr, "croft: leaks in %s (pid %d), %s\n\n", report->process.program,
             report->process.pid, report->at_exit ? "at exit" : "while running");
   }
   for (const GList *item = leaks; item != NULL && printed++ < limit; item = item->next) {
-    print_leak(item->data);
+    const Leak *leak = item->data;
+    print_leak(leak);
+    lacks_stacks &= leak->origins != NULL && g_hash_table_size(leak->origins) == 0;
+  }
+  if (lacks_stacks) {
+    fprintf(stderr,
+            "  None was sampled. For stacks, run 'croft profile --pid %d' while it leaks, and "
+            "search again.\n\n",
+            report->process.pid);
   }
   if (count > limit) {
     fprintf(stderr, "  ... and %zu more; --top or --json shows them\n\n", count - limit);

@@ -1,6 +1,6 @@
 #include "leaks/leak_run.h"
 
-#include "leaks/inspected_heap.h"
+#include "leaks/search.h"
 #include "support/child.h"
 #include "support/environment.h"
 #include "symbols/program.h"

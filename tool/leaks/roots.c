@@ -1,7 +1,12 @@
 #include "leaks/roots.h"
 
+#include "support/text.h"
+
 /* The C library's record of a thread lies this close to the thread pointer, on one side of it. */
 #define THREAD_RECORD_REACH (4 * KIB)
+
+/* Less than this much of it comes before its `stackblock`: 1,680 bytes on x86-64. */
+#define THREAD_RECORD_HEAD (3 * KIB)
 
 /* The list of mappings does not show where a thread's stack starts: one that has a guard region, or
  * no guard, merges with its neighbours. But glibc's record of the thread, which lies at the top of
@@ -32,14 +37,48 @@ void roots_add_dead_stack(const Tracee *tracee, uintptr_t thread_pointer, uintpt
   ranges_add(ranges, is_main ? mapping->start : stack_bottom(tracee, thread_pointer, stack), stack);
 }
 
+/* The start of the stack that ends at `end`, if glibc's record is at the top of one; otherwise
+ * zero. There `guardsize` and `reported_guardsize` follow the two words above. */
+static uintptr_t find_stack_below(const Tracee *tracee, uintptr_t end, uintptr_t *record) {
+  uintptr_t words[2 * THREAD_RECORD_REACH / sizeof(uintptr_t)];
+  size_t count = target_read(&tracee->target, end - sizeof words, words, sizeof words)
+                     ? G_N_ELEMENTS(words)
+                     : 0;
+  for (size_t i = 0; i + 3 < count; i++) {
+    if (words[i] + words[i + 1] == end && words[i] < end && words[i + 2] == words[i + 3] &&
+        words[i + 2] != 0 && (words[i] | words[i + 2]) % KIB == 0) {
+      *record = end - sizeof words + i * sizeof *words - THREAD_RECORD_HEAD;
+      return words[i];
+    }
+  }
+  return 0;
+}
+
+void roots_add_unused_stacks(const Tracee *tracee, GArray *ranges) {
+  g_autoptr(GHashTable) used = g_hash_table_new(NULL, NULL); /* the pages of thread pointers */
+  FOR_EACH_ITEM(const Thread, thread, tracee->threads) {
+    g_hash_table_add(used, GSIZE_TO_POINTER(thread->thread_pointer / THREAD_RECORD_REACH));
+  }
+  FOR_EACH_ITEM(const VmArea, mapping, tracee->maps) {
+    uintptr_t end = mapping->anonymous && mapping->has_own_pages ? mapping->end : 0, record, start;
+    for (; end > mapping->start && (start = find_stack_below(tracee, end, &record)) != 0;
+         end = start) {
+      bool is_used = false;
+      for (uintptr_t page = record / THREAD_RECORD_REACH; page < end / THREAD_RECORD_REACH;
+           page++) {
+        is_used |= g_hash_table_contains(used, GSIZE_TO_POINTER(page));
+      }
+      ranges_add(ranges, is_used ? record : MAX(start, mapping->start), record);
+    }
+  }
+}
+
 /* Shows the hexadecimal number that follows each `label`, and then `mark`, in a file of /proc. */
 static void visit_numbers(pid_t thread, const char *name, const char *label, char mark,
                           WordVisitor *visit, void *context) {
   g_autofree char *text = proc_read(thread, name);
-  for (char *line = text, *end; *line != '\0'; line = end + (*end != '\0')) {
-    end = strchrnul(line, '\n');
-    const char *field = memmem(line, (size_t)(end - line), label, strlen(label));
-    const char *number = field == NULL ? NULL : memchr(field, mark, (size_t)(end - field));
+  for (char *rest = text, *line; (line = text_cut_line(&rest)) != NULL;) {
+    const char *number = strchr(strstr(line, label) ?: "", mark);
     if (number != NULL) {
       uintptr_t word = strtoull(number + 1, NULL, 16);
       visit(context, 0, &word, 1);

@@ -27,9 +27,12 @@ struct SearchedHeap {
   /* These two are called after the process has been let go. */
   CellUse (*use_of)(const SearchedHeap *heap, const CellRow *row, uint32_t index);
   LiveBlock (*block_in)(const SearchedHeap *heap, const CellRow *row, uint32_t index);
-  bool is_sampled; /* few blocks have a stack, so leaks are grouped by size */
+  BusyFinder *find_busy; /* or NULL; its context is this */
+  /* Not zero for a copy of Croft's allocator: how many frames to keep after its own. Few of its
+   * blocks have a stack, so leaks are grouped by size; and they are added to the report's. */
+  size_t sampled_depth;
 
-  HeapGraph graph; /* `read` may set its two functions */
+  HeapGraph graph; /* `read` may set what a caller may */
   uintptr_t log;   /* `read` sets it to the address of the StackLog, if there is one */
 };
 
@@ -37,3 +40,8 @@ struct SearchedHeap {
  * Returns zero or an errno; `waiting` is as tracee_hold takes it. */
 int search_heap(SearchedHeap *heap, const Thread *waiting, Suppressions *suppressions,
                 LeakReport *report);
+
+/* The same for the heap of preload/heap.h. The error is ESRCH if the process that made the request
+ * is no more. A mistake in the program's own suppressions goes to `spots`. */
+int inspected_heap_search(const LeakRequest *request, const Suppressions *suppressions,
+                          LeakReport *report, BlindSpots *spots);

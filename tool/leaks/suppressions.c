@@ -78,11 +78,8 @@ void suppressions_free(Suppressions *suppressions) {
 }
 
 char *suppressions_add(Suppressions *suppressions, const char *source, char *text) {
-  size_t number = 1;
-  for (char *line = text, *next; *line != '\0'; line = next, number++) {
-    char *end = line + strcspn(line, "\r\n");
-    next = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
-    *end = '\0';
+  char *line;
+  for (size_t number = 1; (line = text_cut_line(&text)) != NULL; number++) {
     g_autofree char *mistake = add_line(suppressions, trim(line));
     if (mistake != NULL) {
       return g_strdup_printf("%s:%zu: %s", source, number, mistake);

@@ -16,14 +16,15 @@ typedef struct RowHint {
   uint32_t granule, row;
 } RowHint;
 
-typedef struct GraphReader {
-  HeapGraph *graph;
-  const CellRow *row; /* the first that does not end below the word at hand */
-  AddressRange cell;  /* the last from which an edge started; it is node `started` - 1 */
-  size_t started;     /* nodes before this have their first_edge */
-  size_t edge_count, edge_capacity;
-  bool is_too_large;
-} GraphReader;
+/* While the process waits, its pointers are only noted, each in a word. Above the address is the
+ * pointer's place, in words from the start of its piece of memory; or else one of these. */
+enum { NOTE_PIECE = 0xffff, NOTE_FREE_CELL = 0xfffe };
+_Static_assert(TRACEE_PIECE_SIZE / sizeof(uintptr_t) < NOTE_FREE_CELL, "a place fits");
+
+typedef struct NoteTaker {
+  uint64_t *next;
+  uintptr_t piece;
+} NoteTaker;
 
 static uintptr_t row_end(const CellRow *row) {
   return row->start + row->count * row->cell_size;
@@ -131,7 +132,7 @@ ALWAYS_INLINE void scan(HeapGraph *graph, uintptr_t address, const uintptr_t *wo
 
 typedef struct Marking {
   HeapGraph *graph;
-  uint8_t *marks, mark;
+  uint8_t mark;
 } Marking;
 
 static void mark_node(void *context, uintptr_t place, uintptr_t pointer) {
@@ -139,76 +140,41 @@ static void mark_node(void *context, uintptr_t place, uintptr_t pointer) {
   const Marking *marking = context;
   GraphNode node = find_node(marking->graph, pointer);
   if (node != NO_GRAPH_NODE) {
-    marking->marks[node] = marking->mark;
+    marking->graph->marks[node] = marking->mark;
   }
 }
 
 void heap_graph_mark(HeapGraph *graph, uintptr_t address, const uintptr_t *words, size_t count,
-                     uint8_t *marks, uint8_t mark) {
-  Marking marking = {graph, marks, mark};
+                     uint8_t mark) {
+  Marking marking = {graph, mark};
   scan(graph, address, words, count, mark_node, &marking);
 }
 
-/* The process waits while these arrays are filled, and huge pages fault in eight times as fast. */
-static uint32_t *resize_array(uint32_t *array, size_t count) {
-  array = g_renew(uint32_t, array, count);
-  size_t slack = (uintptr_t)array % (size_t)getpagesize();
-  if (count * sizeof *array > 4 * MIB) {
-    madvise((char *)array - slack, count * sizeof *array + slack, MADV_HUGEPAGE);
-  }
-  return array;
+ALWAYS_INLINE void note_pointer(void *context, uintptr_t place, uintptr_t pointer) {
+  NoteTaker *taker = context;
+  *taker->next++ = pointer + (place - taker->piece) / sizeof place * ADDRESS_LIMIT;
 }
 
-ALWAYS_INLINE void start_nodes_through(GraphReader *reader, size_t node) {
-  while (reader->started <= node) {
-    reader->graph->first_edge[reader->started++] = (uint32_t)reader->edge_count;
+/* A word may end eight packed pointers. Huge pages fault in eight times as fast as others. */
+static void take_notes(void *context, uintptr_t address, const uintptr_t *words, size_t count) {
+  HeapGraph *graph = context;
+  if (graph->note_count + 10 * count + 1 > graph->note_capacity) {
+    graph->note_capacity = 2 * graph->note_count + 10 * count + 1;
+    graph->notes = g_renew(uint64_t, graph->notes, graph->note_capacity);
+    size_t slack = (uintptr_t)graph->notes % (size_t)getpagesize(),
+           size = graph->note_capacity * sizeof(uint64_t);
+    madvise((char *)graph->notes - slack, size > 8 * MIB ? size + slack : 0, MADV_HUGEPAGE);
   }
-}
-
-/* False if no cell with pointers is there. */
-ALWAYS_INLINE bool enter_cell(GraphReader *reader, uintptr_t place) {
-  while (row_end(reader->row) <= place) {
-    reader->row++;
-  }
-  const CellRow *row = reader->row;
-  if (place < row->start || !row->has_pointers) {
-    return false;
-  }
-  size_t index = (place - row->start) / row->cell_size;
-  reader->cell.start = row->start + index * row->cell_size;
-  reader->cell.end = reader->cell.start + row->cell_size;
-  start_nodes_through(reader, row->first + index);
-  return true;
-}
-
-static NOINLINE void make_room_for_edges(GraphReader *reader) {
-  reader->edge_capacity = MIN(2 * reader->edge_capacity + 1024, UINT32_MAX);
-  reader->graph->edges = resize_array(reader->graph->edges, reader->edge_capacity);
-  if (reader->edge_count == reader->edge_capacity) {
-    reader->is_too_large = true;
-    reader->edge_count = 0;
-  }
-}
-
-ALWAYS_INLINE void add_edge(void *context, uintptr_t place, uintptr_t pointer) {
-  GraphReader *reader = context;
-  HeapGraph *graph = reader->graph;
-  if ((place >= reader->cell.end && !enter_cell(reader, place)) ||
-      (graph->contains != NULL &&
-       !graph->contains(reader->row, reader->started - 1 - reader->row->first, place))) {
-    return;
-  }
-  GraphNode target = find_node(graph, pointer);
-  if (target != NO_GRAPH_NODE) {
-    if (unlikely(reader->edge_count == reader->edge_capacity)) {
-      make_room_for_edges(reader);
+  NoteTaker taker = {graph->notes + graph->note_count, address};
+  *taker.next++ = address + NOTE_PIECE * ADDRESS_LIMIT;
+  scan(graph, address, words, count, note_pointer, &taker);
+  for (uintptr_t i = 1, key = graph->free_key; key != 0 && i < count;
+       i += 2, address += 2 * sizeof *words) {
+    if (unlikely(words[i] == key + address)) {
+      *taker.next++ = address + NOTE_FREE_CELL * ADDRESS_LIMIT;
     }
-    graph->edges[reader->edge_count++] = target;
   }
-}
-
-static void read_words(void *context, uintptr_t address, const uintptr_t *words, size_t count) {
-  scan(((GraphReader *)context)->graph, address, words, count, add_edge, context);
+  graph->note_count = (size_t)(taker.next - graph->notes);
 }
 
 bool heap_graph_read(HeapGraph *graph, const Tracee *tracee) {
@@ -216,25 +182,67 @@ bool heap_graph_read(HeapGraph *graph, const Tracee *tracee) {
   if (graph->row_count != 0 && !number_cells(graph)) {
     return false;
   }
-  graph->first_edge = resize_array(NULL, (size_t)graph->node_count + 1);
-  GraphReader reader = {.graph = graph, .row = graph->rows};
+  graph->marks = g_malloc0(graph->node_count);
   AddressRange span = {0, 0};
   for (size_t i = 0; i < graph->row_count; i++) {
     const CellRow *row = &graph->rows[i];
     if (row->has_pointers && row->start - span.end > MAX_GAP) {
-      tracee_visit(tracee, span.start, span.end, read_words, &reader);
+      tracee_visit(tracee, span.start, span.end, take_notes, graph);
       span.start = row->start;
     }
     span.end = row->has_pointers ? row_end(row) : span.end;
   }
-  tracee_visit(tracee, span.start, span.end, read_words, &reader);
-  start_nodes_through(&reader, graph->node_count);
-  return !reader.is_too_large;
+  tracee_visit(tracee, span.start, span.end, take_notes, graph);
+  return graph->note_count < UINT32_MAX;
+}
+
+/* A key that lies further inside a cell is left from an earlier use of the memory. */
+static void mark_free(HeapGraph *graph, uintptr_t address) {
+  GraphNode node = heap_graph_find(graph, address);
+  if (node != NO_GRAPH_NODE && heap_graph_row(graph, node)->has_keys &&
+      node != heap_graph_find(graph, address - 1)) {
+    graph->marks[node] = MARK_FREE;
+  }
+}
+
+/* The edges take the place of the notes, which are twice their size. */
+void heap_graph_link(HeapGraph *graph) {
+  graph->first_edge = g_new(uint32_t, (size_t)graph->node_count + 1);
+  const CellRow *row = graph->rows;
+  uint32_t edge_count = 0;
+  size_t started = 0; /* nodes before this have their first_edge */
+  for (uintptr_t i = 0, piece = 0; i < graph->note_count; i++) {
+    uintptr_t pointer = graph->notes[i] % ADDRESS_LIMIT, tag = graph->notes[i] / ADDRESS_LIMIT;
+    if (tag >= NOTE_FREE_CELL) {
+      tag == NOTE_PIECE ? (void)(piece = pointer) : mark_free(graph, pointer);
+      continue;
+    }
+    uintptr_t place = piece + tag * sizeof place;
+    while (row_end(row) <= place) {
+      row++;
+    }
+    size_t index = (place - row->start) / row->cell_size;
+    bool counts = place >= row->start && row->has_pointers &&
+                  (graph->contains == NULL || graph->contains(row, index, place));
+    GraphNode target = counts ? find_node(graph, pointer) : NO_GRAPH_NODE;
+    if (target != NO_GRAPH_NODE) {
+      while (started <= row->first + index) {
+        graph->first_edge[started++] = edge_count;
+      }
+      memcpy((GraphNode *)graph->notes + edge_count++, &target, sizeof target);
+    }
+  }
+  while (started <= graph->node_count) {
+    graph->first_edge[started++] = edge_count;
+  }
+  graph->edges = g_renew(GraphNode, (void *)g_steal_pointer(&graph->notes), edge_count);
 }
 
 void heap_graph_free(HeapGraph *graph) {
   g_free(graph->rows);
   g_free(graph->hints);
   g_free(graph->first_edge);
+  g_free(graph->notes);
   g_free(graph->edges);
+  g_free(graph->marks);
 }

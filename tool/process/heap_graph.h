@@ -8,13 +8,15 @@
 typedef uint32_t GraphNode;
 #define NO_GRAPH_NODE UINT32_MAX
 
+enum { MARK_FREE = UINT8_MAX };
+
 /* Cells of one size, side by side. */
 typedef struct CellRow {
   uintptr_t start;
   size_t cell_size;
   uint32_t count;
   GraphNode first; /* set by heap_graph_read */
-  bool has_pointers;
+  bool has_pointers, has_keys;
   const void *detail; /* the caller's */
 } CellRow;
 
@@ -28,26 +30,35 @@ typedef struct HeapGraph {
   bool (*is_kept_by)(const Tracee *tracee, const CellRow *row, size_t index, uintptr_t address);
   /* And this, to count pointers that are not aligned, or have a tag in their top 16 bits. */
   bool finds_packed_pointers;
+  /* And this, if a cell of a row that `has_keys` is free whenever its second word is the sum of
+   * this and its address. */
+  uintptr_t free_key;
 
   const Tracee *tracee;
   AddressRange bounds;
   struct RowHint *hints;
   size_t hint_mask;
   uintptr_t last_word, last_end; /* of the piece of memory that was scanned last */
+  uint64_t *notes;
+  size_t note_count, note_capacity;
   GraphNode node_count;
   uint32_t *first_edge; /* for each node, and one more */
   GraphNode *edges;
+  uint8_t *marks; /* for each node: MARK_FREE, or zero, or whatever the caller has made it */
 } HeapGraph;
 
 /* False if the rows make no sense, or hold more than four thousand million cells or pointers. */
 bool heap_graph_read(HeapGraph *graph, const Tracee *tracee);
 
+/* Then makes the edges. The process must still be stopped only if `is_kept_by` is set. */
+void heap_graph_link(HeapGraph *graph);
+
 /* The node that a pointer keeps, or NO_GRAPH_NODE. The process must still be stopped. */
 GraphNode heap_graph_find(HeapGraph *graph, uintptr_t address);
 
-/* Sets the byte of `marks` for each node that these words, read from `address`, keep. */
+/* Gives `mark` to each node that these words, read from `address`, keep. */
 void heap_graph_mark(HeapGraph *graph, uintptr_t address, const uintptr_t *words, size_t count,
-                     uint8_t *marks, uint8_t mark);
+                     uint8_t mark);
 
 const CellRow *heap_graph_row(const HeapGraph *graph, GraphNode node);
 

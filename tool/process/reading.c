@@ -10,23 +10,6 @@ enum { ATTEMPTS = 3 };
 /* Counting pages takes at most this part of the time. */
 #define PAGE_COUNT_LOAD 0.05
 
-typedef struct RemoteSurvey {
-  const Target *target;
-  GPtrArray *copies;
-  GArray *ranges;
-} RemoteSurvey;
-
-static const void *view_remote(void *context, const void *address, size_t size) {
-  RemoteSurvey *remote = context;
-  void *copy = g_aligned_alloc(1, size, CACHE_LINE);
-  g_ptr_array_add(remote->copies, copy);
-  return target_read(remote->target, (uintptr_t)address, copy, size) ? copy : NULL;
-}
-
-static void note_range(void *context, uintptr_t start, uintptr_t end) {
-  ranges_add(((RemoteSurvey *)context)->ranges, start, end);
-}
-
 void reading_add(Reading *sum, const Reading *part) {
   for (TopFigure i = 0; i < TOP_FIGURE_COUNT; i++) {
     sum->figures[i] = i >= TOP_GC_PAUSE_LONGEST ? MAX(sum->figures[i], part->figures[i])
@@ -51,8 +34,8 @@ static ReadingResult add_allocator(RemoteSurvey *remote, uintptr_t address, Read
     }
     Reading part = {.has_allocator = true, .counted_bytes = published.reply.counted_bytes};
     Survey survey = {
-        .roots = &published.roots, .view = view_remote, .context = remote, .sizes = part.sizes};
-    if (survey_heap(&survey) && survey_ranges(&survey, note_range)) {
+        .roots = &published.roots, .view = remote_view, .context = remote, .sizes = part.sizes};
+    if (survey_heap(&survey) && survey_ranges(&survey, remote_note_range)) {
       part.figures[TOP_LIVE] = part.figures[TOP_MALLOC_LIVE] = survey.sums.live;
       part.figures[TOP_CACHED] = survey.sums.cached;
       part.figures[TOP_HOLES] = survey.sums.holes;
@@ -81,8 +64,9 @@ static ReadingResult add_collector(RemoteSurvey *remote, uintptr_t address, Read
                                               [TOP_GC_PAUSE_TOTAL] = collector.pause_total,
                                               [TOP_GC_PAUSE_LONGEST] = collector.pause_longest,
                                               [TOP_GC_PAUSE_LAST] = collector.pause_last}});
-  Survey survey = {.view = view_remote, .context = remote};
-  bool is_sound = collector.space == NULL || survey_space(&survey, collector.space, note_range);
+  Survey survey = {.view = remote_view, .context = remote};
+  bool is_sound =
+      collector.space == NULL || survey_space(&survey, collector.space, remote_note_range);
   return is_sound ? READING_TAKEN : READING_SENSELESS;
 }
 

@@ -2,7 +2,6 @@
  * runs the figures are from slightly different moments. */
 #pragma once
 
-#include "process/maps.h"
 #include "process/request.h"
 
 typedef enum TopFigure {

@@ -2,8 +2,6 @@
 
 #include "support/message.h"
 
-#include <glib.h>
-
 bool request_read(const Target *target, uintptr_t allocator, PublishedAllocator *published) {
   return target_read(target, allocator, published, sizeof *published) &&
          published->header.layout == ALLOCATOR_LAYOUT;
@@ -19,6 +17,17 @@ bool request_set_at(const Target *target, uintptr_t allocator, size_t offset, ui
          write_word(target, allocator + offset, value) &&
          write_word(target, allocator + offsetof(PublishedAllocator, request.attention), 1) &&
          write_word(target, (uintptr_t)published.fast_limit, 0);
+}
+
+const void *remote_view(void *context, const void *address, size_t size) {
+  RemoteSurvey *remote = context;
+  void *copy = g_aligned_alloc(1, size, CACHE_LINE);
+  g_ptr_array_add(remote->copies, copy);
+  return target_read(remote->target, (uintptr_t)address, copy, size) ? copy : NULL;
+}
+
+void remote_note_range(void *context, uintptr_t start, uintptr_t end) {
+  ranges_add(((RemoteSurvey *)context)->ranges, start, end);
 }
 
 uint64_t request_number(void) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "alloc/observe/remote.h"
+#include "process/maps.h"
 #include "process/target.h"
 
 /* The seconds between beats: a small part of the lease. */
@@ -29,6 +30,16 @@ bool request_read(const Target *target, uintptr_t allocator, PublishedAllocator 
 #define REQUEST_SET(target, allocator, field, value)                                               \
   request_set_at(target, allocator, offsetof(PublishedAllocator, request.field), value)
 bool request_set_at(const Target *target, uintptr_t allocator, size_t offset, uint64_t value);
+
+/* The context of a Survey of another process. */
+typedef struct RemoteSurvey {
+  const Target *target;
+  GPtrArray *copies; /* of what has been viewed, to be freed with g_aligned_free */
+  GArray *ranges;    /* that have been noted */
+} RemoteSurvey;
+
+SurveyView remote_view;
+SurveyRangeVisitor remote_note_range;
 
 /* Not zero, and unlike any that this or another command has used. */
 uint64_t request_number(void);

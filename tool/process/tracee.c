@@ -18,12 +18,14 @@
 /* A thread in an uninterruptible wait gets ten seconds to come out. */
 enum { STOP_POLL_MICROSECONDS = 200, STOP_POLLS = 50000 };
 
-/* A piece of memory stays in the processor's cache. */
-#define PIECE_SIZE (256 * KIB)
+/* A busy thread runs on for ever longer moments, five seconds in all. It may be waiting for one
+ * that is not busy, so now and then they all do. */
+enum { NUDGE_STEP_MICROSECONDS = 40, MOST_NUDGES = 500, NUDGES_OF_ALL = 25 };
 
 typedef struct Job {
   pid_t pid, tracer;
   const Thread *waiting;
+  BusyFinder *find_busy;
   int (*inspect)(const Tracee *, void *);
   void *context;
   int error;
@@ -41,7 +43,10 @@ static bool read_registers(Thread *thread) {
   if (general == 0) {
     return false;
   }
-  read_register_set(thread->id, NT_PRFPREG, thread->words + general, THREAD_WORDS - general);
+  if (read_register_set(thread->id, NT_X86_XSTATE, thread->words + general,
+                        THREAD_WORDS - general) == 0) {
+    read_register_set(thread->id, NT_PRFPREG, thread->words + general, THREAD_WORDS - general);
+  }
   read_register_set(thread->id, THREAD_POINTER_SET, special, G_N_ELEMENTS(special));
   thread->stack = thread->words[PRSTATUS_SP] - STACK_RED_ZONE;
   thread->thread_pointer = special[THREAD_POINTER_WORD];
@@ -87,19 +92,59 @@ static int interrupt_threads(const Job *job, GHashTable *seen, GArray *threads, 
   return 0;
 }
 
+/* A thread that stopped for a signal gets it. One that is suspended stays so. */
+static bool let_go_on(pid_t id) {
+  siginfo_t cause = {0};
+  ptrace(PTRACE_GETSIGINFO, id, NULL, &cause);
+  bool is_event = cause.si_code == (cause.si_signo | PTRACE_EVENT_STOP << 8);
+  return (!is_event || cause.si_signo == SIGTRAP) &&
+         ptrace(PTRACE_CONT, id, NULL, (void *)(uintptr_t)(is_event ? 0 : cause.si_signo)) == 0;
+}
+
+/* Lets the busy threads run for a moment, and moves them to `stopping`. Returns whether any is
+ * busy. */
+static bool nudge_busy(const Job *job, guint round, GArray *threads, GArray *stopping) {
+  g_autoptr(GHashTable) busy = g_hash_table_new(NULL, NULL);
+  job->find_busy(job->context, busy);
+  bool is_for_all = g_hash_table_contains(busy, NULL) ||
+                    (g_hash_table_size(busy) != 0 && round % NUDGES_OF_ALL == 0);
+  for (guint i = threads->len; i-- > 0;) {
+    const Thread *thread = &g_array_index(threads, Thread, i);
+    if ((is_for_all || g_hash_table_contains(busy, (void *)thread->thread_pointer)) &&
+        let_go_on(thread->id)) {
+      g_array_append_val(stopping, thread->id);
+      g_array_remove_index_fast(threads, i);
+    }
+  }
+  g_usleep(stopping->len == 0 ? 0 : round * NUDGE_STEP_MICROSECONDS);
+  FOR_EACH_ITEM(const pid_t, id, stopping) {
+    /* One that has stopped by itself would keep the request, and never get any further. */
+    if (ptrace(PTRACE_GETSIGINFO, *id, NULL, &(siginfo_t){0}) != 0) {
+      ptrace(PTRACE_INTERRUPT, *id, NULL, NULL);
+    }
+  }
+  return g_hash_table_size(busy) != 0;
+}
+
 /* Threads may start others until they are stopped, so this goes on until a pass finds none new. */
 static int stop_threads(const Job *job, GArray *threads) {
   g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-  int error = 0;
-  for (guint before = G_MAXUINT; error == 0 && before != g_hash_table_size(seen);) {
-    before = g_hash_table_size(seen);
-    g_autoptr(GArray) stopping = g_array_new(false, false, sizeof(pid_t));
-    error = interrupt_threads(job, seen, threads, stopping);
+  g_autoptr(GArray) stopping = g_array_new(false, false, sizeof(pid_t));
+  for (guint nudges = 0;;) {
+    int error = interrupt_threads(job, seen, threads, stopping);
+    bool is_still = stopping->len == 0;
     for (guint i = 0; error == 0 && i < stopping->len; i++) {
       error = await_stop(threads, g_array_index(stopping, pid_t, i));
     }
+    g_array_set_size(stopping, 0);
+    if (error != 0 ||
+        (is_still && (job->find_busy == NULL || !nudge_busy(job, ++nudges, threads, stopping)))) {
+      return error == 0 && threads->len == 0 ? ESRCH : error;
+    }
+    if (is_still && (stopping->len == 0 || nudges == MOST_NUDGES)) {
+      return threads->len + stopping->len == 0 ? ESRCH : EBUSY;
+    }
   }
-  return error == 0 && threads->len == 0 ? ESRCH : error;
 }
 
 static void *trace(void *argument) {
@@ -119,9 +164,13 @@ static void *trace(void *argument) {
   return NULL;
 }
 
-int tracee_hold(pid_t pid, const Thread *waiting, int (*inspect)(const Tracee *, void *),
-                void *context) {
-  Job job = {.pid = pid, .waiting = waiting, .inspect = inspect, .context = context};
+int tracee_hold(pid_t pid, const Thread *waiting, BusyFinder *find_busy,
+                int (*inspect)(const Tracee *, void *), void *context) {
+  Job job = {.pid = pid,
+             .waiting = waiting,
+             .find_busy = find_busy,
+             .inspect = inspect,
+             .context = context};
   pthread_t tracer;
   int error = proc_is_of_own_namespace() ? pthread_create(&tracer, NULL, trace, &job) : EXDEV;
   if (error != 0) {
@@ -145,6 +194,9 @@ const char *tracee_explain(int error) {
     return "its heap is damaged; try croft run --check";
   case ETIMEDOUT:
     return "one of its threads would not stop";
+  case EBUSY:
+    return "one of its threads stays inside the allocator; if the process is suspended, let it go "
+           "on";
   case EXDEV:
     return "/proc is missing, or belongs to another process namespace; mount it for this one, as "
            "unshare --mount-proc does";
@@ -162,10 +214,10 @@ typedef struct WordWalk {
 /* process_vm_readv copies once where /proc copies twice, but it reads no protected page. A piece
  * that has one, or a guard region or the end of a file, is read page by page. */
 static void visit_touched(void *context, uintptr_t start, uintptr_t end) {
-  static uintptr_t piece[PIECE_SIZE / sizeof(uintptr_t)];
+  static uintptr_t piece[TRACEE_PIECE_SIZE / sizeof(uintptr_t)];
   const WordWalk *walk = context;
   for (uintptr_t from = start, to, page = (uintptr_t)getpagesize(); from < end;) {
-    to = MIN(from + PIECE_SIZE, end);
+    to = MIN(from + TRACEE_PIECE_SIZE, end);
     struct iovec here = {piece, to - from}, there = {(void *)from, to - from};
     bool is_whole =
         process_vm_readv(walk->tracee->first, &here, 1, &there, 1, 0) == (ssize_t)(to - from);

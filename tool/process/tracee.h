@@ -5,7 +5,7 @@
 #include "process/target.h"
 
 /* Room for the general registers and the vector registers of either processor. */
-enum { THREAD_WORDS = 128 };
+enum { THREAD_WORDS = 384 };
 
 typedef struct Thread {
   pid_t id;
@@ -21,14 +21,21 @@ typedef struct Tracee {
   GArray *maps;    /* in detail */
 } Tracee;
 
+/* Adds to a set the thread pointers of the threads that must not be held where they are now. Zero
+ * stands for all threads. */
+typedef void BusyFinder(void *context, GHashTable *busy);
+
 /* Stops every thread but `waiting`, calls `inspect`, and lets the process go on. `waiting` is NULL,
  * or waits for the command already and has the id by which it knows itself. Returns zero or an
- * errno, which may be `inspect`'s. */
-int tracee_hold(pid_t pid, const Thread *waiting, int (*inspect)(const Tracee *, void *),
-                void *context);
+ * errno, which may be `inspect`'s. `find_busy` may be NULL. */
+int tracee_hold(pid_t pid, const Thread *waiting, BusyFinder *find_busy,
+                int (*inspect)(const Tracee *, void *), void *context);
 
 /* Why that failed, in words. */
 const char *tracee_explain(int error);
+
+/* A piece of memory stays in the processor's cache. */
+#define TRACEE_PIECE_SIZE (256 * KIB)
 
 typedef void WordVisitor(void *context, uintptr_t address, const uintptr_t *words, size_t count);
 

@@ -80,11 +80,8 @@ static void add_site(GPtrArray **sites, const char *stack, Measure measure, uint
 }
 
 const char *folded_read(char *text, Measure measure, GPtrArray **sites) {
-  size_t number = 1;
-  for (char *line = text, *next; *line != '\0'; line = next, number++) {
-    char *end = line + strcspn(line, "\r\n");
-    next = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
-    *end = '\0';
+  char *line;
+  for (size_t number = 1; (line = text_cut_line(&text)) != NULL; number++) {
     if (*g_strchomp(line) == '\0') {
       continue;
     }

@@ -14,6 +14,7 @@ typedef struct RemoteHeap {
   ProcessProfile *heap;       /* whose log is the latest copy */
   GBytes *logs[MOMENT_COUNT]; /* each may be NULL; that of the end is the latest */
   Reading first, latest;      /* of its whole process, if it is the first allocator there */
+  bool is_senseless;          /* no such reading has made sense so far */
 } RemoteHeap;
 
 typedef struct GrowthSummary {

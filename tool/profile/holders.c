@@ -30,16 +30,13 @@ typedef struct HolderSearch {
   size_t held_count;
 } HolderSearch;
 
-static char *describe_variable(const RootWord *root, pid_t process) {
-  Binary *binary = binary_of_mapping(process, root->object);
-  g_autofree char *name = binary_variable_at(binary, root->place);
-  return name != NULL ? g_strdup_printf("the variable %s in %s", name, binary->name)
-                      : g_strdup_printf("a variable at %s+0x%" PRIxPTR, binary->name, root->place);
-}
-
 static char *describe_root(const RootWord *root, pid_t process) {
   if (root->kind == ROOT_VARIABLE) {
-    return describe_variable(root, process);
+    Binary *binary = binary_of_mapping(process, root->object);
+    g_autofree char *name = binary_variable_at(binary, root->place);
+    return name != NULL
+               ? g_strdup_printf("the variable %s in %s", name, binary->name)
+               : g_strdup_printf("a variable at %s+0x%" PRIxPTR, binary->name, root->place);
   }
   if (root->kind == ROOT_ADDED) {
     return g_strdup_printf("the range at 0x%" PRIxPTR " that was given to GC_add_roots",
@@ -211,7 +208,7 @@ int holders_find(ProcessProfile *heap, const Message *message) {
     return EBADMSG;
   }
   Thread waiting = {.id = (pid_t)search.census->thread, .stack = search.census->stack};
-  int error = tracee_hold(message->sender.pid, &waiting, inquire, &search);
+  int error = tracee_hold(message->sender.pid, &waiting, NULL, inquire, &search);
   for (size_t i = 0; search.root_names != NULL && i < search.root_paths.roots->len; i++) {
     g_free(search.root_names[i]);
   }

@@ -2,7 +2,6 @@
 
 #include "profile/timeline.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 Profile *profile_new(void) {
@@ -40,41 +39,13 @@ Site *profile_site_of(const ProcessProfile *heap, StackId id) {
   return g_hash_table_lookup(heap->by_id, GUINT_TO_POINTER(id));
 }
 
-/* The functions of Croft's that can lie between a program and the sampler, where Croft is linked
- * into the program. */
-static bool is_in_allocator(const Location *location) {
-  static const char *const patterns[] = {
-      "alloc_request", "alloc_slowly", "alloc_realloc",     "alloc_resize",
-      "croft_*alloc",  "[mcv]alloc",   "pvalloc",           "realloc",
-      "aligned_alloc", "memalign",     "posix_memalign",    "[mr]allocx",
-      "operator new*", "GC_*",         "allocate_sampled*", "allocate_slowly"};
-  const char *function = location->frames[location->frame_count - 1].function;
-  bool found = location->binary != NULL && (g_str_has_prefix(location->binary->name, "libcroft") ||
-                                            g_str_has_prefix(location->binary->name, "libgc.so"));
-  for (size_t i = 0; !found && function != NULL && i < G_N_ELEMENTS(patterns); i++) {
-    found = fnmatch(patterns[i], function, 0) == 0;
-  }
-  return found;
-}
-
-static void cut_allocator_frames(Stack *stack, size_t depth) {
-  size_t cut = 0;
-  while (cut < stack->depth && is_in_allocator(stack->locations[cut])) {
-    cut++;
-  }
-  stack->depth = MIN(stack->depth - cut, depth);
-  for (size_t i = 0; i < stack->depth; i++) {
-    stack->locations[i] = stack->locations[cut + i];
-  }
-}
-
 /* Several entries may give one site: after a dlclose a process logs the same stacks afresh. */
 void profile_catch_up(ProcessProfile *heap) {
   for (StackId id; heap->log.log != NULL && (id = stack_log_after(&heap->log, heap->named)) != 0;
        heap->named = id) {
     Stack stack = stack_log_stack(&heap->log, id);
     if (heap->cut_depth != 0) {
-      cut_allocator_frames(&stack, heap->cut_depth);
+      stack_cut_allocator(&stack, heap->cut_depth);
     }
     g_hash_table_insert(heap->by_id, GUINT_TO_POINTER(id), profile_site(heap, stack));
   }

@@ -120,6 +120,7 @@ bool root_paths_trace(RootPaths *root_paths, const Tracee *tracee, const HeapCen
   if (!heap_graph_read(graph, tracee)) {
     return false;
   }
+  heap_graph_link(graph);
   root_paths->nodes = g_new0(PathLink, graph->node_count);
   Tracing tracing = {
       .root_paths = root_paths, .tracee = tracee, .queue = g_new(GraphNode, graph->node_count)};

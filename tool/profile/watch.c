@@ -43,7 +43,9 @@ static bool copy_log(const LiveProfile *watch, RemoteHeap *remote) {
   }
   const RemoteReply *reply = (remote->reply = published.reply, &remote->reply);
   if (remote->allocator == member->croft.allocators.addresses[0]) {
-    reading_take(&member->target, &member->croft, false, &remote->latest);
+    remote->is_senseless = reading_take(&member->target, &member->croft, false, &remote->latest) ==
+                               READING_SENSELESS &&
+                           remote->first.time == 0;
     remote->first = remote->first.time != 0 ? remote->first : remote->latest;
   }
   if (reply->log == 0 || (!reply->from_start && reply->session != watch->profile->start)) {
@@ -143,30 +145,15 @@ static bool copy_logs(LiveProfile *watch) {
   return heaps->len != 0;
 }
 
-static bool any_remote(const LiveProfile *watch, bool (*test)(const RemoteHeap *)) {
-  FOR_EACH(const RemoteHeap, remote, watch->remotes) {
-    if (test(remote)) {
-      return true;
-    }
-  }
-  return false;
-}
-
-static bool needs_request(const RemoteHeap *remote) {
-  return !remote->reply.from_start;
-}
-
-static bool samples_always(const RemoteHeap *remote) {
-  return remote->reply.from_start;
-}
-
-static bool has_collector(const RemoteHeap *remote) {
-  return remote->latest.has_collector;
-}
-
-static bool has_log(const RemoteHeap *remote) {
-  return remote->logs[AT_END] != NULL;
-}
+/* Whether a condition on `each`, a RemoteHeap, holds for any. */
+#define ANY_REMOTE(watch, condition)                                                               \
+  ({                                                                                               \
+    bool holds = false;                                                                            \
+    FOR_EACH(const RemoteHeap, each, (watch)->remotes) {                                           \
+      holds |= (condition);                                                                        \
+    }                                                                                              \
+    holds;                                                                                         \
+  })
 
 static bool has_allocated(const RemoteHeap *remote) {
   GBytes *first = remote->logs[AT_START], *latest = remote->logs[AT_END];
@@ -176,7 +163,7 @@ static bool has_allocated(const RemoteHeap *remote) {
 /* The pid file of a prefork server names its master, which only sleeps. */
 static void follow_idle_master(LiveProfile *watch) {
   g_autofree char *others =
-      any_remote(watch, has_allocated) ? NULL : process_tree_mention_others(watch->tree);
+      ANY_REMOTE(watch, has_allocated(each)) ? NULL : process_tree_mention_others(watch->tree);
   if (others != NULL) {
     complain("%s allocates nothing, so its child processes are sampled too, as with --tree",
              watch->tree->root.label);
@@ -222,11 +209,11 @@ static double sample(LiveProfile *watch, double seconds) {
     ending = sample_until(watch, watch->start + seconds);
   }
   double stop = pace_now();
-  if (beat(watch, 0) && any_remote(watch, needs_request)) {
+  if (beat(watch, 0) && ANY_REMOTE(watch, !each->reply.from_start)) {
     pace_sleep(SETTLE_SECONDS);
   }
   if (ending == ENDING_GONE || !copy_logs(watch)) {
-    if (!any_remote(watch, has_log)) {
+    if (!ANY_REMOTE(watch, each->logs[AT_END] != NULL)) {
       request_fail(&watch->tree->root);
     }
     stop = MIN(stop, watch->copied);
@@ -235,7 +222,7 @@ static double sample(LiveProfile *watch, double seconds) {
   }
   size_t ended = 0;
   FOR_EACH(const RemoteHeap, remote, watch->remotes) {
-    ended += remote->member->is_gone && has_log(remote);
+    ended += remote->member->is_gone && remote->logs[AT_END] != NULL;
   }
   if (ending != ENDING_GONE && ended != 0) {
     complain("%zu of the processes ended meanwhile, and count with their last samples", ended);
@@ -246,16 +233,16 @@ static double sample(LiveProfile *watch, double seconds) {
 static double choose_seconds(const LiveProfile *watch) {
   double seconds = watch->request->seconds;
   FOR_EACH(const RemoteHeap, remote, watch->remotes) {
-    if (seconds == 0 && needs_request(remote)) {
+    if (seconds == 0 && !remote->reply.from_start) {
       fail(EXIT_FAILURE,
            "%s was not started with CROFT_OPTIONS=profile, so sampling needs some time",
            remote->member->target.label);
     }
   }
-  if (watch->request->interval != 0 && any_remote(watch, samples_always)) {
+  if (watch->request->interval != 0 && ANY_REMOTE(watch, each->reply.from_start)) {
     complain("--interval has no effect: with CROFT_OPTIONS=profile the process keeps its own");
   }
-  return seconds >= 0 ? seconds : any_remote(watch, needs_request) ? DEFAULT_SECONDS : 0;
+  return seconds >= 0 ? seconds : ANY_REMOTE(watch, !each->reply.from_start) ? DEFAULT_SECONDS : 0;
 }
 
 static void print_summary(const LiveProfile *watch, double seconds) {
@@ -263,7 +250,7 @@ static void print_summary(const LiveProfile *watch, double seconds) {
   g_autofree char *label = process_tree_label(watch->tree);
   GrowthSummary growth = {watch->remotes, label, request->top,
                           .interval = watch->profile->interval};
-  bool is_whole = !any_remote(watch, needs_request);
+  bool is_whole = !ANY_REMOTE(watch, !each->reply.from_start);
   if (request->measure != MEASURE_AT_END) {
     summary_print(stderr, watch->profile, request->measure, request->top);
   } else if (is_whole) {
@@ -292,10 +279,10 @@ static void print_caveats(const LiveProfile *watch) {
     complain("nothing was sampled: the process allocated little or nothing through Croft");
   }
   summary_print_interval(watch->profile);
-  if (any_remote(watch, needs_request)) {
+  if (ANY_REMOTE(watch, !each->reply.from_start)) {
     complain("older blocks have stacks only with CROFT_OPTIONS=profile");
   }
-  if (any_remote(watch, has_collector)) {
+  if (ANY_REMOTE(watch, each->latest.has_collector)) {
     complain("the collector's objects are left out; 'croft profile -- PROGRAM' shows them");
   }
   process_tree_warn_of_others(watch->tree);
@@ -315,8 +302,13 @@ void watch_profile(Profile *profile, const WatchRequest *request) {
   double taken = sample(&watch, seconds) - watch.start;
   profile->duration = (uint64_t)(taken * 1e9);
   FOR_EACH(RemoteHeap, remote, watch.remotes) {
+    if (remote->is_senseless && seconds > 0) {
+      fail(EXIT_FAILURE, "Croft's tables in %s are damaged, or are from an incompatible build",
+           remote->member->target.label);
+    }
     profile_read_log(remote->heap);
-    profile->interval = MAX(profile->interval, has_log(remote) ? remote->reply.interval : 0);
+    profile->interval =
+        MAX(profile->interval, remote->logs[AT_END] != NULL ? remote->reply.interval : 0);
   }
   if (seconds == 0) {
     g_array_set_size(profile->timeline, 0);

@@ -27,6 +27,13 @@ char *text_line(const char *text) {
   return g_strdelimit(text_printable(text), "\n\t", ' ');
 }
 
+char *text_cut_line(char **text) {
+  char *line = *text, *end = line + strcspn(line, "\r\n");
+  *text = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
+  *end = '\0';
+  return *text != line ? line : NULL;
+}
+
 size_t text_length(const char *text) {
   return (size_t)g_utf8_strlen(text, -1);
 }

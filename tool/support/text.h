@@ -10,6 +10,9 @@ char *text_printable(const char *text);
 /* The same, with newlines and tabs as spaces. */
 char *text_line(const char *text);
 
+/* Cuts the first line from a text, whatever ends it. NULL after the last. */
+char *text_cut_line(char **text);
+
 /* Characters, not bytes. */
 size_t text_length(const char *text);
 

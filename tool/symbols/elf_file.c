@@ -21,9 +21,7 @@ ElfFile elf_file_reopen(int descriptor) {
     elf_version(EV_CURRENT);
     file.elf = elf_begin(file.descriptor, ELF_C_READ_MMAP, NULL);
   }
-  if (descriptor >= 0) {
-    close(descriptor);
-  }
+  close(descriptor);
   if (elf_kind(file.elf) != ELF_K_ELF) {
     elf_file_close(&file);
   }
@@ -32,9 +30,7 @@ ElfFile elf_file_reopen(int descriptor) {
 
 void elf_file_close(ElfFile *file) {
   elf_end(file->elf);
-  if (file->descriptor >= 0) {
-    close(file->descriptor);
-  }
+  close(file->descriptor);
   *file = (ElfFile){.descriptor = -1};
 }
 

@@ -94,7 +94,7 @@ static const char *obstacle(const char *path, int depth) {
   char line[SCRIPT_LINE + 1] = "";
   int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   const char *reason = NULL;
-  if (file >= 0 && pread(file, line, SCRIPT_LINE, 0) > 2 && strncmp(line, "#!", 2) == 0) {
+  if (pread(file, line, SCRIPT_LINE, 0) > 2 && strncmp(line, "#!", 2) == 0) {
     char *interpreter = line + 2 + strspn(line + 2, " \t");
     interpreter[strcspn(interpreter, " \t\n")] = '\0';
     if (depth < SCRIPT_DEPTH && obstacle(interpreter, depth + 1) != NULL) {
@@ -104,9 +104,7 @@ static const char *obstacle(const char *path, int depth) {
     reason = privilege_obstacle(path);
     reason = reason == NULL ? format_obstacle(path) : reason;
   }
-  if (file >= 0) {
-    close(file);
-  }
+  close(file);
   return reason;
 }
 

@@ -3,6 +3,7 @@
 #include "support/format.h"
 #include "symbols/names.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -28,20 +29,6 @@ GBytes *stack_log_copy(const Target *target, uintptr_t address) {
              : NULL;
 }
 
-static const LogEntry *entry_at(const StackLogReader *reader, size_t position) {
-  if (reader->capacity < sizeof(StackLog)) {
-    return NULL;
-  }
-  size_t used = min_size(load_acquire(&reader->log->used), reader->capacity);
-  if (position < sizeof(StackLog) || position + sizeof(LogEntry) > used) {
-    return NULL;
-  }
-  const LogEntry *entry = (const LogEntry *)((const char *)reader->log + position);
-  bool sound = entry->size >= sizeof(LogEntry) && entry->size % sizeof(uint64_t) == 0 &&
-               entry->size <= used - position;
-  return sound ? entry : NULL;
-}
-
 static void add_object(StackLogReader *reader, const ObjectEntry *object) {
   g_autofree char *path = g_strndup(object->path, object->entry.size - sizeof *object);
   Module module = {path, object->build_id, MIN(object->build_id_size, BUILD_ID_MAX), object->start,
@@ -57,7 +44,8 @@ static void add_objects_before(StackLogReader *reader, size_t position) {
     reader->position = sizeof(StackLog);
   }
   for (const LogEntry *entry;
-       reader->position < position && (entry = entry_at(reader, reader->position)) != NULL;
+       reader->position < position &&
+       (entry = log_entry_at(reader->log, reader->capacity, reader->position)) != NULL;
        reader->position += entry->size) {
     if (entry->kind == ENTRY_OBJECT && entry->size > sizeof(ObjectEntry)) {
       add_object(reader, (const ObjectEntry *)entry);
@@ -66,25 +54,11 @@ static void add_objects_before(StackLogReader *reader, size_t position) {
 }
 
 StackId stack_log_after(const StackLogReader *reader, StackId id) {
-  size_t position = id != 0 ? id * sizeof(uint64_t) : sizeof(StackLog);
-  for (const LogEntry *entry; (entry = entry_at(reader, position)) != NULL;
-       position += entry->size) {
-    if (entry->kind == ENTRY_STACK && position != id * sizeof(uint64_t)) {
-      return (StackId)(position / sizeof(uint64_t));
-    }
-  }
-  return 0;
-}
-
-static const StackEntry *stack_entry(const StackLogReader *reader, StackId id, size_t extra) {
-  const LogEntry *entry = entry_at(reader, id * sizeof(uint64_t));
-  bool sound = entry != NULL && entry->kind == ENTRY_STACK &&
-               entry->size >= sizeof(StackEntry) + entry->depth * sizeof(uintptr_t) + extra;
-  return sound ? (const StackEntry *)entry : NULL;
+  return log_stack_after(reader->log, reader->capacity, id);
 }
 
 const void *stack_log_extra(const StackLogReader *reader, StackId id, size_t size) {
-  const StackEntry *stack = stack_entry(reader, id, size);
+  const StackEntry *stack = log_stack_at(reader->log, reader->capacity, id, size);
   return stack == NULL ? NULL : stack->frames + stack->entry.depth;
 }
 
@@ -112,15 +86,10 @@ static const Location *locate(const GArray *objects, size_t count, uint64_t addr
   return location_at(NULL, address);
 }
 
-static bool is_main(const Location *location) {
-  const char *function = location->frames[location->frame_count - 1].function;
-  return function != NULL && strcmp(function, "main") == 0;
-}
-
 Stack stack_log_stack(StackLogReader *reader, StackId id) {
   size_t position = id * sizeof(uint64_t);
   add_objects_before(reader, position);
-  const StackEntry *entry = stack_entry(reader, id, 0);
+  const StackEntry *entry = log_stack_at(reader->log, reader->capacity, id, 0);
   size_t depth = entry == NULL ? 0 : entry->entry.depth;
   size_t known = objects_before(reader->objects, position);
   Stack stack = {g_new(const Location *, depth + 1), 0};
@@ -131,11 +100,39 @@ Stack stack_log_stack(StackLogReader *reader, StackId id) {
       break;
     }
     stack.locations[stack.depth++] = location;
-    if (is_main(location)) {
+    if (g_strcmp0(location->frames[location->frame_count - 1].function, "main") == 0) {
       break;
     }
   }
   return stack;
+}
+
+/* The functions of Croft's that can lie between a program and the sampler, where Croft is linked
+ * into the program. */
+static bool is_in_allocator(const Location *location) {
+  static const char *const patterns[] = {
+      "alloc_request", "alloc_slowly", "alloc_realloc",     "alloc_resize",
+      "croft_*alloc",  "[mcv]alloc",   "pvalloc",           "realloc",
+      "aligned_alloc", "memalign",     "posix_memalign",    "[mr]allocx",
+      "operator new*", "GC_*",         "allocate_sampled*", "allocate_slowly"};
+  const char *function = location->frames[location->frame_count - 1].function;
+  bool found = location->binary != NULL && (g_str_has_prefix(location->binary->name, "libcroft") ||
+                                            g_str_has_prefix(location->binary->name, "libgc.so"));
+  for (size_t i = 0; !found && function != NULL && i < G_N_ELEMENTS(patterns); i++) {
+    found = fnmatch(patterns[i], function, 0) == 0;
+  }
+  return found;
+}
+
+void stack_cut_allocator(Stack *stack, size_t depth) {
+  size_t cut = 0;
+  while (cut < stack->depth && is_in_allocator(stack->locations[cut])) {
+    cut++;
+  }
+  stack->depth = MIN(stack->depth - cut, depth);
+  for (size_t i = 0; i < stack->depth; i++) {
+    stack->locations[i] = stack->locations[cut + i];
+  }
 }
 
 void stack_log_close(StackLogReader *reader) {
@@ -143,12 +140,11 @@ void stack_log_close(StackLogReader *reader) {
 }
 
 int stack_compare(const Stack *a, const Stack *b) {
-  for (size_t i = 0; i < a->depth && i < b->depth; i++) {
-    if (a->locations[i] != b->locations[i]) {
-      return a->locations[i]->number < b->locations[i]->number ? -1 : 1;
-    }
+  int order = 0;
+  for (size_t i = 0; order == 0 && i < MIN(a->depth, b->depth); i++) {
+    order = ASCENDING(a->locations[i]->number, b->locations[i]->number);
   }
-  return (a->depth > b->depth) - (a->depth < b->depth);
+  return order ?: ASCENDING(a->depth, b->depth);
 }
 
 gboolean stack_equal(const void *a, const void *b) {

@@ -39,6 +39,9 @@ Stack stack_log_stack(StackLogReader *reader, StackId id);
 
 void stack_log_close(StackLogReader *reader);
 
+/* For a stack that Croft's allocator has sampled: drops its own frames, and keeps `depth` more. */
+void stack_cut_allocator(Stack *stack, size_t depth);
+
 /* An order in which equal stacks are neighbours. */
 int stack_compare(const Stack *a, const Stack *b);
 
