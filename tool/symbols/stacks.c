@@ -111,13 +111,16 @@ Stack stack_log_stack(StackLogReader *reader, StackId id) {
  * into the program. */
 static bool is_in_allocator(const Location *location) {
   static const char *const patterns[] = {
-      "alloc_request", "alloc_slowly", "alloc_realloc",     "alloc_resize",
-      "croft_*alloc",  "[mcv]alloc",   "pvalloc",           "realloc",
-      "aligned_alloc", "memalign",     "posix_memalign",    "[mr]allocx",
-      "operator new*", "GC_*",         "allocate_sampled*", "allocate_slowly"};
+      "alloc_request",   "alloc_slowly",   "alloc_realloc*", "alloc_resize*", "croft_*alloc",
+      "[mcv]alloc",      "pvalloc",        "realloc",        "aligned_alloc", "memalign",
+      "posix_memalign",  "[mr]allocx",     "operator new*",  "GC_*",          "allocate_sampled*",
+      "allocate_slowly", "allocate_afresh"};
   const char *function = location->frames[location->frame_count - 1].function;
   bool found = location->binary != NULL && (g_str_has_prefix(location->binary->name, "libcroft") ||
                                             g_str_has_prefix(location->binary->name, "libgc.so"));
+  const char *file = location->frames[location->frame_count - 1].file;
+  found |= file != NULL &&
+           (strstr(file, "src/alloc/api/") != NULL || strstr(file, "src/gc/api/") != NULL);
   for (size_t i = 0; !found && function != NULL && i < G_N_ELEMENTS(patterns); i++) {
     found = fnmatch(patterns[i], function, 0) == 0;
   }
