@@ -1,3 +1,10 @@
+# Both the command and the workloads read the catalogue. It does without GLib, which allocates.
+set(tool ${PROJECT_SOURCE_DIR}/tool)
+add_library(croft_catalogue STATIC
+  catalogue.c lookup.c ${tool}/support/format.c ${tool}/support/parse.c)
+target_include_directories(croft_catalogue PUBLIC ${tool})
+target_link_libraries(croft_catalogue PUBLIC croft_strict m)
+
 # Without these flags the compiler deletes or rewrites the calls that are being measured.
 file(GLOB child CONFIGURE_DEPENDS child/*.c draws/*.c)
 add_library(croft_child STATIC ${child})

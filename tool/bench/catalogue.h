@@ -1,5 +1,5 @@
 /* The built-in workloads of `croft bench`: what they are called, what can be set, what to run.
- * The programs are in bench/workloads.
+ * The list itself is in bench/workloads, with the programs.
  *
  * A workload has cases, and each case is one table of results. The table's rows are the workload's
  * variants, each repeated for every contender that it applies to. One row is one command:
