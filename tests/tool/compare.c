@@ -217,8 +217,19 @@ TEST(the_demo_measures_both_programs_on_both_contenders) {
   assert_lacks(outcome.out, "failed");
 }
 
+TEST(a_standard_output_that_fails_is_named_and_costs_no_report) {
+  const char *ways[][2] = {{">/dev/full", "No space left"}, {">&- <&-", "Bad file descriptor"}};
+  for (size_t i = 0; i < 2; i++) {
+    Outcome outcome = shell("rm -f r.json; " ONCE "--with system true %s", ways[i][0]);
+    assert_status(outcome, 1);
+    assert_contains(outcome.err, ways[i][1]);
+    assert_int_equal(size_of(result(0), "samples"), 1);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
+      cmocka_unit_test(a_standard_output_that_fails_is_named_and_costs_no_report),
       cmocka_unit_test(installed_contenders_are_found_and_fully_measured),
       cmocka_unit_test(collectors_join_when_the_program_uses_one),
       cmocka_unit_test(malloc_on_the_collector_is_a_contender),

@@ -209,8 +209,21 @@ TEST(one_stall_is_the_longest_call_and_no_percentile) {
   assert_true(longest >= 0.3 && percentile > 0 && percentile < longest && busy < longest);
 }
 
+TEST(stalls_lets_no_more_threads_work_than_there_are_processors) {
+  shell_write("alone.c", "#include <sched.h>\n#include <stdlib.h>\n"
+                         "void *__libc_malloc(size_t); _Atomic int inside;"
+                         "void *malloc(size_t size) {"
+                         "  if (size == 777) { if (inside++) abort(); sched_yield(); inside--; }"
+                         "  return __libc_malloc(size); }");
+  checksum_of(shell("cc -shared -fPIC alone.c -o alone.so && "
+                    "cpu=$(taskset -cp $$ | sed 's/.*[ ,-]//') && taskset -c $cpu "
+                    "env LD_PRELOAD=./alone.so \"$BUILD\"/lib/croft/workloads/allocator stalls "
+                    "threads=20 steps=10 smallest=777 largest=777"));
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
+      cmocka_unit_test(stalls_lets_no_more_threads_work_than_there_are_processors),
       cmocka_unit_test(all_rows_of_a_table_agree_on_the_system_and_on_croft),
       cmocka_unit_test(every_parameter_can_take_its_least_value),
       cmocka_unit_test(each_kind_of_container_is_filled_in_each_pattern),

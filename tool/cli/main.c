@@ -53,6 +53,7 @@ static void reserve_standard_descriptors(void) {
 int main(int argc, char **argv) {
   reserve_standard_descriptors();
   int status = dispatch(argc, argv);
+  fputs(ferror(stdout) ? "\n" : "", stdout); /* to learn again what the error was */
   if (fflush(stdout) != 0 || ferror(stdout)) {
     fail(EXIT_FAILURE, "cannot write to standard output: %s", strerror(errno));
   }
