@@ -168,8 +168,7 @@ static void prepare_sweep(size_t request, uint64_t stopped) {
   concurrent_reset();
   sweep_begin((SweepOptions){.minor = plan->minor,
                              .exhaustive = plan->exhaustive,
-                             .tracked = report->armed || tuning_is_concurrent(&tuning),
-                             .before_release = report->armed ? disarm_pages : NULL});
+                             .tracked = report->armed || tuning_is_concurrent(&tuning)});
 }
 
 static void begin_sweep(void) {

@@ -6,8 +6,6 @@
 #include <string.h>
 
 enum {
-  /* Arming this many clean pages again costs less than a second system call. */
-  BRIDGE = 32,
   /* The most pages in one call, which then takes about 0.1 ms. */
   LONGEST_ARMING = 4096,
   /* Each protected stretch takes two mappings. With the handler's, this many stay below the usual
@@ -37,7 +35,6 @@ static size_t cover(size_t number) {
 /* Gathers neighbouring pages into one call. */
 typedef struct Arming {
   Span span;
-  char *clean_end; /* the pages from span.end to here are clean already */
   uint64_t deadline;
   bool late;
 } Arming;
@@ -54,24 +51,17 @@ static void flush(Arming *arming) {
   }
 }
 
-static bool can_join(const Arming *arming, const char *page) {
-  return page == arming->clean_end && page < arming->span.start + LONGEST_ARMING * PAGE &&
-         page - arming->span.end <= BRIDGE * PAGE;
-}
-
 static void arm_block(Arming *arming, PageRef home) {
   for (size_t page = 0; page < home.block->pages; page++) {
     char *start = home.start + page * PAGE;
-    if (home.watch[page] == WATCH_CLEAN) {
-      arming->clean_end += arming->clean_end == start ? PAGE : 0;
-    } else if (home.watch[page] == WATCH_HELD) {
+    if (home.watch[page] == WATCH_HELD) {
       home.watch[page] = WATCH_WRITTEN;
-    } else {
-      if (!can_join(arming, start)) {
+    } else if (home.watch[page] != WATCH_CLEAN) {
+      if (start != arming->span.end || start >= arming->span.start + LONGEST_ARMING * PAGE) {
         flush(arming);
         arming->span.start = start;
       }
-      arming->span.end = arming->clean_end = start + PAGE;
+      arming->span.end = start + PAGE;
     }
   }
 }

@@ -2,26 +2,8 @@
 
 #include "os/protection.h"
 
-#include <string.h>
-
-/* Disarming fewer pages costs as much as their faults. */
-enum { WORTH_DISARMING = 4 };
-
 /* How far the steps have got. */
 static BlockWalk disarmed;
-
-void disarm_pages(char *start, size_t pages) {
-  if (!dirty.armed || pages < WORTH_DISARMING) {
-    return;
-  }
-  uint8_t *watch = heap_page(start).watch;
-  if (dirty_count_clean(watch, pages) >= WORTH_DISARMING && dirty_is_intact()) {
-    /* The end of the run may lie beyond what is covered. */
-    pages = (size_t)((uint8_t *)memrchr(watch, WATCH_CLEAN, pages) - watch) + 1;
-    memset(watch, WATCH_WRITTEN, pages);
-    tracking_disarm(&dirty.tracker, (Span){start, start + pages * PAGE});
-  }
-}
 
 void disarm_begin(void) {
   if (dirty.armed && dirty_is_intact()) {

@@ -3,9 +3,6 @@
 
 #include "gc/dirty/written.h"
 
-/* For pages that are about to be freed. */
-void disarm_pages(char *start, size_t pages);
-
 void disarm_all(void);
 
 /* The same in short steps, of which the second takes one. It returns false if there are no more. */

@@ -71,9 +71,6 @@ static COLD void visit_dead(PageRef home, const Kind *kind) {
 static void give_back_emptied(void) {
   size_t pages = (size_t)(sweep.emptied.end - sweep.emptied.start) / PAGE;
   if (pages != 0) {
-    if (sweep.how.before_release != NULL) {
-      sweep.how.before_release(sweep.emptied.start, pages);
-    }
     heap_give(sweep.emptied.start, pages);
   }
   sweep.emptied = (Span){0};

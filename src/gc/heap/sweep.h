@@ -9,7 +9,6 @@ typedef struct SweepOptions {
   bool minor;      /* only young blocks can have changed */
   bool exhaustive; /* offer every free cell for reuse, however few its block has */
   bool tracked;    /* the writes that fill a block may be tracked */
-  void (*before_release)(char *start, size_t pages); /* hears of the pages it frees, or NULL */
 } SweepOptions;
 
 /* In the pause that ends marking. */
