@@ -81,14 +81,14 @@ static PauseOutcome pause_if_still_wanted(const PauseRequest *request) {
   return outcome;
 }
 
-typedef struct Attempt {
+typedef struct PauseAttempt {
   PauseRequest request;
   PauseOutcome outcome;
-} Attempt;
+} PauseAttempt;
 
 /* An allocation does not wait for the loader for ever: its thread may hold what that waits for. */
 static void *attempt_from(StackMark mark, void *context) {
-  Attempt *attempt = context;
+  PauseAttempt *attempt = context;
   PauseRequest *request = &attempt->request;
   request->mark = mark;
   fork_notice();
@@ -114,7 +114,7 @@ static NOINLINE bool collect_on_wiped_stack(Reason reason, size_t bytes, GC_stop
   int saved = errno;
   int cancellation = 0;
   pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-  Attempt attempt = {.request = {.reason = reason, .bytes = bytes, .stop = stop}};
+  PauseAttempt attempt = {.request = {.reason = reason, .bytes = bytes, .stop = stop}};
   if (mutator_self == NULL) {
     attempt.request.stack = stack_of_this_thread();
   }

@@ -274,7 +274,7 @@ void heap_list(PageRef home) {
     heap_page_of_link(list->last).block->next = link;
   }
   list->last = link;
-  store_relaxed(&heap.listed, heap.listed + free_bytes(block));
+  heap.listed++;
 }
 
 uint32_t heap_unlist(unsigned kind, unsigned size_class, size_t wanted_bytes) {
@@ -286,7 +286,7 @@ uint32_t heap_unlist(unsigned kind, unsigned size_class, size_t wanted_bytes) {
     ASSERT(block->owner == OWNER_LIST && block->kind == kind && block->size_class == size_class);
     block->owner = OWNER_THREAD;
     store_relaxed(&list->first, block->next);
-    store_relaxed(&heap.listed, heap.listed - free_bytes(block));
+    heap.listed--;
     /* The count leaves out cells that the client has freed. */
     bytes += max_size(free_bytes(block), PAGE / 4);
   }
@@ -299,5 +299,5 @@ uint32_t heap_unlist(unsigned kind, unsigned size_class, size_t wanted_bytes) {
 void heap_forget_lists(void) {
   memset(heap.partial, 0, kinds.count * sizeof heap.partial[0]);
   memset(heap.partial + KIND_TYPED, 0, (MAX_KINDS - KIND_TYPED) * sizeof heap.partial[0]);
-  store_relaxed(&heap.listed, 0);
+  heap.listed = 0;
 }

@@ -33,7 +33,7 @@ typedef struct CollectedHeap {
   size_t allocated; /* since the last collection, but for what caches have yet to report */
   size_t freed;     /* by the client, likewise */
   size_t allocated_before;
-  size_t listed;      /* in the free cells of listed blocks */
+  size_t listed;      /* not bytes, but how many blocks the lists hold */
   size_t released;    /* freed into small blocks, since those were last looked over */
   size_t purged_then; /* pages.purged, when the table of states was last purged */
   size_t shunned;     /* anyone, atomically: blacklisted pages that caches hold unused */

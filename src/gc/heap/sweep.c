@@ -9,8 +9,9 @@
    tracking, filling it also costs a fault and a rescan. */
 enum { PARTIAL_DIVISOR = 16, TRACKED_PARTIAL_DIVISOR = 4 };
 
-/* Emptied blocks are looked for when this share of the heap has been freed, and at least this. */
-enum { FREED_DIVISOR = 8, LEAST_FREED = 256 * KIB };
+/* Emptied blocks are looked for when this much has been freed for each that must be looked at, and
+   at least this. */
+enum { FREED_PER_BLOCK = PAGE / 8, LEAST_FREED = 256 * KIB };
 
 enum { POISON = 0xdb };
 
@@ -153,7 +154,7 @@ static void release_empty_blocks(unsigned kind, unsigned size_class) {
 
 void sweep_freed(void) {
   ASSERT(heap_is_locked() && heap.phase == PHASE_IDLE);
-  if (heap.released < max_size(heap_used() / FREED_DIVISOR, LEAST_FREED)) {
+  if (heap.released < max_size(heap.listed * FREED_PER_BLOCK, LEAST_FREED)) {
     return;
   }
   heap.released = 0;
