@@ -2,8 +2,8 @@
 #include "libc/abi.h"
 
 #include "alloc/api/alloc.h"
-#include "alloc/arena/idle.h"
 #include "alloc/observe/stats.h"
+#include "alloc/purge/upkeep.h"
 #include "libc/tunables.h"
 
 #include <errno.h>
@@ -16,7 +16,7 @@ int malloc_trim(size_t keep) {
 
 int mallopt(int parameter, int value) {
   bool is_honoured = tunables_set(parameter, value);
-  idle_reconsider();
+  upkeep_reconsider();
   return is_honoured;
 }
 

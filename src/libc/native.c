@@ -3,10 +3,9 @@
 
 #include "alloc/api/alloc.h"
 #include "alloc/api/heap.h"
-#include "alloc/arena/idle.h"
 #include "alloc/life/start.h"
 #include "alloc/observe/stats.h"
-#include "alloc/purge/background.h"
+#include "alloc/purge/upkeep.h"
 #include "os/options.h"
 
 #include <string.h>
@@ -22,7 +21,7 @@ const char *croft_version(void) {
 
 bool croft_set_option(const char *name, const char *value) {
   bool is_valid = options_set(name, value);
-  idle_reconsider();
+  upkeep_reconsider();
   background_reconsider();
   return is_valid;
 }

@@ -1,7 +1,5 @@
 #include "libc/tunables.h"
 
-#include "alloc/api/serve.h"
-#include "alloc/thread/registry.h"
 #include "os/message.h"
 #include "os/options.h"
 
@@ -38,8 +36,6 @@ static void update_retain(void) {
 static void update_mmap_threshold(void) {
   size_t size = load_relaxed(&may_map) ? load_relaxed(&mmap_threshold) : PTRDIFF_MAX;
   store_relaxed(&options.mmap_threshold, size);
-  store_relaxed(&alloc_mapping_from,
-                size != OPTION_AUTO ? clamp_size(size, GLIBC_DEFAULT, MAPPING_ALWAYS_FROM) : 0);
 }
 
 /* A negative value stands for a very large one, as it does in glibc. */
@@ -56,7 +52,6 @@ static void set(Tunable tunable, long value) {
     update_mmap_threshold();
   } else if (tunable == ARENA_MAX && value > 0) {
     store_relaxed(&options.arenas, size);
-    store_relaxed(&registry_arenas_max, min_size(size, PAGE_HEAPS_MAX));
   } else if (tunable == HUGETLB && value > 0) {
     store_relaxed(&options.huge, CHOICE_ON);
   }

@@ -1,5 +1,7 @@
 #include "os/descriptor.h"
 
+#include "os/file.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -21,14 +23,9 @@ KeptDescriptor descriptor_keep(int number) {
 }
 
 KeptDescriptor descriptor_open(const char *path) {
-  int saved = errno;
-  KeptDescriptor kept = {0};
-  long file = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
-  if (file >= 0) {
-    kept = descriptor_keep((int)file);
-    syscall(SYS_close, file);
-  }
-  errno = saved;
+  int file = file_open(path);
+  KeptDescriptor kept = file >= 0 ? descriptor_keep(file) : (KeptDescriptor){0};
+  file_close(file);
   return kept;
 }
 
@@ -51,10 +48,6 @@ bool descriptor_read(const KeptDescriptor *kept, char *text, size_t capacity) {
 }
 
 void descriptor_close(KeptDescriptor *kept) {
-  int saved = errno;
-  if (descriptor_is_intact(kept)) {
-    syscall(SYS_close, kept->number);
-  }
+  file_close(descriptor_is_intact(kept) ? kept->number : -1);
   *kept = (KeptDescriptor){0};
-  errno = saved;
 }

@@ -35,16 +35,23 @@ static bool held_for_fork_by_caller(const Lock *lock) {
   return load_relaxed(&lock->forker) == (uintptr_t)pthread_self();
 }
 
-void lock_wait(Lock *lock) {
+bool lock_spin(Lock *lock) {
   if (held_for_fork_by_caller(lock)) {
     lock->nested++;
-    return;
+    return true;
   }
   for (int spin = 0; spin < SPINS; spin++) {
     if (load_relaxed(&lock->state) == LOCK_FREE && lock_try(lock)) {
-      return;
+      return true;
     }
     os_spin_pause();
+  }
+  return false;
+}
+
+void lock_wait(Lock *lock) {
+  if (lock_spin(lock)) {
+    return;
   }
   while (__atomic_exchange_n(&lock->state, LOCK_AWAITED, __ATOMIC_ACQUIRE) != LOCK_FREE) {
     futex_wait(&lock->state, LOCK_AWAITED, 0);

@@ -11,6 +11,9 @@ typedef struct Lock {
   uintptr_t forker; /* the holder: its identity while it holds the lock across a fork, or zero */
 } Lock;
 
+/* For a lock that was found held. The first gives up after a moment: the holder is then unlikely to
+   be running. */
+bool lock_spin(Lock *lock);
 void lock_wait(Lock *lock);
 
 /* Sleeps while *word is `expected`, for at most `nanoseconds` unless that is zero. It may return

@@ -1,14 +1,16 @@
 #include "os/memory.h"
 
+#include "os/file.h"
+
 #include <errno.h>
-#include <fcntl.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* MADV_DONTNEED_LOCKED, from Linux 5.18. */
-enum { DONTNEED_LOCKED = 24 };
+/* Advice from Linux 5.4, 5.14 and 5.18, which older headers lack. */
+enum { MARK_COLD = 20, POPULATE_READ = 22, POPULATE_WRITE = 23, DONTNEED_LOCKED = 24 };
 
 /* Present, and mapped by this process alone: a page that was only read is the shared zero page. */
 #define PAGEMAP_OWN ((uint64_t)1 << 63 | (uint64_t)1 << 56)
@@ -37,6 +39,13 @@ bool os_map_at(void *address, size_t size) {
     os_unmap(start, size);
   }
   return start == address;
+}
+
+/* A kernel that fails may have unmapped the old pages already. */
+bool os_renew(void *address, size_t size) {
+  int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED;
+  return KEEPING_ERRNO(mmap(address, size, PROT_READ | PROT_WRITE, flags, -1, 0)) == address ||
+         os_map_at(address, size);
 }
 
 void *os_reserve(size_t size) {
@@ -86,6 +95,28 @@ void os_advise_huge(void *address, size_t size, bool wanted) {
   advise(address, size, wanted ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 }
 
+/* The kernel must split a huge page to age a part of it. */
+void os_split_huge(void *page) {
+  advise(page, os_page_size(), MARK_COLD);
+}
+
+void os_populate(const void *address, size_t size, bool for_writing) {
+  advise((void *)address, size, for_writing ? POPULATE_WRITE : POPULATE_READ);
+}
+
+HugeMode os_huge_mode(void) {
+  char text[64];
+  FileLines lines = {.file = file_open("/sys/kernel/mm/transparent_hugepage/enabled"),
+                     .buffer = text,
+                     .capacity = sizeof text};
+  const char *modes = file_next_line(&lines);
+  file_close(lines.file);
+  return modes == NULL                       ? HUGE_IF_ADVISED
+         : strstr(modes, "[never]") != NULL  ? HUGE_NEVER
+         : strstr(modes, "[always]") != NULL ? HUGE_ALWAYS
+                                             : HUGE_IF_ADVISED;
+}
+
 bool os_is_unmapped(const void *address) {
   return KEEPING_ERRNO(syscall(SYS_msync, address, 1, MS_ASYNC) != 0 && errno == ENOMEM);
 }
@@ -97,7 +128,7 @@ size_t os_resident_pages(const void *address, size_t size) {
   size_t end = page + min_size(size / os_page_size(), RESIDENCY_PAGES);
   size_t resident = 0;
   int saved = errno;
-  long file = syscall(SYS_openat, AT_FDCWD, "/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+  int file = file_open("/proc/self/pagemap");
   for (; file >= 0 && page < end; page += COUNT_OF(entries)) {
     size_t wanted = min_size(end - page, COUNT_OF(entries)) * sizeof *entries;
     long got = syscall(SYS_pread64, file, entries, wanted, page * sizeof *entries);
@@ -105,9 +136,7 @@ size_t os_resident_pages(const void *address, size_t size) {
       resident += (entries[i] & PAGEMAP_OWN) == PAGEMAP_OWN;
     }
   }
-  if (file >= 0) {
-    syscall(SYS_close, file);
-  }
+  file_close(file);
   errno = saved;
   return resident;
 }

@@ -16,6 +16,10 @@ void *os_map(size_t size);
 /* The same at exactly `address`, if nothing is there. */
 bool os_map_at(void *address, size_t size);
 
+/* Replaces the caller's own pages by fresh ones. Unlike purging, this frees their page tables on
+   every kernel, and a huge page cannot come where there is one. */
+bool os_renew(void *address, size_t size);
+
 /* Inaccessible address space, or NULL; os_commit makes a part of it writable. */
 void *os_reserve(size_t size);
 bool os_commit(void *address, size_t size);
@@ -35,6 +39,17 @@ bool os_purge_works(void *page);
 
 /* Asks for transparent huge pages, or forbids them. A hint. */
 void os_advise_huge(void *address, size_t size, bool wanted);
+
+/* Breaks up the huge page around this page. One that is purged in part stays occupied until then.
+   A hint. */
+void os_split_huge(void *page);
+
+/* Takes a range's page faults in one call. Those for reading take no memory. A hint. */
+void os_populate(const void *address, size_t size, bool for_writing);
+
+/* The kernel's setting for transparent huge pages. It opens a file. */
+typedef enum HugeMode { HUGE_IF_ADVISED, HUGE_ALWAYS, HUGE_NEVER } HugeMode;
+HugeMode os_huge_mode(void);
 
 /* How many of the first RESIDENCY_PAGES pages of the range are resident; zero if that is unknown.
  */

@@ -1,13 +1,14 @@
 #include "os/probe.h"
 
+#include "os/file.h"
 #include "os/memory.h"
 #include "os/message.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -28,6 +29,27 @@ char *probe_readable_end(Span span) {
   }
   errno = saved;
   return (char *)max_size((uintptr_t)span.start, min_size(page, (uintptr_t)span.end));
+}
+
+/* Zero if the kernel does not count them. */
+static size_t faults_so_far(void) {
+  struct rusage usage = {0};
+  getrusage(RUSAGE_THREAD, &usage);
+  return (size_t)usage.ru_minflt;
+}
+
+/* Reading an untouched page is a fault, which is counted. mincore and /proc/self/pagemap would say
+   the same, but sandboxes forbid them. The kernel does the reading, so a guard page is harmless. */
+size_t probe_touched_pages(const void *start, size_t count, size_t stride) {
+  int saved = errno;
+  size_t before = faults_so_far();
+  size_t readable = 0;
+  for (size_t i = 0; i < count; i++) {
+    readable += page_is_readable((uintptr_t)start + i * stride);
+  }
+  size_t after = faults_so_far();
+  errno = saved;
+  return after != 0 ? excess_of(readable, after - before) : 0;
 }
 
 /* The kernel does it where it may, since a page can vanish, or lie beyond the end of its file. */
@@ -72,49 +94,31 @@ char *probe_mapped_start(Span span) {
 }
 
 bool probe_file(const char *path, char *text, size_t capacity) {
-  int saved = errno;
   size_t length = 0;
-  long file = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
-  if (file >= 0) {
-    long got = 0;
-    while ((got = syscall(SYS_read, file, text + length, capacity - 1 - length)) > 0) {
-      length += (size_t)got;
-    }
-    syscall(SYS_close, file);
+  int file = file_open(path);
+  for (long got;
+       file >= 0 &&
+       (got = KEEPING_ERRNO(syscall(SYS_read, file, text + length, capacity - 1 - length))) > 0;) {
+    length += (size_t)got;
   }
+  file_close(file);
   text[length] = '\0';
-  errno = saved;
   return length != 0;
 }
 
-/* A line, such as the one that lists a user's groups, may be of any length. */
 bool probe_field(const char *path, const char *field, char *value, size_t capacity) {
-  int saved = errno;
-  long file = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
-  size_t length = strlen(field);
   char text[2048];
-  char line[128];
-  size_t column = 0;
-  bool found = false;
-  for (long got; file >= 0 && !found && (got = syscall(SYS_read, file, text, sizeof text)) > 0;) {
-    for (long i = 0; i < got && !found; i++) {
-      if (text[i] == '\n') {
-        line[column] = '\0';
-        found = strncmp(line, field, length) == 0 && line[length] == ':';
-        column = 0;
-      } else if (column < sizeof line - 1) {
-        line[column++] = text[i];
-      }
-    }
-  }
-  if (found) {
+  FileLines lines = {.file = file_open(path), .buffer = text, .capacity = sizeof text};
+  size_t length = strlen(field);
+  const char *line = NULL;
+  do {
+    line = file_next_line(&lines);
+  } while (line != NULL && (strncmp(line, field, length) != 0 || line[length] != ':'));
+  if (line != NULL) {
     text_format(value, capacity, "%s", line + length + 1 + strspn(line + length + 1, " \t"));
   }
-  if (file >= 0) {
-    syscall(SYS_close, file);
-  }
-  errno = saved;
-  return found;
+  file_close(lines.file);
+  return line != NULL;
 }
 
 bool probe_thread_status(pid_t thread, const char *field, char *value, size_t capacity) {

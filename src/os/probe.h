@@ -22,6 +22,10 @@ static inline bool span_contains(Span span, const void *address) {
 /* How far `span` can be read from its start without a fault. */
 char *probe_readable_end(Span span);
 
+/* How many of `count` pages, `stride` bytes apart, have been read or written; zero if that is
+   unknown. It reads them, which takes no memory, so ask about each page only once. */
+size_t probe_touched_pages(const void *start, size_t count, size_t stride);
+
 /* Copies what can be read from the start of `span`, and returns how much that was. */
 size_t probe_copy(Span span, void *copy, size_t capacity);
 

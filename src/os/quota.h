@@ -11,10 +11,17 @@ unsigned quota_read_cpus(const char *membership, const char *mount);
 /* How many threads can run at once, by the affinity mask and the quota. */
 unsigned quota_usable_cpus(void);
 
-/* Bytes that the process can still take before a group reaches its limit, or SIZE_MAX if there is
-   none. A group is taken to hold at least `own` bytes; files that it caches count as room. */
-size_t quota_read_headroom(const char *membership, const char *mount, size_t own);
-size_t quota_headroom(size_t own);
+/* Finds the group that leaves the process least memory, and keeps its files open, since a sandbox
+   may later kill whoever opens one. With no limit, it keeps only the file where one would appear.
+   The first is for the process's own groups, and acts only once. */
+void quota_start(void);
+void quota_open(const char *membership, const char *mount);
+void quota_close(void);
 
-/* The tightest limit on memory when it was first asked for, or SIZE_MAX. */
+/* Bytes that the process can still take before that group reaches its limit, or SIZE_MAX if there
+   is none. What the kernel can drop at need counts as room. The group is taken to hold at `least`
+   so much, and `likely` so much if its usage cannot be read. */
+size_t quota_headroom(size_t least, size_t likely);
+
+/* The tightest limit at which the process would be killed, as last read, or SIZE_MAX. */
 size_t quota_memory_limit(void);

@@ -11,7 +11,7 @@
 /* membarrier's commands. */
 enum { PRIVATE_EXPEDITED = 8, REGISTER_PRIVATE_EXPEDITED = 16 };
 
-static uint64_t read_clock(clockid_t clock) {
+uint64_t os_read_clock(clockid_t clock) {
   struct timespec now = {0};
   int saved = errno;
   clock_gettime(clock, &now);
@@ -20,15 +20,15 @@ static uint64_t read_clock(clockid_t clock) {
 }
 
 uint64_t os_now(void) {
-  return read_clock(CLOCK_MONOTONIC);
+  return os_read_clock(CLOCK_MONOTONIC);
 }
 
 uint64_t os_coarse_now(void) {
-  return read_clock(CLOCK_MONOTONIC_COARSE);
+  return os_read_clock(CLOCK_MONOTONIC_COARSE);
 }
 
 uint64_t os_cpu_now(void) {
-  return read_clock(CLOCK_PROCESS_CPUTIME_ID);
+  return os_read_clock(CLOCK_PROCESS_CPUTIME_ID);
 }
 
 static bool membarrier(int command) {

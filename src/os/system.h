@@ -4,6 +4,7 @@
 #include "os/base.h"
 
 #include <features.h>
+#include <sys/types.h>
 
 /* glibc clears this before a second thread starts. Other C libraries lack it. */
 extern char __libc_single_threaded __attribute__((weak, visibility("default")));
@@ -42,6 +43,9 @@ static inline void os_prefetch_for_write(const void *address) {
   __builtin_prefetch(address, 1);
 #endif
 }
+
+/* Nanoseconds, or zero if there is no such clock. */
+uint64_t os_read_clock(clockid_t clock);
 
 /* Nanoseconds on a clock that never steps back. */
 uint64_t os_now(void);

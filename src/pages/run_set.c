@@ -149,6 +149,31 @@ size_t run_set_find(const RunSet *set, size_t length) {
   return first + find_in_word(set->bits[node - set->words], length);
 }
 
+/* It walks the tree in order, and enters only the nodes that have so long a run. */
+size_t run_set_find_aligned(const RunSet *set, size_t length) {
+  ASSERT(is_power_of_two(length) && length >= 64);
+  size_t level = set->words * 64 / length; /* the first node that covers `length` pages */
+  for (size_t node = level != 0; node != 0;) {
+    if (set->tree[node].longest < length) {
+      node >>= lowest_bit(~node); /* up past the nodes that are done with */
+      node += node != 0;
+    } else if (node < level) {
+      node *= 2;
+    } else {
+      return (node - level) * length;
+    }
+  }
+  return NO_PAGE;
+}
+
+size_t run_set_count(const RunSet *set, Run run) {
+  size_t count = 0;
+  for (size_t word = run.first / 64; word * 64 < run.end; word++) {
+    count += (size_t)__builtin_popcountll(matches(set, run, word, true));
+  }
+  return count;
+}
+
 size_t run_set_next(const RunSet *set, Run run, bool member) {
   for (size_t word = run.first / 64; word * 64 < run.end; word++) {
     uint64_t found = matches(set, run, word, member);

@@ -43,6 +43,11 @@ size_t run_set_remove(RunSet *set, Run run);
 /* The first page of the lowest `length` members in a row, or NO_PAGE. */
 size_t run_set_find(const RunSet *set, size_t length);
 
+/* The same for a run that starts at a multiple of its length, a power of two from 64. */
+size_t run_set_find_aligned(const RunSet *set, size_t length);
+
+size_t run_set_count(const RunSet *set, Run run);
+
 /* The first page in `run` that is a member (or is none), or else run.end. */
 size_t run_set_next(const RunSet *set, Run run, bool member);
 
@@ -51,6 +56,11 @@ size_t run_set_previous(const RunSet *set, Run run, bool member);
 
 static inline size_t run_set_longest(const RunSet *set) {
   return set->words != 0 ? set->tree[1].longest : 0;
+}
+
+/* One more than the highest page that has room. */
+static inline size_t run_set_end(const RunSet *set) {
+  return set->words * 64;
 }
 
 static inline bool run_set_has(const RunSet *set, size_t page) {

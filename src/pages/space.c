@@ -158,6 +158,14 @@ bool space_open(Space *space, size_t size) {
   return true;
 }
 
+bool space_describe(Space *space, size_t size) {
+  if (space->count == 0) {
+    return false;
+  }
+  Range *range = &space->ranges[space->count - 1];
+  return describe(space, range, min_size(range->size + size, range->capacity));
+}
+
 size_t space_size(const Space *space) {
   size_t size = 0;
   for (size_t i = 0; i < space->count; i++) {

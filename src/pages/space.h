@@ -89,5 +89,8 @@ size_t space_next_first_page(const Space *space);
 bool space_extend(Space *space, size_t size);
 bool space_open(Space *space, size_t size);
 
+/* Makes the last range's tables reach `size` bytes past its end, ahead of need. */
+bool space_describe(Space *space, size_t size);
+
 /* Bytes mapped in all ranges, without the tables. */
 size_t space_size(const Space *space);

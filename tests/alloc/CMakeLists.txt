@@ -21,7 +21,7 @@ croft_test(alloc_heap_cache SOURCES heap_cache_test.c LIBRARIES croft_prefixed_s
 
 # wrapping_test(NAME CALL...): Croft's calls of these functions go to the test's __wrap_CALL.
 function(wrapping_test name)
-  croft_test(alloc_${name} SOURCES ${name}_test.c LIBRARIES croft_prefixed_static)
+  croft_test(alloc_${name} SOURCES ${name}_test.c LIBRARIES croft_native croft_blocks croft_alloc)
   list(TRANSFORM ARGN PREPEND LINKER:--wrap=)
   target_link_options(alloc_${name} PRIVATE ${ARGN})
 endfunction()
@@ -54,7 +54,7 @@ croft_test(alloc_trim SOURCES trim_test.c LIBRARIES croft_shared)
 # The model again, with the allocator compiled in under a sanitizer.
 set(src ${PROJECT_SOURCE_DIR}/src)
 file(GLOB allocator ${src}/alloc/*/*.c ${src}/pages/*.c ${src}/stack/*.c ${src}/recorder/*.c)
-foreach(name background_thread code descriptor faults lock memory message options probe quota system)
+foreach(name background_thread code descriptor faults file lock memory message options probe quota system)
   list(APPEND allocator ${src}/os/${name}.c)
 endforeach()
 foreach(sanitizer undefined thread)

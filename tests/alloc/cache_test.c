@@ -17,12 +17,12 @@ TEST(all_caches_together_fit_an_eighth_of_what_a_limit_leaves) {
     for (size_t caches = 1; caches <= 1000; caches *= 10) {
       Budget budget = cache_budget(100 * MIB, caches, min_size(caches, 8), headroom);
       assert_true(caches * budget.room <= headroom / 8);
-      assert_true(BUDGETS_HELD * budget.blocks <= budget.room);
+      assert_true(4 * budget.blocks <= budget.room);
     }
   }
 }
 
-ISOLATED_TEST(an_arena_uses_anothers_spare_blocks_before_it_makes_slabs) {
+ISOLATED_TEST(an_arena_uses_anothers_spare_blocks_before_the_heap_grows) {
   enum { BLOCKS = 100000, SIZE = 64 };
   static void *blocks[BLOCKS];
   for (size_t i = 0; i < BLOCKS; i++) {
@@ -31,11 +31,14 @@ ISOLATED_TEST(an_arena_uses_anothers_spare_blocks_before_it_makes_slabs) {
   for (size_t i = 0; i < BLOCKS; i += 2) {
     croft_free(blocks[i]);
   }
-  Arena *second = local.cache->arena = arena_shared(1);
+  croft_trim(0);
+  size_t held = pages_held(&alloc_pages);
+  Arena *second = local.cache->choice.arena = &arena_shared(1)->arena;
   for (size_t i = 0; i < BLOCKS / 2; i += 2) {
     blocks[i] = croft_malloc(SIZE);
   }
-  REQUIRE(local.cache->arena == second && second->classes[class_of(SIZE)].count == 0);
+  REQUIRE(local.cache->choice.arena == second && second->slab_bytes == 0 &&
+          pages_held(&alloc_pages) <= held);
   croft_verify();
 }
 
@@ -57,8 +60,8 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(more_caches_than_processors_add_only_their_own_part),
       cmocka_unit_test(all_caches_together_fit_an_eighth_of_what_a_limit_leaves),
+      cmocka_unit_test(an_arena_uses_anothers_spare_blocks_before_the_heap_grows),
       cmocka_unit_test(an_extent_that_was_outgrown_is_not_cached),
-      cmocka_unit_test(an_arena_uses_anothers_spare_blocks_before_it_makes_slabs),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -24,6 +24,12 @@ static inline size_t resident(void) {
   return process_status("RssAnon:") * KIB;
 }
 
+static inline size_t faults(void) {
+  struct rusage usage;
+  getrusage(RUSAGE_SELF, &usage);
+  return (size_t)usage.ru_minflt;
+}
+
 /* An emulator's own memory and limits hide the program's. */
 static inline void skip_if_emulated(void) {
 #ifdef EMULATED

@@ -66,12 +66,6 @@ TEST(aligned_blocks_take_no_more_than_their_size) {
   }
 }
 
-static size_t faults(void) {
-  struct rusage usage;
-  getrusage(RUSAGE_SELF, &usage);
-  return (size_t)usage.ru_minflt;
-}
-
 static void reuse_a_buffer(void) {
   prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0); /* so that a fault is a page */
   size_t before = 0;

@@ -17,6 +17,7 @@ static struct {
   bool ignores_hints;
   bool ignores_new_advice;
   size_t huge_requests;
+  bool has_started;
 } kernel;
 
 static Model model;
@@ -73,6 +74,13 @@ WRAP(int, madvise, void *address, size_t size, int advice) {
 }
 
 WRAP(long, syscall, long number, long a, long b, long c, long d) {
+  /* The settings are read before main. After that, a sandbox may kill whoever opens a file. */
+  bool is_on_file =
+      number == SYS_openat || number == SYS_read || number == SYS_pread64 || number == SYS_close;
+  if (is_on_file && !kernel.has_started) {
+    return __real_syscall(number, a, b, c, d);
+  }
+  REQUIRE(number != SYS_openat);
   bool is_wake = number == SYS_futex && b % 128 == 1; /* which the kernel never refuses */
   return !is_wake && fails(OTHER, NULL) ? -1 : __real_syscall(number, a, b, c, d);
 }
@@ -230,5 +238,6 @@ int main(void) {
       cmocka_unit_test(calloc_gives_zeros_where_locked_pages_are_silently_not_purged),
       cmocka_unit_test(blocks_in_a_second_range_work),
   };
+  kernel.has_started = true;
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

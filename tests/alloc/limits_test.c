@@ -2,6 +2,8 @@
    its files are answered here, with this process's resident memory as the usage. */
 #include "clock.h"
 
+#include "os/quota.h"
+
 static struct {
   const char *membership, *limit_file, *usage_file;
   size_t limit;
@@ -11,24 +13,35 @@ static struct {
 static size_t returning_calls;
 static bool purges_locked_pages = true; /* as Linux does from 5.18 */
 
-static long file_with(const char *format, size_t number) {
-  char text[64];
-  int ends[2];
-  REQUIRE(pipe(ends) == 0);
-  REQUIRE(write(ends[1], text, (size_t)snprintf(text, sizeof text, format, number)) > 0);
-  close(ends[1]);
-  return ends[0];
+long __real_syscall(long number, long a, long b, long c, long d);
+
+static long file_with(const char *text) {
+  int file = memfd_create("group", 0);
+  REQUIRE(write(file, text, strlen(text)) == (ssize_t)strlen(text) &&
+          lseek(file, 0, SEEK_SET) == 0);
+  return file;
+}
+
+/* The usage is made up afresh whenever its file is read. */
+static bool is_usage(int file) {
+  char first = 0;
+  return __real_syscall(SYS_pread64, file, (long)&first, 1, 0) == 1 && first == '?';
 }
 
 WRAP(long, syscall, long number, long a, long b, long c, long d) {
-  const char *path = (const char *)b;
+  char *path = (char *)b;
+  if (number == SYS_pread64 && is_usage((int)a)) {
+    return snprintf((char *)b, (size_t)c, "%zu\n", resident() + group.others);
+  }
   if (number != SYS_openat || strstr(path, "cgroup") == NULL) {
     return __real_syscall(number, a, b, c, d);
   }
+  char limit[32];
+  snprintf(limit, sizeof limit, "%zu\n", group.limit);
   return group.limit == 0                         ? -1
-         : strcmp(path, "/proc/self/cgroup") == 0 ? file_with(group.membership, 0)
-         : strstr(path, group.limit_file) != NULL ? file_with("%zu\n", group.limit)
-         : strstr(path, group.usage_file) != NULL ? file_with("%zu\n", resident() + group.others)
+         : strcmp(path, "/proc/self/cgroup") == 0 ? file_with(group.membership)
+         : strstr(path, group.limit_file) != NULL ? file_with(limit)
+         : strstr(path, group.usage_file) != NULL ? file_with("?")
                                                   : -1;
 }
 
@@ -47,10 +60,12 @@ WRAP(int, munmap, void *address, size_t size) {
 static void join_v1(size_t limit) {
   group = (__typeof__(group)){"3:memory:/app\n", "/memory/app/memory.limit_in_bytes",
                               "/memory/app/memory.usage_in_bytes", limit};
+  quota_open("/proc/self/cgroup", "/sys/fs/cgroup");
 }
 
 static void join_v2(size_t limit) {
   group = (__typeof__(group)){"0::/app\n", "/app/memory.max", "/app/memory.current", limit};
+  quota_open("/proc/self/cgroup", "/sys/fs/cgroup");
 }
 
 static size_t kept_after_bursts(void) {
@@ -93,6 +108,30 @@ ISOLATED_TEST(a_neighbour_that_takes_the_room_is_noticed) {
     croft_free(filled(MIB));
   }
   REQUIRE_AT_MOST(stats().idle, 3 * MIB);
+}
+
+static void require_few_faults_in_churn(void) {
+  enum { REPLACEMENTS = 20000 };
+  void *buffers[200] = {0};
+  uint64_t seed = 1;
+  size_t before = faults();
+  for (size_t i = 0; i < REPLACEMENTS; i++) {
+    void **place = &buffers[random_below(&seed, COUNT_OF(buffers))];
+    croft_free(*place);
+    *place = filled(16 + random_below(&seed, 100000));
+  }
+  REQUIRE_AT_MOST(faults() - before, REPLACEMENTS / 2);
+}
+
+ISOLATED_TEST(a_steady_heap_is_no_slower_in_a_group_that_is_nearly_full) {
+  join_v2(4 * GIB);
+  group.others = group.limit - resident() - 16 * MIB;
+  require_few_faults_in_churn();
+}
+
+ISOLATED_TEST(nor_with_little_retained) {
+  REQUIRE(croft_set_option("retain", "128K"));
+  require_few_faults_in_churn();
 }
 
 static void map_after_a_peak(int resource, const char *field, size_t size) {
@@ -166,6 +205,8 @@ int main(void) {
       cmocka_unit_test(nor_near_a_v2_limit),
       cmocka_unit_test(free_memory_makes_way_for_a_block_that_needs_the_room),
       cmocka_unit_test(a_neighbour_that_takes_the_room_is_noticed),
+      cmocka_unit_test(a_steady_heap_is_no_slower_in_a_group_that_is_nearly_full),
+      cmocka_unit_test(nor_with_little_retained),
       cmocka_unit_test(under_ulimit_v_address_space_goes_back_from_below_a_survivor),
       cmocka_unit_test(under_ulimit_d_it_does_too),
       cmocka_unit_test(locked_memory_goes_back_in_few_calls_and_returns_as_zeros),

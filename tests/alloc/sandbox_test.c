@@ -22,7 +22,7 @@ static const Call calls[] = {
     CALL(mmap), CALL(munmap), CALL(mremap), CALL(mprotect), CALL(madvise), CALL(msync), CALL(futex),
     CALL(membarrier), CALL(getrandom), CALL(sched_getaffinity), CALL(getcpu), CALL(clock_gettime),
     CALL(prlimit64), CALL(openat), CALL(read), CALL(pread64), CALL(close), CALL(write),
-    CALL(getpid), CALL(prctl),
+    CALL(getpid), CALL(prctl), CALL(getrusage), CALL(fcntl),
     /* The C library's, for threads, fork and loading a program. */
     CALL(clone), CALL(rt_sigprocmask), CALL(rt_sigaction), CALL(rt_sigreturn), CALL(exit),
     CALL(exit_group), CALL(set_robust_list), CALL(set_tid_address), CALL(wait4), CALL(execve),

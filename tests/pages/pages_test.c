@@ -37,6 +37,12 @@ TEST(a_run_set_agrees_with_an_array_of_flags) {
     assert_int_equal((adding ? run_set_add : run_set_remove)(&set, run), changed);
     size_t length = random_size(&random, 0, 10);
     assert_int_equal(run_set_find(&set, length), lowest_run(member, size, length));
+    size_t aligned = 0;
+    while (aligned + 64 <= size && lowest_run(member + aligned, 64, 64) != 0) {
+      aligned += 64;
+    }
+    assert_int_equal(run_set_find_aligned(&set, 64), aligned + 64 <= size ? aligned : NO_PAGE);
+    assert_int_equal(run_set_count(&set, run), adding ? run_length(run) : 0);
   }
 }
 

@@ -16,7 +16,8 @@ static size_t headroom(size_t own) {
   snprintf(membership, sizeof membership, "%s/membership", shell_folder());
   snprintf(mount, sizeof mount, "%s/groups", shell_folder());
   errno = EDOM;
-  size_t bytes = quota_read_headroom(membership, mount, own);
+  quota_open(membership, mount);
+  size_t bytes = quota_headroom(own, own);
   assert_int_equal(errno, EDOM);
   return bytes;
 }
@@ -76,7 +77,38 @@ TEST(each_way_to_say_no_limit_is_understood) {
   shell_write("groups/pod/memory.high", "max\n");
   shell_write("groups/memory/pod/memory.limit_in_bytes", "9223372036854771712\n");
   assert_int_equal(headroom(1), SIZE_MAX);
-  assert_int_equal(quota_read_headroom("/no/such/file", "/no/such/folder", 1), SIZE_MAX);
+  quota_open("/no/such/file", "/no/such/folder");
+  assert_int_equal(quota_headroom(1, 1), SIZE_MAX);
+}
+
+TEST(so_does_the_kernels_reclaimable_memory) {
+  new_tree("0::/pod\n");
+  shell_write("groups/pod/memory.max", "9000\n");
+  shell_write("groups/pod/memory.current", "8000\n");
+  assert_status(shell("(seq -f 'a_figure_before_it_%%g 1' 900; echo slab_reclaimable 5000) "
+                      ">groups/pod/memory.stat"),
+                0);
+  assert_int_equal(headroom(0), 6000);
+}
+
+TEST(a_long_list_of_groups_is_read_whole) {
+  new_tree("");
+  assert_status(shell("(seq -f '%%g:pids:/a/name/that/is/there/only/to/be/long' 400; printf "
+                      "'2:misc:/%%09000d\\n1:memory:/pod' 1) >membership"),
+                0);
+  shell_write("groups/memory/pod/memory.limit_in_bytes", "9000\n");
+  assert_int_equal(headroom(0), 9000);
+}
+
+TEST(a_limit_that_comes_or_changes_is_seen_in_the_files_that_were_kept) {
+  new_tree("0::/pod\n");
+  shell_write("groups/pod/memory.max", "max\n");
+  assert_int_equal(headroom(0), SIZE_MAX);
+  shell_write("groups/pod/memory.max", "9000\n");
+  assert_int_equal(quota_headroom(0, 1000), 8000);
+  assert_int_equal(quota_memory_limit(), 9000);
+  quota_close(); /* as a daemon would */
+  assert_int_equal(quota_headroom(0, 2000), 7000);
 }
 
 int main(void) {
@@ -87,6 +119,9 @@ int main(void) {
       cmocka_unit_test(the_tightest_ancestor_decides),
       cmocka_unit_test(a_container_that_sees_only_its_own_group_finds_it_at_the_top),
       cmocka_unit_test(each_way_to_say_no_limit_is_understood),
+      cmocka_unit_test(so_does_the_kernels_reclaimable_memory),
+      cmocka_unit_test(a_long_list_of_groups_is_read_whole),
+      cmocka_unit_test(a_limit_that_comes_or_changes_is_seen_in_the_files_that_were_kept),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,8 +3,6 @@
 
 #include "alloc/api/foreign.h"
 #include "alloc/api/observed.h"
-#include "alloc/arena/extent.h"
-#include "alloc/arena/mixed.h"
 #include "alloc/observe/guard.h"
 #include "alloc/observe/recording.h"
 #include "alloc/observe/sampling.h"
@@ -49,7 +47,7 @@ static void give_to_class(void *block, SizeClass size_class, Heap *heap) {
   Cache *cache = heap != NULL ? heap_cache_acquire(heap) : local_has_cache() ? local.cache : NULL;
   if (unlikely(cache == NULL)) {
     key_set(block);
-    cache_give_back(size_class, &block, 1);
+    give_block(block);
     return;
   }
   cache_put(cache, size_class, block);
@@ -79,7 +77,8 @@ ALWAYS_INLINE void leave_after_free(size_t size) {
   }
 }
 
-/* The caller says the class, since the page's entry loses it if the slab is purged meanwhile. */
+/* The caller says the class, since the page's entry loses it if the slab becomes mixed pages
+ * meanwhile. */
 void alloc_free_overflowing(void *block, ScaledClass scaled_class) {
   if (enter_to_free(block, true)) {
     give_to_class(block, (SizeClass)(scaled_class / CLASS_SCALE), NULL);
@@ -100,10 +99,10 @@ ALWAYS_INLINE void free_slowly(void *block, bool caches_extents) {
   bool was_sampled = sampling_remove(block).block != 0;
   if (found.size_class != CLASS_NONE && (caches_extents || found.form != FORM_EXTENT)) {
     give_to_class(block, found.size_class, found.arena->is_private ? (Heap *)found.arena : NULL);
-  } else if (found.form == FORM_MIXED) {
-    mixed_give(block);
-  } else if (found.form == FORM_EXTENT) {
-    extent_give(&block, 1);
+  } else if (found.form == FORM_MIXED && local_has_cache()) {
+    cache_put_mixed(local.cache, block, found.size);
+  } else if (found.form != FORM_MAPPING) {
+    give_block(block);
   } else if (!mapping_destroy(found.mapping)) {
     misuse_freed_block(block, "free");
   }
@@ -123,10 +122,10 @@ void alloc_free_outgrown(void *block) {
 
 /* The fast path again, for a first-class heap's slab. */
 void alloc_free_indirect(void *block) {
-  PageEntry entry = entry_read(entry_in(page_source.space.ranges, block));
+  PageEntry entry = entry_read(entry_in(alloc_pages.space.ranges, block));
   if (likely(entry_class(entry) == CLASS_INDIRECT)) {
     uint32_t offset = entry_offset(entry, block);
-    const Page *slab = page_in(page_source.space.ranges, (char *)block - offset);
+    const Page *slab = page_in(alloc_pages.space.ranges, (char *)block - offset);
     Cache *cache = slab->arena > METADATA_ARENA ? heap_cache((Heap *)arenas[slab->arena]) : NULL;
     if (likely(cache != NULL && class_starts_block(slab->size_class, offset) &&
                !key_is_set(block) && bin_push(&cache->bins[slab->size_class], block))) {

@@ -81,7 +81,7 @@ ALWAYS_INLINE void *alloc_in_heap(Heap *heap, size_t size, size_t alignment, boo
 /* False outside the main range, which nearly every process stays within. The entry's halves may be
    read apart, since its start does not change while a block there is in use. */
 ALWAYS_INLINE bool alloc_read_entry(const void *block, PageEntry *entry) {
-  const Range *range = page_source.space.ranges;
+  const Range *range = alloc_pages.space.ranges;
   size_t offset = (uintptr_t)block - load_folded(&range->base);
   if (unlikely(offset >= load_folded(&range->size))) {
     return false;

@@ -1,6 +1,5 @@
 #include "alloc/api/heap.h"
 
-#include "alloc/arena/extent.h"
 #include "alloc/arena/mapping.h"
 #include "alloc/arena/metadata.h"
 #include "alloc/arena/slab.h"
@@ -18,8 +17,9 @@ Heap *heap_create(void) {
     for (size_t i = 0; i < HEAP_CACHES; i++) {
       heap->caches[i] = (Cache *)&no_cache;
     }
-    if (!arena_add_private(&heap->arena, registry_arena(0)->heap)) {
-      metadata_give(heap);
+    if (!arena_add_private(&heap->arena,
+                           local_has_cache() ? local.cache->choice.arena->home : arena_shared(0))) {
+      give_block(heap);
       heap = NULL;
     }
   }
@@ -32,12 +32,10 @@ Heap *heap_create(void) {
 
 static void destroy_list(Arena *arena, PageId *list) {
   for (PageId id; (id = *list) != 0;) {
-    SizeClass size_class = page_at(id)->size_class;
-    if (size_class == CLASS_UNCACHED) {
-      extent_give(&(void *){page_address(id)}, 1);
+    if (page_at(id)->size_class == CLASS_UNCACHED) {
+      give_block(page_address(id));
     } else {
-      page_list_remove(list, id);
-      slab_dissolve(arena, id, class_info[size_class].pages);
+      slab_dissolve(arena, id, NULL);
     }
   }
 }
@@ -58,7 +56,7 @@ void heap_destroy(Heap *heap) {
     destroy_list(arena, &arena->classes[size_class].partial);
   }
   arena_remove_private(arena);
-  metadata_give(heap);
+  give_block(heap);
   gate_leave();
   upkeep_after_miss();
 }

@@ -1,79 +1,85 @@
 #include "alloc/api/lookup.h"
 
 #include "alloc/api/foreign.h"
+#include "alloc/arena/give.h"
 #include "alloc/arena/mixed.h"
 #include "alloc/arena/slab.h"
 #include "alloc/observe/guard.h"
 #include "alloc/thread/drain.h"
 #include "alloc/thread/heap_cache.h"
 #include "alloc/thread/registry.h"
-#include "os/memory.h"
+#include "pages/chunks.h"
+
+/* Whether the arena has the block among its free ones. */
+static bool is_free_in_arena(const void *block) {
+  if (entry_read(entry_of(block)).word == 0) {
+    return true;
+  }
+  PageEntry entry;
+  Arena *arena = arena_of(block, &entry);
+  arena_lock(arena);
+  entry = entry_read(entry_of(block));
+  uint32_t offset = entry_offset(entry, block);
+  const Page *page = page_of((const char *)block - offset);
+  bool is_free = entry_class(entry) == CLASS_MIXED
+                     ? mixed_size(block) == 0
+                     : class_has_slabs(page->size_class) &&
+                           slab_block_is_free(page, class_block_index(page->size_class, offset));
+  arena_unlock(arena);
+  return is_free;
+}
 
 /* Another thread's list cannot be searched, so its blocks are sent back to where they show. */
-static COLD void require_uncached(const void *block, Found found, const char *call) {
+static COLD void require_in_use(const void *block, Found found, const char *call) {
   if (gate_try_enter()) {
     const Cache *heaps = found.arena->is_private ? heap_cache((Heap *)found.arena) : NULL;
-    registry_destroy_parked(UINT64_MAX);
-    drain_others(UINT64_MAX);
-    if (cache_holds(heaps != NULL ? heaps : local.cache, found.size_class, block) ||
-        entry_read(entry_of(block)).word == 0) {
+    registry_destroy_parked(UINT64_MAX, NO_DEADLINE);
+    drain_others();
+    give_transfers(NO_DEADLINE);
+    if (cache_holds(heaps != NULL ? heaps : local.cache, class_of(found.size), block) ||
+        is_free_in_arena(block)) {
       misuse_freed_block(block, call);
     }
     gate_leave();
   }
 }
 
-static size_t size_in_mixed_slab(const void *block, const Page *slab, uint32_t offset,
-                                 const char *call) {
-  size_t size = mixed_size(slab, offset);
-  if (size == 0) {
-    misuse_no_block(block, call);
-  }
-  if (unlikely(mixed_may_be_inside(slab, offset)) && gate_try_enter()) {
-    if (mixed_is_inside(slab, offset)) {
-      misuse_inside_block(block, call);
-    }
-    gate_leave();
-  }
-  return size;
-}
-
+/* A shared arena's slab may become mixed pages at any time, so its descriptor is not read. */
 static Found lookup_in_pages(const void *block, PageEntry entry, const char *call) {
   uint32_t offset = entry_offset(entry, block);
   if ((uintptr_t)block % PAGE < entry.start % PAGE) { /* it lies before an extent */
     misuse_no_block(block, call);
   }
-  const Page *page = page_of((const char *)block - offset);
-  Found found = {.arena = load_acquire(&arenas[page->arena]), .size_class = page->size_class};
-  if (found.arena == &metadata_arena) {
-    misuse_no_block(block, call);
+  Found found = {.arena = load_relaxed(&arenas[0]), .size_class = entry_class(entry)};
+  Page *page = NULL;
+  if (found.size_class == CLASS_INDIRECT || found.size_class == CLASS_UNCACHED) {
+    page = page_of((const char *)block - offset);
+    found = (Found){.arena = load_acquire(&arenas[page->arena]), .size_class = page->size_class};
   }
   if (found.size_class == CLASS_MIXED) {
-    return (Found){FORM_MIXED, CLASS_NONE, size_in_mixed_slab(block, page, offset, call),
-                   found.arena, NULL};
-  }
-  if (found.size_class == CLASS_UNCACHED ? offset != 0
-                                         : !class_starts_block(found.size_class, offset)) {
+    found = (Found){.form = FORM_MIXED, .size = mixed_size(block), .arena = found.arena};
+  } else if (found.size_class == CLASS_UNCACHED ? offset != 0
+                                                : !class_starts_block(found.size_class, offset)) {
     misuse_inside_block(block, call);
+  } else if (found.size_class == CLASS_UNCACHED) {
+    found = (Found){
+        .form = FORM_EXTENT, .size = page->size, .arena = found.arena, .slack = &page->slack};
+  } else {
+    found.size = class_size(found.size_class);
+    found.form = class_has_slabs(found.size_class) ? FORM_SLAB : FORM_EXTENT;
   }
-  if (found.size_class == CLASS_UNCACHED) {
-    return (Found){FORM_EXTENT, CLASS_NONE, page->size, found.arena, NULL};
+  if (found.size == 0 || found.arena == &metadata_arena) {
+    misuse_no_block(block, call);
   }
-  if (unlikely(key_is_set(block))) {
-    require_uncached(block, found, call);
-  }
-  found.size = class_size(found.size_class);
-  found.form = class_has_slabs(found.size_class) ? FORM_SLAB : FORM_EXTENT;
-  if (found.form == FORM_SLAB &&
-      slab_block_is_free(page, class_block_index(found.size_class, offset))) {
-    misuse_freed_block(block, call);
+  if (found.slack == NULL && unlikely(key_is_set(block))) {
+    require_in_use(block, found, call);
   }
   return found;
 }
 
 static NOINLINE Found lookup_outside(const void *block, const char *call) {
   if (guard_owns(block)) {
-    return (Found){FORM_GUARDED, CLASS_NONE, guard_usable_size(block), arenas[0], NULL};
+    return (Found){.form = FORM_GUARDED, .size = guard_usable_size(block), .arena = arenas[0]};
   }
   Mapping *mapping = NULL;
   if (gate_try_enter()) {
@@ -86,7 +92,8 @@ static NOINLINE Found lookup_outside(const void *block, const char *call) {
     if (mapping_block(mapping) != block) {
       misuse_inside_block(block, call);
     }
-    return (Found){FORM_MAPPING, CLASS_NONE, mapping->size, mapping->arena, mapping};
+    return (Found){FORM_MAPPING,   CLASS_NONE, mapping->size,
+                   mapping->arena, mapping,    &mapping->slack};
   }
   /* It may have been Croft's, if it starts a page or lies in a gap. */
   uintptr_t page = align_down((uintptr_t)block, os_page_size());
@@ -105,7 +112,7 @@ Found lookup(const void *block, const char *call) {
   if (likely(entry.word != 0)) {
     return lookup_in_pages(block, entry, call);
   }
-  if (range != NULL && !source_is_gap(&page_source, page_id_in(range, block))) {
+  if (range != NULL && !chunk_has(&alloc_pages, page_id_in(range, block), CHUNK_GAP)) {
     misuse_no_block(block, call);
   }
   return lookup_outside(block, call);

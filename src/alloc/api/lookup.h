@@ -18,6 +18,7 @@ typedef struct Found {
   size_t size;          /* usable */
   Arena *arena;
   Mapping *mapping;
+  size_t *slack; /* where a block that no cache takes has that, or NULL */
 } Found;
 
 /* `call` names the function that was given the pointer, which is not NULL. */

@@ -4,6 +4,7 @@
 #include "alloc/api/serve.h"
 #include "alloc/observe/guard.h"
 #include "alloc/observe/sampling.h"
+#include "alloc/purge/upkeep.h"
 #include "alloc/thread/registry.h"
 
 #include <errno.h>
@@ -63,6 +64,7 @@ void *observed_allocate_plainly(Heap *heap, Request request) {
 static NOINLINE void *allocate_watched(Heap *heap, Request request, bool is_diverted,
                                        uintptr_t caller) {
   if (!sampling_is_due(request.size, is_diverted)) {
+    upkeep_hurry();
     return observed_allocate_plainly(heap, request);
   }
   SamplingChoice choice = sampling_choose(request.size, !is_diverted);

@@ -1,6 +1,7 @@
 #include "alloc/api/realloc.h"
 
 #include "alloc/api/alloc.h"
+#include "alloc/api/copy.h"
 #include "alloc/api/foreign.h"
 #include "alloc/api/observed_resize.h"
 #include "alloc/arena/extent.h"
@@ -22,22 +23,28 @@ static bool still_suits(size_t usable, size_t size) {
   return size <= usable && usable - size <= max_size(usable / 4, 2 * ALIGNMENT);
 }
 
-/* A buffer that is full and grows in modest steps will go on being filled. */
-static bool grows_densely(const void *block, size_t usable, size_t size) {
-  return size > usable && size / 4 <= usable && usable >= HUGE_PAGE &&
-         source_looks_dense(block, usable);
+/* A large one gives back what it shrinks by, unless that is only a few pages. */
+static bool large_still_suits(Found found, size_t size) {
+  return still_suits(found.size, size) &&
+         size + MAPPING_NEVER_BELOW / 2 >= found.size - *found.slack;
 }
 
-static void *resize_mapping(void *block, Found found, size_t size, bool may_move) {
-  size_t named = load_relaxed(&alloc_mapping_from);
-  if (size <= found.size && size < (named != 0 ? named : GROWING_MAPPING_FROM / 2)) {
+/* A mapping that is a multiple of a huge page keeps its huge pages when it moves. */
+static size_t mapping_size(size_t usable, size_t size) {
+  size_t ample = successor_size(usable, size);
+  return size > usable && size >= GROWING_MAPPING_FROM
+             ? align_up(ample + os_page_size(), HUGE_PAGE) - os_page_size()
+             : ample;
+}
+
+static void *resize_mapping(Found found, size_t size, bool may_move) {
+  if (found.arena->is_private ||
+      (size <= found.size && size < alloc_mapping_threshold(GROWING_MAPPING_FROM / 2))) {
     return NULL;
   }
-  size_t ample = successor_size(found.size, size);
-  bool dense = grows_densely(block, found.size, size);
-  void *moved = mapping_resize(found.mapping, ample, dense, may_move);
-  return moved == NULL && ample != size ? mapping_resize(found.mapping, size, dense, may_move)
-                                        : moved;
+  size_t ample = mapping_size(found.size, size);
+  void *moved = mapping_resize(found.mapping, ample, may_move);
+  return moved == NULL && ample != size ? mapping_resize(found.mapping, size, may_move) : moved;
 }
 
 static Heap *heap_of(Found found) {
@@ -47,21 +54,21 @@ static Heap *heap_of(Found found) {
 
 /* The block itself if it could be resized, a new mapping for it to move to, or NULL. */
 static void *resize_extent(void *block, Found found, size_t size, bool may_move) {
-  if (may_move && size > found.size && size > CLASS_MAX &&
-      alloc_wants_mapping(found.arena, size, GROWING_MAPPING_FROM)) {
-    Request request = request_of(successor_size(found.size, size), 1, false);
-    return mapping_create(found.arena, request, grows_densely(block, found.size, size));
+  if (may_move && size > found.size && size > CLASS_MAX && !found.arena->is_private &&
+      alloc_wants_mapping(size, GROWING_MAPPING_FROM)) {
+    return mapping_create(found.arena, request_of(mapping_size(found.size, size), 1, false));
   }
   return size > SLAB_MAX && extent_resize(block, size) ? block : NULL;
 }
 
 static void *resize(void *block, Found found, size_t size, bool may_move) {
-  if ((found.form != FORM_EXTENT && found.form != FORM_MAPPING) || found.arena->is_private ||
-      size > PTRDIFF_MAX || !gate_try_enter()) {
+  if ((found.form != FORM_EXTENT && found.form != FORM_MAPPING) ||
+      found.arena == (Arena *)load_relaxed(&watch.heap) || size > PTRDIFF_MAX ||
+      !gate_try_enter()) {
     return NULL;
   }
-  void *moved =
-      (found.form == FORM_EXTENT ? resize_extent : resize_mapping)(block, found, size, may_move);
+  void *moved = found.form == FORM_EXTENT ? resize_extent(block, found, size, may_move)
+                                          : resize_mapping(found, size, may_move);
   gate_leave();
   upkeep_after_miss();
   return moved;
@@ -83,7 +90,7 @@ static void *take_successor(Heap *heap, size_t usable, size_t size, size_t align
                             bool plainly) {
   size_t ample = alloc_aligned_size(successor_size(usable, size), alignment);
   Request request = request_of(ample, alignment, false);
-  request.replaces = usable & SIZE_MAX >> 7;
+  request.replaces = usable & SIZE_MAX >> 8;
   int saved = errno;
   void *block = take(heap, request, plainly);
   if (block == NULL && ample != size) {
@@ -101,7 +108,11 @@ void *alloc_realloc_aligned(Heap *heap, void *block, size_t size, size_t alignme
   }
   heap = heap != NULL ? heap : heap_of(found);
   bool may_stay = heap == heap_of(found) && ((uintptr_t)block & (alignment - 1)) == 0;
-  if (may_stay && still_suits(found.size, size)) {
+  if (may_stay &&
+      (found.slack != NULL ? large_still_suits(found, size) : still_suits(found.size, size))) {
+    if (found.slack != NULL) {
+      *found.slack = min_size(*found.slack, found.size - size);
+    }
     return block;
   }
   ObservedResize observed;
@@ -113,11 +124,15 @@ void *alloc_realloc_aligned(Heap *heap, void *block, size_t size, size_t alignme
   if (moved == NULL || (moved != block && found.form != FORM_MAPPING)) {
     moved = moved != NULL ? moved : take_successor(heap, found.size, size, alignment, observes);
     if (likely(moved != NULL)) {
-      memcpy(moved, block, min_size(found.size, size));
+      copy_touched(moved, block, min_size(found.size, size));
       (found.form == FORM_EXTENT && size > found.size ? alloc_free_outgrown : alloc_free)(block);
     }
   }
   moved = observes ? observed_resize_end(&observed, moved) : moved;
+  if (size > CLASS_MAX && size > found.size && moved != NULL) {
+    Found grown = lookup(moved, "realloc");
+    *(grown.slack != NULL ? grown.slack : &grown.size) = grown.size - size;
+  }
   if (likely(moved != NULL) || (may_stay && size <= found.size)) {
     return moved != NULL ? moved : block;
   }

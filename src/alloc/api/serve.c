@@ -1,33 +1,34 @@
 #include "alloc/api/serve.h"
 
 #include "alloc/arena/extent.h"
-#include "alloc/arena/idle.h"
 #include "alloc/arena/mapping.h"
-#include "alloc/arena/mixed.h"
-#include "alloc/arena/slab.h"
+#include "alloc/arena/refill.h"
 #include "alloc/purge/reclaim.h"
 #include "alloc/purge/upkeep.h"
 #include "alloc/thread/registry.h"
+#include "pages/chunks.h"
+#include "pages/purge.h"
 
 #include <errno.h>
 #include <string.h>
 
-size_t alloc_mapping_from;
+size_t alloc_mapping_threshold(size_t usual) {
+  size_t named = load_relaxed(&options.mmap_threshold);
+  return named != OPTION_AUTO ? clamp_size(named, MAPPING_NEVER_BELOW, MAPPING_ALWAYS_FROM) : usual;
+}
 
-bool alloc_wants_mapping(const Arena *arena, size_t size, size_t from) {
-  size_t named = load_relaxed(&alloc_mapping_from);
-  if (named != 0 || size >= MAPPING_ALWAYS_FROM) {
-    return size >= named;
-  }
-  return size >= from && !idle_expects_reuse(arena->heap, size);
+bool alloc_wants_mapping(size_t size, size_t from) {
+  return unlikely(size >= alloc_mapping_threshold(from)) &&
+         (size >= alloc_mapping_threshold(MAPPING_ALWAYS_FROM) ||
+          !pages_expect_reuse(&alloc_pages, size));
 }
 
 /* A fresh mapping needs no clearing, so a very large calloc always gets one. */
-static bool belongs_in_mapping(const Arena *arena, Request request) {
+static bool belongs_in_mapping(Request request) {
   return request_alignment(request) > HUGE_PAGE ||
-         (request.zeroed && request.size >= MAPPING_FROM &&
-          load_relaxed(&alloc_mapping_from) == 0) ||
-         alloc_wants_mapping(arena, request.size, MAPPING_FROM);
+         (request.size >= MAPPING_NEVER_BELOW &&
+          ((request.zeroed && request.size >= alloc_mapping_threshold(MAPPING_FROM)) ||
+           alloc_wants_mapping(request.size, MAPPING_FROM)));
 }
 
 static void *cleared(void *block, Request request) {
@@ -35,59 +36,65 @@ static void *cleared(void *block, Request request) {
 }
 
 /* `cache` is locked, or NULL. */
-static void *take(Arena *arena, Cache *cache, Request request) {
-  void *block = NULL;
+ALWAYS_INLINE void *take(ArenaChoice *choice, Cache *cache, Request request) {
+  void *block = cache != NULL && request.size <= CLASS_MAX ? cache_take(cache, request) : NULL;
+  if (block != NULL) {
+    return cleared(block, request);
+  }
   if (request.size > SLAB_MAX) {
-    if (cache != NULL && request.size <= CLASS_MAX) {
-      block =
-          cleared(cache_take(cache, class_of(request.size), request_alignment(request)), request);
-    }
-    if (block == NULL) {
-      block = unlikely(belongs_in_mapping(arena, request)) ? mapping_create(arena, request, false)
-                                                           : extent_take(arena, request);
-    }
-    return block;
+    return likely(!belongs_in_mapping(request)) ? extent_take(choice, request)
+           : request.may_grow                   ? mapping_create(choice->arena, request)
+                                                : NULL;
   }
-  SizeClass size_class = class_of(request.size);
-  if (unlikely(mixed_serves(arena, size_class)) && request_alignment(request) <= MIXED_GRANULE &&
-      (cache == NULL || cache->bins[size_class].room == 0)) {
-    block = mixed_take(size_class);
+  if (cache == NULL || cache->bins[class_of(request.size)].count != 0) {
+    block = refill_take(choice, request, 1).head;
   }
-  if (block == NULL && cache != NULL) {
-    block = cache_take(cache, size_class, 1);
-  }
-  if (block == NULL && slab_take(arena, size_class, &block, 1, request.replaces) != 0) {
+  if (block != NULL) {
     key_clear(block);
   }
   return cleared(block, request);
 }
 
-static void *take_from(Heap *heap, Request request) {
-  if (likely(heap == NULL)) {
-    return take(registry_arena(request.size), local_has_cache() ? local.cache : NULL, request);
+static NOINLINE void *take_uncommonly(Heap *heap, Request request) {
+  if (heap == NULL) {
+    return take(&(ArenaChoice){.arena = &arena_shared(0)->arena}, NULL, request);
   }
   Cache *cache = request.size <= SLAB_MAX ? heap_cache_acquire(heap) : NULL;
-  void *block = take(&heap->arena, cache, request);
+  void *block = take(&(ArenaChoice){.arena = &heap->arena}, cache, request);
   if (cache != NULL) {
     cache_unlock(cache);
   }
   return block;
 }
 
-/* Free memory may be waiting in caches, or as pages and address space that do not fit. */
-static COLD void *take_after_reclaiming(Heap *heap, Request request) {
-  if (heap != NULL) {
+static void *take_from(Heap *heap, Request request) {
+  return likely(heap == NULL && local_has_cache())
+             ? take(&local.cache->choice, local.cache, request)
+             : take_uncommonly(heap, request);
+}
+
+/* Free memory may be waiting in caches, or as pages and address space that do not fit. A thread
+   that is inside the gate twice may hold a lock, and so leaves those alone. */
+static NOINLINE void *take_by_growing(Heap *heap, Request request) {
+  if (local.depth == 1) {
+    reclaim_before_growth(request.size);
+  }
+  void *block = request.size <= SLAB_MAX ? take_from(heap, request) : NULL;
+  request.may_grow = true;
+  block = block != NULL ? block : take_from(heap, request);
+  if (block == NULL && heap != NULL) {
     heap_cache_drain(heap);
-    void *block = take(&heap->arena, NULL, request);
-    if (block != NULL || arena_room(&heap->arena, request.replaces) < rounded_size(request.size)) {
+    block = take_from(heap, request);
+    if (arena_room(&heap->arena, request.replaces) < rounded_size(request.size)) {
       return block;
     }
   }
-  if (local.depth == 1) {
+  if (block == NULL && local.depth == 1) {
     reclaim_all(0);
-    source_unmap_free(&page_source);
+    chunks_unmap_clean(&alloc_pages);
+    block = take_from(heap, request);
   }
-  return take(heap != NULL ? &heap->arena : registry_arena(request.size), NULL, request);
+  return block;
 }
 
 void *alloc_serve(Heap *heap, Request request) {
@@ -107,7 +114,7 @@ void *alloc_serve(Heap *heap, Request request) {
   }
   if (likely(gate_enter_with(heap == NULL))) {
     block = take_from(heap, request);
-    block = likely(block != NULL) ? block : take_after_reclaiming(heap, request);
+    block = likely(block != NULL) ? block : take_by_growing(heap, request);
     gate_leave();
     upkeep_after_miss();
     background_start();

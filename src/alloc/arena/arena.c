@@ -2,9 +2,10 @@
 
 Arena *arenas[ARENAS_MAX];
 Arena metadata_arena;
+size_t shared_arenas_end;
 Lock arenas_lock;
 
-static Arena shared[PAGE_HEAPS_MAX];
+static SharedArena shared_arenas[SHARED_ARENAS_MAX];
 
 /* All under the lock. */
 static ArenaId unused_ids[ARENAS_MAX];
@@ -16,34 +17,83 @@ size_t arenas_end(void) {
   return METADATA_ARENA + 1 + private_ids;
 }
 
-static void publish(Arena *arena, size_t id, PageHeap *heap) {
+static void publish(Arena *arena, size_t id, SharedArena *home) {
   arena->id = (ArenaId)id;
-  arena->heap = heap;
+  arena->home = home;
   arena->is_private = id >= METADATA_ARENA;
   store_release(&arenas[id], arena);
 }
 
-Arena *arena_shared(size_t id) {
+SharedArena *arena_shared(size_t id) {
+  SharedArena *shared = &shared_arenas[id];
   if (unlikely(load_acquire(&arenas[id]) == NULL)) {
     lock_acquire(&arenas_lock);
-    if (page_heap_count == 0) {
-      publish(&metadata_arena, METADATA_ARENA, page_heaps);
+    if (shared_arenas_end == 0) {
+      publish(&metadata_arena, METADATA_ARENA, shared);
     }
     if (arenas[id] == NULL) {
-      store_release(&page_heap_count, max_size(page_heap_count, id + 1));
-      publish(&shared[id], id, &page_heaps[id]);
+      shared->heap.tag = (uint8_t)(id + 1);
+      publish(&shared->arena, id, shared);
+      store_release(&shared_arenas_end, max_size(shared_arenas_end, id + 1));
     }
     lock_release(&arenas_lock);
   }
-  return &shared[id];
+  return shared;
 }
 
-bool arena_add_private(Arena *arena, PageHeap *heap) {
+void arena_report(SharedArena *shared) {
+  ASSERT(lock_is_held(&shared->arena.lock));
+  pages_park(&alloc_pages, (ptrdiff_t)(shared->heap.idle - shared->parked));
+  shared->parked = shared->heap.idle;
+}
+
+Arena *arena_lock_elsewhere(ArenaChoice *choice) {
+  size_t most = load_relaxed(&options.arenas) != 0
+                    ? min_size(load_relaxed(&options.arenas), SHARED_ARENAS_MAX)
+                    : SHARED_ARENAS_MAX;
+  if (!choice->arena->is_private) {
+    if (!choice->has_moved) {
+      Arena *near = &arena_shared(os_current_cpu() % most)->arena;
+      *choice = (ArenaChoice){near, near != choice->arena};
+    }
+    if (arena_try_lock(choice->arena, true)) {
+      return choice->arena;
+    }
+    for (size_t id = 0; id < most; id++) {
+      if (arena_try_lock(&arena_shared(id)->arena, false)) {
+        return &shared_arenas[id].arena;
+      }
+    }
+  }
+  arena_lock(choice->arena);
+  return choice->arena;
+}
+
+/* If a slab becomes mixed pages meanwhile, its descriptor may be put to another use. */
+Arena *arena_of(const void *block, PageEntry *entry) {
+  const Range *range = range_of(block);
+  const PageEntry *place = entry_in(range, block);
+  for (;;) {
+    *entry = entry_read(place);
+    uint32_t offset = entry_offset(*entry, block);
+    SizeClass size_class = entry_class(*entry);
+    if (unlikely(entry->word == 0 ||
+                 (offset != 0 && size_class >= SLAB_CLASSES_END && size_class <= CLASS_UNCACHED))) {
+      misuse_no_block(block, "free");
+    }
+    ArenaId id = load_acquire(&page_in(range, (const char *)block - offset)->arena);
+    if (likely(entry_read(place).word == entry->word)) {
+      return load_acquire(&arenas[id]);
+    }
+  }
+}
+
+bool arena_add_private(Arena *arena, SharedArena *home) {
   lock_acquire(&arenas_lock);
   size_t id = unused_count != 0 ? unused_ids[--unused_count] : arenas_end();
   if (id < ARENAS_MAX) {
     private_ids += id == arenas_end();
-    publish(arena, id, heap);
+    publish(arena, id, home);
   }
   lock_release(&arenas_lock);
   return id < ARENAS_MAX;

@@ -1,146 +1,133 @@
 #include "alloc/arena/extent.h"
 
 #include "alloc/arena/growth.h"
-#include "alloc/base/misuse.h"
 
-static SizeClass class_for(const Arena *arena, size_t size) {
-  return size <= CLASS_MAX && !arena->is_private ? class_of(size) : CLASS_UNCACHED;
+#include <string.h>
+
+ALWAYS_INLINE void count_bytes(PageHeap *heap, SizeClass size_class, size_t change) {
+  counter_add(&heap->extent_bytes[size_class - SLAB_CLASSES_END], change);
 }
 
-static void describe(void *block, const Arena *arena, size_t size) {
+/* The lock of the arena's home is held. */
+ALWAYS_INLINE char *describe(const Arena *arena, Extent extent) {
+  size_t size = extent.end - extent.start;
+  SizeClass size_class = size <= CLASS_MAX && !arena->is_private ? class_of(size) : CLASS_UNCACHED;
+  char *block = position_address(extent.start);
   Page *page = page_of(block);
-  page->arena = arena->id;
-  page->size_class = (uint8_t)class_for(arena, size);
+  page_describe(page, arena->id, size_class);
   page->size = size;
-  page_map_set(block, 1, page->size_class);
+  page->slack = 0;
+  page_map_set(block, 1, size_class);
+  count_bytes(&arena->home->heap, size_class, size);
+  return block;
 }
 
-/* A private arena's extents start on a page, whose descriptor's links are then theirs alone. They
-   are rounded to no class, since no cache takes them. */
-static void *take_private(Arena *arena, Request request) {
-  request.size = align_up(max_size(request.size, PAGE), EXTENT_UNIT);
+/* A private arena's extents are rounded to no class, since no cache takes them. */
+static size_t size_for(const Arena *arena, size_t size) {
+  return unlikely(arena->is_private) ? align_up(max_size(size, PAGE), EXTENT_UNIT)
+                                     : rounded_size(max_size(size, SLAB_MAX + 1));
+}
+
+/* The lock of the arena's home is held on entry, and is released. */
+ALWAYS_INLINE char *cut_and_unlock(const Arena *arena, Request request) {
+  Extent stale;
+  Extent cut = growth_cut(arena->home, request, 1, false, &stale);
+  char *block = likely(cut.start != cut.end) ? describe(arena, cut) : NULL;
+  arena_unlock(&arena->home->arena);
+  if (request.zeroed && block != NULL) {
+    stale = (Extent){max_size(stale.start, cut.start), min_size(stale.end, cut.end)};
+    memset(block + min_size(stale.start - cut.start, request.size), 0, extent_length(stale));
+  } else if (block != NULL && request.size <= CLASS_MAX) {
+    key_clear(block);
+  }
+  return block;
+}
+
+/* It starts on a page, whose descriptor's links are then its alone. */
+static NOINLINE void *take_private(Arena *arena, Request request) {
   request.alignment_shift = max_size(request.alignment_shift, PAGE_SHIFT) % 64;
   if (!arena_charge(arena, request.size, request.replaces)) {
     return NULL;
   }
-  char *block = growth_take(arena->heap, request, CLASS_UNCACHED);
+  arena_lock(&arena->home->arena);
+  char *block = cut_and_unlock(arena, request);
   if (block == NULL) {
     arena_refund(arena, request.size);
     return NULL;
   }
-  describe(block, arena, request.size);
   arena_lock(arena);
   page_list_append(&arena->full, (PageId)(position_of(block) / PAGE));
   arena_unlock(arena);
   return block;
 }
 
-void *extent_take(Arena *arena, Request request) {
-  if (unlikely(arena->is_private)) {
-    return take_private(arena, request);
+void *extent_take(ArenaChoice *choice, Request request) {
+  request.size = size_for(choice->arena, request.size);
+  return unlikely(choice->arena->is_private) ? take_private(choice->arena, request)
+                                             : cut_and_unlock(arena_lock_chosen(choice), request);
+}
+
+void extent_give(Arena *arena, void *block, Extent *joined) {
+  ASSERT(lock_is_held(&arena->lock));
+  const Page *page = page_of(block);
+  PageHeap *heap = &arena->home->heap;
+  Extent extent = {position_of(block), position_of(block) + page->size};
+  page_map_set(block, 1, CLASS_NONE);
+  if (likely(!arena->is_private)) {
+    count_bytes(heap, page->size_class, -page->size);
+    page_heap_give_joined(heap, joined, extent);
+    return;
   }
-  request.size = rounded_size(max_size(request.size, SLAB_MAX + 1));
-  SizeClass size_class = class_for(arena, request.size);
-  char *block = growth_take(arena->heap, request, size_class);
-  if (likely(block != NULL)) {
-    describe(block, arena, request.size);
-    if (size_class != CLASS_UNCACHED && !request.zeroed) {
-      key_clear(block);
+  page_list_remove(&arena->full, (PageId)(extent.start / PAGE));
+  counter_add(&arena->out, -page->size);
+  arena_lock(&arena->home->arena);
+  count_bytes(heap, CLASS_UNCACHED, -page->size);
+  page_heap_give(heap, extent);
+  arena_unlock(&arena->home->arena);
+}
+
+static bool resize(const Arena *arena, Extent old, Position end) {
+  SharedArena *home = arena->home;
+  PageHeap *heap = &home->heap;
+  if (!arena_try_lock(&home->arena, true)) {
+    if (end > old.end) {
+      return false; /* The block can move instead. */
     }
+    arena_lock(&home->arena);
   }
-  return block;
-}
-
-static void count_bytes(PageHeap *heap, SizeClass size_class, size_t change) {
-  counter_add(&heap->extent_bytes[size_class - SLAB_CLASSES_END], change);
-}
-
-static void leave_private_arena(Arena *arena, Position start, size_t size) {
-  arena_lock(arena);
-  page_list_remove(&arena->full, (PageId)(start / PAGE));
-  counter_add(&arena->out, -size);
-  arena_unlock(arena);
-}
-
-static void clear_entry(void *block) {
-  PageEntry *entry = entry_of(block);
-  if (unlikely(entry_offset(*entry, block) != 0 || entry_class(*entry) < SLAB_CLASSES_END ||
-               entry_class(*entry) > CLASS_UNCACHED)) {
-    misuse_no_block(block, "free");
+  Extent free = page_heap_free_at(heap, old.end);
+  if (free.end < end) {
+    /* Fresh pages are worth it only where moving would need them too. */
+    size_t size = end - old.start;
+    bool can_move =
+        page_heap_may_have(heap, size) || load_relaxed(&alloc_pages.longest_idle) * PAGE >= size;
+    growth_extend(home, free.end, end - free.end, !can_move);
+    free = page_heap_free_at(heap, old.end);
   }
-  store_relaxed(&entry->word, 0);
-}
-
-/* Frees the blocks of the first one's arena. The others move to the front, and are counted. Blocks
-   that were cut out together tend to return together, so neighbours are joined first. */
-static size_t give_to_one_arena(void **blocks, size_t count) {
-  const Page *first = page_of(blocks[0]);
-  Arena *arena = load_acquire(&arenas[first->arena]);
-  Extent joined = {position_of(blocks[0]), position_of(blocks[0])};
-  size_t others = 0;
-  if (unlikely(arena->is_private)) {
-    ASSERT(count == 1);
-    leave_private_arena(arena, joined.start, first->size);
-  }
-  page_heap_lock(arena->heap);
-  for (size_t i = 0; i < count; i++) {
-    const Page *page = page_of(blocks[i]);
-    if (page->arena != arena->id) {
-      blocks[others++] = blocks[i];
-      continue;
+  bool fits = end <= free.end;
+  if (fits) {
+    if (end > old.end) {
+      page_heap_cut(heap, free, (Extent){old.end, end});
+    } else if (end < old.end) {
+      page_heap_give(heap, (Extent){end, old.end});
     }
-    clear_entry(blocks[i]);
-    count_bytes(arena->heap, page->size_class, -page->size);
-    Extent extent = {position_of(blocks[i]), position_of(blocks[i]) + page->size};
-    if (extent.start == joined.end) {
-      joined.end = extent.end;
-    } else if (extent.end == joined.start) {
-      joined.start = extent.start;
-    } else {
-      page_heap_give(arena->heap, joined);
-      joined = extent;
-    }
+    count_bytes(heap, page_at(old.start / PAGE)->size_class, -extent_length(old));
+    describe(arena, (Extent){old.start, end});
   }
-  page_heap_give(arena->heap, joined);
-  page_heap_unlock(arena->heap);
-  return others;
-}
-
-void extent_give(void **blocks, size_t count) {
-  while (count != 0) {
-    count = give_to_one_arena(blocks, count);
-  }
+  arena_unlock(&home->arena);
+  return fits;
 }
 
 bool extent_resize(void *block, size_t size) {
   const Page *page = page_of(block);
-  const Arena *arena = load_acquire(&arenas[page->arena]);
-  PageHeap *heap = arena->heap;
-  size = rounded_size(size);
-  Position end = position_of(block) + page->size;
-  Position new_end = position_of(block) + size;
-  page_heap_lock(heap);
-  Extent free = page_heap_free_at(heap, end);
-  /* Fresh pages are worth it only where moving would need them too. */
-  if (free.end < new_end && heap->idle - extent_idle_bytes(free) < size) {
-    page_heap_unlock(heap);
-    if (!growth_extend(heap, free.end, new_end - free.end)) {
-      return false;
-    }
-    page_heap_lock(heap);
-    free = page_heap_free_at(heap, end);
+  Arena *arena = load_acquire(&arenas[page->arena]);
+  Extent old = {position_of(block), position_of(block) + page->size};
+  size = size_for(arena, size);
+  size_t added = excess_of(size, page->size);
+  if (!arena_charge(arena, added, 0)) {
+    return false;
   }
-  bool fits = new_end <= free.end;
-  if (fits) {
-    if (new_end > end) {
-      page_heap_take_at(heap, free, end, new_end - end);
-    } else if (new_end < end) {
-      page_heap_give(heap, (Extent){new_end, end});
-    }
-    count_bytes(heap, page->size_class, -page->size);
-    describe(block, arena, size);
-    count_bytes(heap, page->size_class, size);
-  }
-  page_heap_unlock(heap);
+  bool fits = resize(arena, old, old.start + size);
+  arena_refund(arena, fits ? excess_of(extent_length(old), size) : added);
   return fits;
 }

@@ -1,12 +1,33 @@
-/* Takes memory from a page heap, and finds it more when nothing fits: first another page heap's
-   free pages, which are resident already, and then fresh ones. Call these with no lock held. */
+/* Cuts memory from a page heap, which turns to the page layer when nothing fits. */
 #pragma once
 
-#include "alloc/arena/page_heap.h"
+#include "alloc/arena/arena.h"
 #include "alloc/base/request.h"
 
-/* `size_class` says what the memory is for: CLASS_NONE for a slab. NULL if there is none. */
-char *growth_take(PageHeap *heap, Request request, SizeClass size_class);
+/* Adds pages that fit the request, and returns the free extent to cut it from: an empty one if
+   there are none. *stale is narrowed to the part of that which may not be zero. */
+Extent growth_add(SharedArena *home, Request request, bool is_dense, Extent *stale);
 
-/* Adds at least `size` bytes of fresh pages at exactly `start`, if those are to be had. */
-bool growth_extend(PageHeap *heap, Position start, size_t size);
+/* Returns the request's bytes, or as many multiples of them as fit there, up to `most`. The extent
+   is empty if there is no memory. The arena's lock is held, but may be released meanwhile. */
+ALWAYS_INLINE Extent growth_cut(SharedArena *home, Request request, size_t most, bool is_dense,
+                                Extent *stale) {
+  ASSERT(lock_is_held(&home->arena.lock));
+  *stale = (Extent){0, SIZE_MAX};
+  Extent free = page_heap_find(&home->heap, request.size, request_alignment(request));
+  if (unlikely(free.start == free.end)) {
+    free = growth_add(home, request, is_dense, stale);
+    if (free.start == free.end) {
+      return free;
+    }
+  }
+  Position start = align_up(free.start, request_alignment(request));
+  size_t count = most > 1 ? min_size(most, (free.end - start) / request.size) : 1;
+  Extent part = {start, start + count * request.size};
+  page_heap_cut(&home->heap, free, part);
+  return part;
+}
+
+/* Adds at least `size` bytes of pages at exactly `start`, if those are to be had. The lock is as
+   above. */
+void growth_extend(SharedArena *home, Position start, size_t size, bool may_grow);

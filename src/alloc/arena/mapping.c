@@ -1,9 +1,8 @@
 #include "alloc/arena/mapping.h"
 
-#include "alloc/arena/idle.h"
 #include "alloc/base/misuse.h"
-#include "os/memory.h"
-#include "os/options.h"
+#include "pages/huge.h"
+#include "pages/purge.h"
 
 MappingTotals mapping_totals;
 
@@ -132,24 +131,19 @@ static char *map(size_t size, size_t alignment) {
   return start;
 }
 
-static void advise(void *start, size_t size, bool dense) {
-  size_t mode = load_relaxed(&options.huge);
-  os_advise_huge(start, size, mode == CHOICE_ON || (mode == CHOICE_AUTO && dense));
-}
-
 static void count(size_t mappings, size_t bytes) {
   __atomic_add_fetch(&mapping_totals.count, mappings, __ATOMIC_RELAXED);
   __atomic_add_fetch(&mapping_totals.bytes, bytes, __ATOMIC_RELAXED);
 }
 
-static Mapping *create(Arena *arena, size_t size, size_t alignment, bool dense) {
+static Mapping *create(Arena *arena, size_t size, size_t alignment) {
   Mapping *mapping = (Mapping *)map(os_page_size() + size, alignment);
-  if (mapping != NULL && !source_charge(&page_source, size)) {
+  if (mapping != NULL && !pages_charge(&alloc_pages, size)) {
     discard((char *)mapping, os_page_size() + size);
     return NULL;
   }
   if (mapping != NULL) {
-    advise(mapping, os_page_size() + size, dense);
+    os_advise_huge(mapping, os_page_size() + size, false);
     *mapping = (Mapping){.size = size, .arena = arena};
     *seal_of(mapping_block(mapping)) = key_for(mapping);
     count(1, size);
@@ -161,12 +155,12 @@ static size_t whole_pages(size_t size) {
   return align_up(max_size(size, 1), os_page_size());
 }
 
-void *mapping_create(Arena *arena, Request request, bool dense) {
+void *mapping_create(Arena *arena, Request request) {
   size_t size = whole_pages(request.size);
   if (!arena_charge(arena, size, request.replaces)) {
     return NULL;
   }
-  Mapping *mapping = create(arena, size, request_alignment(request), dense);
+  Mapping *mapping = create(arena, size, request_alignment(request));
   if (mapping == NULL) {
     arena_refund(arena, size);
     return NULL;
@@ -181,13 +175,14 @@ void *mapping_create(Arena *arena, Request request, bool dense) {
     arena->mappings = mapping;
     arena_unlock(arena);
   }
-  idle_note_mapping(size);
+  pages_make_way(&alloc_pages, size, 0);
+  huge_advise_mapping(&alloc_pages, mapping_block(mapping), 0, size);
   return mapping_block(mapping);
 }
 
 void *mapping_create_unlocked(Request request) {
-  Mapping *mapping = create(load_acquire(&arenas[0]), whole_pages(request.size),
-                            request_alignment(request), false);
+  Mapping *mapping =
+      create(load_acquire(&arenas[0]), whole_pages(request.size), request_alignment(request));
   if (mapping == NULL) {
     return NULL;
   }
@@ -198,31 +193,34 @@ void *mapping_create_unlocked(Request request) {
   return mapping_block(mapping);
 }
 
-void *mapping_resize(Mapping *mapping, size_t size, bool dense, bool may_move) {
+void *mapping_resize(Mapping *mapping, size_t size, bool may_move) {
   ASSERT(!mapping->arena->is_private);
   size_t page = os_page_size();
   size_t old_size = mapping->size;
   size = whole_pages(size);
   size_t added = excess_of(size, old_size);
-  if (added != 0 && !source_charge(&page_source, added)) {
+  if (added != 0 && !pages_charge(&alloc_pages, added)) {
     return NULL;
   }
   if (!withdraw(mapping)) {
     misuse_freed_block(mapping_block(mapping), "realloc");
   }
+  huge_leave_mapping(&alloc_pages, mapping_block(mapping), old_size);
+  os_advise_huge(mapping, page + old_size, false); /* Advice in parts would keep it from moving. */
   Mapping *moved =
       size != old_size ? os_remap(mapping, page + old_size, page + size, may_move) : mapping;
   if (moved != NULL) {
     mapping = moved;
     mapping->size = size;
+    mapping->slack = 0;
     *seal_of(mapping_block(mapping)) = key_for(mapping);
     count(0, size - old_size);
   }
-  source_refund(&page_source, old_size + added - mapping->size);
+  pages_refund(&alloc_pages, old_size + added - mapping->size);
   enter(mapping);
   if (moved != NULL && added != 0) {
-    advise(mapping, page + size, dense);
-    idle_note_mapping(added);
+    pages_make_way(&alloc_pages, added, 0);
+    huge_advise_mapping(&alloc_pages, mapping_block(mapping), old_size, size);
   }
   return moved != NULL ? mapping_block(mapping) : NULL;
 }
@@ -242,10 +240,9 @@ bool mapping_destroy(Mapping *mapping) {
     counter_add(&arena->out, -size);
     arena_unlock(arena);
   }
+  huge_leave_mapping(&alloc_pages, mapping_block(mapping), size);
   discard((char *)mapping, os_page_size() + size);
   count(-(size_t)1, -size);
-  source_refund(&page_source, size);
-  __atomic_add_fetch(&page_source.purged, size, __ATOMIC_RELAXED);
-  idle_note_unmapping(size);
+  pages_note_unmapped(&alloc_pages, size);
   return true;
 }

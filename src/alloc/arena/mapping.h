@@ -7,7 +7,8 @@
 
 /* It lies in the page before its block. */
 typedef struct Mapping {
-  size_t size; /* of the block */
+  size_t size;  /* of the block */
+  size_t slack; /* its holder: what realloc has added beyond the request */
   Arena *arena;
   struct Mapping *child[2];        /* the tree's lock */
   struct Mapping *next, *previous; /* a private arena's lock */
@@ -24,9 +25,9 @@ extern HIDDEN Mapping *mapping_tree; /* the root, for the survey */
 
 void *mapping_block(const Mapping *mapping);
 
-/* Each returns the block, or NULL. `dense` asks for huge pages. */
-void *mapping_create(Arena *arena, Request request, bool dense);
-void *mapping_resize(Mapping *mapping, size_t size, bool dense, bool may_move);
+/* Each returns the block, or NULL. */
+void *mapping_create(Arena *arena, Request request);
+void *mapping_resize(Mapping *mapping, size_t size, bool may_move);
 
 /* The same as mapping_create for a shared arena, but it takes no lock at all. */
 void *mapping_create_unlocked(Request request);

@@ -3,9 +3,6 @@
 
 #include "alloc/arena/arena.h"
 
-/* At least `size` bytes, not zeroed, or NULL. A multiple of a cache line is aligned to one. */
+/* At least `size` bytes, not zeroed, or NULL. A multiple of a cache line is aligned to one.
+   give_block takes it back. */
 void *metadata_take(size_t size);
-void metadata_give(void *record);
-
-/* The bytes of all pages that hold records. */
-size_t metadata_bytes(size_t *in_extents);

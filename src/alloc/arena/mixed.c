@@ -1,78 +1,53 @@
-/* Each page's descriptor has two bits for each of its granules. `body` is set for all granules of
-   a block, and `last` for its last one. Where the block takes only half of that, `body` is clear.
- */
+/* A page's descriptor has a bit for each granule of ALIGNMENT bytes, which is set for all of a
+   block's but its last. A block may reach into the next page, and so may a hole, which is listed
+   under the page where it starts. A page's list is only an upper bound on its holes. */
 #include "alloc/arena/mixed.h"
 
-#include "alloc/arena/growth.h"
-#include "alloc/arena/slab.h"
-#include "alloc/base/misuse.h"
-#include "os/memory.h"
+enum { GRANULES = PAGE / ALIGNMENT };
 
-enum {
-  PAGE_GRANULES = PAGE / MIXED_GRANULE,
-  GRANULES = MIXED_SLAB_PAGES * PAGE_GRANULES,
-  SLABS_MAX = 64,
-};
-
-/* For each page of a slab: no free stretch that starts in it has more granules. */
-typedef uint8_t Room __attribute__((vector_size(MIXED_SLAB_PAGES)));
-
-/* The first arena's lock guards all of this. */
-uint16_t mixed_blocks[SLAB_CLASSES_END];
-static size_t slab_count;
-static Tick warmth; /* ticks until the slabs count as unneeded */
-static PageId slabs[SLABS_MAX];
-static Room rooms[SLABS_MAX];
-
-typedef enum Plane { BODY = 0, LAST = 2 } Plane;
-
-static uint64_t *word_of(const Page *slab, Plane plane, size_t granule) {
-  return (uint64_t *)&slab[granule / PAGE_GRANULES].bits[plane + granule / 64 % 2];
+/* In these, a granule may lie in the pages after this one. */
+static uint64_t *word_of(const Page *page, size_t granule) {
+  return (uint64_t *)&page[granule / GRANULES].bits[granule % GRANULES / 64];
 }
 
-static uint64_t read_word(const Page *slab, Plane plane, size_t granule) {
-  return load_relaxed(word_of(slab, plane, granule));
+static bool follows_set_bit(const Page *page, size_t granule) {
+  return granule % GRANULES == 0
+             ? load_relaxed(&page[granule / GRANULES].is_continued)
+             : load_relaxed(word_of(page, granule - 1)) >> (granule - 1) % 64 & 1;
 }
 
-static bool has(const Page *slab, Plane plane, size_t granule) {
-  return read_word(slab, plane, granule) >> granule % 64 & 1;
-}
-
-static void flip(Page *slab, Plane plane, size_t first, size_t end) {
-  while (first < end) {
-    size_t count = min_size(end - first, 64 - first % 64);
-    uint64_t *word = word_of(slab, plane, first);
-    store_relaxed(word, *word ^ UINT64_MAX >> (64 - count) << first % 64);
-    first += count;
-  }
+static uint64_t taken_word(const Page *page, size_t granule) {
+  uint64_t bits = *word_of(page, granule);
+  return bits | bits << 1 | follows_set_bit(page, align_down(granule, 64));
 }
 
 /* Marks a block, or unmarks it. */
-static void flip_block(Page *slab, size_t first, size_t size) {
-  size_t last = first + (size - 1) / MIXED_GRANULE;
-  flip(slab, BODY, first, first + size / MIXED_GRANULE);
-  flip(slab, LAST, last, last + 1);
+static void flip_block(Page *page, size_t first, size_t length) {
+  size_t last = first + length - 1;
+  if (first / GRANULES != last / GRANULES) {
+    store_relaxed(&page[last / GRANULES].is_continued, !page[last / GRANULES].is_continued);
+  }
+  for (size_t count; first < last; first += count) {
+    count = min_size(last - first, 64 - first % 64);
+    store_relaxed(word_of(page, first), *word_of(page, first) ^ low_bits(count) << first % 64);
+  }
 }
 
-static uint64_t taken_word(const Page *slab, size_t granule) {
-  return read_word(slab, BODY, granule) | read_word(slab, LAST, granule);
-}
-
-/* The first granule from `from` that is taken (or is free), or else GRANULES. */
-static size_t next_granule(const Page *slab, size_t from, bool taken) {
-  for (; from < GRANULES; from = align_down(from, 64) + 64) {
-    uint64_t found = (taken ? taken_word(slab, from) : ~taken_word(slab, from)) >> from % 64;
+/* The first granule from `from` that is taken (or is free), or else `end`. */
+static size_t next_granule(const Page *page, size_t from, size_t end, bool taken) {
+  for (; from < end; from = align_down(from, 64) + 64) {
+    uint64_t found = (taken ? taken_word(page, from) : ~taken_word(page, from)) >> from % 64;
     if (found != 0) {
       return from + lowest_bit(found);
     }
   }
-  return GRANULES;
+  return end;
 }
 
-/* The start of the free stretch that ends at `end`. */
-static size_t stretch_start(const Page *slab, size_t end) {
+/* The start, in this page, of the hole that ends at `end`. */
+static size_t hole_start(const Page *page, size_t end) {
   for (; end > 0; end = align_down(end - 1, 64)) {
-    uint64_t found = taken_word(slab, end - 1) << (63 - (end - 1) % 64);
+    uint64_t found = taken_word(page, end - 1) << (63 - (end - 1) % 64);
     if (found != 0) {
       return end - (63 - highest_bit(found));
     }
@@ -80,207 +55,191 @@ static size_t stretch_start(const Page *slab, size_t end) {
   return 0;
 }
 
-static void note_stretch(size_t place, size_t first, size_t end) {
-  size_t page = first / PAGE_GRANULES;
-  if (first < end && rooms[place][page] < end - first) {
-    rooms[place][page] = (uint8_t)min_size(end - first, UINT8_MAX);
-  }
+/* Whether the page before or after a mixed one is mixed too, and this arena's. */
+static bool is_joined(const SharedArena *shared, PageId id, int step) {
+  const char *other = page_address(id) + (ptrdiff_t)step * PAGE;
+  const Range *range = range_of(page_address(id));
+  return range_contains(range, other) &&
+         entry_class(entry_read(entry_in(range, other))) == CLASS_MIXED &&
+         load_relaxed(&page_in(range, other)->arena) == shared->arena.id;
 }
 
-/* Takes the first stretch that fits and starts in this page, and learns what room is left there. */
-static void *take_in_page(size_t place, size_t page, size_t size) {
-  Page *slab = page_at(slabs[place]);
-  size_t needed = align_up(size, MIXED_GRANULE) / MIXED_GRANULE;
-  size_t end = page != 0 ? next_granule(slab, page * PAGE_GRANULES - 1, true) : 0;
-  void *block = NULL;
-  rooms[place][page] = 0;
-  for (size_t first; (first = next_granule(slab, end, false)) < (page + 1) * PAGE_GRANULES;) {
-    end = next_granule(slab, first, true);
-    if (block == NULL && end - first >= needed) {
-      flip_block(slab, first, size);
-      slab->count++;
-      block = page_address(slabs[place]) + first * MIXED_GRANULE;
-      first += needed;
+static size_t hole_end(const SharedArena *shared, PageId id, const Page *page, size_t first) {
+  size_t end = next_granule(page, first, GRANULES, true);
+  return end == GRANULES && is_joined(shared, id, 1) ? next_granule(page, end, 2 * end, true) : end;
+}
+
+/* The largest class that fits, or none. */
+static SizeClass list_for(size_t granules) {
+  size_t size = min_size(granules * ALIGNMENT, SLAB_MAX);
+  return granules < MIXED_CLASS_LEAST ? CLASS_NONE
+                                      : class_of(size) - (class_size(class_of(size)) > size);
+}
+
+static void move_to_list(SharedArena *shared, PageId id, Page *page, SizeClass list) {
+  if (list == page->count) {
+    return;
+  }
+  SizeClass lists[] = {page->count, list};
+  for (size_t i = 0; i < COUNT_OF(lists); i++) {
+    if (lists[i] != CLASS_NONE) {
+      (i == 0 ? page_list_remove : page_list_append)(&shared->mixed[lists[i]], id);
+      uint64_t *filled = &shared->mixed_filled[lists[i] / 64];
+      uint64_t bit = (uint64_t)1 << lists[i] % 64;
+      store_relaxed(filled, shared->mixed[lists[i]] != 0 ? *filled | bit : *filled & ~bit);
     }
-    note_stretch(place, first, end);
   }
-  return block;
+  page->count = (uint16_t)list;
 }
 
-/* First fit. */
-static void *take_in_slab(size_t place, size_t size) {
-  union {
-    __typeof__(rooms[0] > 0) pages;
-    uint64_t words[2];
-  } fit = {rooms[place] >= (uint8_t)(align_up(size, MIXED_GRANULE) / MIXED_GRANULE)};
-  void *block = NULL;
-  for (size_t page = 0; (fit.words[0] | fit.words[1]) != 0 && block == NULL; page++) {
-    block = fit.pages[page] != 0 ? take_in_page(place, page, size) : NULL;
-    fit.pages[page] = 0;
+/* Sees to it that the hole around this free granule can be found. */
+static void note_hole(SharedArena *shared, PageId id, size_t granule) {
+  Page *page = page_at(id);
+  size_t first = hole_start(page, granule);
+  size_t length = hole_end(shared, id, page, granule) - first;
+  if (first == 0 && is_joined(shared, id, -1)) {
+    size_t before = GRANULES - hole_start(page - 1, GRANULES);
+    move_to_list(shared, id - 1, page - 1,
+                 max_size(page[-1].count, before != 0 ? list_for(before + length) : 0));
   }
-  return block;
+  move_to_list(shared, id, page, max_size(page->count, list_for(length)));
 }
 
-/* Adds an empty slab, with the lock released meanwhile. Returns its place, or else a greater one.
- */
-static size_t add_slab(Arena *arena) {
-  arena_unlock(arena);
-  Request request = request_of(MIXED_SLAB_PAGES * PAGE, PAGE, false);
-  char *start = growth_take(arena->heap, request, CLASS_NONE);
-  PageId id = start != NULL ? (PageId)(position_of(start) / PAGE) : 0;
-  arena_lock(arena);
-  if (id == 0 || slab_count == SLABS_MAX) {
-    store_relaxed(&mixed_blocks[0], MIXED_BLOCKS);
-    if (id != 0) {
-      page_at(id)->size_class = CLASS_MIXED;
-      slab_dissolve(arena, id, MIXED_SLAB_PAGES);
+static SizeClass first_list_from(const SharedArena *shared, SizeClass size_class) {
+  for (size_t word = size_class / 64; word < COUNT_OF(shared->mixed_filled); word++) {
+    uint64_t lists =
+        load_relaxed(&shared->mixed_filled[word]) & UINT64_MAX << excess_of(size_class, word * 64);
+    if (lists != 0) {
+      return word * 64 + lowest_bit(lists);
     }
-    return SLABS_MAX;
   }
-  Page *slab = page_at(id);
+  return CLASS_NONE;
+}
+
+bool mixed_may_fit(const SharedArena *shared, SizeClass size_class) {
+  return size_class >= MIXED_CLASS_LEAST && first_list_from(shared, size_class) != CLASS_NONE;
+}
+
+/* Fills the page's holes in order, and learns what room is left there. */
+static void take_in_page(SharedArena *shared, PageId id, BlockBatch *batch) {
+  Page *page = page_at(id);
+  size_t length = class_size(batch->size_class) / ALIGNMENT;
+  size_t longest = 0;
+  for (size_t first, end = 0;
+       end < GRANULES && (first = next_granule(page, end, GRANULES, false)) < GRANULES;) {
+    end = hole_end(shared, id, page, first);
+    if (end - first >= length && batch_has_room(batch)) {
+      size_t count = min_size(min_size((end - first) / length, 64), batch->wanted);
+      batch_add(batch, page_address(id) + first * ALIGNMENT, low_bits(count), count);
+      for (; count != 0; count--, first += length) {
+        flip_block(page, first, length);
+      }
+    }
+    longest = max_size(longest, first < GRANULES ? end - first : 0);
+  }
+  move_to_list(shared, id, page, list_for(longest));
+}
+
+void mixed_take(SharedArena *shared, BlockBatch *batch) {
+  size_t before = batch->taken;
+  while (batch_has_room(batch) && mixed_may_fit(shared, batch->size_class)) {
+    take_in_page(shared, shared->mixed[first_list_from(shared, batch->size_class)], batch);
+  }
+  arena_count_out(&shared->arena, batch->size_class, (ptrdiff_t)(batch->taken - before));
+}
+
+static void clear(const SharedArena *shared, Page *page) {
+  page_describe(page, shared->arena.id, CLASS_MIXED);
+  page->count = CLASS_NONE;
+  store_relaxed(&page->is_continued, false);
   for (size_t granule = 0; granule < GRANULES; granule += 64) {
-    *word_of(slab, BODY, granule) = *word_of(slab, LAST, granule) = 0;
+    store_relaxed(word_of(page, granule), 0);
   }
-  slab->arena = arena->id;
-  slab->size_class = CLASS_MIXED;
-  slab->count = 0;
-  slab->is_dormant = false;
-  page_map_set(start, MIXED_SLAB_PAGES, CLASS_MIXED);
-  slabs[slab_count] = id;
-  rooms[slab_count] = (Room){UINT8_MAX};
-  return slab_count++;
 }
 
-void *mixed_take(SizeClass size_class) {
-  Arena *arena = arena_shared(0);
-  size_t size = class_size(size_class);
-  void *block = NULL;
-  arena_lock(arena);
-  for (size_t place = 0; block == NULL && place < slab_count; place++) {
-    block = take_in_slab(place, size);
-  }
-  if (block == NULL) {
-    size_t place = add_slab(arena);
-    block = place < SLABS_MAX ? take_in_slab(place, size) : NULL;
-  }
-  if (block != NULL) {
-    counter_add(&arena->classes[size_class].out, size);
-    counter_add(&arena->out, size);
-    counter_add(&mixed_blocks[size_class], 1);
-    counter_add(&mixed_blocks[0], 1);
-    warmth = RETENTION_TICKS + 1;
-  }
-  arena_unlock(arena);
-  return block;
+void mixed_add_page(SharedArena *shared, PageId id) {
+  clear(shared, page_at(id));
+  page_map_set(page_address(id), 1, CLASS_MIXED);
+  note_hole(shared, id, 0);
 }
 
-/* It reads only the block's own bits, which do not change while it is in use. */
-size_t mixed_size(const Page *slab, uint32_t offset) {
-  size_t first = offset / MIXED_GRANULE;
-  if (offset % MIXED_GRANULE != 0 || !has(slab, BODY, first)) {
+static bool is_empty(const Page *page) {
+  return next_granule(page, 0, GRANULES, true) == GRANULES;
+}
+
+/* Other threads may be freeing its blocks, and go by the entries. So those change only when the
+   bits are right, and no page is reused before all of them have. */
+size_t mixed_absorb_slab(SharedArena *shared, PageId id) {
+  Page *pages = page_at(id);
+  const Page slab = {.bits = {pages->bits[0], pages->bits[1], pages->bits[2], pages->bits[3]}};
+  ClassInfo info = class_info[pages->size_class];
+  for (size_t i = 0; i < info.pages; i++) {
+    clear(shared, &pages[i]);
+  }
+  for (size_t word = 0; word * 64 < info.blocks; word++) {
+    uint64_t used = ~slab.bits[word] & low_bits(min_size(info.blocks - word * 64, 64));
+    for (; used != 0; used &= used - 1) {
+      flip_block(pages, (word * 64 + lowest_bit(used)) * info.size / ALIGNMENT,
+                 info.size / ALIGNMENT);
+    }
+  }
+  for (size_t i = 0; i < info.pages; i++) {
+    page_map_set(page_address(id + i), 1, is_empty(&pages[i]) ? CLASS_NONE : CLASS_MIXED);
+  }
+  size_t emptied = 0;
+  Extent joined = {0};
+  for (PageId page = id; page < id + info.pages; page++) {
+    if (entry_read(entry_of(page_address(page))).word == 0) {
+      page_heap_give_joined(&shared->heap, &joined, extent_of_run((Run){page, page + 1}));
+      emptied += PAGE;
+    } else {
+      take_in_page(shared, page, &(BlockBatch){.size_class = MIXED_CLASS_LEAST}); /* lists it */
+    }
+  }
+  page_heap_give_joined(&shared->heap, &joined, (Extent){0});
+  return emptied;
+}
+
+/* It reads only the bits of the block, and the one before, which do not change while it is in use.
+ */
+size_t mixed_size(const void *block) {
+  const Page *page = page_of(block);
+  size_t first = (uintptr_t)block % PAGE / ALIGNMENT;
+  if ((uintptr_t)block % ALIGNMENT != 0 || follows_set_bit(page, first)) {
     return 0;
   }
-  for (size_t last = first; last < GRANULES; last = align_down(last, 64) + 64) {
-    uint64_t found = read_word(slab, LAST, last) >> last % 64;
+  for (size_t last = first; last < first + GRANULES; last = align_down(last, 64) + 64) {
+    uint64_t found = ~load_relaxed(word_of(page, last)) >> last % 64;
     if (found != 0) {
       last += lowest_bit(found);
-      return (last - first) * MIXED_GRANULE + (has(slab, BODY, last) ? MIXED_GRANULE : ALIGNMENT);
+      return last != first ? (last + 1 - first) * ALIGNMENT : 0;
     }
   }
   return 0;
 }
 
-static bool follows_body(const Page *slab, size_t granule) {
-  return granule != 0 && has(slab, BODY, granule - 1) && !has(slab, LAST, granule - 1);
-}
-
-bool mixed_may_be_inside(const Page *slab, uint32_t offset) {
-  return follows_body(slab, offset / MIXED_GRANULE);
-}
-
-bool mixed_is_inside(const Page *slab, uint32_t offset) {
-  Arena *arena = load_acquire(&arenas[slab->arena]);
-  arena_lock(arena);
-  bool inside = follows_body(slab, offset / MIXED_GRANULE);
-  arena_unlock(arena);
-  return inside;
-}
-
-/* Frees granules, and the slab if they were its last. */
-static void release(Arena *arena, PageId id, size_t first, size_t size) {
-  Page *slab = page_at(id);
-  size_t place = 0;
-  while (slabs[place] != id) {
-    place++;
+static void note_freed(SharedArena *shared, PageId id, size_t granule) {
+  Page *page = page_at(id);
+  if (!is_empty(page)) {
+    note_hole(shared, id, granule);
+    return;
   }
-  flip_block(slab, first, size);
-  note_stretch(place, stretch_start(slab, first), next_granule(slab, first, true));
-  if (--slab->count == 0) {
-    slabs[place] = slabs[--slab_count];
-    rooms[place] = rooms[slab_count];
-    slab_dissolve(arena, id, MIXED_SLAB_PAGES);
-  }
+  move_to_list(shared, id, page, CLASS_NONE);
+  page_map_set(page_address(id), 1, CLASS_NONE);
+  page_heap_give(&shared->heap, extent_of_run((Run){id, id + 1}));
 }
 
-void mixed_give(void *block) {
-  uint32_t offset = entry_offset(entry_read(entry_of(block)), block);
-  PageId id = (PageId)(position_of((char *)block - offset) / PAGE);
-  Arena *arena = load_acquire(&arenas[page_at(id)->arena]);
-  arena_lock(arena);
-  size_t size = mixed_size(page_at(id), offset);
+void mixed_give(SharedArena *shared, void *block) {
+  size_t size = mixed_size(block);
   if (size == 0) {
     misuse_no_block(block, "free");
   }
-  counter_add(&arena->classes[class_of(size)].out, -size);
-  counter_add(&arena->out, -size);
-  page_at(id)->is_dormant = false;
-  release(arena, id, offset / MIXED_GRANULE, size);
-  arena_unlock(arena);
-}
-
-/* Each stretch of free pages is taken as a block while the lock is released. */
-static size_t purge_slab(Arena *arena, PageId id) {
-  Page *slab = page_at(id);
-  uintptr_t start = (uintptr_t)page_address(id);
-  size_t purged = 0;
-  slab->is_dormant = true;
-  for (size_t end = 0, first; (first = next_granule(slab, end, false)) < GRANULES;) {
-    end = next_granule(slab, first, true);
-    uintptr_t from = align_up(start + first * MIXED_GRANULE, os_page_size());
-    size_t size = excess_of(align_down(start + end * MIXED_GRANULE, os_page_size()), from);
-    if (size != 0) {
-      flip_block(slab, (from - start) / MIXED_GRANULE, size);
-      slab->count++;
-      arena_unlock(arena);
-      purged += os_purge((void *)from, size) ? size : 0;
-      arena_lock(arena);
-      bool was_last = slab->count == 1;
-      release(arena, id, (from - start) / MIXED_GRANULE, size);
-      end = was_last ? GRANULES : end;
-    }
+  PageId id = (PageId)(position_of(block) / PAGE);
+  size_t first = (uintptr_t)block % PAGE / ALIGNMENT;
+  arena_count_out(&shared->arena, class_of(size), -1);
+  flip_block(page_at(id), first, size / ALIGNMENT);
+  if (first + size / ALIGNMENT > GRANULES) {
+    note_freed(shared, id + 1, 0);
   }
-  return purged;
-}
-
-bool mixed_may_purge(void) {
-  Arena *arena = arena_shared(0);
-  bool found = false;
-  arena_lock(arena);
-  for (size_t place = 0; place < slab_count; place++) {
-    found = found || !page_at(slabs[place])->is_dormant;
-  }
-  arena_unlock(arena);
-  return found;
-}
-
-size_t mixed_purge(Tick ticks) {
-  Arena *arena = arena_shared(0);
-  size_t purged = 0;
-  arena_lock(arena);
-  warmth = (Tick)excess_of(warmth, ticks);
-  for (size_t place = 0; warmth == 0 && place < slab_count; place++) {
-    purged += page_at(slabs[place])->is_dormant ? 0 : purge_slab(arena, slabs[place]);
-  }
-  arena_unlock(arena);
-  return purged;
+  note_freed(shared, id, first);
 }

@@ -1,47 +1,30 @@
-/* Mixed slabs, where a process packs its first blocks side by side whatever their size. A size
-   earns slabs of its own by use; until then it would leave most of one empty, and a small process
-   has dozens of such sizes. No thread cache takes these blocks. Call these with no lock held. */
+/* Mixed pages, which hold blocks of any slab's size side by side. They serve two ends. A sparse
+   slab becomes mixed pages, so that its holes serve other sizes. And a process packs its first
+   blocks here: a size earns slabs of its own by use, since a small process has dozens of sizes that
+   would each leave most of one empty. Call these with the arena's lock held, unless noted. */
 #pragma once
 
 #include "alloc/arena/arena.h"
+#include "alloc/arena/batch.h"
 
-enum {
-  MIXED_GRANULE = 32,
-  MIXED_SLAB_PAGES = 16,
-  /* A smaller class fills its one-page slab soon, and is too common to serve slowly. */
-  MIXED_SIZE_MIN = 144,
-  /* Blocks that go here in all, at a millisecond's cost: about what the slabs' page faults would
-     be. */
-  MIXED_BLOCKS = 16 << 10,
-};
+/* A block here is at least two granules long. */
+enum { MIXED_CLASS_LEAST = 2 };
 
-/* How many blocks have gone here, in all and then by class. Anyone may read it. */
-extern HIDDEN uint16_t mixed_blocks[SLAB_CLASSES_END];
+/* Whether any page may have a hole for this class. It needs no lock. */
+bool mixed_may_fit(const SharedArena *shared, SizeClass size_class);
 
-/* Only the first arena has them: a process with more is no small one. A class stays until it has
-   had a block for each four bytes of its size, since the slabs of a larger one cost more. */
-static inline bool mixed_serves(const Arena *arena, SizeClass size_class) {
-  return load_relaxed(&mixed_blocks[0]) < MIXED_BLOCKS && arena->id == 0 &&
-         class_size(size_class) >= MIXED_SIZE_MIN &&
-         load_relaxed(&mixed_blocks[size_class]) < class_size(size_class) / 4;
-}
+/* Adds blocks from the pages whose holes fit best. */
+void mixed_take(SharedArena *shared, BlockBatch *batch);
 
-/* NULL if there is no room. */
-void *mixed_take(SizeClass size_class);
+/* Adds an empty page that has been cut from the page heap. */
+void mixed_add_page(SharedArena *shared, PageId id);
 
-/* The bytes from this offset in a mixed slab to the end of its block; zero if it is in none. */
-size_t mixed_size(const Page *slab, uint32_t offset);
+/* Turns a slab that is on no list into mixed pages. Its empty ones go to the page heap. Returns the
+   bytes of those. */
+size_t mixed_absorb_slab(SharedArena *shared, PageId id);
 
-/* Whether the offset is past the start of a block. The first takes no lock, and may say so wrongly
-   while the block before it is being taken or freed. */
-bool mixed_may_be_inside(const Page *slab, uint32_t offset);
-bool mixed_is_inside(const Page *slab, uint32_t offset);
+/* The size of the block in use that starts at this address in a mixed page, or zero. It needs no
+   lock. */
+size_t mixed_size(const void *block);
 
-void mixed_give(void *block);
-
-/* Purges the pages that hold no block, and returns their bytes; but not if a block has been taken
-   lately, after `ticks` more have passed. */
-size_t mixed_purge(Tick ticks);
-
-/* Whether that could find anything. */
-bool mixed_may_purge(void);
+void mixed_give(SharedArena *shared, void *block);

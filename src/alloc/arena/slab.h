@@ -1,34 +1,50 @@
 /* Slabs: a few pages of blocks of one class, with a bitmap of the free ones in their descriptor.
-   Call these with no lock held. */
+   Call these with the arena's lock held. */
 #pragma once
 
 #include "alloc/arena/arena.h"
+#include "alloc/arena/batch.h"
 
-/* Takes up to `wanted` blocks, each slab's in address order, and returns how many. It makes new
-   slabs only if there is no free block at all. */
-size_t slab_take(Arena *arena, SizeClass size_class, void **blocks, size_t wanted, size_t replaced);
+/* Adds free blocks from the slabs that have waited longest. */
+void slab_take(Arena *arena, BlockBatch *batch);
 
-/* Returns each block to its slab, whichever arena owns that. This is the whole cross-thread path.
-   It overwrites the array. */
-void slab_give(SizeClass size_class, void **blocks, size_t count);
+/* Adds the blocks of new slabs, with the lock perhaps released meanwhile. */
+void slab_take_new(Arena *arena, BlockBatch *batch, bool may_grow);
 
-/* Gives a slab's pages back to the arena's page heap, whatever it holds. It is on no list. */
-void slab_dissolve(Arena *arena, PageId id, size_t pages);
+/* Takes a slab off its list, and out of the counts. */
+void slab_remove(Arena *arena, PageId id, Page *slab);
 
-/* Purges the free pages inside at most `most` of a shared arena's slabs, and returns their bytes.
-   It leaves out the classes that have been needed lately, after `ticks` more have passed. */
-size_t slab_purge(Arena *arena, Tick ticks, size_t most);
+/* The same, and its pages go back to the page heap by way of *joined, whatever they hold. */
+void slab_dissolve(Arena *arena, PageId id, Extent *joined);
 
-/* Whether that could find anything. */
-bool slab_may_purge(Arena *arena);
+/* For a slab that was full, or has emptied. */
+void slab_relist(Arena *arena, PageId id, Page *slab, size_t freed, Extent *joined);
 
-/* About how many bytes of free blocks the arena has in this class. */
-static inline size_t slab_spare_bytes(const Arena *arena, SizeClass size_class) {
-  const SlabClass *slabs = &arena->classes[size_class];
-  size_t capacity = (size_t)class_info[size_class].blocks * class_size(size_class);
-  return excess_of(load_relaxed(&slabs->count) * capacity, load_relaxed(&slabs->out));
+/* Frees a run that lies in one word of this slab's bitmap, from block number `index`. */
+ALWAYS_INLINE void slab_give(Arena *arena, PageId id, Page *slab, size_t index, BlockRun run,
+                             Extent *joined) {
+  uint64_t *word = &slab->bits[index / 64];
+  uint64_t twice = *word >> index % 64 & run.bits;
+  if (unlikely(twice != 0)) {
+    misuse_freed_block(run.first + (size_t)lowest_bit(twice) * run.size, "free");
+  }
+  store_relaxed(word, *word | run.bits << index % 64);
+  SlabClass *slabs = &arena->classes[slab->size_class];
+  arena_count_out(arena, slab->size_class, -(ptrdiff_t)run.count);
+  counter_add(&slabs->spare, run.count);
+  if (likely(slab->count != 0 && slab->count + run.count != class_info[slab->size_class].blocks)) {
+    slab->count = (uint16_t)(slab->count + run.count);
+  } else {
+    slab_relist(arena, id, slab, run.count, joined);
+  }
+  store_relaxed(&slabs->unseen, slabs->listed);
 }
 
 static inline bool slab_block_is_free(const Page *slab, size_t index) {
-  return load_relaxed(&slab->bits[index / 64]) >> index % 64 & 1;
+  return slab->bits[index / 64] >> index % 64 & 1;
+}
+
+/* It needs no lock. */
+static inline size_t slab_spare_bytes(const Arena *arena, SizeClass size_class) {
+  return load_relaxed(&arena->classes[size_class].spare) * class_size(size_class);
 }

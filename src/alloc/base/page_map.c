@@ -1,8 +1,9 @@
 #include "alloc/base/page_map.h"
 
-Source page_source;
+Pages alloc_pages;
 
-void page_map_start(void) {
-  page_source.space.table_bytes[TABLE_ENTRIES] = sizeof(PageEntry);
-  page_source.space.table_bytes[TABLE_PAGES] = sizeof(Page);
+void page_map_start(PagesRecall *recall) {
+  alloc_pages.recall = recall;
+  alloc_pages.space.table_bytes[TABLE_ENTRIES] = sizeof(PageEntry);
+  alloc_pages.space.table_bytes[TABLE_PAGES] = sizeof(Page);
 }

@@ -3,13 +3,13 @@
 #pragma once
 
 #include "alloc/base/size_class.h"
-#include "pages/source.h"
+#include "pages/pages.h"
 
-extern HIDDEN Source page_source;
+extern HIDDEN Pages alloc_pages;
 
 enum { TABLE_ENTRIES = FIRST_OWNER_TABLE, TABLE_PAGES };
 
-/* What `free` reads. Every page of a slab has one, and so has the first page of an extent. The
+/* What `free` reads. Every page of a slab has one, as has a mixed page and an extent's first. The
    rest are zero. It is written, and read by slow paths, as one word. */
 typedef union PageEntry {
   struct {
@@ -30,33 +30,38 @@ typedef uint16_t ArenaId;
    page long, no two start in one page, and no two free ones touch one page. */
 typedef struct Page {
   PageId next, previous; /* in a list of slabs, of free extents, or of a private heap's extents */
-  ArenaId arena;         /* fixed while the slab or extent is in use */
-  uint8_t size_class;    /* the same */
-  uint8_t free_in; /* that page heap's lock: 1 + the page heap whose free extent starts or ends
-                      here, or zero. Other page heaps read it */
-  uint16_t count;  /* the arena's lock: a slab's free blocks; a mixed slab's live ones */
-  bool is_dormant; /* the arena's lock: the slab has had no free since it was searched for pages to
-                      purge */
-  bool is_purged;  /* the arena's lock: some were, and it has handed out no block since */
+  ArenaId arena;         /* fixed while a block here is in use; anyone may read it */
+  uint8_t size_class;    /* the same, but that a shared arena's slab may become mixed pages */
+  uint8_t free_in;   /* that page heap's lock: the tag of the page heap whose free extent starts or
+                        ends here, or zero. Other page heaps read it */
+  uint16_t count;    /* the arena's lock: a slab's free blocks; a mixed page's list */
+  bool is_continued; /* the arena's lock: a block of the mixed page before reaches into this one */
   union {
-    uint64_t bits[SLAB_BLOCKS_MAX / 64]; /* the arena's lock: set for each free block of a slab */
+    /* The arena's lock: set for each free block of a slab. mixed.c says what a mixed page has. */
+    uint64_t bits[SLAB_BLOCKS_MAX / 64];
     struct {
       Position free_start, free_end; /* the free extent's bounds, if `free_in` is set */
       size_t size;                   /* of the extent in use that starts here */
+      size_t slack;                  /* its holder: what realloc has added beyond the request */
     };
   };
 } Page;
+
+ALWAYS_INLINE void page_describe(Page *page, ArenaId arena, SizeClass size_class) {
+  store_release(&page->arena, arena);
+  store_relaxed(&page->size_class, (uint8_t)size_class);
+}
 
 /* What the two tables take for this many bytes of pages. */
 static inline size_t page_map_bytes(size_t bytes) {
   return bytes / PAGE * (sizeof(PageEntry) + sizeof(Page));
 }
 
-/* Prepares page_source for these tables. */
-void page_map_start(void);
+/* Prepares alloc_pages for these tables. */
+void page_map_start(PagesRecall *recall);
 
 ALWAYS_INLINE PageEntry entry_read(const PageEntry *entry) {
-  return (PageEntry){.word = load_relaxed(&entry->word)};
+  return (PageEntry){.word = load_acquire(&entry->word)};
 }
 
 ALWAYS_INLINE SizeClass entry_class(PageEntry entry) {
@@ -83,12 +88,12 @@ ALWAYS_INLINE PageId page_id_in(const Range *range, const void *address) {
 
 /* NULL if the address is outside the allocator's ranges. */
 ALWAYS_INLINE const Range *range_of(const void *address) {
-  return space_find(&page_source.space, address);
+  return space_find(&alloc_pages.space, address);
 }
 
 /* The rest take only pages and addresses that exist. */
 ALWAYS_INLINE Page *page_at(size_t id) {
-  const Range *range = space_range_of_page(&page_source.space, id);
+  const Range *range = space_range_of_page(&alloc_pages.space, id);
   return (Page *)range->table[TABLE_PAGES] + (id - range->first_page);
 }
 
@@ -101,7 +106,7 @@ ALWAYS_INLINE PageEntry *entry_of(const void *address) {
 }
 
 ALWAYS_INLINE char *page_address(size_t id) {
-  return space_address(&page_source.space, id);
+  return space_address(&alloc_pages.space, id);
 }
 
 ALWAYS_INLINE char *position_address(Position position) {
@@ -118,7 +123,7 @@ static inline void page_map_set(const void *start, size_t pages, SizeClass size_
   PageEntry entry = {{(uint16_t)(uintptr_t)start, (uint16_t)(size_class * CLASS_SCALE)}};
   ASSERT(pages * PAGE <= UINT16_MAX + 1);
   for (size_t i = 0; i < pages; i++) {
-    store_relaxed(&entries[i].word, size_class != CLASS_NONE ? entry.word : 0);
+    store_release(&entries[i].word, size_class != CLASS_NONE ? entry.word : 0);
   }
 }
 

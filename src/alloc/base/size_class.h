@@ -23,8 +23,8 @@ enum {
   SLAB_CLASSES_END = 81,
   CLASSES_END = 177,
   CLASS_UNCACHED = CLASSES_END, /* an extent that no thread cache takes */
-  CLASS_MIXED,                  /* a slab of mixed sizes */
-  CLASS_INDIRECT,               /* a slab whose class stands only in its descriptor */
+  CLASS_MIXED,                  /* a page of mixed sizes */
+  CLASS_INDIRECT,               /* a private arena's slab: its class is in its descriptor */
   CLASS_VALUES,
 };
 

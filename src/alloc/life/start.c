@@ -7,6 +7,7 @@
 #include "alloc/policy/cache_room.h"
 #include "alloc/purge/background.h"
 #include "alloc/thread/registry.h"
+#include "os/quota.h"
 
 static void before_fork(void) {
   if (!os_single_threaded()) {
@@ -24,7 +25,7 @@ static void in_parent(void) {
 static void in_child(void) {
   registry_forget_other_threads();
   background_thread_reset();
-  local.countdown = local_has_cache() ? INTERVAL_BYTES : 0;
+  local.countdown = local_has_cache() ? INTERVAL_LEAST : 0;
   if (watch.is_on) {
     watch_restart();
   }
@@ -48,6 +49,7 @@ void alloc_start(char **environment) {
   }
   started = true;
   options_load_from(environment);
+  pages_start();
   os_prepare_barrier();
   background_prepare(watch_attend);
   local.countdown = 0;
@@ -63,6 +65,7 @@ void alloc_start(char **environment) {
 void alloc_stop(void) {
   background_thread_stop();
   registry_stop_watching_exits();
+  quota_close();
 }
 
 __attribute__((destructor)) static void finish(void) {

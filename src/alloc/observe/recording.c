@@ -58,6 +58,6 @@ size_t recording_poll(void) {
   } else if (bytes < STRIDE_MOST) {
     store_relaxed(&stride, bytes *= 2);
   }
-  recorder_poll(load_relaxed(&page_source.held), now);
+  recorder_poll(pages_held(&alloc_pages), now);
   return bytes;
 }

@@ -9,7 +9,7 @@
 #include "os/published.h"
 
 /* To be raised whenever a structure that the command reads changes. */
-enum { ALLOCATOR_LAYOUT = 2 };
+enum { ALLOCATOR_LAYOUT = 3 };
 
 /* Counting and sampling go on for this long after their beat last changed, so that they end by
    themselves if the command is killed. A beat of zero ends them at once. */

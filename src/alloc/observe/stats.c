@@ -1,5 +1,6 @@
 #include "alloc/observe/stats.h"
 
+#include "alloc/arena/give.h"
 #include "alloc/observe/watch.h"
 #include "alloc/thread/registry.h"
 #include "os/descriptor.h"
@@ -11,9 +12,12 @@
 static KeptDescriptor standard_error;
 
 /* The locks are taken only to keep first-class heaps and caches from going. */
-croft_stats stats_gather(void) {
-  Survey survey = {.roots = &alloc_published.roots};
+HeapSums stats_survey(SizeSum *sizes) {
+  Survey survey = {.roots = &alloc_published.roots, .sizes = sizes};
   gate_enter();
+  if (local.depth == 1) {
+    give_inboxes(NO_DEADLINE); /* whose blocks would count as live */
+  }
   lock_acquire(&arenas_lock);
   survey_arenas(&survey, arenas_end());
   lock_release(&arenas_lock);
@@ -22,21 +26,25 @@ croft_stats stats_gather(void) {
   registry_unlock();
   gate_leave();
   survey_finish(&survey);
-  const HeapSums *sums = &survey.sums;
-  return (croft_stats){.in_use = sums->live,
-                       .cached = sums->cached,
-                       .holes = sums->holes,
-                       .idle = sums->idle,
-                       .held = sums->held,
-                       .peak_held = sums->peak_held,
-                       .purged = sums->purged,
-                       .mapped = sums->mapped,
-                       .mappings = sums->mapping_count,
-                       .address_space = sums->address_space,
-                       .threads = sums->thread_count,
-                       .arenas = sums->arena_count,
-                       .arena_locks = sums->arena_visits,
-                       .global_locks = sums->global_visits};
+  return survey.sums;
+}
+
+croft_stats stats_gather(void) {
+  HeapSums sums = stats_survey(NULL);
+  return (croft_stats){.in_use = sums.live,
+                       .cached = sums.cached,
+                       .holes = sums.holes,
+                       .idle = sums.idle,
+                       .held = sums.held,
+                       .peak_held = sums.peak_held,
+                       .purged = sums.purged,
+                       .mapped = sums.mapped,
+                       .mappings = sums.mapping_count,
+                       .address_space = sums.address_space,
+                       .threads = sums.thread_count,
+                       .arenas = sums.arena_count,
+                       .arena_locks = sums.arena_visits,
+                       .global_locks = sums.global_visits};
 }
 
 static double mib(size_t bytes) {

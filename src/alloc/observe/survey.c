@@ -21,12 +21,6 @@ static void add_to_size(Survey *survey, SizeClass size_class, size_t bytes) {
   }
 }
 
-static void subtract_from_size(Survey *survey, SizeClass size_class, size_t bytes) {
-  if (survey->sizes != NULL) {
-    survey->sizes[size_class].bytes = excess_of(survey->sizes[size_class].bytes, bytes);
-  }
-}
-
 static void add_arena(Survey *survey, const Arena *arena) {
   for (SizeClass size_class = 1; size_class < SLAB_CLASSES_END; size_class++) {
     size_t out = load_relaxed(&arena->classes[size_class].out);
@@ -47,91 +41,101 @@ static void add_metadata_arena(Survey *survey, const Arena *arena) {
   survey->sums.global_visits += load_relaxed(&arena->visits);
 }
 
-static bool add_page_heaps(Survey *survey) {
-  const size_t *known = VIEW(size_t, survey->roots->page_heap_count, 1);
-  size_t count = known != NULL ? load_acquire(known) : SIZE_MAX;
-  const PageHeap *heaps =
-      count <= PAGE_HEAPS_MAX ? VIEW(PageHeap, survey->roots->page_heaps, count + !count) : NULL;
-  for (size_t id = 0; heaps != NULL && id < count; id++) {
-    for (size_t i = 0; i < COUNT_OF(heaps->extent_bytes); i++) {
-      size_t out = load_relaxed(&heaps[id].extent_bytes[i]);
-      survey->out += out;
-      add_to_size(survey, SLAB_CLASSES_END + i, out);
-    }
-    survey->sums.idle += load_relaxed(&heaps[id].idle);
-    survey->sums.arena_visits += load_relaxed(&heaps[id].visits);
+static void add_cached(Survey *survey, SizeClass size_class, size_t blocks) {
+  size_t bytes = blocks * survey->classes[size_class].size;
+  survey->sums.cached += bytes;
+  add_to_size(survey, size_class, -bytes);
+}
+
+static void add_shared_arena(Survey *survey, const SharedArena *shared) {
+  for (size_t i = 0; i < COUNT_OF(shared->heap.extent_bytes); i++) {
+    size_t out = load_relaxed(&shared->heap.extent_bytes[i]);
+    survey->out += out;
+    add_to_size(survey, SLAB_CLASSES_END + i, out);
   }
-  return heaps != NULL;
+  survey->sums.idle += load_relaxed(&shared->heap.idle);
+  for (SizeClass size_class = 1;
+       load_relaxed(&shared->transfer.weight) != 0 && size_class < CLASSES_END; size_class++) {
+    for (size_t i = 0; i < TRANSFER_PLACES; i++) {
+      add_cached(survey, size_class,
+                 transfer_unpack(load_relaxed(&shared->transfer.places[size_class][i])).count);
+    }
+  }
 }
 
 bool survey_arenas(Survey *survey, size_t end) {
   Arena *const *all =
       survey->roots->layout == SURVEY_LAYOUT ? VIEW(Arena *, survey->roots->arenas, end) : NULL;
-  for (size_t id = 0; all != NULL && id < end; id++) {
+  survey->classes = all != NULL ? VIEW(ClassInfo, survey->roots->classes, CLASSES_END) : NULL;
+  for (size_t id = 0; survey->classes != NULL && id < end; id++) {
     const Arena *arena = load_acquire(&all[id]);
-    arena = arena != NULL ? VIEW(Arena, arena, 1) : NULL;
+    arena = arena != NULL
+                ? view(survey, arena, id < METADATA_ARENA ? sizeof(SharedArena) : sizeof(Arena))
+                : NULL;
     if (arena != NULL && arena->id == id) { /* a first-class heap may have gone meanwhile */
       (id == METADATA_ARENA ? add_metadata_arena : add_arena)(survey, arena);
+      if (id < METADATA_ARENA) {
+        add_shared_arena(survey, (const SharedArena *)arena);
+      }
     }
   }
-  return all != NULL && add_page_heaps(survey);
+  return survey->classes != NULL;
 }
 
-static bool add_cache_list(Survey *survey, const ClassInfo *classes, const Cache *next) {
+static bool add_cache_list(Survey *survey, const Cache *next) {
   for (size_t count = 0; next != NULL; count++) {
     const Cache *cache = count < CACHES_MAX ? VIEW(Cache, next, 1) : NULL;
     if (cache == NULL) {
       return false;
     }
     for (SizeClass size_class = 1; size_class < CLASSES_END; size_class++) {
-      size_t bytes = bin_count(&cache->bins[size_class]) * classes[size_class].size;
-      survey->sums.cached += bytes;
-      subtract_from_size(survey, size_class, bytes);
+      add_cached(survey, size_class, bin_count(&cache->bins[size_class]));
     }
+    survey->sums.cached += load_relaxed(&cache->mixed_bytes);
     next = cache->next;
   }
   return true;
 }
 
 bool survey_caches(Survey *survey) {
-  const ClassInfo *classes = VIEW(ClassInfo, survey->roots->classes, CLASSES_END);
   const Registry *all = VIEW(Registry, survey->roots->registry, 1);
-  if (classes == NULL || all == NULL) {
+  if (all == NULL) {
     return false;
   }
   for (SizeClass size_class = 1; survey->sizes != NULL && size_class < CLASSES_END; size_class++) {
-    survey->sizes[size_class].size = classes[size_class].size;
+    survey->sizes[size_class].size = survey->classes[size_class].size;
   }
   survey->sums.thread_count = all->attached;
   survey->sums.global_visits += all->visits;
-  return add_cache_list(survey, classes, all->threads) &&
-         add_cache_list(survey, classes, all->heaps);
+  return add_cache_list(survey, all->threads) && add_cache_list(survey, all->heaps);
 }
 
 /* Other threads go on meanwhile, so the parts are made to fit the whole. */
 bool survey_finish(Survey *survey) {
-  const Source *source = VIEW(Source, survey->roots->source, 1);
+  const Pages *layer = VIEW(Pages, survey->roots->pages, 1);
   const MappingTotals *mappings = VIEW(MappingTotals, survey->roots->mapping_totals, 1);
-  if (source == NULL || mappings == NULL) {
+  if (layer == NULL || mappings == NULL) {
     return false;
   }
   HeapSums *sums = &survey->sums;
   sums->mapped = load_relaxed(&mappings->bytes);
   sums->mapping_count = load_relaxed(&mappings->count);
-  size_t pages = excess_of(load_relaxed(&source->held), sums->mapped + survey->records);
-  sums->idle = min_size(sums->idle, pages);
+  size_t pages = excess_of(load_relaxed(&layer->held), sums->mapped + survey->records);
+  sums->idle = min_size(sums->idle + load_relaxed(&layer->idle_bytes), pages);
   size_t out = min_size(excess_of(survey->out, survey->record_extents), pages - sums->idle);
   sums->cached = min_size(sums->cached, out);
   sums->live = out - sums->cached + sums->mapped;
   sums->holes = pages - sums->idle - out;
   sums->held = pages + sums->mapped;
   sums->metadata = survey->records + page_map_bytes(pages + survey->records);
-  sums->peak_held = max_size(sums->held, excess_of(load_relaxed(&source->peak), survey->records));
-  sums->purged = load_relaxed(&source->purged);
-  sums->address_space = load_relaxed(&source->mapped) + sums->mapped;
-  sums->global_visits += load_relaxed(&source->visits) + load_relaxed(&mappings->visits);
-  subtract_from_size(survey, CLASS_UNCACHED, survey->record_extents);
-  add_to_size(survey, CLASS_UNCACHED, sums->mapped);
+  sums->peak_held = max_size(sums->held, excess_of(load_relaxed(&layer->peak), survey->records));
+  sums->purged = load_relaxed(&layer->purged);
+  sums->address_space = load_relaxed(&layer->mapped) + sums->mapped;
+  sums->global_visits += load_relaxed(&layer->visits) + load_relaxed(&mappings->visits);
+  add_to_size(survey, CLASS_UNCACHED, sums->mapped - survey->record_extents);
+  for (size_t i = 0; survey->sizes != NULL && i < SIZE_SUMS; i++) {
+    survey->sizes[i].bytes = survey->sizes[i].bytes <= PTRDIFF_MAX ? survey->sizes[i].bytes : 0;
+  }
   return true;
 }
 
@@ -177,6 +181,6 @@ static bool visit_mappings(const Survey *survey, const Mapping *tree, SurveyRang
 bool survey_ranges(const Survey *survey, SurveyRangeVisitor *visit) {
   Mapping *const *tree = VIEW(Mapping *, survey->roots->mapping_tree, 1);
   return survey->roots->layout == SURVEY_LAYOUT && tree != NULL &&
-         survey_space(survey, &((const Source *)survey->roots->source)->space, visit) &&
+         survey_space(survey, &((const Pages *)survey->roots->pages)->space, visit) &&
          visit_mappings(survey, *tree, visit);
 }

@@ -7,8 +7,7 @@
 /* Where those structures are, in the process. */
 typedef struct SurveyRoots {
   uint64_t layout; /* made of their sizes, to catch one that changed unannounced */
-  const void *arenas, *page_heaps, *page_heap_count, *source, *mapping_totals, *mapping_tree,
-      *registry, *classes;
+  const void *arenas, *pages, *mapping_totals, *mapping_tree, *registry, *classes;
 } SurveyRoots;
 
 /* The `size` bytes at an address in the process, or NULL. They last until the survey is over. */
@@ -38,6 +37,7 @@ typedef struct Survey {
   void *context;
   SizeSum *sizes; /* NULL, or SIZE_SUMS zeroed ones; a size has the same place in every survey */
   HeapSums sums;
+  const struct ClassInfo *classes;
   size_t out, records, record_extents; /* blocks that are live or cached; the allocator's own */
 } Survey;
 

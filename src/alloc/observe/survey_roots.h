@@ -5,11 +5,8 @@
 #include "alloc/thread/registry.h"
 
 #define SURVEY_LAYOUT                                                                              \
-  (sizeof(Arena) ^ sizeof(PageHeap) << 12 ^ sizeof(Source) << 24 ^ sizeof(Cache) << 36 ^           \
+  (sizeof(Arena) ^ sizeof(SharedArena) << 12 ^ sizeof(Pages) << 24 ^ sizeof(Cache) << 36 ^         \
    sizeof(Registry) << 48)
 
 #define SURVEY_ROOTS                                                                               \
-  {                                                                                                \
-    SURVEY_LAYOUT, arenas, page_heaps, &page_heap_count, &page_source, &mapping_totals,            \
-        &mapping_tree, &registry, class_info                                                       \
-  }
+  { SURVEY_LAYOUT, arenas, &alloc_pages, &mapping_totals, &mapping_tree, &registry, class_info }

@@ -11,7 +11,7 @@
 enum { DIVERSIONS_A_BEAT = 512 };
 
 /* Unless the command names an interval, it starts short enough to show a slow leak. */
-enum { INTERVAL_LEAST = 256 };
+enum { SAMPLE_INTERVAL_LEAST = 256 };
 
 __attribute__((used)) PublishedAllocator alloc_published = {
     .header = {CROFT_VERSION, ALLOCATOR_LAYOUT},
@@ -22,7 +22,6 @@ __attribute__((used)) PublishedAllocator alloc_published = {
 PUBLISH(PUBLISHED_ALLOCATOR, alloc_published);
 
 Watch watch;
-size_t alloc_fast_limit = ALLOC_FAST_LIMIT;
 
 static RemoteRequest *const request = &alloc_published.request;
 static RemoteReply *const reply = &alloc_published.reply;
@@ -83,7 +82,7 @@ static void begin_session(uint64_t session) {
     samples_clear(watch.samples);
   }
   store_relaxed(&reply->failed, false);
-  store_relaxed(&reply->interval, interval == 0 ? INTERVAL_LEAST : min_size(interval, GIB));
+  store_relaxed(&reply->interval, interval == 0 ? SAMPLE_INTERVAL_LEAST : min_size(interval, GIB));
   store_release(&reply->session, session);
   watch_restart();
 }
@@ -144,8 +143,8 @@ void watch_note_diversion(void) {
 void watch_note_sample(void) {
   bool from_start = load_relaxed(&reply->from_start);
   if (from_start || load_relaxed(&request->interval) == 0) {
-    PaceRule rule = pace_for_profile(from_start ? RECORDED_INTERVAL : INTERVAL_LEAST,
-                                     load_relaxed(&page_source.held));
+    PaceRule rule = pace_for_profile(from_start ? RECORDED_INTERVAL : SAMPLE_INTERVAL_LEAST,
+                                     pages_held(&alloc_pages));
     uint64_t interval = load_relaxed(&reply->interval);
     uint64_t next = pace_next_interval(&pace, rule, interval, os_coarse_now());
     if (next != interval) {

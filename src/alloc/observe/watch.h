@@ -1,8 +1,8 @@
 /* The allocator's side of being watched: it obeys the requests of remote.h. */
 #pragma once
 
-#include "alloc/base/size_class.h"
 #include "alloc/observe/remote.h"
+#include "alloc/thread/local.h"
 #include "stack/samples.h"
 
 typedef struct Watch {
@@ -18,14 +18,6 @@ typedef struct Watch {
 
 extern HIDDEN Watch watch;
 extern HIDDEN PublishedAllocator alloc_published;
-
-/* Sizes below this take the fast path. Another process sets it to zero to get attention. */
-extern HIDDEN size_t alloc_fast_limit;
-enum { ALLOC_FAST_LIMIT = CLASS_MAX + 1 };
-
-static inline bool alloc_is_diverted(void) {
-  return load_relaxed(&alloc_fast_limit) != ALLOC_FAST_LIMIT;
-}
 
 /* For the options that watch a process all the time. `recorded` is the recorder's table, or NULL.
  */

@@ -1,23 +1,21 @@
 /* How much room a thread cache gives each size class. These are pure functions.
 
-   A class's room doubles when it misses, up to what the cache's share allows. The share is earned:
-   it rises with every miss that it causes, and falls as time passes, so it settles where misses
-   take about a hundredth of the thread's time. A budget bounds what all its classes hold. */
+   The rule: a class earns room with each miss, and loses an eighth of it with each step of the
+   clock. So room goes where a byte saves the most misses, and a class that is not used has none.
+   The control is the budget, which a cache is cut back to before the heap may grow. */
 #pragma once
 
 #include "os/base.h"
 
 enum {
-  /* A thread looks at the clock after allocating this many bytes. */
-  INTERVAL_BYTES = 128 << 10,
-  /* A refill moves at most this many blocks, which is enough to hide the cost of the lock. */
-  BATCH_MAX = 64,
-  ROOM_MAX = 2048,
-  /* Enough for a small class to be refilled in whole cache lines, which threads should not share.
-   */
-  SHARE_FIRST = 2048,
-  /* While the heap is not growing, a cache may hold this many budgets. */
-  BUDGETS_HELD = 3,
+  /* What a miss earns. At the coarse clock's 250 steps a second, a thread that spends a hundredth
+     of its time on misses settles at a few MiB. */
+  MISS_EARNS = 2048,
+  /* A whole list goes back to its slabs in some tens of microseconds. */
+  ROOM_MAX = 1024,
+  /* Bytes that a thread allocates between two looks at the clock. */
+  INTERVAL_LEAST = 256,
+  INTERVAL_MOST = 512 << 10,
 };
 
 /* About what glibc lets a thread keep. */
@@ -26,7 +24,7 @@ enum {
 #define BATCH_ROOM (32 * MIB)
 
 typedef struct Budget {
-  size_t blocks; /* bytes that may lie in a cache while it misses */
+  size_t blocks; /* bytes that may lie in a cache while the heap grows */
   size_t room;   /* bytes of room, for a program that fills and empties it in large batches */
 } Budget;
 
@@ -39,27 +37,35 @@ static inline Budget cache_budget(size_t part_of_heap, size_t caches, size_t run
   return (Budget){min_size(blocks, room / 4), room};
 }
 
-/* It falls with the square root of the size. Misses fall with the square of the room, so equal
-   bytes for every class would starve the large ones for little gain to the small. */
-static inline size_t room_for_share(size_t share, size_t size) {
-  return share >> (6 + highest_bit(size) / 2);
+/* In these, room is in bytes, of which a class uses the whole blocks. The first misses earn less,
+   since many threads never need more. */
+static inline size_t room_after_miss(size_t room, size_t size) {
+  return min_size(room + min_size(room + MISS_EARNS / 2, MISS_EARNS), ROOM_MAX * size);
 }
 
-/* The room that a class wants after a miss. A thread that only frees needs no more than a batch. */
-static inline size_t room_after_miss(size_t room, size_t size, bool overflowed) {
-  if (overflowed && room >= BATCH_MAX) {
-    return max_size(room - room / 8, BATCH_MAX);
-  }
-  size_t first = max_size(room_for_share(SHARE_FIRST, size), 1);
-  return clamp_size(2 * room, first, overflowed ? BATCH_MAX : ROOM_MAX);
+static inline size_t room_lowered(size_t room) {
+  return excess_of(room, room / 8 + 64);
 }
 
-/* A miss costs about as much as moving eight blocks. */
-static inline size_t share_after_miss(size_t share, size_t blocks_flushed) {
-  return share + share / 512 * (8 + blocks_flushed) / 8;
+/* When nobody wants the blocks that a class overflows with, it needs room for no more than a batch.
+   Each block that it held on to could keep a slab from emptying. */
+static inline size_t room_after_surplus(size_t room, size_t size) {
+  size_t batch = min_size(32 * size, (size_t)4 * MISS_EARNS);
+  return room > batch ? max_size(room_lowered(room), batch)
+                      : min_size(room_after_miss(room, size), batch);
 }
 
-/* For each step of the coarse clock, which is a few milliseconds, and for exceeding the budget. */
-static inline size_t share_lowered(size_t share) {
-  return share - share / 4;
+/* How many blocks a refill fetches: half the room, in whole cache lines, but no more than stay in
+   the processor's nearest cache. */
+static inline size_t refill_count(size_t room_in_blocks, size_t size) {
+  size_t count = min_size(room_in_blocks / 2, max_size((size_t)8 * MISS_EARNS / size, 16));
+  return count >= 4 ? align_down(count, 4) : count + 1;
+}
+
+/* A thread that sees no time pass looks less often, and one that has missed a tick starts again. */
+static inline size_t interval_after_look(size_t interval, bool has_stepped, bool has_ticked) {
+  return clamp_size(has_ticked    ? interval / 16
+                    : has_stepped ? interval
+                                  : 2 * interval,
+                    INTERVAL_LEAST, INTERVAL_MOST);
 }

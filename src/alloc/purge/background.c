@@ -13,7 +13,7 @@ static bool work(bool is_last) {
   local.has_ended = true; /* It needs no cache. */
   attend_to_requests();
   gate_enter();
-  bool is_more = reclaim_expired(tick_at(os_coarse_now()), true);
+  bool is_more = reclaim_expired(tick_at(os_coarse_now()), NO_DEADLINE);
   if (is_last && load_relaxed(&options.retain) == OPTION_AUTO) {
     reclaim_all(0);
   }
@@ -28,7 +28,7 @@ void background_prepare(void (*attend)(void)) {
 
 void background_start_slowly(void) {
   bool holds_no_lock = local.depth == 0 && !local.closed_gate;
-  if (load_relaxed(&page_source.held) >= HELD_FOR_A_THREAD && holds_no_lock && !local.has_ended) {
+  if (pages_held(&alloc_pages) >= HELD_FOR_A_THREAD && holds_no_lock && !local.has_ended) {
     background_thread_start(work, RETENTION_TICK_NS);
   }
 }

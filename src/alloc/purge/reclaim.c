@@ -1,90 +1,139 @@
 #include "alloc/purge/reclaim.h"
 
-#include "alloc/arena/idle.h"
-#include "alloc/arena/mixed.h"
-#include "alloc/arena/slab.h"
+#include "alloc/arena/give.h"
+#include "alloc/arena/sparse.h"
+#include "alloc/arena/spill.h"
 #include "alloc/thread/drain.h"
 #include "alloc/thread/registry.h"
-#include "os/options.h"
-
-/* Slabs of an arena that one of the program's calls purges: about a millisecond's work. */
-enum { PURGES_A_TICK = 512 };
+#include "pages/purge.h"
 
 /* What a repeated trim may leave of what has changed since the last thorough one. */
 #define REPEAT_SLACK (2 * MIB)
 
-#define PEAK_STEP_MIN (4 * MIB)
+/* Each tick starts a round of these, in which free memory moves down a layer at a time. */
+typedef enum ReclaimStage {
+  STAGE_DONE,
+  STAGE_PARKED,
+  STAGE_CACHES,
+  STAGE_TRANSFERS,
+  STAGE_SLABS
+} ReclaimStage;
 
-static Tick applied; /* anyone, atomically */
+static struct {
+  Lock lock; /* inside the gate, and only tried. It guards the rest, which anyone may read */
+  Tick tick; /* in which the round began */
+  ReclaimStage stage;
+  bool are_left; /* some cache was too recent for this round */
+} progress;
+
+void reclaim_before_growth(size_t size) {
+  if (!pages_would_peak(&alloc_pages, max_size(size, HUGE_PAGE))) {
+    return;
+  }
+  if (local_has_cache()) {
+    cache_flush_mixed(local.cache);
+    cache_fit_budget(local.cache);
+  }
+  give_transfers(deadline_for_a_step());
+  sparse_make_room(size);
+}
+
+void reclaim_after_collapse(Deadline deadline) {
+  if (local_has_cache()) {
+    cache_reset(local.cache);
+  }
+  registry_destroy_parked(UINT64_MAX, deadline);
+  give_transfers(deadline);
+}
 
 bool reclaim_is_due(Tick now) {
-  return (int32_t)(now - load_relaxed(&applied)) > 0 || load_relaxed(&applied) == 0;
+  return load_relaxed(&progress.stage) != STAGE_DONE ||
+         (int32_t)(now - load_relaxed(&progress.tick)) > 0 || load_relaxed(&progress.tick) == 0 ||
+         pages_are_due(&alloc_pages);
 }
 
-bool reclaim_expired(Tick now, bool no_hurry) {
-  Tick last = load_relaxed(&applied);
-  if (!reclaim_is_due(now) ||
-      !__atomic_compare_exchange_n(&applied, &last, now, false, __ATOMIC_RELAXED,
-                                   __ATOMIC_RELAXED) ||
-      last == 0) {
+static void let_time_pass(Tick now) {
+  Tick ticks = progress.tick != 0 ? now - progress.tick : 0;
+  store_relaxed(&progress.tick, now);
+  if (ticks != 0) {
+    spill_report_all();
+    pages_advance(&alloc_pages, ticks);
+    sparse_advance(ticks);
+  }
+  if (ticks != 0 && progress.stage == STAGE_DONE) {
+    store_relaxed(&progress.stage, STAGE_PARKED);
+    progress.are_left = false;
+  }
+}
+
+/* Returns whether the stage is over. */
+static bool run_stage(Deadline deadline) {
+  uint64_t expired = excess_of(os_coarse_now(), RETENTION_TICKS * RETENTION_TICK_NS);
+  switch (progress.stage) {
+  case STAGE_PARKED:
+    return registry_destroy_parked(expired, deadline);
+  case STAGE_CACHES:
+    return drain_expired(expired, deadline, &progress.are_left);
+  case STAGE_TRANSFERS:
+    return give_transfers(deadline) || !deadline_has_passed(deadline);
+  case STAGE_SLABS:
+    return load_relaxed(&options.retain) > pages_held(&alloc_pages) &&
+                   load_relaxed(&options.retain) != OPTION_AUTO
+               ? true
+               : sparse_free_pages(false, deadline);
+  default:
+    return false;
+  }
+}
+
+bool reclaim_expired(Tick now, Deadline deadline) {
+  if (!lock_try(&progress.lock)) {
     return true;
   }
-  uint64_t expired = excess_of(os_coarse_now(), RETENTION_TICKS * RETENTION_TICK_NS);
-  registry_destroy_parked(expired);
-  bool are_left = drain_others(expired) || load_relaxed(&registry.parked) != NULL;
-  if (load_relaxed(&options.retain) == OPTION_AUTO) {
-    FOR_EACH_SHARED_ARENA(arena) {
-      slab_purge(arena, now - last, no_hurry ? SIZE_MAX : PURGES_A_TICK);
-      are_left = are_left || (no_hurry && slab_may_purge(arena));
-    }
-    mixed_purge(now - last);
-    are_left = are_left || (no_hurry && mixed_may_purge());
+  if ((int32_t)(now - progress.tick) > 0 || progress.tick == 0) {
+    let_time_pass(now);
   }
-  idle_advance(now - last);
-  return are_left || (load_relaxed(&options.retain) == OPTION_AUTO && idle_bytes() != 0);
+  if (pages_are_due(&alloc_pages)) {
+    pages_settle(&alloc_pages, deadline);
+  }
+  while (run_stage(deadline)) {
+    store_relaxed(&progress.stage, progress.stage != STAGE_SLABS ? progress.stage + 1 : STAGE_DONE);
+  }
+  bool are_left = progress.are_left || load_relaxed(&registry.parked) != NULL;
+  lock_release(&progress.lock);
+  if (deadline != NO_DEADLINE) {
+    return true;
+  }
+  spill_report_all();
+  size_t retain = load_relaxed(&options.retain);
+  return are_left ||
+         (retain == OPTION_AUTO ? pages_free(&alloc_pages) != 0 || sparse_may_free_pages()
+                                : pages_free(&alloc_pages) > retain);
 }
 
-void reclaim_after_collapse(void) {
-  if (local_has_cache()) {
-    cache_shrink(local.cache);
-  }
-  registry_destroy_parked(UINT64_MAX);
-}
-
-static size_t purge_slabs(Tick ticks, size_t most) {
-  size_t gone = mixed_purge(ticks);
-  FOR_EACH_SHARED_ARENA(arena) {
-    gone += slab_purge(arena, ticks, most);
-  }
-  return gone;
-}
-
-void reclaim_before_peak(void) {
-  static size_t peak_then = PEAK_STEP_MIN; /* anyone, atomically */
-  size_t then = load_relaxed(&peak_then);
-  size_t peak = load_relaxed(&page_source.peak);
-  if (peak > then + max_size(then / 16, PEAK_STEP_MIN) &&
-      load_relaxed(&options.retain) == OPTION_AUTO) {
-    store_relaxed(&peak_then, peak);
-    purge_slabs(RETENTION_TICKS - 1, PURGES_A_TICK);
-  }
+static size_t trim_pages(size_t keep) {
+  spill_report_all();
+  return pages_trim(&alloc_pages, keep);
 }
 
 size_t reclaim_all(size_t keep) {
   if (local_has_cache()) {
     cache_flush(local.cache);
   }
-  registry_destroy_parked(UINT64_MAX);
-  drain_others(UINT64_MAX);
-  size_t gone = idle_trim(keep);
-  return gone + (keep < load_relaxed(&page_source.held) ? purge_slabs(UINT8_MAX, SIZE_MAX) : 0);
+  registry_destroy_parked(UINT64_MAX, NO_DEADLINE);
+  drain_others();
+  give_transfers(NO_DEADLINE);
+  if (keep < pages_held(&alloc_pages)) {
+    sparse_free_pages(true, NO_DEADLINE);
+  }
+  return trim_pages(keep);
 }
 
 /* In blocks of slabs that are live or cached. */
 static size_t bytes_out(void) {
   size_t out = 0;
-  FOR_EACH_SHARED_ARENA(arena) {
-    out += load_relaxed(&arena->out);
+  FOR_EACH_SHARED_ARENA(shared) {
+    out += load_relaxed(&shared->arena.out);
   }
   return out;
 }
@@ -95,15 +144,15 @@ size_t reclaim_unless_repeated(size_t keep) {
   uint64_t now = os_coarse_now();
   size_t gone = 0;
   if (now - load_relaxed(&thorough_at) < RETENTION_TICK_NS) {
-    gone = idle_trim(keep);
-    if (load_relaxed(&page_source.held) <= load_relaxed(&held_then) + REPEAT_SLACK &&
+    gone = trim_pages(keep);
+    if (pages_held(&alloc_pages) <= load_relaxed(&held_then) + REPEAT_SLACK &&
         bytes_out() + REPEAT_SLACK >= load_relaxed(&out_then)) {
       return gone;
     }
   }
   gone += reclaim_all(keep);
   store_relaxed(&thorough_at, now);
-  store_relaxed(&held_then, load_relaxed(&page_source.held));
+  store_relaxed(&held_then, pages_held(&alloc_pages));
   store_relaxed(&out_then, bytes_out());
   return gone;
 }

@@ -1,9 +1,11 @@
 #include "alloc/purge/upkeep.h"
 
-#include "alloc/arena/idle.h"
-#include "alloc/policy/cache_room.h"
 #include "alloc/purge/reclaim.h"
 #include "alloc/thread/registry.h"
+#include "pages/purge.h"
+
+/* Anyone, atomically: the free bytes that threads were last told of, in this tick. */
+static size_t announced;
 
 /* A thread that is inside the gate already may hold an arena's lock, so it leaves this to others.
  */
@@ -11,46 +13,77 @@ static bool enter(void) {
   return local.depth == 0 && gate_try_enter();
 }
 
-void upkeep_enforce_allowance(void) {
+/* A program that falls quiet after a burst could take minutes to use up a countdown. So whichever
+   thread allocates next is made to look up. */
+static void announce_free_pages(void) {
+  size_t free = pages_free(&alloc_pages);
+  if (free > max_size(load_relaxed(&announced) + ALLOWANCE_FLOOR / 4, ALLOWANCE_FLOOR)) {
+    store_relaxed(&announced, free);
+    store_relaxed(&alloc_fast_limit, 0);
+  }
+}
+
+void upkeep_settle(void) {
   if (enter()) {
-    if (__atomic_exchange_n(&page_heap_is_over_quota, false, __ATOMIC_RELAXED) && idle_enforce()) {
-      reclaim_after_collapse();
+    Deadline deadline = deadline_for_a_step();
+    give_inboxes(deadline);
+    if (pages_are_due(&alloc_pages) && pages_settle(&alloc_pages, deadline)) {
+      reclaim_after_collapse(deadline);
     }
     gate_leave();
   }
 }
 
-static void look_at_clock(void) {
+void upkeep_hurry(void) {
+  if (local_has_cache()) {
+    local.cache->interval = INTERVAL_LEAST;
+    local.countdown = local.countdown > INTERVAL_LEAST ? INTERVAL_LEAST : local.countdown;
+  }
+}
+
+/* Returns how much time has passed since the thread last did so. */
+static uint64_t look_at_clock(void) {
   uint64_t time = os_coarse_now();
-  Tick now = tick_at(time);
   Cache *cache = local.cache;
-  if (likely(time == cache->seen) || !local_has_cache() || !enter()) {
-    return;
-  }
-  store_relaxed(&cache->seen, time);
-  cache->share = max_size(share_lowered(cache->share), SHARE_FIRST);
-  reclaim_before_peak();
-  if (now != cache->visited) {
-    cache_age(cache, now);
-  }
+  uint64_t passed = time - cache->seen;
   /* Where there is a background thread, the program's own are spared the system calls. */
-  if (!background_thread_is_running()) {
-    reclaim_expired(now, false);
+  bool is_due = reclaim_is_due(tick_at(time)) && !background_thread_is_running();
+  if (likely(passed == 0 && !is_due) || !local_has_cache() || !enter()) {
+    return 0;
+  }
+  if (passed != 0) {
+    store_relaxed(&cache->seen, time);
+    cache_age(cache);
+  }
+  if (is_due) {
+    store_relaxed(&announced, pages_free(&alloc_pages));
+    reclaim_expired(tick_at(time), deadline_for_a_step());
+    cache->interval = reclaim_is_due(tick_at(time)) ? INTERVAL_LEAST : cache->interval;
   }
   gate_leave();
+  return passed;
 }
 
 void upkeep_after_interval(void) {
-  local.countdown = local_has_cache() ? INTERVAL_BYTES : 0;
+  Cache *cache = local.cache;
+  local.countdown = (ptrdiff_t)cache->interval;
   if (local_has_cache()) {
-    look_at_clock();
+    uint64_t passed = look_at_clock();
+    cache->interval = (uint32_t)interval_after_look(cache->interval, passed != 0,
+                                                    passed >= RETENTION_TICK_NS / 4);
+    local.countdown = (ptrdiff_t)cache->interval;
     background_start();
   }
 }
 
 void upkeep_after_frees(void) {
   look_at_clock();
-  if (unlikely(background_is_missing()) && idle_bytes() > MIB) {
+  announce_free_pages();
+  if (unlikely(background_is_missing()) && pages_free(&alloc_pages) > MIB) {
     local.countdown = 0; /* so that the next allocation starts it */
   }
+}
+
+void upkeep_reconsider(void) {
+  pages_reconsider(&alloc_pages);
 }

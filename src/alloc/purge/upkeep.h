@@ -1,20 +1,29 @@
-/* The work that slow paths do on the side, once they have left the gate. */
+/* The work that slow paths do on the side, once they have left the gate. Each piece is a short
+ * step.
+ */
 #pragma once
 
-#include "alloc/arena/page_heap.h"
+#include "alloc/arena/give.h"
 #include "alloc/purge/background.h"
 
-void upkeep_enforce_allowance(void);
+void upkeep_settle(void);
 
 /* After every slow path. */
 static inline void upkeep_after_miss(void) {
-  if (unlikely(load_relaxed(&page_heap_is_over_quota))) {
-    upkeep_enforce_allowance();
+  if (unlikely(pages_are_due(&alloc_pages) || load_relaxed(&give_has_waiting))) {
+    upkeep_settle();
   }
   background_thread_notify();
 }
 
-/* Both look at the clock, and apply the rule of retention if a tick has passed. The first is for
+/* Both look at the clock, and take back what has expired if a tick has passed. The first is for
    when the thread's countdown has run out, and starts the next one. */
 void upkeep_after_interval(void);
 void upkeep_after_frees(void);
+
+/* The thread is to look at the clock soon. Not for one that is watched, whose countdown is a
+   measure. */
+void upkeep_hurry(void);
+
+/* After an option has changed. */
+void upkeep_reconsider(void);

@@ -5,8 +5,7 @@
    array of pointers by a fifth, because the next block's address is one load away and not three. */
 #pragma once
 
-#include "alloc/base/misuse.h"
-#include "alloc/base/size_class.h"
+#include "alloc/base/chain.h"
 #include "os/system.h"
 
 typedef struct Bin {
@@ -19,31 +18,6 @@ typedef struct Bin {
 _Static_assert(sizeof(Bin) == CLASS_SCALE, "a scaled class is the offset of its bin");
 
 #define BIN_POPPING ((void *)1)
-
-/* A block's first word is its link, masked by the secret. One that the program has overwritten
-   unmasks to a misaligned address: always if it wrote a pointer or zero, and otherwise mostly. */
-ALWAYS_INLINE void block_link(void *block, const void *next) {
-  uintptr_t link = key_secret ^ (uintptr_t)next;
-  key_set(block);
-  *(uintptr_t *)block = link;
-}
-
-ALWAYS_INLINE void *block_next(const void *block) {
-  return (void *)(key_secret ^ *(const uintptr_t *)block);
-}
-
-ALWAYS_INLINE bool link_is_sound(const void *next) {
-  return (uintptr_t)next % ALIGNMENT == 0;
-}
-
-/* For slow paths. */
-static inline void *block_checked_next(const void *block) {
-  void *next = block_next(block);
-  if (unlikely(!link_is_sound(next))) {
-    misuse_overwritten_link(block);
-  }
-  return next;
-}
 
 /* False if there is no block, or its link is damaged. */
 ALWAYS_INLINE bool bin_pop(Bin *bin, void **block) {

@@ -1,17 +1,16 @@
 #include "alloc/thread/cache.h"
 
-#include "alloc/arena/extent.h"
-#include "alloc/arena/idle.h"
+#include "alloc/arena/give.h"
 #include "alloc/arena/metadata.h"
-#include "alloc/arena/slab.h"
-#include "alloc/policy/cache_room.h"
-#include "os/options.h"
+#include "alloc/arena/refill.h"
+
+#include <string.h>
 
 enum {
   /* How far down a list an aligned request looks. */
   ALIGNED_PROBES = 8,
-  /* Adding up a cache costs about as much as a miss. */
-  MISSES_A_REVIEW = 16,
+  /* Freed blocks of mixed pages that wait, to go back under one lock. */
+  MIXED_WAITING = 16,
 };
 
 const Cache no_cache;
@@ -24,17 +23,30 @@ void cache_lock_slowly(Cache *cache) {
   } while (!cache_try_lock(cache));
 }
 
+static void review_budget(Cache *cache) {
+  static size_t cpus; /* anyone, atomically */
+  size_t caches = max_size(load_relaxed(&caches_with_room), 1);
+  if (caches > 1 && load_relaxed(&cpus) == 0) {
+    store_relaxed(&cpus, os_allowed_cpus());
+  }
+  cache->budget =
+      cache_budget(pages_held(&alloc_pages) / 100 * load_relaxed(&options.cache), caches,
+                   clamp_size(load_relaxed(&cpus), 1, caches), pages_headroom(&alloc_pages));
+}
+
 Cache *cache_create(Arena *arena) {
   Cache *cache = metadata_take(align_up(sizeof *cache, CACHE_LINE));
   if (cache != NULL) {
-    uint64_t now = os_coarse_now();
-    *cache = (Cache){.arena = arena, .seen = now, .visited = tick_at(now), .share = SHARE_FIRST};
+    memset(cache, 0, sizeof *cache);
+    cache->choice.arena = arena;
+    cache->seen = os_coarse_now();
+    cache->interval = INTERVAL_LEAST;
   }
   return cache;
 }
 
 size_t cache_bytes(const Cache *cache) {
-  size_t bytes = 0;
+  size_t bytes = load_relaxed(&cache->mixed_bytes);
   for (SizeClass size_class = 1; size_class < CLASSES_END; size_class++) {
     bytes += bin_count(&cache->bins[size_class]) * class_size(size_class);
   }
@@ -42,138 +54,95 @@ size_t cache_bytes(const Cache *cache) {
 }
 
 bool cache_holds(const Cache *cache, SizeClass size_class, const void *block) {
-  const void *cached = cache->bins[size_class].head;
-  size_t left = bin_count(&cache->bins[size_class]);
-  for (; left != 0 && cached != block; left--) {
-    cached = block_checked_next(cached);
-  }
-  return left != 0;
-}
-
-void cache_give_back(SizeClass size_class, void **blocks, size_t count) {
-  if (class_has_slabs(size_class)) {
-    slab_give(size_class, blocks, count);
-  } else {
-    extent_give(blocks, count);
-  }
+  const Bin *bin = &cache->bins[size_class];
+  return chain_holds((Chain){bin->head, bin_count(bin)}, block) || chain_holds(cache->mixed, block);
 }
 
 void cache_set_room(Cache *cache, SizeClass size_class, size_t room) {
   ASSERT(load_relaxed(&cache->is_locked));
-  Bin *bin = &cache->bins[size_class];
   size_t before = cache->room_bytes;
-  counter_add(&cache->room_bytes, (room - bin->room) * class_size(size_class));
-  store_relaxed(&bin->room, (uint16_t)room);
-  if ((before == 0) != (cache->room_bytes == 0)) {
+  counter_add(&cache->room_bytes, room - cache->rooms[size_class]);
+  cache->rooms[size_class] = (uint32_t)room;
+  store_relaxed(&cache->bins[size_class].room,
+                (uint16_t)class_block_index(size_class, (uint32_t)room));
+  if (unlikely((before == 0) != (cache->room_bytes == 0))) {
     __atomic_add_fetch(&caches_with_room, before == 0 ? 1 : SIZE_MAX, __ATOMIC_RELAXED);
   }
 }
 
+ALWAYS_INLINE void set_list(Bin *bin, Chain chain) {
+  store_relaxed(&bin->head, chain.head);
+  store_relaxed(&bin->count, (int32_t)chain.count);
+}
+
 /* Cuts off the part of the list that a drain has taken away. */
-static void settle(Bin *bin) {
-  if (unlikely(bin->floor != 0)) {
-    size_t count = bin_count(bin);
-    void *last = bin->head;
-    for (size_t i = 1; i < count; i++) {
-      last = block_checked_next(last);
-    }
-    count != 0 ? block_link(last, NULL) : store_relaxed(&bin->head, NULL);
-    store_relaxed(&bin->count, (int32_t)count);
-    store_relaxed(&bin->floor, 0);
+static COLD void cut_at_floor(Bin *bin) {
+  size_t count = bin_count(bin);
+  void *last = bin->head;
+  for (size_t i = 1; i < count; i++) {
+    last = block_checked_next(last);
   }
+  if (count != 0) {
+    block_link(last, NULL);
+  }
+  set_list(bin, (Chain){count != 0 ? bin->head : NULL, count});
+  store_relaxed(&bin->floor, 0);
+}
+
+ALWAYS_INLINE Chain list_of(Bin *bin) {
+  if (unlikely(bin->floor != 0)) {
+    cut_at_floor(bin);
+  }
+  return (Chain){bin->head, (size_t)bin->count};
 }
 
 /* Gives back the newest blocks, which are the cheapest to walk, until at most `kept` are left. */
-static void flush(Bin *bin, SizeClass size_class, size_t kept) {
-  settle(bin);
-  while ((size_t)bin->count > kept) {
-    void *blocks[2 * BATCH_MAX];
-    size_t count = min_size((size_t)bin->count - kept, COUNT_OF(blocks));
-    void *head = bin->head;
-    for (size_t i = 0; i < count; i++) {
-      blocks[i] = head;
-      head = block_checked_next(head);
-    }
-    store_relaxed(&bin->head, head);
-    store_relaxed(&bin->count, bin->count - (int32_t)count);
-    cache_give_back(size_class, blocks, count);
+static void flush(Bin *bin, size_t kept) {
+  Chain list = list_of(bin);
+  if (list.count > kept) {
+    set_list(bin, give_chain(list, list.count - kept));
   }
 }
 
-static void narrow(Cache *cache, SizeClass size_class, size_t room) {
-  flush(&cache->bins[size_class], size_class, room);
-  cache_set_room(cache, size_class, room);
-}
-
-static Budget current_budget(size_t held) {
-  static size_t cpus; /* anyone, atomically */
-  size_t caches = max_size(load_relaxed(&caches_with_room), 1);
-  if (caches > 1 && load_relaxed(&cpus) == 0) {
-    store_relaxed(&cpus, os_allowed_cpus());
+void cache_flush_mixed(Cache *cache) {
+  Chain mixed = cache->mixed;
+  if (mixed.count != 0) {
+    cache->mixed = (Chain){0};
+    store_relaxed(&cache->mixed_bytes, 0);
+    give_chain(mixed, SIZE_MAX);
   }
-  size_t running = clamp_size(load_relaxed(&cpus), 1, caches);
-  return cache_budget(held / 100 * load_relaxed(&options.cache), caches, running, idle_headroom());
 }
 
-static void lower_share(Cache *cache) {
-  cache->share = cache->share > SHARE_FIRST ? share_lowered(cache->share) : cache->share / 2;
+static void lower_rooms(Cache *cache) {
+  cache_flush_mixed(cache);
   for (SizeClass size_class = 1; size_class < CLASSES_END; size_class++) {
-    size_t room = cache->bins[size_class].room;
-    if (room != 0 && room > room_for_share(cache->share, class_size(size_class))) {
-      narrow(cache, size_class, room_for_share(cache->share, class_size(size_class)));
+    if (cache->rooms[size_class] != 0 || cache->bins[size_class].count != 0) {
+      cache_set_room(cache, size_class, room_lowered(cache->rooms[size_class]));
+      flush(&cache->bins[size_class], cache->bins[size_class].room);
     }
   }
 }
 
-static void cut_back(Cache *cache, size_t room, size_t blocks) {
-  while (cache->room_bytes > room || (cache->room_bytes > blocks && cache_bytes(cache) > blocks)) {
-    lower_share(cache);
+static NOINLINE void fit_room(Cache *cache) {
+  review_budget(cache);
+  while (cache->room_bytes > cache->budget.room) {
+    lower_rooms(cache);
   }
-}
-
-/* What a cache holds when it misses is of no use to it. If that is a few budgets it gets no more
-   room, and if the heap has had to grow it is cut back to one budget. */
-static NOINLINE void review_budget(Cache *cache, bool is_allocating) {
-  size_t held = load_relaxed(&page_source.held);
-  Budget budget = current_budget(held);
-  bool is_tight = false;
-  if (is_allocating) {
-    size_t cached = cache->room_bytes > budget.blocks ? cache_bytes(cache) : 0;
-    is_tight = cached > budget.blocks && held > cache->heap_held;
-    cache->heap_held = held;
-    cache->is_full = is_tight || cached > BUDGETS_HELD * budget.blocks;
-  }
-  cache->is_full |= cache->room_bytes > budget.room - budget.room / 8;
-  cache->budget = budget;
-  cut_back(cache, budget.room, is_tight ? budget.blocks : SIZE_MAX);
 }
 
 void cache_fit_budget(Cache *cache) {
-  cut_back(cache, SIZE_MAX, current_budget(load_relaxed(&page_source.held)).blocks);
+  review_budget(cache);
+  while (cache->room_bytes > cache->budget.blocks && cache_bytes(cache) > cache->budget.blocks) {
+    lower_rooms(cache);
+  }
 }
 
-/* Called at each miss. Policy is in cache_room.h. */
-ALWAYS_INLINE void adapt(Cache *cache, SizeClass size_class, bool overflowed) {
-  size_t room = cache->bins[size_class].room;
-  size_t size = class_size(size_class);
-  size_t wanted = room_after_miss(room, size, overflowed);
-  if (overflowed && cache->room_bytes > cache->budget.blocks) {
-    wanted = min_size(wanted, room); /* only allocating earns room beyond the budget */
-  }
-  cache->missed[size_class] = (uint8_t)cache->visited;
-  if (wanted > room_for_share(cache->share, size)) {
-    if (!cache->is_full) {
-      cache->share = share_after_miss(cache->share, overflowed ? room / 2 : 0);
-    }
-    wanted = min_size(wanted, room_for_share(cache->share, size));
-  }
-  if (wanted != room) {
-    narrow(cache, size_class, wanted);
-  }
-  if (unlikely((!overflowed && ++cache->misses % MISSES_A_REVIEW == 0) ||
-               cache->room_bytes > cache->budget.room)) {
-    review_budget(cache, !overflowed);
-  }
+void cache_age(Cache *cache) {
+  size_t peak = load_relaxed(&alloc_pages.recent_peak);
+  cache->choice.has_moved = false;
+  lower_rooms(cache);
+  peak > cache->heap_peak ? cache_fit_budget(cache) : review_budget(cache);
+  cache->heap_peak = peak;
 }
 
 /* Takes an aligned block from near the head. */
@@ -185,6 +154,7 @@ static void *take_aligned(Bin *bin, size_t alignment) {
     if (((uintptr_t)block & (alignment - 1)) == 0) {
       previous != NULL ? block_link(previous, next) : store_relaxed(&bin->head, next);
       store_relaxed(&bin->count, bin->count - 1);
+      key_clear(block);
       return block;
     }
     previous = block;
@@ -193,107 +163,93 @@ static void *take_aligned(Bin *bin, size_t alignment) {
   return NULL;
 }
 
-/* The cache's own arena, unless that would have to make a slab while another has blocks to spare.
-   It asks one other, and goes on to the next if that has none. */
-static Arena *arena_for_refill(Cache *cache, SizeClass size_class) {
-  size_t count = load_acquire(&page_heap_count);
-  if (count == 1 || cache->arena->is_private || slab_spare_bytes(cache->arena, size_class) != 0) {
-    return cache->arena;
-  }
-  Arena *other = load_acquire(&arenas[cache->lender]);
-  if (other != NULL &&
-      slab_spare_bytes(other, size_class) > 2 * (size_t)class_info[size_class].pages * PAGE) {
-    return other;
-  }
-  cache->lender = (ArenaId)((cache->lender + 1U) % count);
-  cache->lender = (ArenaId)((cache->lender + (size_t)(cache->lender == cache->arena->id)) % count);
-  return cache->arena;
-}
-
-/* Fills the empty bin half way, in address order, and returns the first. Four blocks make whole
-   cache lines. */
-static void *refill(Cache *cache, SizeClass size_class) {
+/* A class's first blocks come from a slab, where they can have cache lines to themselves. */
+ALWAYS_INLINE void refill(Cache *cache, SizeClass size_class, Request request) {
   Bin *bin = &cache->bins[size_class];
-  void *blocks[BATCH_MAX];
-  size_t count =
-      slab_take(arena_for_refill(cache, size_class), size_class, blocks,
-                clamp_size(align_up(bin->room / 2U, 4), 1, min_size(bin->room + 1U, BATCH_MAX)), 0);
-  void *head = NULL;
-  for (size_t i = count; i-- > 1; head = blocks[i]) {
-    block_link(blocks[i], head);
+  Arena *arena = cache->choice.arena;
+  size_t size = class_size(size_class);
+  size_t room = cache->rooms[size_class];
+  Chain chain = room != 0 && !arena->is_private ? transfer_take(&arena->home->transfer, size_class)
+                                                : (Chain){0};
+  cache_set_room(cache, size_class, max_size(room_after_miss(room, size), chain.count * size));
+  if (chain.count == 0 && class_has_slabs(size_class)) {
+    chain = refill_take(&cache->choice, request, refill_count(bin->room, size));
   }
-  store_relaxed(&bin->head, head);
-  store_relaxed(&bin->count, (int32_t)excess_of(count, 1));
-  return count != 0 ? blocks[0] : NULL;
+  set_list(bin, chain);
 }
 
-void *cache_take(Cache *cache, SizeClass size_class, size_t alignment) {
+void *cache_take(Cache *cache, Request request) {
   ASSERT(load_relaxed(&cache->is_locked));
+  SizeClass size_class = class_of(request.size);
   Bin *bin = &cache->bins[size_class];
-  void *block = NULL;
-  settle(bin);
-  if (bin->count != 0) {
-    block = take_aligned(bin, alignment);
-  } else {
-    adapt(cache, size_class, false);
-    block = class_has_slabs(size_class) ? refill(cache, size_class) : NULL;
+  if (likely(list_of(bin).count == 0)) {
+    if (unlikely(bin->room == 0) && class_has_slabs(size_class)) {
+      cache_flush_mixed(cache);
+      void *block = refill_take_first(&cache->choice, request);
+      if (block != NULL) {
+        key_clear(block);
+        return block;
+      }
+    }
+    refill(cache, size_class, request);
   }
-  if (block != NULL) {
-    key_clear(block);
+  void *block = take_aligned(bin, request_alignment(request));
+  if (unlikely(cache->room_bytes > cache->budget.room)) {
+    fit_room(cache);
   }
   return block;
 }
 
+/* A class with no room keeps nothing, since the block may share a cache line with another thread's.
+ */
 void cache_put(Cache *cache, SizeClass size_class, void *block) {
   ASSERT(load_relaxed(&cache->is_locked));
   Bin *bin = &cache->bins[size_class];
-  settle(bin);
-  if (bin->count >= bin->room) {
-    adapt(cache, size_class, true);
-  }
-  if (bin->count >= bin->room && bin->count != 0) {
-    flush(bin, size_class, bin->room / 2U);
-  }
-  if (!bin_push(bin, block)) {
-    if (class_has_slabs(size_class)) {
-      key_set(block);
+  Chain list = list_of(bin);
+  size_t room = cache->rooms[size_class];
+  if (list.count >= bin->room) {
+    bool is_wanted = list.count == 0;
+    set_list(bin, (Chain){0});
+    if (list.count != 0 && cache->owner == NULL) {
+      is_wanted = give_to_transfer(size_class, list);
+    } else {
+      give_chain(list, SIZE_MAX);
     }
-    cache_give_back(size_class, &block, 1);
+    cache_set_room(
+        cache, size_class,
+        (is_wanted ? room_after_miss : room_after_surplus)(room, class_size(size_class)));
+  }
+  if (room == 0 || !bin_push(bin, block)) {
+    key_set(block);
+    give_block(block);
+  }
+  if (unlikely(cache->room_bytes > cache->budget.room)) {
+    fit_room(cache);
   }
 }
 
-void cache_age(Cache *cache, Tick now) {
-  Tick ticks = now - cache->visited;
-  for (SizeClass size_class = 1; size_class < CLASSES_END; size_class++) {
-    size_t room = cache->bins[size_class].room;
-    Tick missed = cache->visited - (uint8_t)(cache->visited - cache->missed[size_class]);
-    if (room != 0 && retention_has_expired(missed, now)) {
-      narrow(cache, size_class, room >> min_size(ticks, 16));
-    }
+void cache_put_mixed(Cache *cache, void *block, size_t size) {
+  ASSERT(load_relaxed(&cache->is_locked));
+  if (cache->mixed.count == MIXED_WAITING) {
+    cache_flush_mixed(cache);
   }
-  cache->visited = now;
-  review_budget(cache, false);
+  block_link(block, cache->mixed.head);
+  cache->mixed = (Chain){block, cache->mixed.count + 1};
+  counter_add(&cache->mixed_bytes, size);
 }
 
 void cache_flush(Cache *cache) {
+  cache_flush_mixed(cache);
   for (SizeClass size_class = 1; size_class < CLASSES_END; size_class++) {
     if (cache->bins[size_class].count != 0) {
-      flush(&cache->bins[size_class], size_class, 0);
+      flush(&cache->bins[size_class], 0);
     }
   }
 }
 
 void cache_reset(Cache *cache) {
-  cache->share = SHARE_FIRST;
-  for (SizeClass size_class = 1; size_class < CLASSES_END; size_class++) {
-    if (cache->bins[size_class].count != 0 || cache->bins[size_class].room != 0) {
-      narrow(cache, size_class, 0);
-    }
+  cache_flush(cache);
+  for (SizeClass size_class = 1; cache->room_bytes != 0; size_class++) {
+    cache_set_room(cache, size_class, 0);
   }
-}
-
-void cache_shrink(Cache *cache) {
-  cache_reset(cache);
-  cache->share = 2 * SHARE_FIRST;
-  cache->is_full = true;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "alloc/arena/arena.h"
+#include "alloc/base/request.h"
 #include "alloc/policy/cache_room.h"
 #include "alloc/thread/bin.h"
 #include "stack/sampler.h"
@@ -19,18 +20,15 @@ typedef struct Watched {
 typedef struct Cache {
   Bin bins[CLASSES_END];
   uint32_t is_locked;            /* anyone, atomically */
-  Tick visited;                  /* owner: the tick in which it last looked at the clock */
-  uint64_t seen;                 /* owner: the same in nanoseconds */
-  Budget budget;                 /* owner only: as last worked out */
-  size_t heap_held;              /* owner only: what the whole heap held then */
-  uint16_t misses;               /* owner only */
-  bool is_full;                  /* owner only: its share may not rise for now */
-  ArenaId lender;                /* owner only: the arena to ask for spare blocks next */
-  uint64_t moved;                /* owner only: `seen` when it last changed arenas, or zero */
-  Arena *arena;                  /* owner: where refills come from */
-  size_t share;                  /* owner only: what bounds the room of each class */
+  uint32_t interval;             /* owner only: what its countdown is next set to */
+  uint64_t seen;                 /* owner: when it last looked at the clock */
+  size_t heap_peak;              /* owner only: the page layer's recent peak then */
+  Budget budget;                 /* the lock: as last worked out */
+  ArenaChoice choice;            /* owner only: where refills come from */
   size_t room_bytes;             /* the lock: of all classes; anyone may read it */
-  uint8_t missed[CLASSES_END];   /* owner only: `visited` at the class's last miss */
+  Chain mixed;                   /* the lock: freed blocks of mixed pages, which no bin takes */
+  size_t mixed_bytes;            /* the lock; anyone may read it */
+  uint32_t rooms[CLASSES_END];   /* the lock: each class's, in bytes */
   Watched watched;               /* owner only */
   const struct Cache *owner;     /* fixed, in a first-class heap's cache: its thread's own cache */
   struct Cache *next_drained;    /* the lock */
@@ -72,17 +70,23 @@ Cache *cache_create(Arena *arena);
 /* Bytes in its blocks, as of some recent moment. */
 size_t cache_bytes(const Cache *cache);
 
+/* Whether it may hold any, without the lock. */
+static inline bool cache_is_in_use(const Cache *cache) {
+  return load_relaxed(&cache->room_bytes) != 0 || load_relaxed(&cache->mixed_bytes) != 0;
+}
+
 /* The rest need the lock. These are for the owner, or for anyone if it has none. */
 
-/* A block of the class, after a miss; NULL if there is no memory. Only extents can be misaligned,
-   and for them a miss refills nothing: NULL then says to ask the arena. */
-void *cache_take(Cache *cache, SizeClass size_class, size_t alignment);
+/* A block of the request's class, after a miss. NULL says to ask the arena: it has no memory, the
+   cached blocks are misaligned, or they are extents, of which a miss refills none. */
+void *cache_take(Cache *cache, Request request);
 
-/* Takes a block after an overflow. */
+/* Take a block after an overflow, and one of a mixed page. */
 void cache_put(Cache *cache, SizeClass size_class, void *block);
+void cache_put_mixed(Cache *cache, void *block, size_t size);
 
-/* Halves the room of each class that has not missed lately. */
-void cache_age(Cache *cache, Tick now);
+/* For each step of the clock. */
+void cache_age(Cache *cache);
 
 /* Cuts it back to its budget. */
 void cache_fit_budget(Cache *cache);
@@ -91,17 +95,13 @@ void cache_fit_budget(Cache *cache);
 void cache_flush(Cache *cache);
 void cache_reset(Cache *cache);
 
-/* The same, and it stays small until the thread allocates in earnest again. */
-void cache_shrink(Cache *cache);
-
 bool cache_holds(const Cache *cache, SizeClass size_class, const void *block);
 
 /* These are for anyone. */
 
-/* Returns blocks to their arenas. It overwrites the array. */
-void cache_give_back(SizeClass size_class, void **blocks, size_t count);
+void cache_flush_mixed(Cache *cache);
 
-/* Changes a class's room, and nothing else. */
+/* Changes a class's room, in bytes, and nothing else. */
 void cache_set_room(Cache *cache, SizeClass size_class, size_t room);
 
 /* Anyone, atomically: the caches that have any room, and so divide the budget. */

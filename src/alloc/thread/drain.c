@@ -6,71 +6,108 @@
    was. */
 #include "alloc/thread/drain.h"
 
-#include "alloc/policy/cache_room.h"
+#include "alloc/arena/give.h"
 #include "alloc/thread/registry.h"
 
 enum { OUT_OF_REACH = 1 << 15 };
 _Static_assert(ROOM_MAX < (int)OUT_OF_REACH, "no count is that high");
 
-static void raise_floors(Cache *cache) {
-  for (SizeClass size_class = 1; size_class < CLASSES_END; size_class++) {
+/* What one step looks at, and what it gives back. */
+enum { CACHES_A_STEP = 64, BLOCKS_A_STEP = 1024 };
+
+/* Stops once the bins hold `most` blocks. Returns how many they do. */
+static size_t raise_floors(Cache *cache, size_t most) {
+  size_t blocks = 0;
+  for (SizeClass size_class = 1; size_class < CLASSES_END && blocks < most; size_class++) {
     Bin *bin = &cache->bins[size_class];
-    if (bin->room != 0) {
+    if (cache->rooms[size_class] != 0) {
       ASSERT(bin->floor == 0);
+      blocks += bin_count(bin);
       store_relaxed(&bin->floor, OUT_OF_REACH);
       cache_set_room(cache, size_class, 0);
     }
   }
+  return blocks;
 }
 
-static void take_list(Bin *bin, SizeClass size_class, bool may_take) {
-  size_t taken = 0;
-  void *block = may_take ? load_acquire(&bin->head) : NULL;
-  while (block != NULL && block != BIN_POPPING) {
-    void *blocks[BATCH_MAX];
-    size_t count = 0;
-    for (; block != NULL && count < BATCH_MAX; block = block_checked_next(block)) {
-      blocks[count++] = block;
-    }
-    cache_give_back(size_class, blocks, count);
-    taken += count;
-  }
-  store_relaxed(&bin->floor, (uint16_t)taken);
+static void take_list(Bin *bin, bool may_take) {
+  Chain list = {may_take ? load_acquire(&bin->head) : NULL, SIZE_MAX};
+  list = list.head != BIN_POPPING ? give_chain(list, SIZE_MAX) : list;
+  store_relaxed(&bin->floor, (uint16_t)(SIZE_MAX - list.count));
 }
 
-void drain_chain(Cache *first) {
-  for (Cache *cache = first; cache != NULL; cache = cache->next_drained) {
-    raise_floors(cache);
-  }
+static void take_lists(Cache *first) {
   bool is_safe = first != NULL && os_barrier();
   while (first != NULL) {
     Cache *cache = first;
     first = cache->next_drained;
     for (SizeClass size_class = 1; size_class < CLASSES_END; size_class++) {
       if (cache->bins[size_class].floor == OUT_OF_REACH) {
-        take_list(&cache->bins[size_class], size_class, is_safe || cache->owner == local.cache);
+        take_list(&cache->bins[size_class], is_safe || cache->owner == local.cache);
       }
     }
+    cache_flush_mixed(cache);
     cache_unlock(cache);
   }
 }
 
-bool drain_others(uint64_t seen_before) {
+void drain_chain(Cache *first) {
+  for (Cache *cache = first; cache != NULL; cache = cache->next_drained) {
+    raise_floors(cache, SIZE_MAX);
+  }
+  take_lists(first);
+}
+
+static bool add_to_chain(Cache **chain, Cache *cache) {
+  if (!cache_try_lock(cache)) {
+    return false;
+  }
+  cache->next_drained = *chain;
+  *chain = cache;
+  return true;
+}
+
+void drain_others(void) {
   Cache *chain = NULL;
-  bool are_left = false;
   registry_lock();
   FOR_EACH_CACHE(cache) {
-    if (cache == local.cache || load_relaxed(&cache->room_bytes) == 0) {
-      continue;
-    }
-    if (load_relaxed(&cache->seen) < seen_before && cache_try_lock(cache)) {
-      cache->next_drained = chain;
-      chain = cache;
-    } else {
-      are_left = true;
+    if (cache != local.cache && cache_is_in_use(cache)) {
+      add_to_chain(&chain, cache);
     }
   }
   registry_unlock();
   drain_chain(chain);
-  return are_left;
+}
+
+/* A cache that holds more than a step's worth stays at the cursor. */
+static bool drain_step(uint64_t seen_before, bool *are_left) {
+  Cache *chain = NULL;
+  size_t blocks = 0;
+  registry_lock();
+  Cache *cache = registry.cursor != NULL ? registry.cursor : registry_next(NULL);
+  for (size_t looks = 0; cache != NULL && looks < CACHES_A_STEP && blocks < BLOCKS_A_STEP;
+       looks++) {
+    registry_park_if_dead(cache);
+    if (cache != local.cache && cache_is_in_use(cache)) {
+      if (load_relaxed(&cache->seen) < seen_before && add_to_chain(&chain, cache)) {
+        blocks += raise_floors(cache, BLOCKS_A_STEP - blocks) + BLOCKS_A_STEP / 16;
+      } else {
+        *are_left = true;
+      }
+    }
+    cache = cache != chain || cache->room_bytes == 0 ? registry_next(cache) : cache;
+  }
+  registry.cursor = cache;
+  registry_unlock();
+  take_lists(chain);
+  return cache == NULL;
+}
+
+bool drain_expired(uint64_t seen_before, Deadline deadline, bool *are_left) {
+  while (!deadline_has_passed(deadline)) {
+    if (drain_step(seen_before, are_left)) {
+      return true;
+    }
+  }
+  return false;
 }

@@ -16,6 +16,15 @@ typedef struct Local {
 
 extern HIDDEN THREAD_LOCAL Local local;
 
+/* Anyone, atomically: sizes below this take the fast path. It is set to zero, perhaps by another
+   process, to get the attention of the next thread that allocates. */
+extern HIDDEN size_t alloc_fast_limit;
+enum { ALLOC_FAST_LIMIT = CLASS_MAX + 1 };
+
+static inline bool alloc_is_diverted(void) {
+  return load_relaxed(&alloc_fast_limit) != ALLOC_FAST_LIMIT;
+}
+
 static inline bool local_has_cache(void) {
   return local.cache != &no_cache;
 }

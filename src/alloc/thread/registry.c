@@ -1,7 +1,8 @@
 #include "alloc/thread/registry.h"
 
+#include "alloc/arena/give.h"
 #include "alloc/arena/metadata.h"
-#include "os/options.h"
+#include "alloc/arena/spill.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -14,7 +15,6 @@ enum {
 };
 
 Registry registry;
-size_t registry_arenas_max = PAGE_HEAPS_MAX;
 
 /* All under the lock. */
 static size_t parked_count;
@@ -36,6 +36,7 @@ static void enlist(Cache *cache) {
 }
 
 static void delist(Cache *cache) {
+  registry.cursor = registry.cursor == cache ? registry_next(cache) : registry.cursor;
   *(cache->previous != NULL ? &cache->previous->next : list_of(cache)) = cache->next;
   if (cache->next != NULL) {
     cache->next->previous = cache->previous;
@@ -74,15 +75,19 @@ static Cache *unpark(Cache **place) {
   return cache;
 }
 
+void registry_park_if_dead(Cache *cache) {
+  if (cache->is_watched && pthread_mutex_trylock(&cache->alive) == EOWNERDEAD) {
+    pthread_mutex_consistent(&cache->alive);
+    unwatch(cache);
+    park(cache);
+  }
+}
+
 static void park_the_dead(size_t checks) {
   for (; checks != 0 && registry.threads != NULL; checks--) {
     Cache *cache = next_to_check != NULL ? next_to_check : registry.threads;
     next_to_check = cache->next;
-    if (cache->is_watched && pthread_mutex_trylock(&cache->alive) == EOWNERDEAD) {
-      pthread_mutex_consistent(&cache->alive);
-      unwatch(cache);
-      park(cache);
-    }
+    registry_park_if_dead(cache);
   }
 }
 
@@ -92,32 +97,27 @@ void registry_destroy(Cache *cache) {
   registry_lock();
   delist(cache);
   registry_unlock();
-  metadata_give(cache);
+  give_block(cache);
 }
 
-void registry_destroy_parked(uint64_t seen_before) {
-  bool all = seen_before == UINT64_MAX;
-  if ((all || os_single_threaded()) && load_relaxed(&registry.parked) == NULL) {
-    return;
-  }
-  Cache *going = NULL;
-  registry_lock();
-  park_the_dead(all ? 0 : registry.attached);
-  for (Cache **place = &registry.parked; *place != NULL;) {
-    if (load_relaxed(&(*place)->seen) < seen_before) {
-      Cache *cache = unpark(place);
-      cache->next_parked = going;
-      going = cache;
-    } else {
+bool registry_destroy_parked(uint64_t seen_before, Deadline deadline) {
+  while (load_relaxed(&registry.parked) != NULL) {
+    if (deadline_has_passed(deadline)) {
+      return false;
+    }
+    registry_lock();
+    Cache **place = &registry.parked;
+    while (*place != NULL && load_relaxed(&(*place)->seen) >= seen_before) {
       place = &(*place)->next_parked;
     }
-  }
-  registry_unlock();
-  while (going != NULL) {
-    Cache *cache = going;
-    going = cache->next_parked;
+    Cache *cache = *place != NULL ? unpark(place) : NULL;
+    registry_unlock();
+    if (cache == NULL) {
+      break;
+    }
     registry_destroy(cache);
   }
+  return true;
 }
 
 /* A fork handler may be waiting for this thread to end. Its cache is then left to park_the_dead. */
@@ -151,7 +151,7 @@ static void detach(void *value) {
 static void start(void) {
   options_load_from(environ);
   key_secret = os_random() | 1;
-  page_map_start();
+  page_map_start(spill_from_all);
   arena_shared(0);
   has_key = pthread_key_create(&key, detach) == 0;
 }
@@ -165,7 +165,7 @@ static Cache *find_cache(void) {
   Cache *cache = registry.parked != NULL ? unpark(&registry.parked) : NULL;
   if (cache == NULL) {
     registry_unlock();
-    if ((cache = cache_create(arena_shared(0))) == NULL) {
+    if ((cache = cache_create(&arena_shared(0)->arena)) == NULL) {
       return NULL;
     }
     registry_lock();
@@ -193,22 +193,6 @@ void registry_attach_slowly(void) {
     }
   }
   errno = saved;
-}
-
-/* Each move strands free pages between the thread's blocks in the old arena, so a thread moves once
- * a second. For extents, each of which takes the lock, it may at each step of the clock. */
-Arena *registry_move_to_other_arena(bool is_urgent) {
-  Cache *cache = local.cache;
-  uint64_t stay = is_urgent ? 1 : RETENTION_TICKS * RETENTION_TICK_NS;
-  if (cache->moved != 0 && cache->seen < cache->moved + stay) {
-    return cache->arena;
-  }
-  Arena *arena = arena_shared(os_current_cpu() % load_relaxed(&registry_arenas_max));
-  if (local_has_cache() && arena != cache->arena) {
-    store_relaxed(&cache->arena, arena);
-    cache->moved = cache->seen;
-  }
-  return arena;
 }
 
 Cache *registry_add_heap_cache(Arena *arena) {
@@ -242,7 +226,7 @@ void registry_close_gate(GateState state) {
 }
 
 void registry_forget_other_threads(void) {
-  registry.threads = registry.parked = next_to_check = NULL;
+  registry.threads = registry.parked = registry.cursor = next_to_check = NULL;
   registry.attached = local_has_cache();
   parked_count = 0;
   if (local_has_cache()) {

@@ -11,13 +11,11 @@ typedef struct Registry {
   Cache *threads;  /* the threads' own caches, parked ones too */
   Cache *heaps;    /* the caches that threads have for first-class heaps */
   Cache *parked;   /* those of ended threads, which the next new threads inherit */
+  Cache *cursor;   /* the next one that drain_expired looks at, or NULL for the first */
   size_t attached; /* threads that have a cache */
 } Registry;
 
 extern HIDDEN Registry registry;
-
-/* Shared arenas are not made beyond this number. Anyone, atomically. */
-extern HIDDEN size_t registry_arenas_max;
 
 #define FOR_EACH_CACHE(cache)                                                                      \
   for (Cache * (cache) = registry_next(NULL); (cache) != NULL; (cache) = registry_next(cache))
@@ -58,18 +56,8 @@ void registry_stop_watching_exits(void);
 
 /* The rest are called inside the gate. */
 
-Arena *registry_move_to_other_arena(bool is_urgent);
-
-/* Where this thread allocates a block of this size. It stays with an arena until it finds another
-   thread there, and then moves to its processor's, so a process has as many arenas as it has shown
-   a need for. */
-static inline Arena *registry_arena(size_t size) {
-  Arena *arena = local.cache->arena;
-  if (unlikely(arena == NULL || lock_is_held(&arena->lock) || lock_is_held(&arena->heap->lock))) {
-    return registry_move_to_other_arena(size > SLAB_MAX);
-  }
-  return arena;
-}
+/* Parks the cache of a thread that has died without giving it back. It needs the lock. */
+void registry_park_if_dead(Cache *cache);
 
 /* This thread's new cache for a private arena, or NULL. */
 Cache *registry_add_heap_cache(Arena *arena);
@@ -77,5 +65,6 @@ Cache *registry_add_heap_cache(Arena *arena);
 /* Empties and frees a cache that no thread will use again. */
 void registry_destroy(Cache *cache);
 
-/* Destroys the caches of threads that have ended, if they were last seen before this time. */
-void registry_destroy_parked(uint64_t seen_before);
+/* Destroys the caches of threads that have ended, if they were last seen before this time. False if
+ * the deadline cut that short. */
+bool registry_destroy_parked(uint64_t seen_before, Deadline deadline);

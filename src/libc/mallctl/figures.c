@@ -1,7 +1,7 @@
 /* Croft's figures under jemalloc's names, and malloc_stats_print. */
 #include "libc/mallctl/mallctl.h"
 
-#include "alloc/arena/metadata.h"
+#include "alloc/observe/stats.h"
 #include "alloc/thread/heap_cache.h"
 #include "alloc/thread/registry.h"
 #include "os/memory.h"
@@ -20,13 +20,13 @@ typedef struct Figures {
 static Figures latest;
 static uint64_t epoch;
 
-/* Blocks in mixed slabs count as if they had slabs of their own: Redis subtracts the blocks from
+/* Blocks in mixed pages count as if they had slabs of their own: Redis subtracts the blocks from
    the room in the slabs. */
 static JemallocBin bin_of(const Arena *arena, SizeClass size_class) {
   ClassInfo info = class_info[size_class];
   size_t blocks = load_relaxed(&arena->classes[size_class].out) / info.size;
-  return (JemallocBin){blocks, max_size(load_relaxed(&arena->classes[size_class].count),
-                                        (blocks + info.blocks - 1) / info.blocks)};
+  size_t room = blocks + load_relaxed(&arena->classes[size_class].spare);
+  return (JemallocBin){blocks, (room + info.blocks - 1) / info.blocks};
 }
 
 static void add_bins(Figures *figures, const Arena *arena) {
@@ -34,22 +34,12 @@ static void add_bins(Figures *figures, const Arena *arena) {
     JemallocBin bin = bin_of(arena, size_class);
     figures->bins[size_class].blocks += bin.blocks;
     figures->bins[size_class].slabs += bin.slabs;
-    figures->bytes[JEMALLOC_SMALL] += bin.blocks * class_size(size_class);
-  }
-}
-
-static void subtract_cache(Figures *figures, const Cache *cache) {
-  for (SizeClass size_class = 1; size_class < SLAB_CLASSES_END; size_class++) {
-    const Bin *bin = &cache->bins[size_class];
-    int32_t blocks = load_relaxed(&bin->count) - load_relaxed(&bin->floor);
-    size_t cached = blocks > 0 ? (size_t)blocks * class_size(size_class) : 0;
-    figures->bytes[JEMALLOC_SMALL] = excess_of(figures->bytes[JEMALLOC_SMALL], cached);
   }
 }
 
 static void gather(Figures *figures) {
-  croft_stats stats;
-  croft_get_stats(&stats, sizeof stats);
+  SizeSum sizes[SIZE_SUMS] = {0};
+  HeapSums stats = stats_survey(sizes);
   size_t *bytes = figures->bytes;
   gate_enter();
   lock_acquire(&arenas_lock);
@@ -59,17 +49,14 @@ static void gather(Figures *figures) {
     }
   }
   lock_release(&arenas_lock);
-  registry_lock();
-  FOR_EACH_CACHE(cache) {
-    subtract_cache(figures, cache);
-  }
-  registry_unlock();
-  bytes[JEMALLOC_METADATA] =
-      metadata_bytes(&(size_t){0}) + page_map_bytes(stats.held - stats.mapped);
   gate_leave();
-  bytes[JEMALLOC_ALLOCATED] = stats.in_use;
-  bytes[JEMALLOC_SMALL] = min_size(bytes[JEMALLOC_SMALL], stats.in_use);
-  bytes[JEMALLOC_LARGE] = stats.in_use - bytes[JEMALLOC_SMALL];
+  for (SizeClass size_class = 1; size_class < SLAB_CLASSES_END; size_class++) {
+    bytes[JEMALLOC_SMALL] += sizes[size_class].bytes;
+  }
+  bytes[JEMALLOC_METADATA] = stats.metadata;
+  bytes[JEMALLOC_ALLOCATED] = stats.live;
+  bytes[JEMALLOC_SMALL] = min_size(bytes[JEMALLOC_SMALL], stats.live);
+  bytes[JEMALLOC_LARGE] = stats.live - bytes[JEMALLOC_SMALL];
   bytes[JEMALLOC_ACTIVE] = align_up(stats.held - stats.idle, os_page_size());
   bytes[JEMALLOC_DIRTY] = stats.idle;
   bytes[JEMALLOC_RESIDENT] = bytes[JEMALLOC_ACTIVE] + stats.idle + bytes[JEMALLOC_METADATA];

@@ -1,0 +1,26 @@
+/* Blocks of a slab's class that are being collected for a thread. They are linked only after the
+   arena's lock has been released, since that may take page faults. */
+#pragma once
+
+#include "alloc/base/chain.h"
+
+enum { BATCH_RUNS_MAX = 12 };
+
+typedef struct BlockBatch {
+  SizeClass size_class;
+  size_t wanted; /* still */
+  size_t taken, run_count;
+  BlockRun runs[BATCH_RUNS_MAX];
+} BlockBatch;
+
+ALWAYS_INLINE bool batch_has_room(const BlockBatch *batch) {
+  return batch->wanted != 0 && batch->run_count < BATCH_RUNS_MAX;
+}
+
+ALWAYS_INLINE void batch_add(BlockBatch *batch, char *first, uint64_t bits, size_t count) {
+  ASSERT(batch_has_room(batch) && count <= batch->wanted && bits % 2 == 1);
+  batch->runs[batch->run_count++] =
+      (BlockRun){first, bits, (uint32_t)class_size(batch->size_class), (uint32_t)count};
+  batch->wanted -= count;
+  batch->taken += count;
+}

@@ -1,0 +1,94 @@
+#include "alloc/arena/refill.h"
+
+#include "alloc/arena/growth.h"
+#include "alloc/arena/mixed.h"
+#include "alloc/arena/slab.h"
+
+enum {
+  /* A smaller class fills its one-page slab soon, and is too common to serve slowly. */
+  FIRST_SIZE_LEAST = 144,
+  /* Blocks that are packed in all, at a millisecond's cost: about what their slabs' page faults
+     would be. */
+  FIRST_BLOCKS = 16 << 10,
+};
+
+/* The first arena's lock: how many have been, in all and then by class. Anyone may read it. */
+static uint16_t first_blocks[SLAB_CLASSES_END];
+
+ALWAYS_INLINE void start_batch(BlockBatch *batch, Request request, size_t wanted) {
+  batch->size_class = class_of(request.size);
+  batch->wanted = wanted;
+  batch->taken = batch->run_count = 0;
+}
+
+/* Only the first arena packs them: a process with more is no small one. A class goes on until it
+   has had a block for each four bytes of its size, since the slabs of a larger one cost more. */
+void *refill_take_first(ArenaChoice *choice, Request request) {
+  SizeClass size_class = class_of(request.size);
+  Arena *arena = choice->arena;
+  if (likely(load_relaxed(&first_blocks[0]) >= FIRST_BLOCKS) || arena->id != 0 ||
+      request.size < FIRST_SIZE_LEAST || request_alignment(request) > ALIGNMENT ||
+      load_relaxed(&first_blocks[size_class]) >= class_size(size_class) / 4 ||
+      !arena_try_lock(arena, false)) {
+    return NULL;
+  }
+  BlockBatch batch;
+  start_batch(&batch, request, 1);
+  mixed_take(arena->home, &batch);
+  if (batch.taken == 0) {
+    Request page = {.size = PAGE, .alignment_shift = PAGE_SHIFT, .may_grow = true};
+    Extent cut = growth_cut(arena->home, page, 1, true, &(Extent){0});
+    if (cut.start != cut.end) {
+      mixed_add_page(arena->home, (PageId)(cut.start / PAGE));
+      mixed_take(arena->home, &batch);
+    }
+  }
+  counter_add(&first_blocks[size_class], batch.taken);
+  counter_add(&first_blocks[0], batch.taken);
+  arena_unlock(arena);
+  return batch.taken != 0 ? batch.runs[0].first : NULL;
+}
+
+static NOINLINE void borrow(const Arena *own, BlockBatch *batch, bool may_mix) {
+  SizeClass size_class = batch->size_class;
+  FOR_EACH_SHARED_ARENA(other) {
+    bool has_slabs = slab_spare_bytes(&other->arena, size_class) >
+                     (size_t)2 * class_info[size_class].pages * PAGE;
+    if (batch->taken == 0 && &other->arena != own &&
+        (has_slabs || (may_mix && mixed_may_fit(other, size_class))) &&
+        arena_try_lock(&other->arena, false)) {
+      has_slabs ? slab_take(&other->arena, batch) : mixed_take(other, batch);
+      arena_unlock(&other->arena);
+    }
+  }
+}
+
+Chain refill_take(ArenaChoice *choice, Request request, size_t wanted) {
+  BlockBatch batch;
+  Arena *arena = arena_lock_chosen(choice);
+  if (unlikely(arena->limit != 0)) {
+    wanted = min_size(wanted, arena_room(arena, request.replaces) / rounded_size(request.size));
+  }
+  start_batch(&batch, request, wanted);
+  slab_take(arena, &batch);
+  if (batch.taken == 0 && wanted != 0) {
+    /* Other threads must not take the same room under a limit while the lock is released. */
+    size_t promised = arena->is_private ? wanted * rounded_size(request.size) : 0;
+    counter_add(&arena->out, promised);
+    slab_take_new(arena, &batch, request.may_grow);
+    counter_add(&arena->out, -promised);
+  }
+  bool goes_on = unlikely(batch.taken == 0) && !arena->is_private;
+  bool may_mix = request_alignment(request) <= ALIGNMENT;
+  if (goes_on && may_mix) {
+    mixed_take(arena->home, &batch);
+  }
+  arena_unlock(arena);
+  if (goes_on) {
+    borrow(arena, &batch, may_mix);
+  }
+  for (size_t i = 0; i < batch.run_count; i++) {
+    run_link(batch.runs[i], i + 1 < batch.run_count ? batch.runs[i + 1].first : NULL);
+  }
+  return (Chain){batch.taken != 0 ? batch.runs[0].first : NULL, batch.taken};
+}

@@ -1,0 +1,56 @@
+#include "alloc/arena/spill.h"
+
+enum { RUNS_A_VISIT = 8 };
+
+size_t spill_and_unlock(SharedArena *shared, size_t bytes, size_t least) {
+  Run runs[RUNS_A_VISIT];
+  size_t count = 0;
+  size_t gone = 0;
+  arena_report(shared);
+  for (; count < RUNS_A_VISIT && gone < bytes; count++) {
+    runs[count] = page_heap_take_idle(&shared->heap, least);
+    if (run_length(runs[count]) == 0) {
+      break;
+    }
+    gone += run_length(runs[count]) * PAGE;
+  }
+  shared->parked -= gone;
+  arena_unlock(&shared->arena);
+  if (count != 0) {
+    pages_unpark(&alloc_pages, runs, count);
+  }
+  return gone;
+}
+
+/* The arenas take turns to be asked first. */
+size_t spill_from_all(size_t bytes, size_t least, bool must) {
+  static size_t turn; /* anyone, atomically */
+  size_t count = load_acquire(&shared_arenas_end);
+  size_t first = load_relaxed(&turn);
+  for (size_t i = first; i < first + count; i++) {
+    Arena *arena = load_acquire(&arenas[i % count]);
+    if (arena == NULL || !page_heap_may_have(&arena->home->heap, least * PAGE)) {
+      continue;
+    }
+    if (must) {
+      arena_lock(arena);
+    } else if (!arena_try_lock(arena, true)) {
+      continue;
+    }
+    size_t gone = spill_and_unlock(arena->home, bytes, least * PAGE);
+    if (gone != 0) {
+      store_relaxed(&turn, i + 1);
+      return gone;
+    }
+  }
+  return 0;
+}
+
+void spill_report_all(void) {
+  FOR_EACH_SHARED_ARENA(shared) {
+    if (arena_try_lock(&shared->arena, true)) {
+      arena_report(shared);
+      arena_unlock(&shared->arena);
+    }
+  }
+}

@@ -1,0 +1,16 @@
+/* Passes the page heaps' free pages down to the page layer, where they can merge, serve another
+   arena, or go back to the system. Call these with no lock held, unless noted. */
+#pragma once
+
+#include "alloc/arena/arena.h"
+
+/* Spills a few runs of at least `least` bytes, and stops at `bytes`. The arena is locked on entry,
+   and is left unlocked. Returns how many bytes went. */
+size_t spill_and_unlock(SharedArena *shared, size_t bytes, size_t least);
+
+/* The page layer's `recall`. */
+PagesRecall spill_from_all;
+
+/* Makes the page layer's count of the page heaps' free pages exact, but for arenas that are busy.
+ */
+void spill_report_all(void);

@@ -1,0 +1,202 @@
+#include "pages/huge.h"
+
+#include "os/probe.h"
+#include "pages/chunks.h"
+
+#include <pthread.h>
+
+enum {
+  /* A heap this small stays on base pages, where rounding up costs 4 KiB and not 2 MiB. So does one
+     whose limit is this many times as near. */
+  HUGE_FROM = 2 * HUGE_PAGE,
+  NEAR_LIMIT = 8,
+  WITNESS_PAGES = 8,
+  /* Of a block that is not trusted, as much stays on base pages as a reserve is likely to use. */
+  HEAD_PAGES = 128,
+  /* Adjoining advice is remembered as one run, up to this length. */
+  ADVICE_PAGES = 16 * CHUNK_PAGES,
+};
+
+/* The witness is taken away under the lock, which is released for the look. */
+static void look_at_witness(Pages *pages) {
+  Witness witness = pages->witness;
+  store_relaxed(&pages->witness.start, NULL);
+  pages_unlock(pages);
+  bool is_dense = 4 * probe_touched_pages(witness.start, witness.pages, PAGE) >= 3 * witness.pages;
+  pages_lock(pages);
+  pages->trust = trust_after_verdict(pages->trust, witness.block, is_dense);
+}
+
+static void look_before_losing(Pages *pages, const char *start, size_t size) {
+  if ((uintptr_t)load_relaxed(&pages->witness.start) - (uintptr_t)start < size) {
+    pages_lock(pages);
+    if (pages->witness.start != NULL) {
+      look_at_witness(pages);
+    }
+    pages_unlock(pages);
+  }
+}
+
+/* A thread that comes for more has had time to use its last block. Another's is given longer. */
+static HugePlan plan_by_trust(Pages *pages, size_t block) {
+  bool is_overdue = pages->unwitnessed >= trust_interval(pages_held(pages));
+  if (pages->witness.start != NULL &&
+      (pages->witness.thread == (uintptr_t)pthread_self() || is_overdue)) {
+    look_at_witness(pages);
+  }
+  size_t bytes = trust_grant(pages->trust, block, load_relaxed(&pages_huge_mode) == HUGE_ALWAYS);
+  bool is_trusted = pages->trust.confidence > 0 && bytes >= block;
+  return (HugePlan){.chunks = bytes / HUGE_PAGE,
+                    .head = is_trusted ? 0 : HEAD_PAGES,
+                    .rounds_up = is_trusted,
+                    .is_on_credit = true,
+                    .wants_witness =
+                        is_overdue || !is_trusted || bytes < HUGE_PAGE || block >= LARGE_BLOCK};
+}
+
+HugePlan huge_plan(Pages *pages, Density density, size_t block) {
+  size_t option = load_relaxed(&options.huge);
+  const HugePlan all = {.chunks = SIZE_MAX, .rounds_up = true};
+  /* Where the base page is larger, a huge page is 32 or 512 MiB: too much to round up to. */
+  if (option == CHOICE_OFF || os_page_size() != PAGE ||
+      load_relaxed(&pages_huge_mode) == HUGE_NEVER) {
+    return (HugePlan){0};
+  }
+  if (option == CHOICE_ON) {
+    return all;
+  }
+  size_t held = pages_held(pages);
+  if (density == DENSITY_IGNORED || held + block < HUGE_FROM / 2 ||
+      pages_headroom(pages) / NEAR_LIMIT < HUGE_FROM) {
+    return (HugePlan){0};
+  }
+  pages_lock(pages);
+  /* Larger blocks would share a huge page with the small ones, unless those come alone. */
+  HugePlan plan = density == DENSITY_UNKNOWN                        ? plan_by_trust(pages, block)
+                  : pages->was_dense || pages->trust.confidence > 0 ? all
+                                                                    : (HugePlan){0};
+  pages->was_dense = density == DENSITY_FULL;
+  pages_unlock(pages);
+  /* A crowd of threads must not each bring in a huge page for a few blocks. */
+  size_t others = excess_of(load_relaxed(&pages->growing), 1);
+  plan.rounds_up &= held + block >= HUGE_FROM && others * HUGE_PAGE <= held / 4;
+  return plan;
+}
+
+static void forbid(Pages *pages, Run chunks) {
+  FOR_EACH_STRETCH(mapped, pages, chunks, CHUNK_GAP, false) {
+    os_advise_huge(pages_address(pages, mapped.first), run_length(mapped) * PAGE, false);
+  }
+}
+
+/* Each stretch of advice splits a mapping, so only the newest stand. The huge pages themselves
+   stay. */
+static void ask(Pages *pages, Run chunks) {
+  Run oldest = {0};
+  pages_lock(pages);
+  Run *newest = &pages->advised[pages->newest_advice];
+  if (newest->end == chunks.first && run_length(*newest) < ADVICE_PAGES) {
+    newest->end = chunks.end;
+  } else {
+    pages->newest_advice = (pages->newest_advice + 1) % ADVISED_RUNS;
+    oldest = pages->advised[pages->newest_advice];
+    pages->advised[pages->newest_advice] = chunks;
+  }
+  pages_unlock(pages);
+  forbid(pages, oldest);
+  os_advise_huge(pages_address(pages, chunks.first), run_length(chunks) * PAGE, true);
+}
+
+/* Counts what a block has been given, and says whether it is to have the witness. */
+static bool account(Pages *pages, HugePlan plan, size_t huge, size_t given, Witness witness) {
+  if (!plan.is_on_credit) {
+    return false;
+  }
+  pages_lock(pages);
+  pages->trust.spent = min_size(pages->trust.spent + huge, HUGE_CREDIT);
+  bool is_placed = plan.wants_witness && pages->witness.start == NULL;
+  pages->unwitnessed = is_placed ? 0 : pages->unwitnessed + given;
+  if (is_placed) {
+    pages->witness.pages = witness.pages;
+    pages->witness.block = witness.block;
+    pages->witness.thread = (uintptr_t)pthread_self();
+    store_relaxed(&pages->witness.start, witness.start);
+  }
+  pages_unlock(pages);
+  return is_placed;
+}
+
+/* A witness in a huge page is a hole that is punched in it. That takes a few faults, where leaving
+   the whole chunk on base pages would take 512. It lies early in the block, since the end of an
+   array that grows is still untouched when the next one is asked for. */
+void huge_apply(Pages *pages, HugePlan plan, Run claimed, size_t block) {
+  size_t huge = 0;
+  FOR_EACH_STRETCH(base, pages, claimed, CHUNK_CHOSEN, false) {
+    chunks_mark(pages, base, CHUNK_TABLED);
+  }
+  FOR_EACH_STRETCH(chosen, pages, claimed, CHUNK_CHOSEN, true) {
+    FOR_EACH_STRETCH(tabled, pages, chosen, CHUNK_TABLED, true) {
+      chunks_renew(pages, tabled);
+    }
+    ask(pages, chosen);
+    chunks_mark(pages, chosen, CHUNK_HUGE);
+    chunks_unmark(pages, chosen, CHUNK_CHOSEN);
+    huge += run_length(chosen) * PAGE;
+  }
+  size_t count = clamp_size(block / 2, 1, WITNESS_PAGES);
+  size_t first =
+      claimed.first + min_size(block / 4, plan.head != 0 ? plan.head - count : CHUNK_PAGES);
+  char *start = pages_address(pages, first);
+  if (account(pages, plan, huge, run_length(claimed) * PAGE,
+              (Witness){start, count, block * PAGE, 0})) {
+    if (chunk_has(pages, first, CHUNK_HUGE) || chunk_has(pages, first + count - 1, CHUNK_HUGE)) {
+      store_relaxed(start, 0);
+      store_relaxed(start + (count - 1) * PAGE, 0);
+    }
+    chunks_mark(pages, (Run){first, first + count}, CHUNK_TABLED);
+    os_purge(start, count * PAGE);
+  }
+}
+
+/* The kernel would refill purged pages where huge ones are asked for. */
+void huge_withdraw(Pages *pages, Run run) {
+  look_before_losing(pages, pages_address(pages, run.first), run_length(run) * PAGE);
+  FOR_EACH_STRETCH(chunks, pages, run, CHUNK_HUGE, true) {
+    chunks_unmark(pages, chunks, CHUNK_HUGE);
+    forbid(pages, chunks);
+    size_t ends[] = {chunks.first < run.first ? run.first : NO_PAGE,
+                     chunks.end > run.end ? run.end - 1 : NO_PAGE};
+    for (size_t i = 0; i < COUNT_OF(ends); i++) {
+      if (ends[i] != NO_PAGE) {
+        os_split_huge(pages_address(pages, ends[i]));
+        chunks_mark(pages, (Run){ends[i], ends[i] + 1}, CHUNK_TABLED);
+      }
+    }
+    /* Huge pages that have gone back are no longer a risk. */
+    pages_lock(pages);
+    pages->trust.spent = excess_of(pages->trust.spent, run_length(chunks) * PAGE);
+    pages_unlock(pages);
+  }
+}
+
+/* The head is the witness. A block that grows has it looked at again, each time in another place.
+ */
+void huge_advise_mapping(Pages *pages, char *block, size_t filled, size_t size) {
+  HugePlan plan = huge_plan(pages, DENSITY_UNKNOWN, size);
+  size_t head = plan.is_on_credit ? HEAD_PAGES * PAGE : 0;
+  uintptr_t start = align_up((uintptr_t)block + head, HUGE_PAGE);
+  start = max_size(start, align_down((uintptr_t)block + filled, HUGE_PAGE));
+  size_t chunks = min_size(plan.chunks, excess_of((uintptr_t)block + size, start) / HUGE_PAGE);
+  if (chunks != 0) {
+    os_advise_huge((void *)start, chunks * HUGE_PAGE, true);
+  }
+  size_t place =
+      HEAD_PAGES / 2 + (highest_bit(size) + size / HUGE_PAGE) * WITNESS_PAGES % (HEAD_PAGES / 2);
+  plan.wants_witness = size >= head;
+  account(pages, plan, chunks * HUGE_PAGE, size - filled,
+          (Witness){block + place * PAGE, WITNESS_PAGES, size, 0});
+}
+
+void huge_leave_mapping(Pages *pages, const char *block, size_t size) {
+  look_before_losing(pages, block, size);
+}
