@@ -163,6 +163,12 @@ static NOINLINE size_t reclaimable_bytes(const MemoryGroup *group) {
   return bytes + reread(group, KERNEL_USAGE, 0);
 }
 
+/* The statistics are slow to make, and matter little to a group that is mostly empty. */
+static size_t usage_in(const MemoryGroup *group, size_t limit, size_t likely) {
+  size_t usage = reread(group, USAGE, likely);
+  return usage > limit / 4 ? excess_of(usage, reclaimable_bytes(group)) : usage;
+}
+
 static size_t headroom_in(MemoryGroup *group, size_t least, size_t likely) {
   size_t limit = SIZE_MAX;
   for (GroupFile file = HARD_LIMIT; file <= SOFT_LIMIT; file++) {
@@ -172,10 +178,7 @@ static size_t headroom_in(MemoryGroup *group, size_t least, size_t likely) {
   if (limit == SIZE_MAX) {
     return SIZE_MAX;
   }
-  /* The statistics are slow to make, and matter little to a group that is mostly empty. */
-  size_t usage = reread(group, USAGE, likely);
-  usage = usage > limit / 4 ? excess_of(usage, reclaimable_bytes(group)) : usage;
-  return excess_of(limit, max_size(least, usage));
+  return excess_of(limit, max_size(least, usage_in(group, limit, likely)));
 }
 
 static void close_group(MemoryGroup *group) {
@@ -230,6 +233,12 @@ void quota_start(void) {
 
 size_t quota_headroom(size_t least, size_t likely) {
   return headroom_in(&tightest, least, likely);
+}
+
+size_t quota_memory_used(void) {
+  size_t limit = reread(&tightest, HARD_LIMIT, load_relaxed(&tightest.limits[HARD_LIMIT]));
+  store_relaxed(&tightest.limits[HARD_LIMIT], limit);
+  return limit != SIZE_MAX ? usage_in(&tightest, limit / 2, 0) : 0;
 }
 
 size_t quota_memory_limit(void) {

@@ -23,5 +23,8 @@ void quota_close(void);
    so much, and `likely` so much if its usage cannot be read. */
 size_t quota_headroom(size_t least, size_t likely);
 
+/* What that group holds, or zero if it has no hard limit. It reads the limit afresh too. */
+size_t quota_memory_used(void);
+
 /* The tightest limit at which the process would be killed, as last read, or SIZE_MAX. */
 size_t quota_memory_limit(void);

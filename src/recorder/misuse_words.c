@@ -12,7 +12,7 @@ const char *misuse_role_name(const RecordMisuse *misuse, MisuseRole role) {
   if (role != ROLE_TOUCHED) {
     return role == ROLE_FREED ? "freed" : "allocated";
   }
-  return misuse->is_found_later               ? "written earlier, and found"
+  return misuse->is_found_later               ? "found damaged"
          : misuse->kind == CAUGHT_DOUBLE_FREE ? "freed again"
                                               : "touched";
 }

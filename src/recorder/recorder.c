@@ -5,8 +5,11 @@
 #include <errno.h>
 #include <pthread.h>
 
-/* A process that has never been this large is not recorded. */
+/* A process that has never been this large is not recorded. Nor is a forked child until it has
+   grown, or those that end by _exit or exec would push the records that matter out of the folder.
+ */
 #define SMALL_BYTES (16 * MIB)
+#define SMALL_GROWTH (4 * MIB)
 
 #define MILLISECOND UINT64_C(1000000)
 
@@ -27,6 +30,7 @@ static struct {
   uint64_t due, rested; /* the times of the next reading, and from which there is time for one */
   size_t held, sampled; /* at the last reading */
   size_t peak;          /* the most of either at any reading */
+  size_t inherited;     /* its size when it was forked, or zero */
   uint64_t refusals;    /* anyone, atomically */
 } recorder;
 
@@ -39,12 +43,24 @@ static void join_file(void) {
                          .index = record_file_claim_section(old->file)};
 }
 
+/* Returns the size of the process. */
+static size_t measure_all(RecordReading *reading) {
+  recorder.measure(reading);
+  record_file_measure(recorder.writer.file, reading);
+  return max_size(reading->held, reading->anonymous);
+}
+
+static bool is_recording(void) {
+  return load_acquire(&recorder.measure) != NULL && record_file_is_open(recorder.writer.file);
+}
+
 static void in_child(void) {
   int saved = errno;
   record_file_renew(recorder.writer.file);
   join_file();
   recorder.lock = (Lock){0};
   recorder.due = recorder.rested = recorder.peak = recorder.refusals = 0;
+  recorder.inherited = is_recording() ? measure_all(&(RecordReading){0}) : 0;
   errno = saved;
 }
 
@@ -63,10 +79,6 @@ SampleTable *recorder_start(const char *folder, RecordedHeap heap, HeapMeasurer 
   }
   errno = saved;
   return table;
-}
-
-static bool is_recording(void) {
-  return load_acquire(&recorder.measure) != NULL && record_file_is_open(recorder.writer.file);
 }
 
 static size_t sampled_bytes(void) {
@@ -94,10 +106,8 @@ static NOINLINE void take_reading(size_t held, bool is_wanted) {
   uint64_t start = os_now();
   size_t sampled = sampled_bytes();
   RecordReading reading = {0};
-  recorder.measure(&reading);
-  record_file_measure(recorder.writer.file, &reading);
-  is_wanted |=
-      recorder.writer.readings != 0 || max_size(reading.held, reading.anonymous) > SMALL_BYTES;
+  is_wanted |= measure_all(&reading) > max_size(SMALL_BYTES, recorder.inherited + SMALL_GROWTH);
+  is_wanted |= recorder.writer.readings != 0;
   bool is_complete = !is_wanted || !section_begin(&recorder.writer, start) ||
                      section_add_reading(&recorder.writer, &reading);
   /* A longer one has lost its processor meanwhile. */

@@ -134,7 +134,13 @@ TEST(a_forked_child_has_a_record_of_its_own) {
   answer = parse_answer(shell("croft why --json - records/*.%ld.*", child));
   assert_int_equal(number_at(answer, "pid"), child);
   assert_mib(answer, "heaps.0.end_bytes", 42, 54);
-  assert_contains(text_at(answer, "growth.by_way_of"), "leak_sessions");
+  assert_contains(text_at(answer, "growth.line"), "leak_sessions");
+}
+
+TEST(a_child_that_does_not_grow_leaves_nothing_to_hide_its_parents_record) {
+  record_kill("24 cache fork 1 leak settle");
+  assert_int_equal(shell_number("find records -type f -printf '%b\\n' | grep -cx 0"), 1);
+  assert_lacks(shell("croft why records").out, "leak_sessions");
 }
 
 TEST(a_child_neither_writes_nor_removes_its_parents_record) {
@@ -163,6 +169,7 @@ int main(void) {
       cmocka_unit_test(a_record_that_is_cut_under_the_process_does_not_kill_it),
       cmocka_unit_test(the_record_goes_on_after_every_descriptor_is_closed),
       cmocka_unit_test(a_forked_child_has_a_record_of_its_own),
+      cmocka_unit_test(a_child_that_does_not_grow_leaves_nothing_to_hide_its_parents_record),
       cmocka_unit_test(a_child_neither_writes_nor_removes_its_parents_record),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -17,8 +17,8 @@ TEST(a_leak_is_named_before_a_larger_cache_that_shares_its_wrapper) {
   assert_contains(outcome.out, ") ended without calling exit");
   assert_contains(outcome.out, "was live data.");
   assert_contains(outcome.out, "It had been growing since ");
-  assert_contains(outcome.out, "Look first at checked_malloc (recorded.c:");
-  assert_contains(outcome.out, ", by way of leak_sessions (recorded.c:");
+  assert_contains(outcome.out, "Look first at leak_sessions (recorded.c:");
+  assert_contains(outcome.out, " through checked_malloc (recorded.c:");
   assert_contains(strstr(outcome.out, "    leak_sessions  "), "    fill_cache  ");
   json_t *answer = why("records");
   assert_mib(answer, "live_bytes", 84, 90);
@@ -48,6 +48,13 @@ TEST(threads_realloc_and_the_collected_heap_are_followed) {
   assert_mib(answer, "heaps.1.end_bytes", 15, 25);
 }
 
+TEST(crofts_own_frames_are_left_out_where_it_is_linked_in) {
+  assert_status(shell(FRESH RECORDING " recorded_linked 20 buffer 40 objects"), KILLED);
+  const char *said = shell("croft why records").out;
+  assert_contains(said, "allocated at\n    grow_buffer");
+  assert_contains(said, "allocated at\n    leak_objects");
+}
+
 TEST(fragmentation_and_memory_that_is_not_crofts_are_told_from_live_data) {
   record_kill("48 fragment settle");
   json_t *answer = why("records");
@@ -58,6 +65,8 @@ TEST(fragmentation_and_memory_that_is_not_crofts_are_told_from_live_data) {
   assert_string_equal(text_at(answer, "cause"), "other");
   assert_mib(answer, "other_bytes", 60, 72);
   assert_lacks(shell("croft why records").out, "Look first");
+  record_kill("48 quiet");
+  assert_mib(why("records"), "other_bytes", 20, 56);
   record_kill("64 cache settle 32 map settle");
   assert_string_equal(text_at(why("records"), "cause"), "live");
 }
@@ -65,7 +74,7 @@ TEST(fragmentation_and_memory_that_is_not_crofts_are_told_from_live_data) {
 TEST(one_huge_block_is_seen_before_it_is_filled) {
   record_kill("512 ask");
   const char *said = shell("croft why records").out;
-  assert_contains(said, "more than was resident, which it may have been about to fill");
+  assert_contains(said, "MiB was allocated but not yet resident");
   assert_contains(said, "512 MiB in 1 block, allocated at\n    checked_malloc");
 }
 
@@ -80,6 +89,24 @@ TEST(a_refusal_names_the_limit_and_the_request) {
   const char *said = shell("croft why records").out;
   assert_contains(said, "of its limit (ulimit -v) of 391 MiB.");
   assert_contains(said, "refused memory 1 time. The last request on record was for 300 MiB");
+}
+
+/* The group is a pretence, in a mount namespace of the test's own. Both versions' files are there.
+ */
+TEST(a_control_groups_limit_is_known_and_so_is_what_others_took) {
+  require("unshare -rm mount -t tmpfs none /sys/fs/cgroup");
+  shell_write("in-group",
+              "mount -t tmpfs none /sys/fs/cgroup && (cd /sys/fs/cgroup && mkdir memory &&\n"
+              "echo $((256 << 20)) | tee memory.max >memory/memory.limit_in_bytes &&\n"
+              "echo $((224 << 20)) | tee memory.current >memory/memory.usage_in_bytes &&\n"
+              "echo inactive_file 0 | tee memory.stat >memory/memory.stat) &&\n" RECORDING
+              " recorded 24 leak");
+  assert_status(shell(FRESH "unshare -rm sh in-group"), KILLED);
+  const char *said = shell("croft why records").out;
+  assert_contains(said, "of its control group's limit of 256 MiB.");
+  assert_contains(said, "The rest of its control group");
+  assert_lacks(said, "That left room");
+  assert_mib(why("records"), "group_used_bytes", 224, 224);
 }
 
 TEST(a_running_process_is_found_by_its_id_and_a_dead_one_comes_first_in_a_folder) {
@@ -147,7 +174,8 @@ TEST(records_of_version_1_still_open) {
   assert_status(outcome, 0);
   assert_contains(outcome.out, "shop (pid 444) exited with status 0.\n");
   assert_contains(outcome.out, "2027-01-01 02:57:45 UTC, 1.26 s after its start");
-  assert_contains(outcome.out, "shop+0x13db, by way of shop+0x15c0");
+  assert_contains(outcome.out,
+                  "Look first at shop+0x15c0, which gained 54.8 MiB through shop+0x13db");
   json_t *answer = why("sample");
   assert_int_equal(number_at(answer, "resident_bytes"), 136740864);
   assert_int_equal(number_at(answer, "live_bytes"), 121298944);
@@ -167,9 +195,11 @@ int main(void) {
       cmocka_unit_test(a_leak_is_named_before_a_larger_cache_that_shares_its_wrapper),
       cmocka_unit_test(a_cache_from_before_the_growth_only_holds_memory),
       cmocka_unit_test(threads_realloc_and_the_collected_heap_are_followed),
+      cmocka_unit_test(crofts_own_frames_are_left_out_where_it_is_linked_in),
       cmocka_unit_test(fragmentation_and_memory_that_is_not_crofts_are_told_from_live_data),
       cmocka_unit_test(one_huge_block_is_seen_before_it_is_filled),
       cmocka_unit_test(a_refusal_names_the_limit_and_the_request),
+      cmocka_unit_test(a_control_groups_limit_is_known_and_so_is_what_others_took),
       cmocka_unit_test(a_running_process_is_found_by_its_id_and_a_dead_one_comes_first_in_a_folder),
       cmocka_unit_test(names_come_from_the_same_build_wherever_it_lies),
       cmocka_unit_test(the_page_has_the_answer_and_the_timeline_and_the_profile_is_a_base),

@@ -11,6 +11,9 @@
 /* A process that had less than this of its limit did not reach it alone. */
 #define NEAR_SHARE 0.8
 
+/* The first site's stack is shown this far, to get past a program's wrappers of malloc. */
+enum { SUSPECT_DEPTH = 12 };
+
 typedef struct TimeUnit {
   double seconds;
   const char *short_name, *one;
@@ -97,11 +100,10 @@ static void say_size(GPtrArray *sentences, const Findings *findings) {
       [LIMIT_ADDRESSES] = {"of address space", "its limit (ulimit -v) of"}};
   const Footprint *last = findings->course.last, *highest = findings->course.highest;
   MemoryLimit limit = findings->course.limit;
-  say(sentences, "It had %s %s, which is %.0f%% of %s %s.", BYTES(limit.used), words[limit.kind][0],
-      100 * limit_share(limit), words[limit.kind][1], BYTES(limit.bytes));
-  if (last->untouched > last->size / 8) {
-    say(sentences,
-        "It had allocated %s more than was resident, which it may have been about to fill.",
+  say(sentences, "It had %s %s, which is %.*f%% of %s %s.", BYTES(limit.used), words[limit.kind][0],
+      limit_share(limit) < 0.1, 100 * limit_share(limit), words[limit.kind][1], BYTES(limit.bytes));
+  if (last->untouched > last->size / 32) {
+    say(sentences, "Another %s was allocated but not yet resident, and counts in the sizes below.",
         BYTES(last->untouched));
   }
   if (highest->size - last->size > highest->size / 4) {
@@ -170,9 +172,9 @@ static void say_growth(GPtrArray *sentences, const Findings *findings) {
     say(sentences, "Most of that growth was %s.", part_names[part]);
   }
   if (findings->line != NULL && part == PART_LIVE) {
-    say(sentences, "Look first at %s%s%s, which gained %s.", findings->line,
-        findings->by_way_of != NULL ? ", by way of " : "",
-        findings->by_way_of != NULL ? findings->by_way_of : "", BYTES(findings->line_gain));
+    say(sentences, "Look first at %s, which gained %s%s%s.", findings->line,
+        BYTES(findings->line_gain), findings->through != NULL ? " through " : "",
+        findings->through != NULL ? findings->through : "");
   }
 }
 
@@ -181,8 +183,8 @@ GPtrArray *answer_sentences(const Findings *findings) {
   const Footprint *last = findings->course.last;
   say_end(sentences, findings);
   if (last == NULL) {
-    say(sentences, "Its record has no readings: whenever Croft looked it was under 16 MiB, or else "
-                   "the disk was full.");
+    say(sentences, "Its record has no readings. Whenever Croft looked, it was under 16 MiB or had "
+                   "not grown since it was forked; or else the disk was full.");
     return sentences;
   }
   say(sentences, "Its last reading is of %s, %s after its start.", format_date(findings, last).text,
@@ -216,7 +218,13 @@ static void print_sites(FILE *out, const Findings *findings, const GPtrArray *tr
               was_rising && trend_is_growing(trend) ? "still growing, to" : "levelled off at");
     }
     fprintf(out, "%s, allocated at\n", format_amount(trend->site->amounts[MEASURE_AT_END]).text);
-    stack_print_summary(out, &trend->site->stack);
+    Stack stack = trend->site->stack;
+    if (are_grown && i == 0) {
+      stack_print(out, &(Stack){stack.locations, MIN(stack.depth, SUSPECT_DEPTH)});
+      fputs(stack.depth > SUSPECT_DEPTH ? "    ...\n" : "", out);
+    } else {
+      stack_print_summary(out, &stack);
+    }
   }
 }
 

@@ -2,8 +2,6 @@
 
 #include "symbols/names.h"
 
-#include <string.h>
-
 /* A site is listed as grown if it has gained this part of what all that grew have. */
 enum { LISTED_PART = 100 };
 
@@ -88,7 +86,8 @@ static void choose_line(Findings *findings, const GPtrArray *trends, double leas
     }
     bool sheds_others = had_others && branch.trends->len < sharing->len;
     if (sheds_others || branch.sum.gain < before * (LATE_PART - 1) / LATE_PART) {
-      findings->by_way_of = branch.line;
+      findings->through = findings->through != NULL ? findings->through : findings->line;
+      findings->line = branch.line;
       findings->line_gain = branch.sum.gain;
     }
   }

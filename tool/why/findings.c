@@ -4,8 +4,6 @@
 #include "support/text.h"
 #include "why/blame.h"
 
-#include <string.h>
-
 /* A limit that is further above the process than this would flatten the timeline. */
 #define LEAST_DRAWN_SHARE 0.25
 

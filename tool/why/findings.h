@@ -23,9 +23,10 @@ typedef struct Findings {
   GPtrArray *grown; /* of SiteTrend: the likeliest leak first */
   GPtrArray *held;  /* of SiteTrend: the other sites that hold anything, largest first */
 
-  /* The line that grew most, or NULL. If it also serves callers that did not grow, as a wrapper of
-   * malloc does, `by_way_of` is the first line above it that does not; otherwise that is NULL. */
-  const char *line, *by_way_of;
+  /* The line to look at, or NULL. That is the one which allocated most of the growth, unless it
+   * also serves others, as a wrapper of malloc does. Then it is the caller that stands out, and
+   * `through` is that line; otherwise `through` is NULL. */
+  const char *line, *through;
   double line_gain;
 
   uint64_t refusal_count;

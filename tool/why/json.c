@@ -34,7 +34,7 @@ static json_t *growth_to_json(const Findings *findings) {
       (double)start->reading->time / 1000, "until_seconds", (double)end->reading->time / 1000,
       "bytes", number(excess_of(end->size, start->size)), "bytes_per_second",
       rounded(course_rate(course)), "cause", part_keys[footprint_main_part(end, start)], "line",
-      findings->line, "by_way_of", findings->by_way_of, "sites", sites);
+      findings->line, "through", findings->through, "sites", sites);
 }
 
 static json_t *refusal_to_json(const Findings *findings) {

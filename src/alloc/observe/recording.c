@@ -8,14 +8,6 @@
 /* A reading looks at no more first-class heaps than this, to be quick. */
 enum { HEAPS_SURVEYED = 128 };
 
-/* A process whose growth is not Croft's may allocate very little, and still needs readings. */
-enum { STRIDE_LEAST = 64, STRIDE_MOST = 1 << 20 };
-#define QUIET_NANOSECONDS UINT64_C(200000000)
-
-/* Anyone. A lost update costs a poll. */
-static size_t stride = STRIDE_LEAST;
-static uint64_t last_poll;
-
 static bool survey_without_waiting(Survey *survey) {
   if (local.depth != 0 || !gate_try_enter()) {
     return false;
@@ -47,17 +39,6 @@ SampleTable *recording_start(const char *folder) {
   return recorder_start(folder, RECORDED_MALLOC, measure);
 }
 
-size_t recording_poll(void) {
-  uint64_t now = os_coarse_now(), last = load_relaxed(&last_poll);
-  size_t bytes = load_relaxed(&stride);
-  if (now != last) {
-    store_relaxed(&last_poll, now);
-    if (now - last > QUIET_NANOSECONDS) {
-      store_relaxed(&stride, bytes = STRIDE_LEAST);
-    }
-  } else if (bytes < STRIDE_MOST) {
-    store_relaxed(&stride, bytes *= 2);
-  }
-  recorder_poll(pages_held(&alloc_pages), now);
-  return bytes;
+void recording_poll(void) {
+  recorder_poll(pages_held(&alloc_pages), os_coarse_now());
 }

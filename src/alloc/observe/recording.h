@@ -6,6 +6,6 @@
 /* For CROFT_OPTIONS=recorder. NULL if it cannot run. */
 SampleTable *recording_start(const char *folder);
 
-/* Takes a reading if one is due. Returns how many bytes a thread may allocate before it calls
-   again, which is few in a quiet process. */
-size_t recording_poll(void);
+/* Takes a reading if one is due. It is called whenever a thread's countdown ends, which is after
+   few bytes in a quiet process. */
+void recording_poll(void);

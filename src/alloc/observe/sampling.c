@@ -117,8 +117,7 @@ void sampling_resume(void) {
     span = nearer(span, &watched->guard_sampler);
   }
   if (watch.is_recording) {
-    ptrdiff_t stride = (ptrdiff_t)recording_poll();
-    span = stride < span ? stride : span;
+    recording_poll();
   }
   watched->span = span;
   watched->withheld = local.countdown - span;

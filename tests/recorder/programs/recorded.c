@@ -113,6 +113,15 @@ STEP void map_pages(void) {
   }
 }
 
+/* It allocates only a little, and seldom. */
+STEP void map_quietly(void) {
+  for (size_t i = 0; i < amount; i++) {
+    memset(mmap(NULL, MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, MIB);
+    usleep(15000);
+    free(checked_malloc(100));
+  }
+}
+
 STEP void ask_at_once(void) {
   static void *volatile table;
   table = checked_malloc(amount * MIB);
@@ -163,13 +172,11 @@ STEP void leave(void) {
 static const struct {
   const char *name;
   void (*take)(void);
-} steps[] = {{"cache", fill_cache},        {"leak", leak_sessions},
-             {"threads", leak_in_threads}, {"buffer", grow_buffer},
-             {"objects", leak_objects},    {"fragment", fragment},
-             {"map", map_pages},           {"ask", ask_at_once},
-             {"settle", settle},           {"fork", fork_child},
-             {"clone", clone_child},       {"close", close_descriptors},
-             {"run", run_command},         {"exit", leave}};
+} steps[] = {{"cache", fill_cache},   {"leak", leak_sessions},   {"threads", leak_in_threads},
+             {"buffer", grow_buffer}, {"objects", leak_objects}, {"fragment", fragment},
+             {"map", map_pages},      {"ask", ask_at_once},      {"settle", settle},
+             {"fork", fork_child},    {"clone", clone_child},    {"close", close_descriptors},
+             {"quiet", map_quietly},  {"run", run_command},      {"exit", leave}};
 
 int main(int count, char **words) {
   for (int i = 1; i < count; i++) {
