@@ -1,14 +1,30 @@
 /* This process's mappings, and the data that has been written into them.
 
-   Both calls are safe while other threads are stopped, or are changing the mappings. They share
-   static buffers, so their caller serialises them. */
+   These calls are safe while other threads are stopped. They share static buffers, so their caller
+   serialises them. */
 #pragma once
 
 #include "os/probe.h"
 
-/* Visits each readable mapping but plain code. False if the list could not be read to its end. */
-bool mappings_list(SpanVisitor *visit, void *context);
+typedef struct ProcessMapping {
+  Span span;
+  bool readable, writable, shared;
+  bool nameless;    /* no file that could be opened again holds its contents */
+  bool device;      /* reading it may have effects */
+  bool has_written; /* it has pages that belong to no file */
+  bool has_swapped;
+  bool is_aio_ring; /* of io_setup */
+} ProcessMapping;
 
-/* From inside that visitor: visits copies of the pages in `span` that the process may have written,
-   in pieces that are valid until `visit` returns. */
-void mappings_read(Span span, SpanVisitor *visit, void *context);
+typedef struct Mappings {
+  const ProcessMapping *all; /* in address order */
+  size_t count;              /* zero if the list could not be read to its end */
+} Mappings;
+
+/* The list is valid, and two descriptors are open, until mappings_close. */
+Mappings mappings_open(void);
+void mappings_close(void);
+
+/* Visits copies of the pages in `span` that the process may have written, protected ones too, in
+   pieces that are valid until `visit` returns. False if there are some that it cannot read. */
+bool mappings_read(Span span, SpanVisitor *visit, void *context);

@@ -3,7 +3,7 @@ if(NOT TARGET croft-collect)
 endif()
 
 add_test(NAME software_quick COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run --quick
-  --build ${PROJECT_BINARY_DIR})
+  --on croft,background,collect,collect-only --build ${PROJECT_BINARY_DIR})
 croft_test(software_runner SOURCES runner_test.c LIBRARIES test_shell)
 add_dependencies(software_runner croft_shared gc croft-collect)
 

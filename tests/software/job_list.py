@@ -3,7 +3,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-MARKS: set[str] = {"quick", "libgc", "own-malloc", "collected", "disguises"}
+MARKS: set[str] = {"quick", "libgc", "own-malloc", "collected"}
 
 
 class ListError(Exception):

@@ -13,7 +13,7 @@ from pathlib import Path
 from job_list import Job
 
 HERE = Path(__file__).resolve().parent
-FORMS: list[str] = ["croft", "background", "collect"]
+FORMS: list[str] = ["croft", "background", "collect", "collect-only"]
 PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -41,6 +41,10 @@ class Trial:
 
     def messages(self) -> list[str]:
         return [line for line in self.errors.splitlines() if line.startswith("croft: ")]
+
+
+def collects(form: str) -> bool:
+    return form.startswith("collect")
 
 
 def prepare(stage: Path, build: Path) -> None:
@@ -74,9 +78,11 @@ def free_port() -> int:
 
 def settings(stage: Path, form: str) -> list[str]:
     """The variables that `croft run` would set, and the witness."""
-    libraries = {"glibc": "", "collect": f"{stage}/lib/croft/libcroft-collect.so:"}
+    library = "croft/libcroft-collect.so" if collects(form) else "libcroft.so"
     options = [os.environ.get("CROFT_OPTIONS", ""), "background" if form == "background" else ""]
-    return [f"LD_PRELOAD={libraries.get(form, f'{stage}/lib/libcroft.so:')}{stage}/witness.so",
+    return [f"LD_PRELOAD={'' if form == 'glibc' else f'{stage}/lib/{library}:'}{stage}/witness.so",
+            *(f"{name}={value}" for name, value in os.environ.items() if name.startswith("GC_")),
+            *(["CROFT_COLLECT=only"] if form == "collect-only" else []),
             f"SOFTWARE_WITNESS={stage}/witness.log",
             f"CROFT_OPTIONS={','.join(filter(None, options))}",
             *([] if form == "glibc" else [f"LD_LIBRARY_PATH={stage}/lib/croft"])]
@@ -133,10 +139,10 @@ def fault_in_proof(job: Job, form: str, trial: Trial) -> str | None:
         return "one of the commands ignored the preload"
     if form == "glibc":
         return None
-    if form == "collect":
-        if "collected" in job.marks and (trial.collections() == 0 or trial.messages()):
-            return "it was not collected"
-        return None
+    if collects(form):
+        # A program that frees all its blocks may never need a collection.
+        missed = trial.messages() or (form == "collect-only" and trial.collections() == 0)
+        return "it was not collected" if "collected" in job.marks and missed else None
     for fact in starts:
         if fact.value != "croft" and "own-malloc" not in job.marks:
             return f"Croft did not serve malloc in {fact.executable}"

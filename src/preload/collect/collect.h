@@ -16,15 +16,24 @@ bool collect_start(void);
 /* The kind of malloc's blocks. Written by collect_start. */
 extern HIDDEN unsigned collect_kind;
 
-/* A client of libgc keeps malloc's blocks in pointer-free objects, where no search finds them. So
-   once one is loaded, the collector serves no more blocks and keeps those that it has. The call
-   looks again, at the start or in a pause; anyone may read its last answer. */
-bool collect_find_libgc_client(void);
-extern HIDDEN bool collect_has_libgc_client;
+/* For a program that is beyond the collector: from now on it serves no more blocks, and keeps those
+   that it has. The first call says why. Anyone may read the flag. */
+void collect_stop(const char *reason);
+extern HIDDEN bool collect_has_stopped;
 
-/* Makes all of the process's memory a root, but for the collector's own. */
-void collect_watch_mappings(void);
+/* Stops collecting if a loaded library keeps pointers where no search finds them. It takes the
+   loader's lock. */
+void collect_examine_libraries(void);
+
+/* A message that names the program, and cannot end it as a write to a closed pipe or a full file
+   would. */
+void collect_say(const char *state, const char *reason);
 
 /* The lowest part of `span` that belongs to the collector; empty and at its end if none does. */
 Span collect_own_memory_in(Span span);
 void collect_guard_own_memory(void);
+
+#define SIGNAL_BIT(number) ((uint64_t)1 << ((number)-1))
+
+/* Sets the calling thread's mask as the kernel has it, and returns the one before. */
+uint64_t collect_mask_signals(int how, uint64_t signals);

@@ -3,6 +3,10 @@
 #include "gc/api/allocate.h"
 #include "os/options.h"
 #include "preload/collect/collect.h"
+#include "preload/collect/pointers.h"
+#include "preload/collect/roots.h"
+#include "preload/collect/standstill.h"
+#include "preload/collect/waits.h"
 #include "preload/entry/next.h"
 
 #include <errno.h>
@@ -15,12 +19,24 @@ __thread bool collect_inside;
 static bool decided, collecting, ignores_free;
 unsigned collect_kind;
 
+bool collect_has_stopped;
+
+void collect_stop(const char *reason) {
+  if (!__atomic_exchange_n(&collect_has_stopped, true, __ATOMIC_SEQ_CST)) {
+    collect_say("nothing is collected, because", reason);
+  }
+}
+
 bool collect_start(void) {
   if (decided) {
     return collecting;
   }
   decided = true;
-  if (collect_find_libgc_client()) {
+  collect_examine_libraries();
+  if (!collect_has_stopped && !waits_start()) {
+    collect_stop("there is no memory to start the collector");
+  }
+  if (collect_has_stopped) {
     return false;
   }
   const char *form = getenv("CROFT_COLLECT");
@@ -29,13 +45,14 @@ bool collect_start(void) {
      place that calls malloc. */
   options_load();
   options_set("gc_tracking", "off");
-  GC_set_markers_count(1);
   GC_set_no_dls(true); /* static data is among the mappings */
   GC_set_warn_proc(GC_ignore_warn_proc);
   collect_guard_own_memory();
   GC_init();
-  collect_kind = GC_new_kind(GC_new_free_list(), GC_DS_LENGTH, true, true);
-  collect_watch_mappings();
+  GC_set_markers_count(1); /* whatever GC_MARKERS says */
+  collect_kind = pointers_new_kind();
+  collect_watch_roots();
+  standstill_start();
   collecting = true;
   return true;
 }
@@ -45,7 +62,7 @@ __attribute__((constructor)) static void start(void) {
 }
 
 ALWAYS_INLINE bool enter(void) {
-  if (unlikely(!collecting || load_relaxed(&collect_has_libgc_client) || mutator_active == NULL ||
+  if (unlikely(!collecting || load_relaxed(&collect_has_stopped) || mutator_active == NULL ||
                collect_inside || heap_lock_depth != 0)) {
     return false;
   }

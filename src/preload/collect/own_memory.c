@@ -9,8 +9,6 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 /* The bounds of this library, from the linker. */
 extern HIDDEN char __ehdr_start[], _end[];
@@ -31,16 +29,14 @@ static size_t count;
 
 /* Signals wait meanwhile, so that no collection stops a thread that holds the lock. */
 static uint64_t begin_change(void) {
-  uint64_t all = UINT64_MAX;
-  uint64_t before = 0;
-  syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
+  uint64_t before = collect_mask_signals(SIG_SETMASK, UINT64_MAX);
   lock_acquire(&lock);
   return before;
 }
 
 static void end_change(uint64_t signals) {
   lock_release(&lock);
-  syscall(SYS_rt_sigprocmask, SIG_SETMASK, &signals, NULL, sizeof signals);
+  collect_mask_signals(SIG_SETMASK, signals);
 }
 
 static Span pages_of(void *start, size_t size) {

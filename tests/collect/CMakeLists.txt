@@ -1,0 +1,10 @@
+if(NOT TARGET croft-collect)
+  return()
+endif()
+
+foreach(name hider waiter)
+  add_executable(collect_${name} ${name}.c)
+  target_link_libraries(collect_${name} PRIVATE Threads::Threads rt)
+endforeach()
+croft_test(collect_safety SOURCES safety_test.c LIBRARIES test_shell)
+add_dependencies(collect_safety collect_hider collect_waiter croft-collect)
