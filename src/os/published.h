@@ -32,7 +32,7 @@ typedef struct PublishedHeader {
 // clang-format on
 
 /* To be raised whenever the structure below changes. */
-enum { COLLECTOR_LAYOUT = 2 };
+enum { COLLECTOR_LAYOUT = 3 };
 
 /* Written by the collector on its slow paths, with store_relaxed. The reader takes no lock. */
 typedef struct PublishedCollector {
@@ -44,4 +44,6 @@ typedef struct PublishedCollector {
   uint64_t pauses;
   uint64_t pause_total, pause_longest, pause_last; /* nanoseconds */
   const void *space;                               /* its Space, or NULL */
+  uint64_t trim_request;                           /* `croft trim` writes a new number here */
+  uint64_t trim_reply, trimmed_bytes;              /* that number once it is done, and what went */
 } PublishedCollector;

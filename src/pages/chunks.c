@@ -125,9 +125,10 @@ static void unmap(Pages *pages, Run chunks) {
   }
 }
 
-static void purge_tables(const Space *space, Run chunks) {
+static void purge_tables(const Pages *pages, Run chunks) {
+  const Space *space = &pages->space;
   const Range *range = space_range_of_page(space, chunks.first);
-  for (size_t i = FIRST_OWNER_TABLE; i < RANGE_TABLES; i++) {
+  for (size_t i = FIRST_OWNER_TABLE; i < RANGE_TABLES - pages->kept_tables; i++) {
     size_t from = (chunks.first - range->first_page) * space->table_bytes[i];
     size_t start = align_up(from, os_page_size());
     size_t end = align_down(from + run_length(chunks) * space->table_bytes[i], os_page_size());
@@ -153,17 +154,16 @@ void chunks_free_purged(Pages *pages, Run run, bool must_unmap) {
   Run wide = clean_chunks_around(pages, run, GAP_CHUNKS);
   bool is_wide = wide.end >= wide.first + GAP_CHUNKS * CHUNK_PAGES;
   Run chunks = is_wide ? wide : clean_chunks_around(pages, run, 2);
-  if (pages->stays_mapped || chunks.first >= min_size(chunks.end, run.end) ||
-      chunks.end <= run.first) {
+  if (chunks.first >= min_size(chunks.end, run.end) || chunks.end <= run.first) {
     return;
   }
   run_set_remove(&pages->free, chunks);
   pages_unlock(pages);
-  if ((is_wide || must_unmap || os_address_space_is_limited()) &&
+  if (!pages->stays_mapped && (is_wide || must_unmap || os_address_space_is_limited()) &&
       !space_range_of_page(&pages->space, chunks.first)->reserved) {
     unmap(pages, chunks);
   }
-  purge_tables(&pages->space, chunks);
+  purge_tables(pages, chunks);
   pages_lock(pages);
   run_set_add(&pages->free, chunks);
 }

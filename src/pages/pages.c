@@ -67,7 +67,8 @@ void pages_unlock(Pages *pages) {
 }
 
 static size_t add_idle(Pages *pages, Run run) {
-  ASSERT(run.first < run.end && (run.first | run.end) % (os_page_size() / PAGE) == 0);
+  ASSERT(run.first < run.end &&
+         (pages->splits_pages || (run.first | run.end) % (os_page_size() / PAGE) == 0));
   size_t added = run_set_add(&pages->free, run);
   ASSERT(added == run_length(run));
   run_set_add(&pages->idle, run);

@@ -53,6 +53,8 @@ typedef struct Pages {
   /* The owner's, set before the first call. */
   PagesRecall *recall; /* or NULL */
   bool stays_mapped;   /* no chunk is ever unmapped or mapped anew */
+  bool splits_pages;   /* runs need not be whole system pages */
+  size_t kept_tables; /* so many of the last tables describe free pages too, and are never purged */
   /* Anyone, atomically. All are in bytes. */
   size_t
       reserve; /* the owner's: free pages that it is about to use, which stay whatever the time */

@@ -27,10 +27,13 @@ typedef struct PurgeGoal {
 static Run claim_idle(Pages *pages, size_t least, size_t wanted, size_t *effort) {
   bool is_whole = least == CHUNK_PAGES;
   size_t unit = is_whole ? CHUNK_PAGES : os_page_size() / PAGE;
-  size_t first = (is_whole ? run_set_find_aligned : run_set_find)(&pages->idle, least);
+  size_t margin = pages->splits_pages && !is_whole ? unit - 1 : 0; /* to find an aligned one in */
+  size_t first = (is_whole ? run_set_find_aligned : run_set_find)(&pages->idle,
+                                                                  max_size(least, unit) + margin);
   if (first == NO_PAGE) {
     return (Run){0};
   }
+  first = align_up(first, unit);
   size_t ease = is_whole && chunk_has(pages, first, CHUNK_HUGE) ? 8 : 1;
   size_t length = align_up(min_size(max_size(wanted, least), *effort * ease), unit);
   Run run = {first, min_size(first + length, run_set_end(&pages->idle))};

@@ -77,6 +77,9 @@ static bool describe(const Space *space, Range *range, size_t size) {
       }
       return false;
     }
+    if (added[i] != 0) { /* A table is as sparse as the heap, whatever the kernel's mode. */
+      os_advise_huge((void *)start[i], added[i], false);
+    }
   }
   range->described = size;
   return true;

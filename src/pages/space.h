@@ -9,7 +9,7 @@
 /* Croft's unit of address space. The kernel's page may be larger. */
 enum { PAGE_SHIFT = 12, PAGE = 1 << PAGE_SHIFT };
 
-enum { HUGE_PAGE = 2 << 20, RANGE_TABLES = 4, MAX_RANGES = 48 };
+enum { HUGE_PAGE = 2 << 20, RANGE_TABLES = 5, MAX_RANGES = 48 };
 
 /* Pages are numbered across all ranges, below this, with an unused gap after each range. */
 #define MAX_PAGES ((size_t)1 << 30)

@@ -15,10 +15,11 @@ typedef struct Claim {
   Run tail;     /* the rest of a gap that they end in, which nobody may have until it is mapped */
 } Claim;
 
-static Demand in_system_pages(Demand demand) {
+static Demand in_system_pages(const Pages *pages, Demand demand) {
   ASSERT(demand.least != 0);
-  demand.least = align_up(demand.least, os_page_size() / PAGE);
-  demand.most = align_up(max_size(demand.most, demand.least), os_page_size() / PAGE);
+  size_t unit = pages->splits_pages ? 1 : os_page_size() / PAGE;
+  demand.least = align_up(demand.least, unit);
+  demand.most = align_up(max_size(demand.most, demand.least), unit);
   return demand;
 }
 
@@ -51,7 +52,7 @@ static Run take_idle_run(Pages *pages, Demand demand, size_t moved) {
 
 /* Caches that keep taking from each other each need the memory, and earn the slack for it. */
 Taken pages_take_idle(Pages *pages, Demand demand) {
-  demand = in_system_pages(demand);
+  demand = in_system_pages(pages, demand);
   Run run = take_idle_run(pages, demand, 0);
   if (run.first == run.end && demand.first == NO_PAGE && pages->recall != NULL &&
       load_relaxed(&pages->parked) > load_relaxed(&pages->slack) &&
@@ -198,7 +199,7 @@ Taken pages_take(Pages *pages, Demand demand) {
   Taken taken = pages_take_idle(pages, demand);
   if (taken.run.first == taken.run.end) {
     __atomic_add_fetch(&pages->growing, 1, __ATOMIC_RELAXED);
-    taken = take_fresh(pages, in_system_pages(demand));
+    taken = take_fresh(pages, in_system_pages(pages, demand));
     __atomic_sub_fetch(&pages->growing, 1, __ATOMIC_RELAXED);
   }
   return taken;

@@ -22,11 +22,10 @@ function(gc_suites program)
 endfunction()
 
 gc_suites(gc_test allocation.c debug.c exhaustion.c fast_path.c finalizers.c generations.c heap.c hooks.c
-  kinds.c locks.c lost_tracking.c many_threads.c minors.c pages.c pinned.c roots.c sandbox.c shapes.c
+  kinds.c limits.c locks.c lost_tracking.c many_threads.c minors.c pages.c pinned.c roots.c sandbox.c shapes.c
   stacks.c threads.c)
 target_sources(gc_test PRIVATE graph.c)
 
-croft_test(gc_page_pool SOURCES page_pool.c LIBRARIES croft_gc)
 croft_test(gc_policy SOURCES policy.c LIBRARIES croft_gc)
 
 # Two sizes of thread-local storage that would leave a fixed 256 KiB stack too little room.

@@ -35,7 +35,7 @@ static void require_huge_pages(void) {
   }
 }
 
-GC_TEST(small_objects_get_huge_pages_and_the_heap_stays_one_mapping, FULL | GENERATIONAL) {
+GC_TEST(small_objects_get_huge_pages_and_the_heap_keeps_few_mappings, FULL | GENERATIONAL) {
   require_huge_pages();
   void *small = make_ballast(2 * MIB);
   assert_int_equal(in_huge_pages(), 0);

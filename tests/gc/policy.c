@@ -150,7 +150,7 @@ TEST(a_cycle_starts_earlier_if_much_was_allocated_during_the_last) {
 }
 
 TEST(passes_go_on_while_they_are_long_and_getting_shorter) {
-  Pass pass = {.scanning = 9000};
+  PrecleanPass pass = {.scanning = 9000};
   for (uint64_t scanning = 8000; scanning > 5000; scanning -= 1000) {
     assert_true(pacing_next_pass(&pass, 2000));
     pass.scanning = scanning;

@@ -24,6 +24,7 @@ static const unsigned allowed[] = {
     SYS_futex,
     SYS_getpid,
     SYS_getrandom,
+    SYS_getrusage,
     SYS_gettid,
     SYS_ioctl,
     SYS_lseek,

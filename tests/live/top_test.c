@@ -206,7 +206,17 @@ TEST(the_collectors_heap_and_pauses_are_shown) {
   assert_true(figure(collector, "collections") >= 2);
   assert_in_range(figure(collector, "pause_longest_ns"), 1, figure(collector, "pause_total_ns"));
   assert_contains(shell("croft top --count 1 %d", pid).out, "collections so far");
-  assert_contains(shell("croft trim %d", pid).err, "this needs Croft's malloc");
+}
+
+TEST(trim_takes_the_collectors_free_pages) {
+  pid_t pid = subject_start("env CROFT_OPTIONS=retain=1G live_collected");
+  subject_tell("drop");
+  json_t *before = json_object_get(take_reading(pid), "collector");
+  assert_true(figure(before, "heap_bytes") >= 12 * MIB);
+  assert_contains(shell("croft trim --wait 10ms %d", pid).out, "has yet to act");
+  subject_tell("allocate");
+  assert_in_range(figure(json_object_get(take_reading(pid), "collector"), "heap_bytes"), 0,
+                  2 * MIB);
 }
 
 static pid_t start_with_free_memory(void) {
@@ -260,6 +270,7 @@ int main(void) {
       SUBJECT_TEST(a_process_whose_first_thread_has_ended_can_be_read),
       SUBJECT_TEST(the_text_refreshes_and_keeps_a_programs_name_from_the_terminal),
       SUBJECT_TEST(the_collectors_heap_and_pauses_are_shown),
+      SUBJECT_TEST(trim_takes_the_collectors_free_pages),
       SUBJECT_TEST(a_busy_process_trims_and_says_how_much),
       SUBJECT_TEST(a_sleeping_process_trims_at_its_next_allocation),
       SUBJECT_TEST(a_tree_is_trimmed_process_by_process),

@@ -21,6 +21,7 @@ static const Option options[] = {
 typedef struct TrimProgress {
   double resident_before, resident_after, bytes;
   size_t answers;
+  size_t unused; /* collectors that the program has never called */
 } TrimProgress;
 
 static bool read_resident(const Target *target, double *bytes) {
@@ -30,10 +31,25 @@ static bool read_resident(const Target *target, double *bytes) {
   return lives;
 }
 
+static bool read_collector(const TreeMember *member, size_t index, PublishedCollector *collector) {
+  return target_read(&member->target, member->croft.collectors.addresses[index], collector,
+                     sizeof *collector) &&
+         collector->header.layout == COLLECTOR_LAYOUT;
+}
+
 static bool ask(TreeMember *member) {
   TrimProgress *progress = member->state = g_new0(TrimProgress, 1);
-  return read_resident(&member->target, &progress->resident_before) &&
-         MEMBER_REQUEST(member, trim, request_number());
+  uint64_t number = request_number();
+  bool lives = read_resident(&member->target, &progress->resident_before) &&
+               MEMBER_REQUEST(member, trim, number);
+  for (size_t i = 0; lives && i < member->croft.collectors.count; i++) {
+    uintptr_t address = member->croft.collectors.addresses[i];
+    PublishedCollector collector;
+    lives = read_collector(member, i, &collector) &&
+            target_write(&member->target, address + offsetof(PublishedCollector, trim_request),
+                         &number, sizeof number);
+  }
+  return lives;
 }
 
 /* An allocator that has gone on to another command's later request has served this one too. */
@@ -51,12 +67,26 @@ static bool read_answers(const TreeMember *member, TrimProgress *progress) {
       progress->bytes += (double)published.reply.trimmed_bytes;
     }
   }
+  for (size_t i = 0; i < member->croft.collectors.count; i++) {
+    PublishedCollector collector;
+    if (!read_collector(member, i, &collector)) {
+      return false;
+    }
+    if (collector.space == NULL) {
+      progress->unused++;
+    } else if (collector.trim_reply == collector.trim_request &&
+               read_collector(member, i, &collector)) {
+      progress->answers++;
+      progress->bytes += (double)collector.trimmed_bytes;
+    }
+  }
   return progress->answers == 0 || read_resident(&member->target, &progress->resident_after);
 }
 
 static bool is_awaited(const TreeMember *member) {
-  return !member->is_gone &&
-         ((TrimProgress *)member->state)->answers < member->croft.allocators.count;
+  const TrimProgress *progress = member->state;
+  return !member->is_gone && progress->answers + progress->unused <
+                                 member->croft.allocators.count + member->croft.collectors.count;
 }
 
 /* Returns whether any has yet to answer. */
@@ -90,7 +120,7 @@ static void print_result(const TreeMember *member) {
 }
 
 static int trim_main(char **operands) {
-  ProcessTree *tree = process_tree_open(target_parse_operand(operands), is_tree, true);
+  ProcessTree *tree = process_tree_open(target_parse_operand(operands), is_tree, false);
   for (double deadline = pace_now() + wait_seconds; poll_members(tree) && pace_now() < deadline;) {
     pace_sleep(POLL_SECONDS);
   }

@@ -3,10 +3,12 @@
 #include "gc/cycle/pause.h"
 #include "gc/cycle/stats.h"
 #include "gc/cycle/trigger.h"
+#include "gc/heap/idle.h"
 #include "gc/heap/mutator.h"
 #include "gc/mark/parallel.h"
 #include "gc/mark/roots.h"
 #include "gc/weak/finalizers.h"
+#include "os/background_thread.h"
 #include "os/segments.h"
 
 #include <errno.h>
@@ -56,11 +58,27 @@ static bool helpers_may_stay(void) {
   return mutator_is_threaded() || settings.incremental || (process != 0 && process == getpid());
 }
 
+/* It never waits for the lock: a thread that holds that may be waiting for this one to end. */
+static bool tend_idle_pages(bool is_last) {
+  if (!heap_try_lock()) {
+    return true;
+  }
+  bool more = idle_settle();
+  if (is_last) {
+    idle_trim(0);
+  }
+  heap_unlock();
+  return more;
+}
+
 /* Without its cache, the thread allocates on the slow path, which sees the flag. */
 static void start_helpers(unsigned wanted) {
   Mutator *active = mutator_active;
   mutator_active = NULL;
   collector_is_starting_helper = true;
+  if (options.background && !heap_is_locked() && !segments_are_held()) {
+    background_thread_start(tend_idle_pages, RETENTION_TICK_NS);
+  }
   parallel_start_helpers(wanted, helpers_may_stay());
   collector_is_starting_helper = false;
   mutator_active = active;
@@ -74,7 +92,11 @@ static PauseOutcome pause_if_still_wanted(const PauseRequest *request) {
   bool wanted = request->reason == REASON_DUE
                     ? trigger_advance(request->bytes, false)
                     : request->reason != REASON_BEGIN || heap.phase != PHASE_MARKING;
-  PauseOutcome outcome = wanted ? pause_run(request) : PAUSE_UNFINISHED;
+  PauseRequest actual = *request;
+  if (request->reason == REASON_DUE && trigger_is_pressed(request->bytes)) {
+    actual.reason = REASON_EXHAUSTED;
+  }
+  PauseOutcome outcome = wanted ? pause_run(&actual) : PAUSE_UNFINISHED;
   if (outcome == PAUSE_GIVEN_UP && request->reason == REASON_DUE) {
     policy_postpone(&cycle.policy, heap_used());
   }
@@ -166,6 +188,7 @@ static __attribute__((destructor)) void at_exit(void) {
     if (GC_find_leak) {
       collect(REASON_REQUESTED, 0, NULL);
     }
+    background_thread_stop();
     stats_summary();
   }
 }

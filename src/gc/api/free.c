@@ -19,7 +19,7 @@ static void free_locked(Cell cell) {
     concurrent_free(cell);
   } else if (block_is_large(block)) {
     cache_release_cell(cell);
-    reclaim_trim();
+    reclaim_settle();
   } else {
     /* If this thread has more than it can use, the others get all of it in one go. */
     cache_release_freed(&mutator_cache()->bins[block->kind][block->size_class]);
@@ -77,7 +77,7 @@ static bool resize_large(Cell cell, size_t size) {
               (added == 0 || heap_lock_depth != 1 || !trigger_advance(added, false)) &&
               large_resize(cell, size);
   if (done) {
-    reclaim_trim();
+    reclaim_settle();
   }
   heap_unlock();
   return done;

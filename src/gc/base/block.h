@@ -5,7 +5,7 @@
 #pragma once
 
 #include "gc/base/classes.h"
-#include "pages/space.h"
+#include "pages/pages.h"
 
 enum { PAGE_GRANULES = PAGE / GRANULE };
 
@@ -52,7 +52,8 @@ typedef struct Block {
       blacklisted; /* markers, on a free page: the last epoch in which a stray word pointed here */
 } Block;
 
-enum { TABLE_BLOCKS, TABLE_STATES, TABLE_WATCH, TABLE_EXEMPT };
+/* Only the states of free pages are all zero. */
+enum { TABLE_STATES = FIRST_OWNER_TABLE, TABLE_BLOCKS, TABLE_WATCH, TABLE_EXEMPT };
 
 /* A page, and its entries in the tables. */
 typedef struct PageRef {

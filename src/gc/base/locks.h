@@ -27,6 +27,12 @@ static inline void heap_lock(void) {
   heap_lock_depth++;
 }
 
+static inline bool heap_try_lock(void) {
+  bool taken = heap_lock_depth != 0 || lock_try(&heap_mutex);
+  heap_lock_depth += taken;
+  return taken;
+}
+
 static inline void heap_unlock(void) {
   ASSERT(heap_lock_depth != 0);
   if (--heap_lock_depth == 0) {

@@ -40,7 +40,7 @@ static UNSCANNED struct {
   /* Between pauses, the marker's alone. */
   bool precleans;
   size_t batch; /* it is arming pages until its stack is this deep, or zero if it is scanning */
-  Pass pass;
+  PrecleanPass pass;
 } concurrent;
 
 void concurrent_reset(void) {
@@ -66,7 +66,7 @@ bool concurrent_prepare(void) {
   ASSERT(heap.phase == PHASE_PAUSED);
   concurrent.precleans = dirty_open() == NULL && arm_for_concurrent();
   concurrent.batch = cycle.pauses == 1 && concurrent.precleans ? SIZE_MAX : 0;
-  concurrent.pass = (Pass){0};
+  concurrent.pass = (PrecleanPass){0};
   preclean_begin();
   return dirty_obstacle() == NULL;
 }

@@ -33,7 +33,7 @@ Tuning cycle_tuning(void) {
                       clamp_size(GC_free_space_divisor, 1, INT_MAX) * (GC_dont_expand ? 4 : 1),
                   .min_budget = settings.min_budget,
                   .min_heap = heap.promised,
-                  .max_heap = settings.max_heap != 0 ? settings.max_heap : SIZE_MAX,
+                  .max_heap = min_size(heap_limit(), heap_capacity()),
                   .minors_between_fulls = cycle_minors_obstacle() == NULL ? minors : 0,
                   .minors_always = options.gc_tracking == CHOICE_ON,
                   .pause_target = settings_pause_target(),

@@ -4,6 +4,7 @@
 #include "gc/dirty/disarm.h"
 #include "gc/heap/mutator.h"
 #include "gc/mark/parallel.h"
+#include "os/background_thread.h"
 
 #include <unistd.h>
 
@@ -13,6 +14,12 @@ static pid_t process;
 
 static __thread unsigned fork_depth;
 
+static void allow_background(void) {
+  if (options.background) {
+    background_thread_reset();
+  }
+}
+
 static void forget_other_threads(void) {
   ASSERT(heap_is_locked());
   store_relaxed(&process, getpid());
@@ -21,6 +28,7 @@ static void forget_other_threads(void) {
   parallel_after_fork();
   parallel_reset();
   disarm_after_fork();
+  allow_background();
 }
 
 void collector_before_fork(void) {
@@ -49,6 +57,7 @@ static void after_fork_in_child(void) {
 
 void fork_start(void) {
   store_relaxed(&process, getpid());
+  allow_background();
   if (!settings.no_fork_handlers) {
     pthread_atfork(collector_before_fork, after_fork_in_parent, after_fork_in_child);
   }

@@ -2,8 +2,9 @@
 
 #include "gc/cycle/stats.h"
 #include "gc/dirty/disarm.h"
+#include "gc/heap/idle.h"
 #include "gc/heap/sweep.h"
-#include "os/options.h"
+#include "os/background_thread.h"
 
 #define REMEASURE_NS (20 * NS_PER_MS)
 
@@ -11,12 +12,7 @@
    step for each would run together into one long stall. */
 #define SWEEP_SPACING (48 * KIB)
 
-/* What an explicit free may leave idle, if the heap's ceiling is lower. */
-#define IDLE_ALLOWANCE (64 * MIB)
-
 enum {
-  /* A heap is not purged for less than this share of it, which it would soon need again. */
-  SURPLUS_DIVISOR = 8,
   /* Where pauses are limited, a step sweeps at least so many blocks, and more until so much time
      has gone. Disarming makes some blocks a hundred times dearer than others. */
   SWEEP_STEP = 256,
@@ -24,7 +20,6 @@ enum {
 };
 
 static struct {
-  bool purging;
   bool told; /* that there are no short pauses */
   size_t elsewhere;
   size_t stepped_at; /* heap.allocated, at the last step of a sweep */
@@ -71,18 +66,6 @@ static size_t resident_elsewhere(void) {
   return reclaim.elsewhere;
 }
 
-/* Idle memory that the heap will not need before the next full collection. */
-static size_t surplus(void) {
-  size_t idle = pool_idle(&heap.pages) * PAGE;
-  return min_size(idle, heap_used() + idle - min_size(heap_used() + idle, cycle.policy.ceiling));
-}
-
-static void purge_surplus(bool in_steps) {
-  size_t before = surplus();
-  heap_purge(pool_idle(&heap.pages) * PAGE - min_size(before, in_steps ? HUGE_PAGE : SIZE_MAX));
-  reclaim.purging = in_steps && surplus() != 0 && surplus() < before;
-}
-
 static void conclude(void) {
   CycleReport *report = &cycle.report;
   const Census *before = &cycle.policy.census;
@@ -94,17 +77,18 @@ static void conclude(void) {
   uint64_t now = os_cpu_now();
   report->running = excess_of(now - reclaim.concluded, report->cost);
   reclaim.concluded = now;
-  report->huge = heap.pages.huge;
+  report->huge = run_length(heap.pages.advised[heap.pages.newest_advice]) != 0;
   policy_update(&cycle.policy, &tuning, report);
-  heap_expect(cycle.policy.ceiling);
+  idle_expect(cycle.policy.ceiling);
   if (!cycle.policy.generational) {
     disarm_all();
   }
   if (cycle.plan.purge_all) {
-    heap_purge(0);
-  } else if (!report->minor && surplus() > cycle.policy.ceiling / SURPLUS_DIVISOR) {
-    purge_surplus(cycle.plan.pause_target != 0);
+    idle_trim(0);
+  } else if (cycle.plan.requested && options.retain == OPTION_AUTO) {
+    idle_trim(excess_of(cycle.policy.ceiling, heap_used()));
   }
+  reclaim_settle();
   store_release(&heap.phase, PHASE_IDLE);
   CycleType type = cycle.pauses > 1 ? CYCLE_CONCURRENT : report->minor ? CYCLE_MINOR : CYCLE_FULL;
   stats_cycle(type, os_now() - cycle.began, live, held - min_size(held, live));
@@ -137,15 +121,9 @@ void reclaim_sweep(size_t bytes) {
   }
 }
 
-void reclaim_purge_step(void) {
-  if (reclaim.purging) {
-    purge_surplus(true);
+void reclaim_settle(void) {
+  if (idle_settle()) {
+    background_thread_notify();
   }
-}
-
-void reclaim_trim(void) {
-  size_t allowance = max_size(IDLE_ALLOWANCE, cycle.policy.ceiling);
-  if (pool_idle(&heap.pages) * PAGE > allowance) {
-    heap_purge(allowance / 2);
-  }
+  heap_update_size();
 }

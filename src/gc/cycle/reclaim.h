@@ -11,9 +11,5 @@ void reclaim_sweep(size_t bytes);
 /* Whether the program has allocated enough since the last such step, with `bytes` about to be. */
 bool reclaim_step_is_earned(size_t bytes);
 
-/* Where pauses are limited, memory goes back a little at a time. This takes a step, if one is due.
- */
-void reclaim_purge_step(void);
-
-/* After the client has freed a large object: gives memory back if too much is idle. */
-void reclaim_trim(void);
+/* On each slow path: gives back the free pages that are due to go. */
+void reclaim_settle(void);

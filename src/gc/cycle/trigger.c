@@ -21,29 +21,39 @@ enum {
 };
 
 /* Links and finalizers are kept off the heap, but only a collection gives their memory back. */
+static Consumption consumption(size_t bytes) {
+  bytes += excess_of(links_count() + finalizers_count(), cycle.old_entries) * ENTRY_BYTES;
+  return (Consumption){heap_used() + bytes, cycle_net_allocated() + bytes, finalizers_young_count(),
+                       heap_capacity()};
+}
+
 static bool is_due(size_t bytes) {
-  size_t entries = links_count() + finalizers_count();
-  bytes += (entries - min_size(entries, cycle.old_entries)) * ENTRY_BYTES;
-  Consumption since = {heap_used() + bytes, cycle_net_allocated() + bytes, finalizers_young_count(),
-                       SIZE_MAX};
-  return !settings.explicit_only && policy_is_due(&cycle.policy, heap.promised, since);
+  return !settings.explicit_only && policy_is_due(&cycle.policy, heap.promised, consumption(bytes));
+}
+
+bool trigger_is_pressed(size_t bytes) {
+  return !settings.explicit_only && GC_dont_gc == 0 && policy_is_pressed(consumption(bytes));
 }
 
 bool trigger_advance(size_t bytes, bool eager) {
   ASSERT(heap_lock_depth == 1);
+  reclaim_settle();
   if (heap.phase == PHASE_SWEEPING) {
-    if (eager || options.gc_stress != 0 || reclaim_step_is_earned(bytes)) {
+    if (heap_used() + bytes >= heap_capacity()) {
+      reclaim_sweep(SIZE_MAX);
+    } else if (eager || options.gc_stress != 0 || reclaim_step_is_earned(bytes)) {
       reclaim_sweep(bytes);
     }
-    return false;
+    return trigger_is_pressed(bytes);
   }
-  reclaim_purge_step();
   if (GC_dont_gc != 0) {
     return false;
   }
   bool stressed = options.gc_stress != 0 && cycle.allocations >= options.gc_stress;
-  return (heap.phase == PHASE_MARKING ? concurrent_keep_pace(bytes, eager) : is_due(bytes)) ||
-         stressed;
+  bool due = heap.phase == PHASE_MARKING
+                 ? trigger_is_pressed(bytes) || concurrent_keep_pace(bytes, eager)
+                 : is_due(bytes);
+  return due || stressed;
 }
 
 void trigger_note_finalizer(void) {

@@ -7,6 +7,9 @@
    it is time for a pause. `eager` does a share regardless. Needs the heap lock, once. */
 bool trigger_advance(size_t bytes, bool eager);
 
+/* Whether the heap would then outgrow its control group. Needs the heap lock. */
+bool trigger_is_pressed(size_t bytes);
+
 /* After a finalizer has been registered: if that has made a collection due, sees to it that the
    caller's next allocation finds out. Needs no lock. */
 void trigger_note_finalizer(void);

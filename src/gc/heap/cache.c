@@ -110,7 +110,7 @@ static inline BlankPages *blank_for(CellCache *cache, unsigned kind) {
 /* A pointer-free cell that a stray word keeps is only itself, but any other may be the head of an
    ever longer chain. Passes over blank pages until `pages` in a row are fit for such cells. */
 static void shun_blacklisted(CellCache *cache, BlankPages *blank, size_t pages) {
-  for (size_t fit = 0; fit < pages && pages <= blank->count;) {
+  for (size_t fit = 0; fit < pages && pages <= blank->extent.count;) {
     Block *first = heap_page(blank->extent.start).block;
     if (!heap_is_blacklisted(first + fit++)) {
       continue;
@@ -122,7 +122,7 @@ static void shun_blacklisted(CellCache *cache, BlankPages *blank, size_t pages) 
     cache->shunned = (uint32_t)space_page(&heap.pages.space, blank->extent.start) + 1;
     __atomic_add_fetch(&heap.shunned, 1, __ATOMIC_RELAXED);
     blank->extent.start += PAGE;
-    blank->count--;
+    blank->extent.count--;
     fit = 0;
   }
 }
@@ -133,13 +133,14 @@ static bool start_block(CellCache *cache, unsigned kind, unsigned number) {
   if (kinds.all[kind].scanned) {
     shun_blacklisted(cache, blank, size_class->pages);
   }
-  if (blank->count < size_class->pages || load_relaxed(&heap.partial[kind][number].first) != 0) {
+  if (blank->extent.count < size_class->pages ||
+      load_relaxed(&heap.partial[kind][number].first) != 0) {
     return false;
   }
   CellBin *bin = &cache->bins[kind][number];
   PageRef home = heap_page(blank->extent.start);
   blank->extent.start += size_class->pages * PAGE;
-  blank->count -= size_class->pages;
+  blank->extent.count -= size_class->pages;
   block_format(home, size_class->pages, number, kind, heap.sweep);
   for (size_t line = 0; line < PAGE_GRANULES; line += CACHE_LINE) {
     __builtin_prefetch(home.states + size_class->pages * PAGE_GRANULES + line, 1);
@@ -267,9 +268,9 @@ void *cache_take_list(CellCache *cache, unsigned kind, unsigned size_class, size
 }
 
 static void give_back_blank(BlankPages *blank) {
-  if (blank->count != 0) {
-    heap_give(blank->extent.start, blank->count);
-    blank->count = 0;
+  if (blank->extent.count != 0) {
+    heap_give(blank->extent.start, blank->extent.count);
+    blank->extent.count = 0;
   }
 }
 
@@ -289,9 +290,7 @@ bool cache_refill(CellCache *cache, unsigned kind, unsigned size_class) {
   BlankPages *blank = blank_for(cache, kind);
   give_back_blank(blank);
   blank->batch = grow_batch(blank->batch);
-  size_t count = 0;
-  blank->extent = heap_take_some(least, max_size(least, blank->batch), &count);
-  blank->count = blank->extent.start != NULL ? count : 0;
+  blank->extent = heap_take_some(least, max_size(least, blank->batch));
   return blank->extent.start != NULL;
 }
 

@@ -32,7 +32,6 @@ typedef struct CellBin {
 /* Pages that are in no block yet. */
 typedef struct BlankPages {
   TakenPages extent;
-  size_t count;
   size_t batch; /* how many it asked for last */
 } BlankPages;
 

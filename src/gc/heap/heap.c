@@ -1,9 +1,10 @@
 #include "gc/heap/heap.h"
 
 #include "gc/base/published.h"
-#include "os/memory.h"
-#include "os/options.h"
+#include "gc/policy/policy.h"
 #include "os/tracking.h"
+#include "pages/purge.h"
+#include "pages/take.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -14,19 +15,28 @@
 /* After this many places with a stray word pointing into them, the last one will have to do. */
 enum { MOST_PLACES = 8 };
 
+/* This share of what a control group allows is left for mark stacks, tables that grow with the
+   heap, and whatever else the process takes before the next look. */
+enum { MARGIN_DIVISOR = 8 };
+
 _Static_assert((int)TRACKING_UNIT == (int)PAGE, "the watch table has a byte for each page");
 
 UNSCANNED CollectedHeap heap;
 
-static size_t limit(void) {
-  return settings.max_heap != 0 ? settings.max_heap : SIZE_MAX;
+size_t heap_limit(void) {
+  return min_size(settings.max_heap != 0 ? settings.max_heap : SIZE_MAX,
+                  options.limit != 0 ? options.limit : SIZE_MAX);
 }
 
-static void update_size(void) {
-  size_t resident = (heap.pages.used + pool_idle(&heap.pages)) * PAGE;
-  size_t size =
-      min_size(max_size(align_up(max_size(resident, 1), SIZE_STEP), heap.promised), limit());
-  size = max_size(size, heap_used());
+size_t heap_capacity(void) {
+  size_t ceiling = load_relaxed(&heap.pages.ceiling);
+  return ceiling != 0 ? ceiling - ceiling / MARGIN_DIVISOR : SIZE_MAX;
+}
+
+void heap_update_size(void) {
+  size_t resident = pages_held(&heap.pages);
+  size_t size = max_size(align_up(max_size(resident, 1), SIZE_STEP), heap.promised);
+  size = max_size(min_size(size, heap_limit()), heap_used());
   store_relaxed(&gc_published.heap_bytes, resident);
   store_relaxed(&gc_published.space, &heap.pages.space);
   if (size != heap.size) {
@@ -44,10 +54,13 @@ void heap_start(void) {
   table_bytes[TABLE_STATES] = PAGE_GRANULES;
   table_bytes[TABLE_WATCH] = 1;
   table_bytes[TABLE_EXEMPT] = options.gc_check ? PAGE_GRANULES / 8 : 0;
+  heap.pages.stays_mapped = heap.pages.splits_pages = true;
+  heap.pages.kept_tables = RANGE_TABLES - TABLE_BLOCKS;
+  pages_start();
   heap.colour = 1;
   heap.epoch = 1;
   heap.promised = align_up(settings.initial_heap, PAGE);
-  update_size();
+  heap_update_size();
 }
 
 static void note_new_space(void) {
@@ -68,37 +81,51 @@ static void note_new_space(void) {
   }
 }
 
-static bool is_within_limit(size_t count) {
-  return heap.pages.used + count <= limit() / PAGE;
-}
-
-static TakenPages account_for(TakenPages extent) {
-  if (extent.start == NULL) {
-    return extent;
+static TakenPages take_as(Demand demand) {
+  ASSERT(heap_is_locked());
+  demand.most = min_size(demand.most, excess_of(heap_limit(), heap_used()) / PAGE);
+  if (demand.most < demand.least) {
+    return (TakenPages){0};
+  }
+  /* A heap that never outgrows its first ceiling would only be rounded up by huge pages. */
+  if (heap_used() + demand.least * PAGE < align_up(SMALLEST_CEILING, HUGE_PAGE)) {
+    demand.density = DENSITY_IGNORED;
+  }
+  Taken taken = pages_take(&heap.pages, demand);
+  /* The option `limit` counts free pages too. */
+  if (run_length(taken.run) == 0 && options.limit != 0 && demand.first == NO_PAGE &&
+      pages_trim(&heap.pages, 0) != 0) {
+    taken = pages_take(&heap.pages, demand);
   }
   if (space_size(&heap.pages.space) != heap.mapped) {
     note_new_space();
   }
-  if (!is_within_limit(pool_idle(&heap.pages))) {
-    pool_purge(&heap.pages, limit() / PAGE - min_size(limit() / PAGE, heap.pages.used));
-  }
-  update_size();
-  return extent;
-}
-
-static TakenPages take_as(size_t count, PageUse density) {
-  if (!is_within_limit(count)) {
+  if (run_length(taken.run) == 0) {
+    if (settings.on_os_get_mem != NULL && demand.first == NO_PAGE) {
+      settings.on_os_get_mem(NULL, demand.least * PAGE);
+    }
     return (TakenPages){0};
   }
-  TakenPages extent = pool_take(&heap.pages, count, density);
-  if (extent.start == NULL && settings.on_os_get_mem != NULL) {
-    settings.on_os_get_mem(NULL, count * PAGE);
+  /* Free pages must not take the heap past either limit. */
+  size_t most = min_size(heap_limit(), heap_capacity());
+  if (pages_held(&heap.pages) > most) {
+    pages_trim(&heap.pages, excess_of(most, heap_used()));
   }
-  return account_for(extent);
+  heap_update_size();
+  char *start = space_address(&heap.pages.space, taken.run.first);
+  char *stale = start + excess_of(taken.stale.first, taken.run.first) * PAGE;
+  return (TakenPages){start, run_length(taken.run), stale, stale + run_length(taken.stale) * PAGE};
 }
 
 static TakenPages take(size_t count) {
-  return take_as(count, MAYBE_SPARSE);
+  return take_as((Demand){NO_PAGE, count, count, DENSITY_UNKNOWN});
+}
+
+static void give(const char *start, size_t count) {
+  if (count != 0) {
+    size_t first = space_page(&heap.pages.space, start);
+    pages_give(&heap.pages, (Run){first, first + count});
+  }
 }
 
 void heap_count(size_t allocated, size_t freed) {
@@ -114,20 +141,8 @@ size_t heap_least_run(unsigned kind) {
   return protecting && !kinds.all[kind].scanned ? UNPROTECTED_GAP : 1;
 }
 
-TakenPages heap_take_some(size_t least, size_t most, size_t *count) {
-  const RunSet *idle = &heap.pages.idle;
-  size_t first = run_set_find(idle, least);
-  if (first != NO_PAGE) {
-    size_t end = min_size(first + most, space_end_page(&heap.pages.space));
-    most = run_set_next(idle, (Run){first, end}, false) - first;
-  }
-  *count = most;
-  TakenPages extent = take_as(most, DENSE);
-  if (extent.start == NULL) {
-    *count = least;
-    extent = take_as(least, DENSE);
-  }
-  return extent;
+TakenPages heap_take_some(size_t least, size_t most) {
+  return take_as((Demand){NO_PAGE, least, most, DENSITY_FULL});
 }
 
 /* How many pages lie before and at the last one that a stray word points to. */
@@ -147,14 +162,11 @@ static TakenPages take_off_blacklist(size_t count) {
   for (size_t prefix; extent.start != NULL && tried < MOST_PLACES &&
                       (prefix = blacklisted_prefix(extent.start, count)) != 0;) {
     rejected[tried++] = (Span){extent.start, extent.start + prefix * PAGE};
-    if (prefix != count) {
-      pool_give(&heap.pages, extent.start + prefix * PAGE, count - prefix);
-    }
+    give(extent.start + prefix * PAGE, count - prefix);
     extent = take(count);
   }
   while (tried-- != 0) {
-    pool_give(&heap.pages, rejected[tried].start,
-              (size_t)(rejected[tried].end - rejected[tried].start) / PAGE);
+    give(rejected[tried].start, (size_t)(rejected[tried].end - rejected[tried].start) / PAGE);
   }
   return extent.start != NULL ? extent : take(count);
 }
@@ -167,14 +179,10 @@ static TakenPages take_aligned(size_t count, size_t alignment) {
   }
   char *start = (char *)align_up((uintptr_t)extent.start, alignment);
   size_t before = (size_t)(start - extent.start) / PAGE;
-  if (before != 0) {
-    pool_give(&heap.pages, extent.start, before);
-  }
-  if (before + count != ample) {
-    pool_give(&heap.pages, start + count * PAGE, ample - before - count);
-  }
+  give(extent.start, before);
+  give(start + count * PAGE, ample - before - count);
   bool stale = extent.stale_start != extent.stale_end;
-  return (TakenPages){start, start, stale ? start + count * PAGE : start};
+  return (TakenPages){start, count, start, stale ? start + count * PAGE : start};
 }
 
 TakenPages heap_take_large(size_t count, size_t alignment, bool avoid_blacklisted) {
@@ -185,8 +193,8 @@ TakenPages heap_take_large(size_t count, size_t alignment, bool avoid_blackliste
 }
 
 TakenPages heap_take_at(char *start, size_t count) {
-  return is_within_limit(count) ? account_for(pool_take_at(&heap.pages, start, count))
-                                : (TakenPages){0};
+  size_t first = space_page(&heap.pages.space, start - 1) + 1;
+  return take_as((Demand){first, count, count, DENSITY_UNKNOWN});
 }
 
 void heap_give(char *start, size_t count) {
@@ -199,51 +207,16 @@ void heap_give(char *start, size_t count) {
   }
   /* Purging disarms a page without every kernel saying so. */
   memset(place.watch, WATCH_WRITTEN, count);
-  pool_give(&heap.pages, start, count);
-}
-
-/* The states of clean pages are all zero, and need no memory either. */
-static void purge_states(void) {
-  const PagePool *pages = &heap.pages;
-  size_t end = space_end_page(&pages->space);
-  size_t unit = os_page_size() / PAGE_GRANULES;
-  for (Run run = {0, 0}; run.end < end;) {
-    run.first = run_set_next(&pages->free, (Run){run.end, end}, true);
-    run.end = run_set_next(&pages->free, (Run){run.first, end}, false);
-    run.first = run_set_next(&pages->idle, run, false);
-    run.end = run_set_next(&pages->idle, run, true);
-    size_t first = align_up(run.first, unit);
-    if (first + HUGE_PAGE / PAGE <= run.end) {
-      os_purge(heap_page_of_link((uint32_t)first + 1).states,
-               align_down(run.end - first, unit) * PAGE_GRANULES);
-    }
-  }
-}
-
-void heap_purge(size_t keep) {
-  if (!settings.purge_never && pool_idle(&heap.pages) > keep / PAGE) {
-    pool_purge(&heap.pages, keep / PAGE);
-  }
-  /* It looks at every free run, so it waits until there is much to gain. */
-  if (heap.pages.purged - heap.purged_then > heap.pages.free.count / 4 + HUGE_PAGE / PAGE) {
-    heap.purged_then = heap.pages.purged;
-    purge_states();
-  }
-  update_size();
+  give(start, count);
 }
 
 size_t heap_footprint(void) {
-  size_t pages = heap.pages.used + pool_idle(&heap.pages);
-  return pages * (PAGE + PAGE_GRANULES + sizeof(Block));
-}
-
-void heap_expect(size_t size) {
-  heap.pages.peak = max_size(heap.pages.peak, (size + min_size(size / 2, 2 * MIB)) / PAGE);
+  return pages_held(&heap.pages) / PAGE * (PAGE + PAGE_GRANULES + sizeof(Block));
 }
 
 bool heap_promise(size_t size) {
   size = align_up(min_size(size, PTRDIFF_MAX), PAGE);
-  if (size > limit() - min_size(limit(), heap.size)) {
+  if (size > excess_of(heap_limit(), heap.size)) {
     return false;
   }
   /* Promise nothing that the kernel would refuse outright. */
@@ -251,7 +224,7 @@ bool heap_promise(size_t size) {
   if (trial != NULL) {
     os_unmap(trial, size);
     heap.promised = heap.size + size;
-    update_size();
+    heap_update_size();
   }
   return trial != NULL || size == 0;
 }

@@ -4,7 +4,6 @@
 
 #include "gc/base/kinds.h"
 #include "gc/base/locks.h"
-#include "gc/heap/page_pool.h"
 
 typedef enum Phase {
   PHASE_IDLE,
@@ -19,8 +18,15 @@ typedef struct BlockList {
   uint32_t last;
 } BlockList;
 
+/* Pages that have been handed out. They are zero outside the stale part, which may be empty. */
+typedef struct TakenPages {
+  char *start; /* NULL if there was no memory */
+  size_t count;
+  char *stale_start, *stale_end;
+} TakenPages;
+
 typedef struct CollectedHeap {
-  PagePool pages;
+  Pages pages;
   /* These three change only in a pause, except that sweeping ends; anyone may read them. */
   Phase phase;
   uint8_t colour;         /* of marked cells */
@@ -33,10 +39,9 @@ typedef struct CollectedHeap {
   size_t allocated; /* since the last collection, but for what caches have yet to report */
   size_t freed;     /* by the client, likewise */
   size_t allocated_before;
-  size_t listed;      /* not bytes, but how many blocks the lists hold */
-  size_t released;    /* freed into small blocks, since those were last looked over */
-  size_t purged_then; /* pages.purged, when the table of states was last purged */
-  size_t shunned;     /* anyone, atomically: blacklisted pages that caches hold unused */
+  size_t listed;   /* not bytes, but how many blocks the lists hold */
+  size_t released; /* freed into small blocks, since those were last looked over */
+  size_t shunned;  /* anyone, atomically: blacklisted pages that caches hold unused */
   size_t mapped;
   size_t largest; /* `size` at its highest */
   BlockList partial[MAX_KINDS][CLASS_COUNT];
@@ -49,7 +54,7 @@ void heap_start(void);
 /* These need no lock. */
 
 static inline size_t heap_used(void) {
-  return load_relaxed(&heap.pages.used) * PAGE;
+  return pages_used(&heap.pages);
 }
 
 static inline PageRef heap_page(const void *address) {
@@ -138,11 +143,11 @@ enum { UNPROTECTED_GAP = 16 };
 /* The shortest run of pages that new objects of this kind may be put in just now. */
 size_t heap_least_run(unsigned kind);
 
-/* From `least` to `most` pages in a row, preferring resident ones; sets `count`. */
-TakenPages heap_take_some(size_t least, size_t most, size_t *count);
+/* From `least` to `most` pages in a row, preferring resident ones. */
+TakenPages heap_take_some(size_t least, size_t most);
 
-/* PagePool for a large object. With `avoid_blacklisted`, it tries to avoid those that stray words
- * point to. */
+/* Pages for a large object. With `avoid_blacklisted`, it tries to avoid those that stray words
+   point to. */
 TakenPages heap_take_large(size_t count, size_t alignment, bool avoid_blacklisted);
 
 /* The pages at `start`, if they are free. */
@@ -151,14 +156,16 @@ TakenPages heap_take_at(char *start, size_t count);
 /* Takes back pages whose cells are all free, whether or not they are in blocks. */
 void heap_give(char *start, size_t count);
 
-/* Gives idle memory beyond `keep` bytes back to the system. */
-void heap_purge(size_t keep);
+/* Brings `size` up to date after pages have gone back, and tells the client. */
+void heap_update_size(void);
+
+/* The most bytes that may be in use, or SIZE_MAX. The first is by the user's word, and allocation
+   fails beyond it. The second is what the process's control group leaves room for. */
+size_t heap_limit(void);
+size_t heap_capacity(void);
 
 /* About how much of the heap and its tables is resident. */
 size_t heap_footprint(void);
-
-/* The heap will fill this much before the next collection, so purging less would be in vain. */
-void heap_expect(size_t size);
 
 /* Lets the heap grow by `size` bytes before the next collection, if its limit allows. */
 bool heap_promise(size_t size);

@@ -28,11 +28,10 @@ static size_t held_bytes(void) {
 }
 
 static void measure(RecordReading *reading) {
-  size_t limit = load_relaxed(&options.limit), most = load_relaxed(&settings.max_heap);
   reading->held = held_bytes();
   reading->live = min_size(reading->held, max_size(load_relaxed(&gc_published.live_bytes),
                                                    load_relaxed(&cell_samples->live_bytes)));
-  reading->heap_limit = limit != 0 && most != 0 ? min_size(limit, most) : limit + most;
+  reading->heap_limit = heap_limit() != SIZE_MAX ? heap_limit() : 0;
   reading->interval = load_relaxed(&interval);
 }
 

@@ -1,5 +1,6 @@
 #include "gc/heap/sweep.h"
 
+#include "gc/heap/idle.h"
 #include "os/options.h"
 #include "os/probe.h"
 
@@ -27,6 +28,7 @@ void sweep_begin(SweepOptions how) {
   ASSERT(heap.phase == PHASE_PAUSED);
   memset(&sweep, 0, sizeof sweep);
   sweep.how = how;
+  idle_hold();
   heap.sweep++;
   heap.released = 0;
   heap_forget_lists();

@@ -36,11 +36,11 @@ uint64_t pacing_marking_time(uint64_t pause_target, unsigned pause) {
 
 /* The pause would have about as much to scan as the next pass. That is less than this one had,
    until the program writes as fast as pages are scanned. */
-bool pacing_next_pass(Pass *pass, uint64_t pause_target) {
+bool pacing_next_pass(PrecleanPass *pass, uint64_t pause_target) {
   bool gaining = pass->number < 2 || pass->scanning < pass->before;
   bool worthwhile = pass->scanning > pause_target / 4 && gaining && pass->number < LAST_PASS;
   if (worthwhile) {
-    *pass = (Pass){.number = pass->number + 1, .before = pass->scanning};
+    *pass = (PrecleanPass){.number = pass->number + 1, .before = pass->scanning};
   }
   return worthwhile;
 }

@@ -17,10 +17,10 @@ uint64_t pacing_marking_time(uint64_t pause_target, unsigned pause);
 uint64_t pacing_time_left(uint64_t marking_time, uint64_t spent);
 
 /* A pass over the pages that the program has written; see gc/cycle/preclean.h. */
-typedef struct Pass {
+typedef struct PrecleanPass {
   unsigned number;           /* from zero, since the last pause */
   uint64_t scanning, before; /* nanoseconds of scanning that it, and the one before, led to */
-} Pass;
+} PrecleanPass;
 
 /* Whether another pass would shorten the pause that follows. If so, `pass` becomes that one. */
-bool pacing_next_pass(Pass *pass, uint64_t pause_target);
+bool pacing_next_pass(PrecleanPass *pass, uint64_t pause_target);

@@ -8,7 +8,7 @@ typedef enum Reason {
   REASON_BEGIN,     /* the client wants a full collection started */
   REASON_REQUESTED, /* the client wants a full collection, now */
   REASON_UNMAP,     /* and all idle memory given back */
-  REASON_EXHAUSTED, /* an allocation has failed */
+  REASON_EXHAUSTED, /* an allocation has failed, or would outgrow the control group */
 } Reason;
 
 /* Whether the caller will wait for the collection to end, and for it to have begun after the call.
