@@ -5,7 +5,6 @@
 #include "preload/heap.h"
 
 #include <errno.h>
-#include <string.h>
 
 /* A row's detail is a copy of its Slab. */
 typedef struct RequestedHeap {

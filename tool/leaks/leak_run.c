@@ -6,7 +6,6 @@
 #include "symbols/program.h"
 
 #include <errno.h>
-#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 

@@ -5,7 +5,6 @@
 #include "support/text.h"
 
 #include <errno.h>
-#include <string.h>
 #include <zlib.h>
 
 #define MAX_BASE_SIZE (256 * MIB)

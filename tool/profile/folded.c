@@ -4,7 +4,6 @@
 #include "support/text.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 /* The frame after the program's name, in the stacks of a collected heap. */
 static const char collected_mark[] = "[collected heap]";

@@ -9,10 +9,7 @@
 #include "symbols/program.h"
 
 #include <errno.h>
-#include <signal.h>
-#include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 
 /* The timeline takes at most this part of a processor's time. */
 #define TIMELINE_LOAD 0.02

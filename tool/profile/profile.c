@@ -2,8 +2,6 @@
 
 #include "profile/timeline.h"
 
-#include <string.h>
-
 Profile *profile_new(void) {
   Profile *profile = g_new0(Profile, 1);
   profile->heaps = g_ptr_array_new();

@@ -5,7 +5,6 @@
 
 #include <fnmatch.h>
 #include <inttypes.h>
-#include <string.h>
 
 /* The summary is for a first look; the files have the whole stacks. */
 enum { SUMMARY_FRAMES = 6 };

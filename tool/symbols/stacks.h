@@ -6,7 +6,6 @@
 #include "symbols/symbols.h"
 
 #include <jansson.h>
-#include <stdio.h>
 
 /* Innermost first, and ending at `main`. Empty if unknown. */
 typedef struct Stack {
