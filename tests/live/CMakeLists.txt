@@ -20,7 +20,7 @@ target_include_directories(live_support PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJE
 add_dependencies(live_support croft_tool croft_shared
                  live_subject live_subject_linked live_subject_static live_collected)
 
-foreach(name top profile errors walk_through)
+foreach(name top profile leaks errors walk_through)
   croft_test(live_${name} SOURCES ${name}_test.c LIBRARIES live_support)
 endforeach()
 add_dependencies(live_walk_through leaky_server)

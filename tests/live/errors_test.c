@@ -96,6 +96,7 @@ TEST(damaged_data_neither_crashes_nor_hangs_the_command) {
   srand(1);
   for (size_t at = 0; at < 3 * sizeof published; at += sizeof(uint64_t)) {
     run_on_damage(&target, allocator + at % sizeof published, "top --every 1ms --count 1");
+    run_on_damage(&target, allocator + at % sizeof published, "leaks --exit-code 0 --pid");
   }
   for (size_t at = 0; at < min_size(log.used, 400); at += sizeof(uint64_t)) {
     run_on_damage(&target, published.reply.log + at, "profile -o heap.pb.gz --pid");

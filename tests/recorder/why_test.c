@@ -143,6 +143,8 @@ TEST(the_page_has_the_answer_and_the_timeline_and_the_profile_is_a_base) {
   assert_status(outcome, 0);
   assert_contains(outcome.out, "title: Memory of <b>app\nforeign: 0\nsaid: <b>app (pid ");
   assert_contains(strstr(outcome.out, "legend: "), "checked_malloc recorded.c:");
+  assert_contains(strstr(outcome.out, "legend: "), " from leak_sessions recorded.c:");
+  assert_contains(strstr(outcome.out, "legend: "), " from fill_cache recorded.c:");
   assert_contains(strstr(outcome.out, "legend: "), "resident");
 }
 

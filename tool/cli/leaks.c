@@ -10,6 +10,8 @@
 
 static LeakSettings settings;
 static GPtrArray *suppression_files;
+static const char *pid_text;
+static bool is_tree;
 
 static void parse_signal(const Option *option, const char *text) {
   (void)option;
@@ -35,6 +37,8 @@ static void parse_suppressions(const Option *option, const char *path) {
 }
 
 static const Option options[] = {
+    {"pid", "PID", "search this running process, which is on Croft", .text = &pid_text},
+    {"tree", NULL, "with --pid: search its descendants too", .flag = &is_tree},
     {"signal", "NAME", "also report whenever croft gets this signal, such as USR1",
      .parse = parse_signal},
     {"suppressions", "FILE", "ignore leaks that match a leak:PATTERN line; may be repeated",
@@ -53,10 +57,20 @@ static const Option options[] = {
 };
 
 static int leaks_main(char **argv) {
+  if ((pid_text != NULL) == (argv[0] != NULL)) {
+    usage_error(pid_text != NULL ? "give either --pid or a program to run, but not both"
+                                 : "no program to run");
+  } else if (pid_text != NULL ? settings.session.signal != 0 : is_tree) {
+    usage_error(pid_text != NULL ? "--signal needs a program to run, not --pid"
+                                 : "--tree needs --pid");
+  }
   settings.suppressions = suppressions_new(NULL);
   for (guint i = 0; suppression_files != NULL && i < suppression_files->len; i++) {
     output_protect(suppression_files->pdata[i]);
     suppressions_read(settings.suppressions, suppression_files->pdata[i]);
+  }
+  if (pid_text != NULL) {
+    leak_search_running(&settings, target_parse(pid_text), is_tree);
   }
   leak_run(&settings, argv);
 }
@@ -64,10 +78,13 @@ static int leaks_main(char **argv) {
 const Command leaks_command = {
     "leaks",
     "Find the memory that a program has lost",
-    .usage = "[--] PROGRAM [ARGUMENT...]",
-    .description = "Runs a program, and reports the blocks that it, or any process that it starts, "
-                   "can no longer reach when it exits.",
+    .usage = "[--] PROGRAM [ARGUMENT...]\n--pid PID [--tree]",
+    .description =
+        "Runs a program, and reports the blocks that it, or any process that it starts, "
+        "can no longer reach when it exits.\n"
+        "With --pid it searches a process that is running on Croft, which pauses meanwhile.",
     .example = "croft leaks --json leaks.json -- ./parser input.txt",
     .options = {options},
+    .may_lack_operands = true,
     .run = leaks_main,
 };

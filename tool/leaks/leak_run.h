@@ -1,4 +1,5 @@
-/* Running a program, and searching each of its processes as it ends or when a signal asks. */
+/* Running a program, and searching each of its processes as it ends or when a signal asks; or
+ * searching one that runs already. */
 #pragma once
 
 #include "leaks/leak_report.h"
@@ -14,3 +15,6 @@ typedef struct LeakSettings {
 
 /* Ends the command, with the status that docs/leaks.md gives. */
 _Noreturn void leak_run(LeakSettings *settings, char **argv);
+
+/* The same for a process that is running on Croft, and with `is_tree` for its descendants. */
+_Noreturn void leak_search_running(LeakSettings *settings, pid_t pid, bool is_tree);

@@ -10,7 +10,7 @@
 /* A node's mark. */
 typedef enum Reachability {
   BLOCK_UNSEEN,
-  BLOCK_REACHABLE,
+  BLOCK_REACHABLE = MARK_KEPT,
   BLOCK_SUPPRESSED,
   BLOCK_DIRECT,
   BLOCK_INDIRECT,
@@ -27,10 +27,6 @@ typedef struct Search {
   GHashTable *stacks; /* from a StackId to its Stack */
 } Search;
 
-static void mark_from_roots(void *graph, uintptr_t address, const uintptr_t *words, size_t count) {
-  heap_graph_mark(graph, address, words, count, BLOCK_REACHABLE);
-}
-
 static int read_process(const Tracee *tracee, void *context) {
   Search *search = context;
   HeapGraph *graph = &search->heap->graph;
@@ -44,7 +40,7 @@ static int read_process(const Tracee *tracee, void *context) {
     error = EBADMSG;
   }
   if (error == 0 && graph->node_count != 0) {
-    roots_visit(tracee, excluded, mark_from_roots, graph);
+    roots_visit(tracee, excluded, heap_graph_mark, graph);
     search->log_copy = stack_log_copy(&tracee->target, search->heap->log);
     search->log.log =
         search->log_copy ? g_bytes_get_data(search->log_copy, &search->log.capacity) : NULL;

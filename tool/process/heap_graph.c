@@ -130,24 +130,16 @@ ALWAYS_INLINE void scan(HeapGraph *graph, uintptr_t address, const uintptr_t *wo
   graph->last_end = address;
 }
 
-typedef struct Marking {
-  HeapGraph *graph;
-  uint8_t mark;
-} Marking;
-
-static void mark_node(void *context, uintptr_t place, uintptr_t pointer) {
+static void mark_node(void *graph, uintptr_t place, uintptr_t pointer) {
   (void)place;
-  const Marking *marking = context;
-  GraphNode node = find_node(marking->graph, pointer);
+  GraphNode node = find_node(graph, pointer);
   if (node != NO_GRAPH_NODE) {
-    marking->graph->marks[node] = marking->mark;
+    ((HeapGraph *)graph)->marks[node] = MARK_KEPT;
   }
 }
 
-void heap_graph_mark(HeapGraph *graph, uintptr_t address, const uintptr_t *words, size_t count,
-                     uint8_t mark) {
-  Marking marking = {graph, mark};
-  scan(graph, address, words, count, mark_node, &marking);
+void heap_graph_mark(void *graph, uintptr_t address, const uintptr_t *words, size_t count) {
+  scan(graph, address, words, count, mark_node, graph);
 }
 
 ALWAYS_INLINE void note_pointer(void *context, uintptr_t place, uintptr_t pointer) {
@@ -199,9 +191,8 @@ bool heap_graph_read(HeapGraph *graph, const Tracee *tracee) {
 /* A key that lies further inside a cell is left from an earlier use of the memory. */
 static void mark_free(HeapGraph *graph, uintptr_t address) {
   GraphNode node = heap_graph_find(graph, address);
-  if (node != NO_GRAPH_NODE && heap_graph_row(graph, node)->has_keys &&
-      node != heap_graph_find(graph, address - 1)) {
-    graph->marks[node] = MARK_FREE;
+  if (node != NO_GRAPH_NODE && node != heap_graph_find(graph, address - 1)) {
+    graph->marks[node] = heap_graph_row(graph, node)->has_keys ? MARK_FREE : MARK_KEPT;
   }
 }
 

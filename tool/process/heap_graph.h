@@ -8,7 +8,7 @@
 typedef uint32_t GraphNode;
 #define NO_GRAPH_NODE UINT32_MAX
 
-enum { MARK_FREE = UINT8_MAX };
+enum { MARK_KEPT = 1, MARK_FREE = UINT8_MAX };
 
 /* Cells of one size, side by side. */
 typedef struct CellRow {
@@ -30,8 +30,9 @@ typedef struct HeapGraph {
   bool (*is_kept_by)(const Tracee *tracee, const CellRow *row, size_t index, uintptr_t address);
   /* And this, to count pointers that are not aligned, or have a tag in their top 16 bits. */
   bool finds_packed_pointers;
-  /* And this, if a cell of a row that `has_keys` is free whenever its second word is the sum of
-   * this and its address. */
+  /* And this, if a free cell may look live but for its key: a second word that is the sum of this
+   * and its address. In a row without `has_keys` a key may be stale, so such a cell is MARK_KEPT.
+   */
   uintptr_t free_key;
 
   const Tracee *tracee;
@@ -44,7 +45,8 @@ typedef struct HeapGraph {
   GraphNode node_count;
   uint32_t *first_edge; /* for each node, and one more */
   GraphNode *edges;
-  uint8_t *marks; /* for each node: MARK_FREE, or zero, or whatever the caller has made it */
+  uint8_t *marks; /* for each node: one of the marks above, or zero, or whatever the caller has made
+                     it */
 } HeapGraph;
 
 /* False if the rows make no sense, or hold more than four thousand million cells or pointers. */
@@ -56,9 +58,9 @@ void heap_graph_link(HeapGraph *graph);
 /* The node that a pointer keeps, or NO_GRAPH_NODE. The process must still be stopped. */
 GraphNode heap_graph_find(HeapGraph *graph, uintptr_t address);
 
-/* Gives `mark` to each node that these words, read from `address`, keep. */
-void heap_graph_mark(HeapGraph *graph, uintptr_t address, const uintptr_t *words, size_t count,
-                     uint8_t mark);
+/* Gives MARK_KEPT to each node that these words, read from `address`, keep. Its context is the
+ * graph. */
+WordVisitor heap_graph_mark;
 
 const CellRow *heap_graph_row(const HeapGraph *graph, GraphNode node);
 

@@ -45,7 +45,10 @@ static Amount resized_amount(const ObservedResize *resize, Amount old, size_t af
   *added = (Amount){0, (uint64_t)(share * (double)excess_of(after, before))};
   double lost = (double)excess_of(before, after);
   lost *= old.bytes > before ? (double)old.bytes / (double)before : 1;
-  return (Amount){old.blocks, excess_of(old.bytes, (size_t)lost) + added->bytes};
+  size_t bytes = excess_of(old.bytes, (size_t)lost) + added->bytes;
+  /* A block that stands for itself alone counts without the room that it was given to grow. */
+  bool is_itself = resize->weight == resize->size && old.bytes <= before;
+  return (Amount){old.blocks, is_itself ? min_size(bytes, resize->size) : bytes};
 }
 
 /* Returns where the block is once it has its sample. */

@@ -1,20 +1,8 @@
-/* A page's descriptor has a bit for each granule of ALIGNMENT bytes, which is set for all of a
-   block's but its last. A block may reach into the next page, and so may a hole, which is listed
-   under the page where it starts. A page's list is only an upper bound on its holes. */
+/* A hole, like a block, may reach into the next page. It is listed under the page where it starts,
+   and a page's list is only an upper bound on its holes. */
 #include "alloc/arena/mixed.h"
 
-enum { GRANULES = PAGE / ALIGNMENT };
-
-/* In these, a granule may lie in the pages after this one. */
-static uint64_t *word_of(const Page *page, size_t granule) {
-  return (uint64_t *)&page[granule / GRANULES].bits[granule % GRANULES / 64];
-}
-
-static bool follows_set_bit(const Page *page, size_t granule) {
-  return granule % GRANULES == 0
-             ? load_relaxed(&page[granule / GRANULES].is_continued)
-             : load_relaxed(word_of(page, granule - 1)) >> (granule - 1) % 64 & 1;
-}
+#include "alloc/arena/mixed_bits.h"
 
 static uint64_t taken_word(const Page *page, size_t granule) {
   uint64_t bits = *word_of(page, granule);
@@ -200,22 +188,9 @@ size_t mixed_absorb_slab(SharedArena *shared, PageId id) {
   return emptied;
 }
 
-/* It reads only the bits of the block, and the one before, which do not change while it is in use.
- */
 size_t mixed_size(const void *block) {
-  const Page *page = page_of(block);
-  size_t first = (uintptr_t)block % PAGE / ALIGNMENT;
-  if ((uintptr_t)block % ALIGNMENT != 0 || follows_set_bit(page, first)) {
-    return 0;
-  }
-  for (size_t last = first; last < first + GRANULES; last = align_down(last, 64) + 64) {
-    uint64_t found = ~load_relaxed(word_of(page, last)) >> last % 64;
-    if (found != 0) {
-      last += lowest_bit(found);
-      return last != first ? (last + 1 - first) * ALIGNMENT : 0;
-    }
-  }
-  return 0;
+  size_t offset = (uintptr_t)block % PAGE;
+  return offset % ALIGNMENT == 0 ? size_of_block_at(page_of(block), offset / ALIGNMENT) : 0;
 }
 
 static void note_freed(SharedArena *shared, PageId id, size_t granule) {

@@ -37,7 +37,8 @@ typedef struct Page {
   uint16_t count;    /* the arena's lock: a slab's free blocks; a mixed page's list */
   bool is_continued; /* the arena's lock: a block of the mixed page before reaches into this one */
   union {
-    /* The arena's lock: set for each free block of a slab. mixed.c says what a mixed page has. */
+    /* The arena's lock: set for each free block of a slab. mixed_bits.h says what a mixed page has.
+     */
     uint64_t bits[SLAB_BLOCKS_MAX / 64];
     struct {
       Position free_start, free_end; /* the free extent's bounds, if `free_in` is set */

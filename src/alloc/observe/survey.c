@@ -4,8 +4,8 @@
 
 #include <unistd.h>
 
-/* More caches than a process has threads, and a deeper tree than chance gives: they end a loop. */
-enum { CACHES_MAX = 1 << 18, TREE_DEPTH_MAX = 128 };
+/* A deeper tree than chance gives: it ends a loop. */
+enum { TREE_DEPTH_MAX = 128 };
 
 _Static_assert(CLASS_UNCACHED < (int)SIZE_SUMS, "every class has a place");
 
@@ -84,7 +84,7 @@ bool survey_arenas(Survey *survey, size_t end) {
 
 static bool add_cache_list(Survey *survey, const Cache *next) {
   for (size_t count = 0; next != NULL; count++) {
-    const Cache *cache = count < CACHES_MAX ? VIEW(Cache, next, 1) : NULL;
+    const Cache *cache = count < SURVEY_CACHES_MAX ? VIEW(Cache, next, 1) : NULL;
     if (cache == NULL) {
       return false;
     }
@@ -161,9 +161,13 @@ bool survey_space(const Survey *survey, const void *space, SurveyRangeVisitor *v
   return true;
 }
 
-static bool visit_mappings(const Survey *survey, const Mapping *tree, SurveyRangeVisitor *visit) {
-  const Mapping *waiting[TREE_DEPTH_MAX] = {tree};
-  for (size_t depth = tree != NULL, left = CACHES_MAX; depth != 0; left--) {
+bool survey_mappings(const Survey *survey, SurveyRangeVisitor *visit) {
+  Mapping *const *tree = VIEW(Mapping *, survey->roots->mapping_tree, 1);
+  if (tree == NULL) {
+    return false;
+  }
+  const Mapping *waiting[TREE_DEPTH_MAX] = {*tree};
+  for (size_t depth = *tree != NULL, left = SURVEY_CACHES_MAX; depth != 0; left--) {
     const Mapping *address = waiting[--depth], *mapping = VIEW(Mapping, address, 1);
     if (mapping == NULL || left == 0 || depth + 2 > TREE_DEPTH_MAX) {
       return false;
@@ -179,8 +183,7 @@ static bool visit_mappings(const Survey *survey, const Mapping *tree, SurveyRang
 }
 
 bool survey_ranges(const Survey *survey, SurveyRangeVisitor *visit) {
-  Mapping *const *tree = VIEW(Mapping *, survey->roots->mapping_tree, 1);
-  return survey->roots->layout == SURVEY_LAYOUT && tree != NULL &&
+  return survey->roots->layout == SURVEY_LAYOUT &&
          survey_space(survey, &((const Pages *)survey->roots->pages)->space, visit) &&
-         visit_mappings(survey, *tree, visit);
+         survey_mappings(survey, visit);
 }

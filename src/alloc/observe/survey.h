@@ -7,7 +7,8 @@
 /* Where those structures are, in the process. */
 typedef struct SurveyRoots {
   uint64_t layout; /* made of their sizes, to catch one that changed unannounced */
-  const void *arenas, *pages, *mapping_totals, *mapping_tree, *registry, *classes;
+  const void *arenas, *pages, *mapping_totals, *mapping_tree, *registry, *classes, *key_secret,
+      *gate_visitors;
 } SurveyRoots;
 
 /* The `size` bytes at an address in the process, or NULL. They last until the survey is over. */
@@ -20,6 +21,9 @@ typedef struct SizeSum {
 } SizeSum;
 
 enum { SIZE_SUMS = 256 };
+
+/* More caches than a process has threads: it ends a loop. */
+enum { SURVEY_CACHES_MAX = 1 << 18 };
 
 /* In bytes. */
 typedef struct HeapSums {
@@ -57,6 +61,9 @@ typedef void SurveyRangeVisitor(void *context, uintptr_t start, uintptr_t end);
 
 /* Visits each range of addresses that the allocator has mapped, with the survey's context. */
 bool survey_ranges(const Survey *survey, SurveyRangeVisitor *visit);
+
+/* The same for the blocks with mappings of their own, each with the page before it. */
+bool survey_mappings(const Survey *survey, SurveyRangeVisitor *visit);
 
 /* The same for one Space of pages/space.h, such as the collector's. It needs no `roots`. */
 bool survey_space(const Survey *survey, const void *space, SurveyRangeVisitor *visit);

@@ -9,4 +9,7 @@
    sizeof(Registry) << 48)
 
 #define SURVEY_ROOTS                                                                               \
-  { SURVEY_LAYOUT, arenas, &alloc_pages, &mapping_totals, &mapping_tree, &registry, class_info }
+  {                                                                                                \
+    SURVEY_LAYOUT, arenas, &alloc_pages, &mapping_totals, &mapping_tree, &registry, class_info,    \
+        &key_secret, &gate_visitors                                                                \
+  }

@@ -29,6 +29,7 @@ typedef struct Cache {
   Chain mixed;                   /* the lock: freed blocks of mixed pages, which no bin takes */
   size_t mixed_bytes;            /* the lock; anyone may read it */
   uint32_t rooms[CLASSES_END];   /* the lock: each class's, in bytes */
+  uintptr_t thread_pointer;      /* owner: by which the leak search knows it */
   Watched watched;               /* owner only */
   const struct Cache *owner;     /* fixed, in a first-class heap's cache: its thread's own cache */
   struct Cache *next_drained;    /* the lock */

@@ -8,9 +8,9 @@
 enum { BYPASSES_FREE = 64 };
 
 uint32_t gate_state;
+size_t gate_visitors;
 
 static Lock closer;
-static size_t visitors; /* anyone, atomically: threads inside that have no cache */
 
 static size_t bypasses; /* anyone, atomically: since the gate was closed */
 
@@ -18,12 +18,12 @@ static void step_in(void) {
   if (local_has_cache()) {
     cache_lock(local.cache);
   } else {
-    __atomic_add_fetch(&visitors, 1, __ATOMIC_SEQ_CST);
+    __atomic_add_fetch(&gate_visitors, 1, __ATOMIC_SEQ_CST);
   }
 }
 
 void gate_leave_slowly(void) {
-  __atomic_sub_fetch(&visitors, 1, __ATOMIC_RELEASE);
+  __atomic_sub_fetch(&gate_visitors, 1, __ATOMIC_RELEASE);
 }
 
 static bool wait_until_open(bool may_give_up) {
@@ -66,7 +66,8 @@ void gate_close(GateState state) {
   local.closed_gate = true;
   store_relaxed(&bypasses, 0);
   __atomic_store_n(&gate_state, state, __ATOMIC_SEQ_CST);
-  while (__atomic_load_n(&visitors, __ATOMIC_SEQ_CST) > (local.depth != 0 && !local_has_cache())) {
+  while (__atomic_load_n(&gate_visitors, __ATOMIC_SEQ_CST) >
+         (local.depth != 0 && !local_has_cache())) {
     os_nap();
   }
 }
@@ -79,5 +80,5 @@ void gate_open(void) {
 }
 
 void gate_forget_other_threads(void) {
-  visitors = local.depth != 0 && !local_has_cache();
+  gate_visitors = local.depth != 0 && !local_has_cache();
 }

@@ -10,7 +10,8 @@
 
 typedef enum GateState { GATE_OPEN, GATE_CLOSED, GATE_FORKING, GATE_OVERDUE } GateState;
 
-extern HIDDEN uint32_t gate_state; /* anyone, atomically */
+extern HIDDEN uint32_t gate_state;  /* anyone, atomically */
+extern HIDDEN size_t gate_visitors; /* anyone, atomically: threads inside that have no cache */
 
 bool gate_enter_slowly(bool may_give_up);
 void gate_leave_slowly(void);

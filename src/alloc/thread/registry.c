@@ -3,6 +3,7 @@
 #include "alloc/arena/give.h"
 #include "alloc/arena/metadata.h"
 #include "alloc/arena/spill.h"
+#include "os/segments.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -187,6 +188,7 @@ void registry_attach_slowly(void) {
   Cache *cache = find_cache();
   gate_leave();
   if (cache != NULL) {
+    cache->thread_pointer = (uintptr_t)segments_thread_pointer();
     local.cache = cache;
     if (load_relaxed(&has_key)) {
       pthread_setspecific(key, cache); /* This may call calloc, which now has a cache. */

@@ -30,6 +30,7 @@ static void release(size_t kept) {
   for (size_t i = 0; i < held_count; i++) {
     if (kept == 0 || i % kept != 0) {
       free(held[i]);
+      held[i] = NULL;
     }
   }
   held_count = 0;
@@ -136,6 +137,50 @@ static SITE void lengthen_held(size_t from, size_t to) {
   }
 }
 
+static SITE void lose(size_t count, size_t size) {
+  for (size_t i = 0; i < count; i++) {
+    memset(malloc(size), 1, size);
+    __asm__ volatile("");
+  }
+}
+
+static SITE void lose_list(size_t count, size_t size) {
+  void *list = NULL;
+  for (size_t i = 0; i < count; i++) {
+    void **node = memset(malloc(size), 1, size);
+    *node = list;
+    list = node;
+  }
+}
+
+/* The freed parents, to which the program still points, hold the only pointers. */
+static SITE void orphan(size_t count, size_t size) {
+  static void **volatile dangling[100];
+  for (size_t i = 0; i < count; i++) {
+    dangling[i] = malloc(64);
+    dangling[i][4] = memset(malloc(size), 1, size);
+  }
+  for (size_t i = 0; i < count; i++) {
+    free(dangling[i]);
+  }
+}
+
+static void *lose_on_stack(void *size) {
+  void *volatile blocks[100];
+  for (size_t i = 0; i < 100; i++) {
+    blocks[i] = memset(malloc((size_t)size), 1, (size_t)size);
+  }
+  return blocks[0] == NULL ? size : NULL;
+}
+
+/* Overwrites what earlier calls have left on the stack. */
+static SITE void scrub(void) {
+  volatile char junk[1 << 16];
+  for (size_t i = 0; i < sizeof junk; i++) {
+    junk[i] = 0;
+  }
+}
+
 static void start_threads(size_t count, void *(*run)(void *), bool numbered) {
   for (size_t i = 1; i <= count; i++) {
     pthread_t thread;
@@ -179,6 +224,16 @@ static void obey(const char *word, size_t first, size_t second) {
     start_workers(first, second);
   } else if (strcmp(word, "release") == 0) {
     release(first);
+  } else if (strcmp(word, "lose") == 0) {
+    lose(first, second);
+  } else if (strcmp(word, "lose-list") == 0) {
+    lose_list(first, second);
+  } else if (strcmp(word, "orphan") == 0) {
+    orphan(first, second);
+  } else if (strcmp(word, "lose-in-thread") == 0) {
+    pthread_t thread;
+    check(pthread_create(&thread, NULL, lose_on_stack, (void *)first) == 0 &&
+          pthread_join(thread, NULL) == 0);
   } else if (strcmp(word, "replace") == 0) {
     replace_held();
   } else if (strcmp(word, "lengthen") == 0) {
@@ -206,6 +261,7 @@ int main(void) {
     size_t first = 0, second = 0;
     check(sscanf(line, "%s %zu %zu", word, &first, &second) >= 1);
     obey(word, first, second);
+    scrub();
     check(write(STDOUT_FILENO, "\n", 1) == 1);
     if (strcmp(word, "leave") == 0) {
       pthread_exit(NULL);

@@ -35,21 +35,51 @@ function ticks(end, unit, most) {
   return Array.from({length: Math.floor(end / step) + 1}, (_, i) => i * step);
 }
 
+/** The program's own frames, innermost first. @type {(site: Site) => Frame[]} */
+const ownFrames = (site) => site.frames.filter((frame) => !frame.standard).reverse();
+
+/**
+ * Divides sites, with their bytes at each point, by the frame at a depth. The highest come first.
+ * @typedef {{sites: [Site, number[]][], depth: number, frame: Frame, values: number[], highest: number}} Band
+ * @type {(sites: [Site, number[]][], depth: number) => Band[]}
+ */
+function bandsOf(sites, depth) {
+  /** @type {Map<string, Band>} */ const bands = new Map();
+  for (const [site, values] of sites) {
+    const frame = depth === 0 ? site.line.frame : ownFrames(site)[depth] ?? site.line.frame;
+    const key = `${functionKey(frame)}\n${frame.line} ${site.line.collected}`;
+    const band = bands.get(key) ?? {sites: [], depth, frame, values: points.map(() => 0), highest: 0};
+    bands.set(key, band).get(key).sites.push([site, values]);
+    values.forEach((bytes, i) => { band.highest = Math.max(band.highest, band.values[i] += bytes); });
+  }
+  return [...bands.values()].sort((a, b) => b.highest - a.highest);
+}
+
+/** A wrapper of malloc is one line for everything, so its callers take the colours that are left.
+ * @type {(bands: Band[]) => Band[]} */
+function splitLargest([first, ...others]) {
+  /** @type {(band: Band) => boolean} */
+  const matters = (band) => band.highest >= first.highest / 20;
+  const room = BAND_COLOURS.length - others.filter(matters).length;
+  for (let depth = 1; room > 1 && first.sites.some(([site]) => depth < ownFrames(site).length); depth++) {
+    const parts = bandsOf(first.sites, depth).filter(matters);
+    if (parts.length > 1) return [...parts.slice(0, room), ...others];
+  }
+  return [first, ...others];
+}
+
 /** @type {(isChosen: (site: Site) => boolean) => Series[]} */
 function seriesOf(isChosen) {
-  /** @type {Map<Line, number[]>} */ const lines = new Map();
+  /** @type {Map<Site, number[]>} */ const sites = new Map();
   points.forEach((point, i) => {
-    for (const [index, bytes] of point.shares) {
-      const site = profile.sites[index];
-      if (!isChosen(site)) continue;
-      if (!lines.has(site.line)) lines.set(site.line, points.map(() => 0));
-      lines.get(site.line)[i] += bytes;
+    for (const [site, bytes] of point.shares.map(([index, share]) => [profile.sites[index], share])) {
+      if (isChosen(site)) sites.set(site, sites.get(site) ?? points.map(() => 0)).get(site)[i] += bytes;
     }
   });
   /** @type {Series[]} */
-  const bands = [...lines].map(([{frame}, values]) => ({label: briefly(frame), values, highest: Math.max(...values)}))
-      .sort((a, b) => b.highest - a.highest).slice(0, BAND_COLOURS.length)
-      .map((band, i) => ({...band, colour: BAND_COLOURS[i], query: band.label}));
+  const bands = (sites.size === 0 ? [] : splitLargest(bandsOf([...sites], 0))).slice(0, BAND_COLOURS.length)
+      .map(({sites: [[{line}]], frame, values}, i) => ({values, colour: BAND_COLOURS[i], query: briefly(frame),
+        label: briefly(line.frame) + (briefly(frame) === briefly(line.frame) ? '' : ` from ${briefly(frame)}`)}));
   const rest = points.map((point, i) => Math.max(0, bands.reduce((left, band) => left - band.values[i], point.live_bytes)));
   return [...bands, {label: 'everything else', values: rest, colour: '#8b949e66'},
           {label: 'held by Croft', values: points.map((point) => point.held_bytes ?? 0), dashes: '2 3'},
