@@ -113,9 +113,15 @@ static void count_block(Search *search, LiveBlock block, Reachability state) {
   }
 }
 
-typedef enum Pass { PASS_DROP_FREE, PASS_REACHABLE, PASS_SUPPRESSED, PASS_LOST, PASS_COUNT } Pass;
+typedef enum SearchPass {
+  PASS_DROP_FREE,
+  PASS_REACHABLE,
+  PASS_SUPPRESSED,
+  PASS_LOST,
+  PASS_COUNT
+} SearchPass;
 
-static void judge_cell(Search *search, Pass pass, const CellRow *row, uint32_t index) {
+static void judge_cell(Search *search, SearchPass pass, const CellRow *row, uint32_t index) {
   const SearchedHeap *heap = search->heap;
   GraphNode node = row->first + index;
   uint8_t *state = &heap->graph.marks[node];
@@ -140,7 +146,7 @@ static void judge_blocks(Search *search) {
   g_autofree GraphNode *pending = search->pending = g_new(GraphNode, graph->node_count);
   g_autoptr(GHashTable) stacks = search->stacks =
       g_hash_table_new_full(NULL, NULL, NULL, free_stack);
-  for (Pass pass = 0; pass <= PASS_COUNT; pass++) {
+  for (SearchPass pass = 0; pass <= PASS_COUNT; pass++) {
     for (const CellRow *row = graph->rows; row < graph->rows + graph->row_count; row++) {
       for (uint32_t index = 0; index < row->count; index++) {
         judge_cell(search, pass, row, index);
