@@ -343,9 +343,6 @@ uint64_t record_file_time(const RecordFile *file, uint64_t now) {
    the most that has been resident, which serves while the process grows. */
 void record_file_measure(const RecordFile *file, RecordReading *reading) {
   char text[128];
-  reading->group_used = quota_memory_used();
-  size_t limit = quota_memory_limit();
-  reading->group_limit = limit != SIZE_MAX ? limit : 0;
   if (descriptor_read(&file->figures, text, sizeof text)) {
     char *rest = text;
     reading->address_space = strtoull(rest, &rest, 10) * os_page_size();

@@ -39,7 +39,7 @@ void record_file_keep(RecordFile *file);
 /* The record's time at a reading of os_now. */
 uint64_t record_file_time(const RecordFile *file, uint64_t now);
 
-/* Fills in what a reading says of the whole process. */
+/* Fills in a reading's three sizes of the whole process. */
 void record_file_measure(const RecordFile *file, RecordReading *reading);
 
 const char *record_file_path(const RecordFile *file);

@@ -100,7 +100,7 @@ typedef struct RecordReading {
   uint64_t number; /* from one */
   uint64_t time;
   uint64_t resident, anonymous, address_space; /* of the whole process */
-  uint64_t group_limit, group_used;            /* of its control group, without cached files */
+  uint64_t group_limit, group_rest;            /* of its control group; what others hold there */
   uint64_t heap_limit, held, live;
   uint64_t sampled, interval;          /* the sum of all sites, and the bytes between samples */
   LeadingSite leaders[RECORD_LEADERS]; /* the largest sites, in no order; then zeros */

@@ -1,6 +1,7 @@
 #include "recorder/recorder.h"
 
 #include "os/message.h"
+#include "os/quota.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -14,9 +15,10 @@
 #define MILLISECOND UINT64_C(1000000)
 
 /* Readings come this often, or when the heap has changed by a part of its size. They may take one
-   part of the time, averaged over a second, but one at a new peak is never left out. */
+   part of the time, averaged over a short while, but one at a new peak is never left out. */
 #define PERIOD (25 * MILLISECOND)
-#define AVERAGED (1000 * MILLISECOND)
+#define AVERAGED (250 * MILLISECOND)
+#define GROUP_PERIOD (250 * MILLISECOND) /* the control group's figures are slow to make */
 enum { CHANGE_PART = 32, TIME_PART = 400 };
 
 /* How often a thread that has something to add tries for the lock. */
@@ -31,7 +33,8 @@ static struct {
   size_t held, sampled; /* at the last reading */
   size_t peak;          /* the most of either at any reading */
   size_t inherited;     /* its size when it was forked, or zero */
-  uint64_t refusals;    /* anyone, atomically */
+  uint64_t group_due, group_rest;
+  uint64_t refusals; /* anyone, atomically */
 } recorder;
 
 static void join_file(void) {
@@ -59,7 +62,7 @@ static void in_child(void) {
   record_file_renew(recorder.writer.file);
   join_file();
   recorder.lock = (Lock){0};
-  recorder.due = recorder.rested = recorder.peak = recorder.refusals = 0;
+  recorder.due = recorder.group_due = recorder.rested = recorder.peak = recorder.refusals = 0;
   recorder.inherited = is_recording() ? measure_all(&(RecordReading){0}) : 0;
   errno = saved;
 }
@@ -102,14 +105,23 @@ static bool is_due(size_t held, uint64_t now) {
            has_moved(load_relaxed(&recorder.sampled), sampled)));
 }
 
+static bool write_reading(RecordReading *reading, uint64_t now) {
+  if (now >= recorder.group_due) {
+    recorder.group_due = now + GROUP_PERIOD;
+    recorder.group_rest = excess_of(quota_memory_used(), reading->resident);
+  }
+  reading->group_rest = recorder.group_rest;
+  reading->group_limit = quota_memory_limit() != SIZE_MAX ? quota_memory_limit() : 0;
+  return !section_begin(&recorder.writer, now) || section_add_reading(&recorder.writer, reading);
+}
+
 static NOINLINE void take_reading(size_t held, bool is_wanted) {
   uint64_t start = os_now();
   size_t sampled = sampled_bytes();
   RecordReading reading = {0};
   is_wanted |= measure_all(&reading) > max_size(SMALL_BYTES, recorder.inherited + SMALL_GROWTH);
   is_wanted |= recorder.writer.readings != 0;
-  bool is_complete = !is_wanted || !section_begin(&recorder.writer, start) ||
-                     section_add_reading(&recorder.writer, &reading);
+  bool is_complete = !is_wanted || write_reading(&reading, start);
   /* A longer one has lost its processor meanwhile. */
   uint64_t end = os_now(), cost = min_size(end - start, MILLISECOND);
   store_relaxed(&recorder.rested,

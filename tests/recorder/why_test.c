@@ -106,7 +106,7 @@ TEST(a_control_groups_limit_is_known_and_so_is_what_others_took) {
   assert_contains(said, "of its control group's limit of 256 MiB.");
   assert_contains(said, "The rest of its control group");
   assert_lacks(said, "That left room");
-  assert_mib(why("records"), "group_used_bytes", 224, 224);
+  assert_mib(why("records"), "group_rest_bytes", 190, 210);
 }
 
 TEST(a_running_process_is_found_by_its_id_and_a_dead_one_comes_first_in_a_folder) {

@@ -116,7 +116,7 @@ static void say_size(GPtrArray *sentences, const Findings *findings) {
 static void say_room(GPtrArray *sentences, const Findings *findings) {
   const Footprint *last = findings->course.last;
   MemoryLimit limit = findings->course.limit;
-  uint64_t others = excess_of(last->reading->group_used, last->reading->resident);
+  uint64_t others = last->reading->group_rest;
   if (limit.kind == LIMIT_GROUP && others > limit.bytes / 8) {
     say(sentences,
         "The rest of its control group, such as other processes or files in memory, had %s.",

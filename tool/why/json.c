@@ -77,8 +77,8 @@ static json_t *size_to_json(const Course *course) {
                    number(last->parts[PART_OTHER]), "not_resident_bytes", number(last->untouched),
                    "cause", part_keys[footprint_main_part(last, NULL)], "limit",
                    limits[course->limit.kind], "limit_bytes", number(course->limit.bytes),
-                   "limit_used_bytes", number(course->limit.used), "group_used_bytes",
-                   number(last->reading->group_used));
+                   "limit_used_bytes", number(course->limit.used), "group_rest_bytes",
+                   number(last->reading->group_rest));
 }
 
 json_t *answer_to_json(const Findings *findings, const GPtrArray *sentences) {

@@ -96,7 +96,7 @@ ALWAYS_INLINE void free_slowly(void *block, bool caches_extents) {
                                 (Heap *)found.arena == load_relaxed(&watch.heap))) {
     return;
   }
-  bool was_sampled = sampling_remove(block).block != 0;
+  bool was_sampled = observed_may_be_sample(found) && sampling_remove(block).block != 0;
   if (found.size_class != CLASS_NONE && (caches_extents || found.form != FORM_EXTENT)) {
     give_to_class(block, found.size_class, found.arena->is_private ? (Heap *)found.arena : NULL);
   } else if (found.form == FORM_MIXED && local_has_cache()) {

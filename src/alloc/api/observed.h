@@ -5,12 +5,18 @@
    freed. */
 #pragma once
 
+#include "alloc/api/lookup.h"
 #include "alloc/base/request.h"
 #include "alloc/observe/watch.h"
 #include "alloc/thread/heap_cache.h"
 
 static inline bool alloc_is_observed(void) {
   return unlikely(alloc_is_diverted() || load_relaxed(&watch.is_on));
+}
+
+/* False for most blocks, which spares a look at the samples' filter and its likely cache miss. */
+static inline bool observed_may_be_sample(Found found) {
+  return found.size_class == CLASS_NONE || found.arena->is_private;
 }
 
 /* Stands in for alloc_serve. */

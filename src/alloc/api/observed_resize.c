@@ -20,11 +20,11 @@ static Sample move_sample(const void *from, const void *to) {
 }
 
 /* The fast path has counted the request down if that left nothing, and perhaps otherwise. */
-void observed_resize_begin(ObservedResize *resize, void *block, size_t usable, size_t size,
+void observed_resize_begin(ObservedResize *resize, void *block, const Found *found, size_t size,
                            size_t alignment) {
   *resize =
-      (ObservedResize){.block = block, .usable = usable, .size = size, .alignment = alignment};
-  resize->has_sample = move_sample(block, resize).block != 0;
+      (ObservedResize){.block = block, .usable = found->size, .size = size, .alignment = alignment};
+  resize->has_sample = observed_may_be_sample(*found) && move_sample(block, resize).block != 0;
   bool is_diverted = alloc_is_diverted();
   if (!is_diverted && sampling_passes(size) && local.countdown > (ptrdiff_t)size) {
     local.countdown -= (ptrdiff_t)size;

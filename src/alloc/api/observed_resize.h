@@ -17,6 +17,6 @@ enum { MAY_NOT_MOVE = 0 };
 
 /* Between these the block is resized, with observed_allocate_plainly for any new one. The second
    takes the result, or NULL, and returns where the block is now. */
-void observed_resize_begin(ObservedResize *resize, void *block, size_t usable, size_t size,
+void observed_resize_begin(ObservedResize *resize, void *block, const Found *found, size_t size,
                            size_t alignment);
 void *observed_resize_end(ObservedResize *resize, void *resized);

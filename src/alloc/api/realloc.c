@@ -118,7 +118,7 @@ void *alloc_realloc_aligned(Heap *heap, void *block, size_t size, size_t alignme
   ObservedResize observed;
   bool observes = is_observed(heap);
   if (observes) {
-    observed_resize_begin(&observed, block, found.size, size, alignment);
+    observed_resize_begin(&observed, block, &found, size, alignment);
   }
   void *moved = may_stay ? resize(block, found, size, alignment <= PAGE) : NULL;
   if (moved == NULL || (moved != block && found.form != FORM_MAPPING)) {
@@ -145,7 +145,7 @@ static bool resize_in_place(void *block, Found found, size_t size) {
     return resize(block, found, size, false) != NULL;
   }
   ObservedResize observed;
-  observed_resize_begin(&observed, block, found.size, size, MAY_NOT_MOVE);
+  observed_resize_begin(&observed, block, &found, size, MAY_NOT_MOVE);
   return observed_resize_end(&observed, resize(block, found, size, false)) != NULL;
 }
 

@@ -19,8 +19,8 @@
 /* The rest of a block's page holds this, which shows a write that did not reach a guard page. */
 enum { FILLER = 0xcb };
 
-/* A guarded block takes some microseconds, most of them in mprotect. */
-static const PaceRule pace_rule = {16 << 10, GIB, 4, 250};
+/* A guarded block takes up to 30 microseconds where mprotect must interrupt other threads. */
+static const PaceRule pace_rule = {16 << 10, GIB, 3, 125};
 
 typedef enum SlotState { SLOT_UNUSED, SLOT_CHANGING, SLOT_LIVE, SLOT_FREED } SlotState;
 
