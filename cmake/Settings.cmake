@@ -33,6 +33,35 @@ if(CMAKE_CXX_COMPILER)
 endif()
 find_package(Threads REQUIRED)
 
+# A parent project or a distribution brings flags of its own. These come after them.
+#
+# An allocator without optimisation is slower than the C library's, so only Croft's own debug build
+# goes without. SHELL keeps CMake from dropping a later -O2 as a repeat.
+if(NOT (top_level AND CMAKE_BUILD_TYPE STREQUAL Debug))
+  add_compile_options(SHELL:-O2)
+endif()
+# The archives' names are made local in machine code, and assembly refers to some by name.
+add_compile_options(-fno-lto)
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
+# Files reuse each other's static names, and other programs load the libraries by theirs.
+set(CMAKE_UNITY_BUILD OFF)
+string(TOUPPER "${CMAKE_BUILD_TYPE};${CMAKE_CONFIGURATION_TYPES}" build_types)
+foreach(type IN LISTS build_types)
+  set(CMAKE_${type}_POSTFIX "")
+endforeach()
+# Every form of new and delete must reach the program's own operators, so -Bsymbolic has to go. A
+# flag that every link has anyway takes its place, which leaves the words around it valid.
+get_directory_property(link_options LINK_OPTIONS)
+set(flag_lists link_options)
+foreach(use C CXX SHARED_LINKER MODULE_LINKER)
+  list(TRANSFORM build_types PREPEND CMAKE_${use}_FLAGS_ OUTPUT_VARIABLE for_each_type)
+  list(APPEND flag_lists CMAKE_${use}_FLAGS ${for_each_type})
+endforeach()
+foreach(flags IN LISTS flag_lists)
+  string(REGEX REPLACE "-Bsymbolic[-a-z]*" --eh-frame-hdr ${flags} "${${flags}}")
+endforeach()
+set_property(DIRECTORY PROPERTY LINK_OPTIONS "${link_options}")
+
 # For all source, the command's included.
 add_library(croft_strict INTERFACE)
 target_compile_definitions(croft_strict INTERFACE _GNU_SOURCE CROFT_VERSION="${PROJECT_VERSION}")

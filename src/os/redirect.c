@@ -82,7 +82,8 @@ static EntrySpan visit_entries(const DynamicSymbols *own, const DynamicSymbols *
       span.end = max_size(span.end, (uintptr_t)(theirs + 1));
       if (rewrites) {
         store_relaxed(&theirs->st_value, own->bias + ours->st_value - other->bias);
-        store_relaxed(&theirs->st_info, ELF64_ST_INFO(ELF64_ST_BIND(theirs->st_info), STT_FUNC));
+        store_relaxed(&theirs->st_info,
+                      (uint8_t)ELF64_ST_INFO(ELF64_ST_BIND(theirs->st_info), STT_FUNC));
       }
     }
   }
