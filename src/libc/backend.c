@@ -1,6 +1,7 @@
 /* The other allocators' calls, served by Croft's. */
 #include "libc/peers/backend.h"
 
+#include "alloc/api/heap.h"
 #include "alloc/api/owner.h"
 #include "alloc/observe/stats.h"
 #include "alloc/thread/gate.h"

@@ -3,9 +3,14 @@
 
 #include "alloc/api/alloc.h"
 #include "alloc/api/realloc.h"
+#include "alloc/thread/gate.h"
 #include "os/memory.h"
 
 #include <errno.h>
+
+bool gate_serves_stdio(void) {
+  return true;
+}
 
 void *malloc(size_t size) {
   return alloc_malloc(size);

@@ -31,6 +31,20 @@ void os_nap(void) {
   futex_wait(&word, 0, (uint64_t)20 * 1000);
 }
 
+extern void _IO_list_lock(void) __attribute__((weak, visibility("default")));
+extern void _IO_list_unlock(void) __attribute__((weak, visibility("default")));
+
+bool os_hold_off_forks(void) {
+  if (_IO_list_lock != NULL) {
+    _IO_list_lock();
+  }
+  return _IO_list_lock != NULL;
+}
+
+void os_let_forks_go(void) {
+  _IO_list_unlock();
+}
+
 static bool held_for_fork_by_caller(const Lock *lock) {
   return load_relaxed(&lock->forker) == (uintptr_t)pthread_self();
 }

@@ -24,6 +24,12 @@ void futex_wake(uint32_t *word, int how_many);
 /* Sleeps for some microseconds, for a thread that polls. */
 void os_nap(void);
 
+/* Between these two no fork gets past its handlers. It is glibc's lock on the list of streams,
+   which comes before any one stream's, and which a thread may take again. False in other C
+   libraries. */
+bool os_hold_off_forks(void);
+void os_let_forks_go(void);
+
 /* For assertions and hints: the answer may be stale unless the caller is the holder. */
 static inline bool lock_is_held(const Lock *lock) {
   return load_relaxed(&lock->state) != LOCK_FREE;

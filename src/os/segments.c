@@ -160,16 +160,6 @@ size_t segments_static_tls_size(void) {
   return static_below + static_above;
 }
 
-char *segments_thread_pointer(void) {
-#if defined(__x86_64__)
-  char *pointer;
-  __asm__("mov %%fs:0, %0" : "=r"(pointer));
-  return pointer;
-#else
-  return __builtin_thread_pointer();
-#endif
-}
-
 /* On x86-64 the header's first and third words point to itself, and the stack protector's guard
    is in it too. */
 char *segments_imitate_tls(char *area) {

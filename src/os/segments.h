@@ -43,7 +43,15 @@ bool segments_are_stale(const Segments *segments);
 char *segments_imitate_tls(char *area);
 
 /* The calling thread's key to its thread-local storage. */
-char *segments_thread_pointer(void);
+static inline char *segments_thread_pointer(void) {
+#if defined(__x86_64__)
+  char *pointer;
+  __asm__("mov %%fs:0, %0" : "=r"(pointer));
+  return pointer;
+#else
+  return __builtin_thread_pointer();
+#endif
+}
 
 /* Visits the thread-local storage of this thread or a stopped one. */
 void segments_visit_tls(const Segments *segments, char *thread_pointer, SpanVisitor *visit,

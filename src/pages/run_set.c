@@ -82,6 +82,12 @@ bool run_set_reserve(RunSet *set, size_t end) {
   return run_set_reserve_under(set, end, &(Lock){0});
 }
 
+void run_set_close(RunSet *set) {
+  if (set->words > RUN_SET_INLINE_WORDS) {
+    os_unmap(set->bits, mapping_size(set->words));
+  }
+}
+
 /* The bits of one word that lie inside `run`. */
 static uint64_t mask_in(Run run, size_t word) {
   uint64_t from_first = word == run.first / 64 ? UINT64_MAX << run.first % 64 : UINT64_MAX;

@@ -36,6 +36,9 @@ bool run_set_reserve(RunSet *set, size_t end);
    thread at a time may be making room. */
 bool run_set_reserve_under(RunSet *set, size_t end, Lock *lock);
 
+/* Unmaps what the set has mapped. It must not be used again. */
+void run_set_close(RunSet *set);
+
 /* Both return how many pages changed. */
 size_t run_set_add(RunSet *set, Run run);
 size_t run_set_remove(RunSet *set, Run run);

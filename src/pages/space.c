@@ -176,3 +176,17 @@ size_t space_size(const Space *space) {
   }
   return size;
 }
+
+void space_close(Space *space) {
+  for (const Range *range = space->ranges; range < space->ranges + space->count; range++) {
+    uintptr_t start = (uintptr_t)range->table[0], end = range->base + range->size;
+    if (range->reserved) {
+      os_unmap((void *)start, range->base - start);
+      os_unmap((void *)end, start + footprint(space, range->capacity) - end);
+    }
+    for (size_t i = 0; i < RANGE_TABLES; i++) {
+      disclaim(range, (uintptr_t)range->table[i], table_size(space, i, range->described));
+    }
+    disclaim(range, range->base - LARGEST_PAGE, LARGEST_PAGE);
+  }
+}

@@ -94,3 +94,6 @@ bool space_describe(Space *space, size_t size);
 
 /* Bytes mapped in all ranges, without the tables. */
 size_t space_size(const Space *space);
+
+/* Unmaps all but the ranges' own pages. The space must not be used again. */
+void space_close(Space *space);

@@ -20,6 +20,7 @@ typedef struct StackSlot {
 /* Open addressing, at most half full. An outgrown table stays mapped for threads still in it. */
 struct StackTable {
   size_t mask, count;
+  StackTable *outgrown;
   StackSlot slots[];
 };
 
@@ -62,6 +63,14 @@ bool stack_depot_start_privately(StackDepot *depot, size_t capacity, size_t extr
   stack_depot_start(depot, memory, capacity, extra);
   depot->committed = LARGEST_PAGE;
   return true;
+}
+
+void stack_depot_close(StackDepot *depot) {
+  for (StackTable *table; (table = depot->table) != NULL;) {
+    depot->table = table->outgrown;
+    os_unmap(table, sizeof(StackTable) + (table->mask + 1) * sizeof(StackSlot));
+  }
+  os_unmap(depot->log, depot->capacity);
 }
 
 /* Room for the next entry, which `publish` then adds to the log. */
@@ -179,6 +188,7 @@ static bool make_table_room(StackDepot *depot) {
     return false;
   }
   table->mask = size - 1;
+  table->outgrown = old;
   for (size_t i = 0; old != NULL && i <= old->mask; i++) {
     if (old->slots[i].hash != 0) {
       *probe(table, old->slots[i].hash) = old->slots[i];

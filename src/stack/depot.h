@@ -35,6 +35,9 @@ void stack_depot_start(StackDepot *depot, void *memory, size_t capacity, size_t 
 /* Reserves a log of up to `capacity` bytes, which takes memory as it grows. */
 bool stack_depot_start_privately(StackDepot *depot, size_t capacity, size_t extra);
 
+/* Unmaps such a log and its index, which no thread may be using. */
+void stack_depot_close(StackDepot *depot);
+
 /* Returns the stack's id, or zero if there is no room for it. As the log fills, new stacks lose
  * their outer frames. Keeps errno. */
 StackId stack_depot_put(StackDepot *depot, const uintptr_t *frames, size_t depth);

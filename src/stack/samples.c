@@ -15,6 +15,18 @@ SampleTable *samples_create(size_t log_capacity, size_t extra) {
   return table;
 }
 
+void samples_destroy(SampleTable *table) {
+  for (Sample *batch; (batch = table->batch) != NULL;) {
+    table->batch = batch->next;
+    os_unmap(batch, SAMPLE_BATCH * sizeof(Sample));
+  }
+  if (table->buckets != NULL) {
+    os_unmap(table->buckets, table->bucket_count * sizeof(Sample *));
+  }
+  stack_depot_close(&table->depot);
+  os_unmap(table, sizeof *table);
+}
+
 static Sample **bucket_of(SampleTable *table, uintptr_t block) {
   return &table->buckets[(block * 0x9e3779b97f4a7c15 >> 32) & (table->bucket_count - 1)];
 }

@@ -50,6 +50,9 @@ ALWAYS_INLINE bool samples_may_hold(SampleTable *table, const void *block) {
  * NULL if there is no memory. */
 SampleTable *samples_create(size_t log_capacity, size_t extra);
 
+/* Unmaps such a table, which no thread may be using. */
+void samples_destroy(SampleTable *table);
+
 /* Counts a new block. */
 void samples_insert(SampleTable *table, Sample sample);
 

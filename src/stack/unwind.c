@@ -322,6 +322,12 @@ void unwind_forget(void) {
   }
 }
 
+void unwind_close(void) {
+  if (cache != NULL) {
+    os_unmap(cache, CACHE_SIZE * sizeof *cache);
+  }
+}
+
 /* Only a damaged stack needs this limit: the callers look a few frames up. */
 enum { MAX_STEPS = 64 };
 

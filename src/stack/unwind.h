@@ -18,6 +18,9 @@ size_t unwind_from(uintptr_t caller, uintptr_t *frames, size_t capacity);
 /* To be called when code has been unloaded. */
 void unwind_forget(void);
 
+/* To be called when this code is about to be. */
+void unwind_close(void);
+
 typedef struct Registers {
   RegisterFile values;
   uint64_t known; /* a bit for each of the values */

@@ -7,12 +7,14 @@ static croft_heap *heap;
 static void *slots[THREADS][SLOTS];
 static pthread_barrier_t barrier;
 
+static unsigned size_bits = 9;
+
 static void churn(size_t thread) {
   uint64_t seed = thread;
   for (size_t step = 0; step < STEPS; step++) {
     void **slot = &slots[thread][random_below(&seed, SLOTS)];
     croft_free(*slot);
-    *slot = croft_heap_malloc(heap, random_size(&seed, 4, 9));
+    *slot = croft_heap_malloc(heap, random_size(&seed, 4, size_bits));
   }
 }
 
@@ -108,6 +110,37 @@ ISOLATED_TEST(destroying_a_hot_heap_leaves_nothing_in_any_cache) {
   croft_verify();
 }
 
+ISOLATED_TEST(blocks_over_a_page_are_cached_and_counted_too) {
+  heap = croft_heap_create();
+  size_bits = 19;
+  churn_on_threads();
+  require_exact_count_and_walk();
+  size_t locks = stats().arena_locks;
+  for (int i = 0; i < 1000; i++) {
+    croft_free(croft_heap_malloc(heap, 20000));
+  }
+  REQUIRE_AT_MOST(stats().arena_locks - locks, 500);
+  for (int i = 0; i < 8; i++) {
+    croft_free(croft_heap_malloc(heap, 20000));
+    REQUIRE((uintptr_t)croft_heap_aligned_alloc(heap, 64 * KIB, 20000) % (64 * KIB) == 0);
+  }
+  croft_heap_destroy(heap);
+  REQUIRE(stats().in_use == 0 && stats().cached == 0);
+  croft_verify();
+}
+
+static void free_a_cached_extent_twice(void) {
+  heap = croft_heap_create();
+  for (int i = 0; i < 200; i++) {
+    croft_free(slots[0][0] = croft_heap_malloc(heap, 20000));
+  }
+  croft_free(slots[0][0]);
+}
+
+TEST(a_second_free_of_one_is_caught) {
+  assert_true(WIFSIGNALED(run_in_child(free_a_cached_extent_twice).status));
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_hot_heap_takes_few_locks),
@@ -116,6 +149,8 @@ int main(void) {
       cmocka_unit_test(a_limit_that_is_lowered_holds_for_cached_blocks_too),
       cmocka_unit_test(threads_that_race_for_the_last_bytes_stay_within_the_limit),
       cmocka_unit_test(destroying_a_hot_heap_leaves_nothing_in_any_cache),
+      cmocka_unit_test(blocks_over_a_page_are_cached_and_counted_too),
+      cmocka_unit_test(a_second_free_of_one_is_caught),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

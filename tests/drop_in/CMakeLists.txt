@@ -34,3 +34,13 @@ endif()
 
 croft_test(drop_in_container SOURCES container_test.c LIBRARIES test_shell)
 add_dependencies(drop_in_container croft_shared)
+
+add_library(drop_in_held MODULE programs/plugin.c)
+target_link_libraries(drop_in_held PRIVATE croft_prefixed_static)
+add_library(drop_in_late_user MODULE programs/late_user.c)
+croft_test(drop_in_plugin SOURCES plugin_test.c LIBRARIES test_shell)
+foreach(name drop_in_late_user drop_in_plugin)
+  target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS})
+  target_compile_definitions(${name} PRIVATE PLUGIN="$<TARGET_FILE:drop_in_held>")
+endforeach()
+add_dependencies(drop_in_plugin drop_in_held drop_in_late_user)

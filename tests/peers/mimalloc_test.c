@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <malloc.h>
 #include <mimalloc.h>
+#include <stdio.h>
+#include <unistd.h>
 
 TEST(its_blocks_and_mallocs_are_the_same_thing) {
   for (size_t size = 1; size < 3 * MIB; size *= 7) {
@@ -122,6 +124,29 @@ TEST(a_deleted_heaps_blocks_live_on_however_many_heaps_there_are) {
   }
 }
 
+static size_t heaps_memory(void) {
+  size_t resident = 0;
+  mi_collect(true);
+  FILE *figures = fopen("/proc/self/statm", "r");
+  assert_int_equal(fscanf(figures, "%*u %zu", &resident), 1);
+  fclose(figures);
+  return resident * (size_t)getpagesize();
+}
+
+/* There are more than can exist at once. */
+TEST(a_deleted_heap_goes_when_its_blocks_have) {
+  void *kept[8] = {0};
+  size_t before = heaps_memory();
+  for (size_t i = 0; i < 70000; i++) {
+    mi_heap_t *heap = mi_heap_new();
+    assert_non_null(heap);
+    mi_free(kept[i % 8]);
+    kept[i % 8] = mi_heap_malloc(heap, i % 100 == 0 ? 20000 : 100);
+    mi_heap_delete(heap);
+  }
+  assert_true(heaps_memory() < before + 4 * MIB);
+}
+
 static void keep_text(const char *text, void *kept) {
   strncat(kept, text, 999 - strlen(kept));
 }
@@ -155,6 +180,7 @@ int main(int argc, char **argv) {
   const struct CMUnitTest croft_only[] = {
       cmocka_unit_test(a_zeroed_block_stays_zeroed_as_it_grows),
       cmocka_unit_test(the_figures_are_crofts),
+      cmocka_unit_test(a_deleted_heap_goes_when_its_blocks_have),
   };
   mi_option_disable(mi_option_show_errors);
   return cmocka_run_group_tests(blocks, NULL, NULL) +

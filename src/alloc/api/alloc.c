@@ -2,7 +2,9 @@
 #include "alloc/api/alloc.h"
 
 #include "alloc/api/foreign.h"
+#include "alloc/api/heap.h"
 #include "alloc/api/observed.h"
+#include "alloc/arena/extent.h"
 #include "alloc/observe/guard.h"
 #include "alloc/observe/recording.h"
 #include "alloc/observe/sampling.h"
@@ -120,15 +122,22 @@ void alloc_free_outgrown(void *block) {
   free_slowly(block, false);
 }
 
-/* The fast path again, for a first-class heap's slab. */
+/* The fast path again, for a first-class heap's blocks. NULL comes here if the caller read the main
+   range as that was being opened. */
 void alloc_free_indirect(void *block) {
-  PageEntry entry = entry_read(entry_in(alloc_pages.space.ranges, block));
-  if (likely(entry_class(entry) == CLASS_INDIRECT)) {
-    uint32_t offset = entry_offset(entry, block);
-    const Page *slab = page_in(alloc_pages.space.ranges, (char *)block - offset);
-    Cache *cache = slab->arena > METADATA_ARENA ? heap_cache((Heap *)arenas[slab->arena]) : NULL;
-    if (likely(cache != NULL && class_starts_block(slab->size_class, offset) &&
-               !key_is_set(block) && bin_push(&cache->bins[slab->size_class], block))) {
+  if (unlikely(block == NULL)) {
+    return;
+  }
+  const Range *range = alloc_pages.space.ranges;
+  PageEntry entry = entry_read(entry_in(range, block));
+  uint32_t offset = entry_offset(entry, block);
+  bool is_slab = entry.scaled_class == CLASS_INDIRECT * CLASS_SCALE;
+  if (likely(is_slab) || (entry_class(entry) == CLASS_UNCACHED && offset == 0)) {
+    const Page *page = page_in(range, (char *)block - offset);
+    Cache *cache = page->arena > METADATA_ARENA ? heap_cache((Heap *)arenas[page->arena]) : NULL;
+    SizeClass size_class = likely(is_slab) ? page->size_class : extent_class(page);
+    if (likely(cache != NULL && class_starts_block(size_class, offset) && !key_is_set(block) &&
+               bin_push(&cache->bins[size_class], block))) {
       return;
     }
   }
@@ -151,6 +160,7 @@ size_t alloc_good_size(size_t size) {
 
 size_t alloc_trim(size_t keep, bool is_thorough) {
   registry_attach();
+  heap_sweep(SIZE_MAX);
   gate_enter();
   size_t gone = local.depth != 1 ? 0
                 : is_thorough    ? reclaim_all(keep)

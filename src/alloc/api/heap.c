@@ -8,8 +8,19 @@
 
 #include <errno.h>
 
+/* More than one, so that the emptied heaps stay a fraction of the abandoned ones. */
+enum { SWEPT_A_CREATION = 4 };
+
+/* A queue. No `free` looks whether it has emptied a heap, since that would cost them all. */
+static struct {
+  Lock lock; /* inside the gate, with no other */
+  Heap *first, *last;
+  size_t count; /* anyone may read it */
+} abandoned;
+
 Heap *heap_create(void) {
   registry_attach();
+  heap_sweep(SWEPT_A_CREATION);
   gate_enter();
   Heap *heap = key_secret != 0 ? metadata_take(sizeof *heap) : NULL;
   if (heap != NULL) {
@@ -30,16 +41,6 @@ Heap *heap_create(void) {
   return heap;
 }
 
-static void destroy_list(Arena *arena, PageId *list) {
-  for (PageId id; (id = *list) != 0;) {
-    if (page_at(id)->size_class == CLASS_UNCACHED) {
-      give_block(page_address(id));
-    } else {
-      slab_dissolve(arena, id, NULL);
-    }
-  }
-}
-
 void heap_destroy(Heap *heap) {
   Arena *arena = &heap->arena;
   gate_enter();
@@ -51,14 +52,59 @@ void heap_destroy(Heap *heap) {
   while (arena->mappings != NULL) {
     mapping_destroy(arena->mappings);
   }
-  destroy_list(arena, &arena->full);
-  for (SizeClass size_class = 1; size_class < SLAB_CLASSES_END; size_class++) {
-    destroy_list(arena, &arena->classes[size_class].partial);
-  }
+  give_whole_arena(arena);
   arena_remove_private(arena);
   give_block(heap);
   gate_leave();
   upkeep_after_miss();
+}
+
+static void enqueue(Heap *heap) {
+  lock_acquire(&abandoned.lock);
+  *(abandoned.count != 0 ? &abandoned.last->next_abandoned : &abandoned.first) = heap;
+  abandoned.last = heap;
+  counter_add(&abandoned.count, 1);
+  lock_release(&abandoned.lock);
+}
+
+static Heap *dequeue(void) {
+  lock_acquire(&abandoned.lock);
+  Heap *heap = abandoned.count != 0 ? abandoned.first : NULL;
+  if (heap != NULL) {
+    abandoned.first = heap->next_abandoned;
+    counter_add(&abandoned.count, SIZE_MAX);
+  }
+  lock_release(&abandoned.lock);
+  return heap;
+}
+
+/* A thread that frees a block is done with the heap once it has released the arena's lock. */
+static void destroy_or_enqueue(Heap *heap) {
+  arena_lock(&heap->arena);
+  bool is_empty = heap->arena.out == 0;
+  arena_unlock(&heap->arena);
+  is_empty ? heap_destroy(heap) : enqueue(heap);
+}
+
+void heap_abandon(Heap *heap) {
+  gate_enter();
+  __atomic_add_fetch(&heap->walkers, 1,
+                     __ATOMIC_SEQ_CST); /* which keeps its blocks out of caches */
+  heap_set_limit(heap, 0);
+  destroy_or_enqueue(heap);
+  gate_leave();
+}
+
+/* A thread that is inside the gate already may hold an arena's lock. */
+void heap_sweep(size_t most) {
+  most = local.depth == 0 ? min_size(most, load_relaxed(&abandoned.count)) : 0;
+  if (most != 0) {
+    gate_enter();
+    for (Heap *heap; most-- != 0 && (heap = dequeue()) != NULL;) {
+      destroy_or_enqueue(heap);
+    }
+    gate_leave();
+  }
 }
 
 size_t heap_used(const Heap *heap) {
@@ -85,7 +131,8 @@ static bool walk_list(PageId list, BlockVisitor *visit, void *context) {
   for (PageId id = list; going && id != 0; id = page_list_next(list, id)) {
     const Page *page = page_at(id);
     if (page->size_class == CLASS_UNCACHED) {
-      going = visit(page_address(id), page->size, context);
+      going = (page->size <= CLASS_MAX && key_is_set(page_address(id))) ||
+              visit(page_address(id), page->size, context);
       continue;
     }
     ClassInfo info = class_info[page->size_class];

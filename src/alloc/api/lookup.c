@@ -1,6 +1,7 @@
 #include "alloc/api/lookup.h"
 
 #include "alloc/api/foreign.h"
+#include "alloc/arena/extent.h"
 #include "alloc/arena/give.h"
 #include "alloc/arena/mixed.h"
 #include "alloc/arena/slab.h"
@@ -55,6 +56,7 @@ static Found lookup_in_pages(const void *block, PageEntry entry, const char *cal
   if (found.size_class == CLASS_INDIRECT || found.size_class == CLASS_UNCACHED) {
     page = page_of((const char *)block - offset);
     found = (Found){.arena = load_acquire(&arenas[page->arena]), .size_class = page->size_class};
+    found.size_class = found.size_class == CLASS_UNCACHED ? extent_class(page) : found.size_class;
   }
   if (found.size_class == CLASS_MIXED) {
     found = (Found){.form = FORM_MIXED, .size = mixed_size(block), .arena = found.arena};

@@ -20,7 +20,3 @@ Heap *heap_of(const void *block) {
   Heap *heap = found.form != FORM_FOREIGN && found.arena->is_private ? (Heap *)found.arena : NULL;
   return heap != load_relaxed(&watch.heap) ? heap : NULL;
 }
-
-void heap_abandon(Heap *heap) {
-  heap_set_limit(heap, 0);
-}

@@ -8,6 +8,3 @@ bool heap_owns(const void *pointer);
 
 /* The first-class heap of a live block, or NULL. */
 Heap *heap_of(const void *block);
-
-/* Nothing more will be allocated from the heap, and its blocks live on until they are freed. */
-void heap_abandon(Heap *heap);

@@ -59,7 +59,7 @@ static NOINLINE void *take_uncommonly(Heap *heap, Request request) {
   if (heap == NULL) {
     return take(&(ArenaChoice){.arena = &arena_shared(0)->arena}, NULL, request);
   }
-  Cache *cache = request.size <= SLAB_MAX ? heap_cache_acquire(heap) : NULL;
+  Cache *cache = request.size <= CLASS_MAX ? heap_cache_acquire(heap) : NULL;
   void *block = take(&(ArenaChoice){.arena = &heap->arena}, cache, request);
   if (cache != NULL) {
     cache_unlock(cache);

@@ -22,10 +22,11 @@ ALWAYS_INLINE char *describe(const Arena *arena, Extent extent) {
   return block;
 }
 
-/* A private arena's extents are rounded to no class, since no cache takes them. */
+/* Under a limit, room matters more than a class that a cache would take. */
 static size_t size_for(const Arena *arena, size_t size) {
-  return unlikely(arena->is_private) ? align_up(max_size(size, PAGE), EXTENT_UNIT)
-                                     : rounded_size(max_size(size, SLAB_MAX + 1));
+  size = max_size(size, SLAB_MAX + 1);
+  return unlikely(load_relaxed(&arena->limit) != 0) ? align_up(size, EXTENT_UNIT)
+                                                    : rounded_size(size);
 }
 
 /* The lock of the arena's home is held on entry, and is released. */
@@ -37,7 +38,7 @@ ALWAYS_INLINE char *cut_and_unlock(const Arena *arena, Request request) {
   if (request.zeroed && block != NULL) {
     stale = (Extent){max_size(stale.start, cut.start), min_size(stale.end, cut.end)};
     memset(block + min_size(stale.start - cut.start, request.size), 0, extent_length(stale));
-  } else if (block != NULL && request.size <= CLASS_MAX) {
+  } else if (block != NULL && (request.size <= CLASS_MAX || arena->is_private)) {
     key_clear(block);
   }
   return block;

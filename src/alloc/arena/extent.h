@@ -5,6 +5,13 @@
 #include "alloc/arena/arena.h"
 #include "alloc/base/request.h"
 
+/* The class under which a cache may take an extent in use, or CLASS_UNCACHED. A private arena's are
+   all marked as that, since they must not reach a thread's own cache. */
+static inline SizeClass extent_class(const Page *page) {
+  return page->size <= CLASS_MAX && page->size == rounded_size(page->size) ? class_of(page->size)
+                                                                           : CLASS_UNCACHED;
+}
+
 /* NULL if there is no memory. */
 void *extent_take(ArenaChoice *choice, Request request);
 

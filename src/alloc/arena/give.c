@@ -204,3 +204,20 @@ bool give_transfers(Deadline deadline) {
   }
   return give_inboxes(deadline);
 }
+
+static void give_list(Arena *arena, PageId *list) {
+  for (PageId id; (id = *list) != 0;) {
+    if (page_at(id)->size_class == CLASS_UNCACHED) {
+      give_block(page_address(id));
+    } else {
+      slab_dissolve(arena, id, NULL);
+    }
+  }
+}
+
+void give_whole_arena(Arena *arena) {
+  give_list(arena, &arena->full);
+  for (SizeClass size_class = 1; size_class < SLAB_CLASSES_END; size_class++) {
+    give_list(arena, &arena->classes[size_class].partial);
+  }
+}

@@ -10,6 +10,9 @@ Chain give_chain(Chain chain, size_t count);
 
 void give_block(void *block);
 
+/* All slabs and extents of a private arena that no other thread is using, whatever they hold. */
+void give_whole_arena(Arena *arena);
+
 /* Passes a thread's whole chain of one class to the transfer cache of its arena. If that will not
    take it, it goes to the slabs or page heaps, and the answer is false. */
 bool give_to_transfer(SizeClass size_class, Chain chain);

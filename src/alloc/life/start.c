@@ -1,13 +1,17 @@
 #include "alloc/life/start.h"
 
+#include "alloc/arena/give.h"
 #include "alloc/observe/guard.h"
 #include "alloc/observe/recording.h"
 #include "alloc/observe/stats.h"
 #include "alloc/observe/watch.h"
 #include "alloc/policy/cache_room.h"
 #include "alloc/purge/background.h"
+#include "alloc/purge/reclaim.h"
 #include "alloc/thread/registry.h"
 #include "os/quota.h"
+#include "pages/close.h"
+#include "stack/unwind.h"
 
 static void before_fork(void) {
   if (!os_single_threaded()) {
@@ -62,10 +66,29 @@ void alloc_start(char **environment) {
   }
 }
 
+void alloc_expect_unload(void) {
+  registry_forgo_watching_deaths();
+}
+
 void alloc_stop(void) {
   background_thread_stop();
   registry_stop_watching_exits();
   quota_close();
+}
+
+void alloc_unload(void) {
+  local = (Local){.cache = (Cache *)&no_cache, .has_ended = true};
+  gate_enter();
+  registry_destroy_all();
+  give_whole_arena(&metadata_arena);
+  reclaim_all(0);
+  gate_leave();
+  pages_close(&alloc_pages);
+  if (watch.samples != NULL) {
+    samples_destroy(watch.samples);
+  }
+  unwind_close();
+  stats_close_standard_error();
 }
 
 __attribute__((destructor)) static void finish(void) {

@@ -74,6 +74,10 @@ void stats_keep_standard_error(void) {
   standard_error = descriptor_keep(STDERR_FILENO);
 }
 
+void stats_close_standard_error(void) {
+  descriptor_close(&standard_error);
+}
+
 void stats_print_at_exit(void) {
   stats_print(descriptor_is_intact(&standard_error) ? standard_error.number : STDERR_FILENO);
 }

@@ -74,7 +74,7 @@ static size_t visit_page(const Walk *walk, uintptr_t start, const Page *page, si
                            page->bits});
   } else {
     walk->visit(walk->survey->context,
-                (BlockRow){start, page->size, 1, .is_cacheable = size_class != CLASS_UNCACHED});
+                (BlockRow){start, page->size, 1, .is_cacheable = page->size <= CLASS_MAX});
   }
   return pages;
 }

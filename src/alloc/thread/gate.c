@@ -2,9 +2,16 @@
 
 #include <limits.h>
 
-/* Longer than most forks take, and short enough for a deadlock to pass as a hiccup. */
-#define PATIENCE_NS ((uint64_t)20 * 1000 * 1000)
+#define MILLISECOND ((uint64_t)1000 * 1000)
 
+/* A fork is overdue once its thread has not run for longer than a busy machine would explain. In a
+   program that has shown that it does this, a moment is enough. So is a second of running, which
+   may be a wait in a loop. */
+#define PATIENCE_NS (20 * MILLISECOND)
+#define SHORT_PATIENCE_NS MILLISECOND
+#define RUNNING_PATIENCE_NS (1000 * MILLISECOND)
+
+/* Doing without the gate reuses no memory, so it is free only this often in a fork. */
 enum { BYPASSES_FREE = 64 };
 
 uint32_t gate_state;
@@ -12,7 +19,14 @@ size_t gate_visitors;
 
 static Lock closer;
 
-static size_t bypasses; /* anyone, atomically: since the gate was closed */
+/* Anyone, atomically. */
+static size_t bypasses;         /* since the gate was closed */
+static clockid_t closers_clock; /* of that thread's processor time */
+static uint64_t patience = PATIENCE_NS;
+
+__attribute__((weak)) bool gate_serves_stdio(void) {
+  return false;
+}
 
 static void step_in(void) {
   if (local_has_cache()) {
@@ -22,38 +36,61 @@ static void step_in(void) {
   }
 }
 
-void gate_leave_slowly(void) {
-  __atomic_sub_fetch(&gate_visitors, 1, __ATOMIC_RELEASE);
+/* Returns the state once it is GATE_OPEN or GATE_OVERDUE. */
+static GateState wait_at_gate(void) {
+  uint64_t start = os_now(), looked = 0, run_time = 0;
+  uint32_t state = GATE_OPEN;
+  while ((state = load_acquire(&gate_state)) != GATE_OPEN && state != GATE_OVERDUE) {
+    uint64_t now = os_now(), span = load_relaxed(&patience);
+    if (state == GATE_FORKING && now - looked >= span) {
+      uint64_t before = run_time;
+      run_time = os_read_clock(load_relaxed(&closers_clock));
+      if (((looked != 0 && run_time == before) || now - start >= RUNNING_PATIENCE_NS) &&
+          __atomic_compare_exchange_n(&gate_state, &(uint32_t){GATE_FORKING}, GATE_OVERDUE, false,
+                                      __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+        store_relaxed(&patience, SHORT_PATIENCE_NS);
+      }
+      looked = now;
+    }
+    futex_wait(&gate_state, state, span);
+  }
+  return (GateState)state;
 }
 
-static bool wait_until_open(bool may_give_up) {
-  uint64_t start = os_now();
-  for (uint32_t state; (state = load_acquire(&gate_state)) != GATE_OPEN;) {
-    if (may_give_up && state == GATE_OVERDUE) {
-      /* Doing without reuses no memory, so a thread that keeps at it is slowed to a crawl. */
-      if (__atomic_add_fetch(&bypasses, 1, __ATOMIC_RELAXED) > BYPASSES_FREE) {
-        futex_wait(&gate_state, state, PATIENCE_NS);
-      }
-      return false;
-    }
-    if (state == GATE_FORKING && os_now() - start >= PATIENCE_NS) {
-      __atomic_compare_exchange_n(&gate_state, &state, GATE_OVERDUE, false, __ATOMIC_RELAXED,
-                                  __ATOMIC_RELAXED);
-    } else {
-      futex_wait(&gate_state, state, PATIENCE_NS);
-    }
+/* Returns whether the thread is to do without the gate. */
+static bool meet_overdue_fork(bool may_give_up) {
+  if (may_give_up && __atomic_add_fetch(&bypasses, 1, __ATOMIC_RELAXED) <= BYPASSES_FREE) {
+    return true;
   }
-  return true;
+  local.holds_off_forks = !(may_give_up && gate_serves_stdio()) && os_hold_off_forks();
+  if (!local.holds_off_forks) {
+    futex_wait(&gate_state, GATE_OVERDUE, PATIENCE_NS);
+  }
+  return may_give_up && !local.holds_off_forks;
+}
+
+void gate_step_out(void) {
+  if (local_has_cache()) {
+    cache_unlock(local.cache);
+  } else {
+    __atomic_sub_fetch(&gate_visitors, 1, __ATOMIC_RELEASE);
+  }
+  if (local.holds_off_forks) {
+    local.holds_off_forks = false;
+    os_let_forks_go();
+  }
 }
 
 bool gate_enter_slowly(bool may_give_up) {
   while (local.depth == 0) {
     step_in();
-    if (local.closed_gate || __atomic_load_n(&gate_state, __ATOMIC_SEQ_CST) == GATE_OPEN) {
+    uint32_t state = __atomic_load_n(&gate_state, __ATOMIC_SEQ_CST);
+    if (local.closed_gate || state == GATE_OPEN ||
+        (local.holds_off_forks && state != GATE_CLOSED)) {
       break;
     }
-    local_has_cache() ? cache_unlock(local.cache) : gate_leave_slowly();
-    if (!wait_until_open(may_give_up)) {
+    gate_step_out();
+    if (wait_at_gate() == GATE_OVERDUE && meet_overdue_fork(may_give_up)) {
       return false;
     }
   }
@@ -64,6 +101,9 @@ bool gate_enter_slowly(bool may_give_up) {
 void gate_close(GateState state) {
   lock_acquire(&closer);
   local.closed_gate = true;
+  clockid_t clock = CLOCK_MONOTONIC;
+  pthread_getcpuclockid(pthread_self(), &clock);
+  store_relaxed(&closers_clock, clock);
   store_relaxed(&bypasses, 0);
   __atomic_store_n(&gate_state, state, __ATOMIC_SEQ_CST);
   while (__atomic_load_n(&gate_visitors, __ATOMIC_SEQ_CST) >

@@ -2,8 +2,10 @@
    leaves no lock held, however many there are, which is what fork needs. A thread is inside while
    it holds its own cache's lock, so passing costs no access to shared memory but one read.
 
-   The C library takes locks of its own after the fork handlers have run, and other threads allocate
-   under those. So malloc and free never wait long for a fork: they do without the gate. */
+   Other fork handlers may run after Croft's, and then the C library takes locks of its own. So a
+   fork may be waiting for a thread that is at the gate. Once it is overdue, malloc and free do
+   without the gate for a few calls. Other calls, and later ones, enter while they hold off the
+   fork's last step with one of the C library's locks. */
 #pragma once
 
 #include "alloc/thread/local.h"
@@ -13,8 +15,12 @@ typedef enum GateState { GATE_OPEN, GATE_CLOSED, GATE_FORKING, GATE_OVERDUE } Ga
 extern HIDDEN uint32_t gate_state;  /* anyone, atomically */
 extern HIDDEN size_t gate_visitors; /* anyone, atomically: threads inside that have no cache */
 
+/* True in a library that replaces malloc. Its callers may hold a stream's lock, under which they
+   must not hold off a fork, so they go on doing without, at a crawl. */
+bool gate_serves_stdio(void);
+
 bool gate_enter_slowly(bool may_give_up);
-void gate_leave_slowly(void);
+void gate_step_out(void);
 
 ALWAYS_INLINE bool gate_enter_with(bool may_give_up) {
   if (likely(local.depth == 0 && local_has_cache() && cache_try_lock(local.cache))) {
@@ -40,7 +46,8 @@ ALWAYS_INLINE bool gate_try_enter(void) {
 ALWAYS_INLINE void gate_leave(void) {
   ASSERT(local.depth != 0);
   if (--local.depth == 0) {
-    likely(local_has_cache()) ? cache_unlock(local.cache) : gate_leave_slowly();
+    likely(local_has_cache() && !local.holds_off_forks) ? cache_unlock(local.cache)
+                                                        : gate_step_out();
   }
 }
 

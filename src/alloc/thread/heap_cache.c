@@ -9,7 +9,7 @@ enum { CALLS_TO_EARN = 64 };
 static Cache *earn(Heap *heap) {
   Cache **place = heap_cache_place(heap, local.cache);
   Cache *none = (Cache *)&no_cache;
-  if (!local_has_cache() || load_relaxed(place) != none ||
+  if (!local_has_cache() || load_relaxed(place) != none || load_relaxed(&heap->walkers) != 0 ||
       __atomic_add_fetch(&heap->calls, 1, __ATOMIC_RELAXED) < CALLS_TO_EARN) {
     return NULL;
   }

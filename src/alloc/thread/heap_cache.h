@@ -11,6 +11,7 @@ typedef struct croft_heap {
   Cache *caches[HEAP_CACHES]; /* each is set once, atomically, in place of no_cache */
   uint32_t calls;             /* anyone, atomically: slow ones, until caches are earned */
   uint32_t walkers;           /* anyone, atomically: while there are any, no cache gets room */
+  struct croft_heap *next_abandoned; /* the lock in heap.c */
 } Heap;
 
 ALWAYS_INLINE Cache **heap_cache_place(Heap *heap, const Cache *own) {

@@ -12,6 +12,7 @@ typedef struct Local {
   uint8_t misses;       /* counts slow frees, for threads that do not allocate */
   bool has_ended;
   bool closed_gate;
+  bool holds_off_forks;
 } Local;
 
 extern HIDDEN THREAD_LOCAL Local local;

@@ -23,6 +23,8 @@ static Cache *next_to_check;
 static bool has_key;
 static pthread_key_t key;
 
+static bool watches_deaths = true; /* set at the start */
+
 static Cache **list_of(const Cache *cache) {
   return cache->owner != NULL ? &registry.heaps : &registry.threads;
 }
@@ -101,6 +103,13 @@ void registry_destroy(Cache *cache) {
   give_block(cache);
 }
 
+void registry_destroy_all(void) {
+  registry.parked = NULL;
+  for (Cache *cache; (cache = registry_next(NULL)) != NULL;) {
+    registry_destroy(cache);
+  }
+}
+
 bool registry_destroy_parked(uint64_t seen_before, Deadline deadline) {
   while (load_relaxed(&registry.parked) != NULL) {
     if (deadline_has_passed(deadline)) {
@@ -173,7 +182,7 @@ static Cache *find_cache(void) {
     enlist(cache);
   }
   counter_add(&registry.attached, 1);
-  if (!os_single_threaded()) {
+  if (watches_deaths && !os_single_threaded()) {
     watch(cache);
   }
   registry_unlock();
@@ -238,13 +247,17 @@ void registry_forget_other_threads(void) {
   size_t with_room = 0;
   FOR_EACH_CACHE(cache) {
     bool is_lost = cache->owner != NULL && cache->owner != local.cache;
-    for (SizeClass size_class = 1; is_lost && size_class < SLAB_CLASSES_END; size_class++) {
+    for (SizeClass size_class = 1; is_lost && size_class < CLASSES_END; size_class++) {
       cache->bins[size_class] = (Bin){.room = cache->bins[size_class].room};
     }
     with_room += cache->room_bytes != 0;
   }
   caches_with_room = with_room;
   gate_forget_other_threads();
+}
+
+void registry_forgo_watching_deaths(void) {
+  watches_deaths = false;
 }
 
 void registry_stop_watching_exits(void) {

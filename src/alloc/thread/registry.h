@@ -51,7 +51,9 @@ void registry_close_gate(GateState state);
    blocks in their caches are lost. */
 void registry_forget_other_threads(void);
 
-/* For a library that is about to be unloaded. */
+/* For a library that may be unloaded, at its start and at its end. The mutex by which a thread's
+   death is seen is on a list of that thread's, and so could never be unmapped. */
+void registry_forgo_watching_deaths(void);
 void registry_stop_watching_exits(void);
 
 /* The rest are called inside the gate. */
@@ -64,6 +66,9 @@ Cache *registry_add_heap_cache(Arena *arena);
 
 /* Empties and frees a cache that no thread will use again. */
 void registry_destroy(Cache *cache);
+
+/* The same for every cache. The caller has none. */
+void registry_destroy_all(void);
 
 /* Destroys the caches of threads that have ended, if they were last seen before this time. False if
  * the deadline cut that short. */

@@ -83,6 +83,18 @@ uint64_t jemalloc_epoch(void) {
   return load_acquire(&epoch);
 }
 
+static size_t cached_extent_bytes(const Heap *heap) {
+  size_t bytes = 0;
+  for (size_t i = 0; i < HEAP_CACHES; i++) {
+    const Cache *cache = load_acquire(&heap->caches[i]);
+    for (SizeClass size_class = SLAB_CLASSES_END; cache != &no_cache && size_class < CLASSES_END;
+         size_class++) {
+      bytes += bin_count(&cache->bins[size_class]) * class_size(size_class);
+    }
+  }
+  return bytes;
+}
+
 /* A created arena is read as it is now. Free pages and tables belong to all heaps, and are counted
    with arena 0. */
 static size_t created_figure(size_t arena, JemallocFigure figure) {
@@ -97,6 +109,7 @@ static size_t created_figure(size_t arena, JemallocFigure figure) {
     in_slabs += bin.slabs * class_info[size_class].pages * PAGE;
   }
   size_t active = align_up(in_slabs + large, os_page_size());
+  large = excess_of(large, cached_extent_bytes(heap));
   const size_t bytes[JEMALLOC_FIGURE_COUNT] = {[JEMALLOC_ALLOCATED] = used,
                                                [JEMALLOC_SMALL] = excess_of(used, large),
                                                [JEMALLOC_LARGE] = large,
