@@ -121,10 +121,11 @@ static bool end(BackgroundState next) {
     change(BACKGROUND_ABSENT, next);
     return false;
   }
+  int saved = errno;
+  bool is_here = is_in_this_process(); /* Once it is told, it may be gone at any moment. */
   __atomic_store_n(&background_state, next, __ATOMIC_SEQ_CST);
   futex_wake(&background_state, 1);
-  int saved = errno;
-  if (is_in_this_process()) {
+  if (is_here) {
     join();
   }
   errno = saved;
