@@ -117,9 +117,11 @@ ISOLATED_TEST(blocks_over_a_page_are_cached_and_counted_too) {
   require_exact_count_and_walk();
   size_t locks = stats().arena_locks;
   for (int i = 0; i < 1000; i++) {
-    croft_free(croft_heap_malloc(heap, 20000));
+    void *first = croft_heap_malloc(heap, 20000), *second = croft_heap_malloc(heap, 20000);
+    croft_free(first);
+    croft_free(second);
   }
-  REQUIRE_AT_MOST(stats().arena_locks - locks, 500);
+  REQUIRE_AT_MOST(stats().arena_locks - locks, 1000); /* without a cache, 10,000 */
   for (int i = 0; i < 8; i++) {
     croft_free(croft_heap_malloc(heap, 20000));
     REQUIRE((uintptr_t)croft_heap_aligned_alloc(heap, 64 * KIB, 20000) % (64 * KIB) == 0);

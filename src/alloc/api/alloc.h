@@ -70,7 +70,7 @@ ALWAYS_INLINE void *alloc_aligned(size_t alignment, size_t size) {
 ALWAYS_INLINE void *alloc_in_heap(Heap *heap, size_t size, size_t alignment, bool zeroed) {
   void *block = NULL;
   Cache *cache = heap_cache(heap);
-  size = alloc_aligned_size(size, alignment);
+  size = alignment > ALIGNMENT ? alloc_aligned_size(size, alignment) : size;
   if (likely(alloc_counts_down(size) && cache != NULL && alignment <= PAGE &&
              bin_pop(ELEMENT_FOR(cache->bins, scaled_class_of(size)), &block))) {
     return zeroed ? memset(block, 0, size) : block;

@@ -12,3 +12,10 @@ void copy_large(char *to, const char *from, size_t size);
 static inline void copy_touched(void *to, const void *from, size_t size) {
   size < 64 * KIB ? (void)memcpy(to, from, size) : copy_large(to, from, size);
 }
+
+/* Where gcc knows a bound on the size, it uses an instruction that is three times slower to start
+   than memcpy. */
+static inline void copy_short(void *to, const void *from, size_t size) {
+  __asm__("" : "+r"(size));
+  memcpy(to, from, size);
+}

@@ -176,7 +176,7 @@ void *alloc_realloc(void *block, size_t size) {
     memcpy(moved, block, ALIGNMENT);
     memcpy((char *)moved + usable - ALIGNMENT, (char *)block + usable - ALIGNMENT, ALIGNMENT);
   } else {
-    memcpy(moved, block, min_size(usable, size));
+    copy_short(moved, block, min_size(usable, size));
   }
   if (unlikely(!bin_push(alloc_bin(scaled_class_of(usable)), block))) {
     alloc_free_overflowing(block, scaled_class_of(usable));

@@ -205,7 +205,7 @@ bool give_transfers(Deadline deadline) {
   return give_inboxes(deadline);
 }
 
-static void give_list(Arena *arena, PageId *list) {
+ALWAYS_INLINE void give_list(Arena *arena, PageId *list) {
   for (PageId id; (id = *list) != 0;) {
     if (page_at(id)->size_class == CLASS_UNCACHED) {
       give_block(page_address(id));

@@ -208,7 +208,7 @@ void cache_put(Cache *cache, SizeClass size_class, void *block) {
   Chain list = list_of(bin);
   size_t room = cache->rooms[size_class];
   if (list.count >= bin->room) {
-    bool is_wanted = list.count == 0;
+    bool is_wanted = list.count == 0 || cache->owner != NULL; /* a heap has no transfer cache */
     set_list(bin, (Chain){0});
     if (list.count != 0 && cache->owner == NULL) {
       is_wanted = give_to_transfer(size_class, list);

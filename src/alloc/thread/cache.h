@@ -17,6 +17,10 @@ typedef struct Watched {
   ptrdiff_t withheld; /* and by how much that shortened it */
 } Watched;
 
+/* A thread may have a first-class heap's cache at its own place only. One that finds that taken
+   goes without. */
+enum { HEAP_CACHES = 16 };
+
 typedef struct Cache {
   Bin bins[CLASSES_END];
   uint32_t is_locked;            /* anyone, atomically */
@@ -32,6 +36,7 @@ typedef struct Cache {
   uintptr_t thread_pointer;      /* owner: by which the leak search knows it */
   Watched watched;               /* owner only */
   const struct Cache *owner;     /* fixed, in a first-class heap's cache: its thread's own cache */
+  size_t heap_place;             /* fixed, in a thread's own: below HEAP_CACHES */
   struct Cache *next_drained;    /* the lock */
   struct Cache *next, *previous; /* the registry's lock, like the rest */
   struct Cache *next_parked;

@@ -4,10 +4,10 @@
 #include "alloc/thread/registry.h"
 
 /* A cache costs about as much to make and destroy as it saves in this many calls. */
-enum { CALLS_TO_EARN = 64 };
+enum { CALLS_TO_EARN = 8 };
 
 static Cache *earn(Heap *heap) {
-  Cache **place = heap_cache_place(heap, local.cache);
+  Cache **place = &heap->caches[local.cache->heap_place];
   Cache *none = (Cache *)&no_cache;
   if (!local_has_cache() || load_relaxed(place) != none || load_relaxed(&heap->walkers) != 0 ||
       __atomic_add_fetch(&heap->calls, 1, __ATOMIC_RELAXED) < CALLS_TO_EARN) {
@@ -33,7 +33,10 @@ Cache *heap_cache_acquire(Heap *heap) {
     cache_unlock(cache);
     return NULL;
   }
-  store_relaxed(&cache->seen, local.cache->seen);
+  if (cache->seen < local.cache->seen) {
+    store_relaxed(&cache->seen, local.cache->seen);
+    cache_age(cache);
+  }
   return cache;
 }
 

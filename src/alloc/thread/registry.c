@@ -18,7 +18,7 @@ enum {
 Registry registry;
 
 /* All under the lock. */
-static size_t parked_count;
+static size_t parked_count, next_heap_place;
 static Cache *next_to_check;
 static bool has_key;
 static pthread_key_t key;
@@ -179,6 +179,7 @@ static Cache *find_cache(void) {
       return NULL;
     }
     registry_lock();
+    cache->heap_place = next_heap_place++ % HEAP_CACHES;
     enlist(cache);
   }
   counter_add(&registry.attached, 1);
