@@ -24,6 +24,7 @@ static Lock lock;
 static struct {
   BackgroundWork *work;
   uint64_t period;
+  int spared_signal; /* or zero */
   pthread_t handle;
   clockid_t clock; /* of its processor time, which names it to the kernel; anyone may read it */
   bool is_orphaned;
@@ -42,6 +43,9 @@ static bool change(uint32_t from, uint32_t to) {
 /* It says that it is asleep one period before it is, and looks once more: whoever made work just
    before saw no need to wake it. */
 static void *run(void *unused) {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, NULL);
   if (load_relaxed(&sandbox) == SANDBOX_NONE) {
     prctl(PR_SET_NAME, "croft", 0, 0, 0);
   }
@@ -87,6 +91,9 @@ static void create(void) {
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
+  if (thread.spared_signal != 0) {
+    sigdelset(&all, thread.spared_signal);
+  }
   store_relaxed(&thread.clock, CLOCK_MONOTONIC);
   thread.is_orphaned = false;
   store_release(&background_state, BACKGROUND_WORKING);
@@ -162,6 +169,10 @@ void background_thread_reset(void) {
     background_state = BACKGROUND_ABSENT;
   }
   errno = saved;
+}
+
+void background_thread_spare_signal(int signal) {
+  thread.spared_signal = signal;
 }
 
 void background_thread_start(BackgroundWork *work, uint64_t period_ns) {

@@ -23,6 +23,10 @@ typedef bool BackgroundWork(bool is_last);
    child of a fork. */
 void background_thread_reset(void);
 
+/* Before any start: names a signal that the starter must go on taking, such as one that stops it
+   while pthread_create waits for a lock that a stopped thread holds. */
+void background_thread_spare_signal(int signal);
+
 /* Starts the thread if it is absent. pthread_create allocates, and takes a lock that the C library
    may hold around `free`: so call this with no lock held, and never from `free`. */
 void background_thread_start(BackgroundWork *work, uint64_t period_ns);

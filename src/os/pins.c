@@ -31,22 +31,41 @@ static bool may_have_buffers(int ring) {
   return !probe_field(path, "UserBufs", count, sizeof count) || count[0] != '0';
 }
 
+void pins_prepare(PinSearch *state) {
+  if (state->process != getpid() || !descriptor_is_intact(&state->status)) {
+    descriptor_close(&state->status);
+    state->status = descriptor_open("/proc/self/status");
+    state->process = getpid();
+  }
+}
+
+/* The process's file has no VmPin, and an FDSize of 0, once its first thread has ended. */
+static bool read_status(const PinSearch *state, const char *field, char *value, size_t capacity) {
+  return (state->process == getpid() && descriptor_is_intact(&state->status) &&
+          probe_open_field(state->status.number, field, value, capacity) &&
+          strcmp(value, "0") != 0) ||
+         probe_thread_status(probe_thread_id(), field, value, capacity);
+}
+
 /* Recent kernels leave out of VmPin the buffers of a ring that was made with CAP_IPC_LOCK. */
-Pins pins_find(RingDescriptors *rings, bool search) {
+Pins pins_find(PinSearch *state, bool search) {
   char value[16];
-  if (!probe_thread_status(probe_thread_id(), "VmPin", value, sizeof value)) {
+  if (!read_status(state, "VmPin", value, sizeof value)) {
     return PINS_UNKNOWN;
   }
   bool pinned = value[0] != '0';
   int saved = errno;
-  RingDescriptors among = *rings;
-  if (search && probe_thread_status(probe_thread_id(), "FDSize", value, sizeof value)) {
-    among = (RingDescriptors){0, (int)strtol(value, NULL, 10)};
+  int first = state->first;
+  int end = state->end;
+  if (search && read_status(state, "FDSize", value, sizeof value)) {
+    first = 0;
+    end = (int)strtol(value, NULL, 10);
   }
-  *rings = (RingDescriptors){0};
-  for (int descriptor = among.first; descriptor < among.end; descriptor++) {
+  state->first = state->end = 0;
+  for (int descriptor = first; descriptor < end; descriptor++) {
     if (is_ring(descriptor)) {
-      *rings = (RingDescriptors){rings->end != 0 ? rings->first : descriptor, descriptor + 1};
+      state->first = state->end != 0 ? state->first : descriptor;
+      state->end = descriptor + 1;
       pinned = pinned || may_have_buffers(descriptor);
     }
   }

@@ -3,15 +3,23 @@
    are stopped. */
 #pragma once
 
-#include "os/base.h"
+#include "os/descriptor.h"
+
+#include <sys/types.h>
 
 typedef enum Pins { PINS_NONE, PINS_SOME, PINS_UNKNOWN } Pins;
 
-/* The descriptors among which io_uring's have been found. All zero bytes make none. */
-typedef struct RingDescriptors {
-  int first, end;
-} RingDescriptors;
+/* All zero bytes make a new one. */
+typedef struct PinSearch {
+  int first, end;        /* the descriptors among which io_uring's have been found */
+  KeptDescriptor status; /* of `process` */
+  pid_t process;
+} PinSearch;
+
+/* For one of the program's threads, before another searches beside it. That one then need not open
+   a file, and take a number that the program counts on. */
+void pins_prepare(PinSearch *state);
 
 /* Takes some microseconds. With `search` it looks for new rings, which takes a system call for each
    descriptor that the process has room for. */
-Pins pins_find(RingDescriptors *rings, bool search);
+Pins pins_find(PinSearch *state, bool search);

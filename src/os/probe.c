@@ -106,9 +106,9 @@ bool probe_file(const char *path, char *text, size_t capacity) {
   return length != 0;
 }
 
-bool probe_field(const char *path, const char *field, char *value, size_t capacity) {
+bool probe_open_field(int file, const char *field, char *value, size_t capacity) {
   char text[2048];
-  FileLines lines = {.file = file_open(path), .buffer = text, .capacity = sizeof text};
+  FileLines lines = {.file = file, .buffer = text, .capacity = sizeof text};
   size_t length = strlen(field);
   const char *line = NULL;
   do {
@@ -117,8 +117,14 @@ bool probe_field(const char *path, const char *field, char *value, size_t capaci
   if (line != NULL) {
     text_format(value, capacity, "%s", line + length + 1 + strspn(line + length + 1, " \t"));
   }
-  file_close(lines.file);
   return line != NULL;
+}
+
+bool probe_field(const char *path, const char *field, char *value, size_t capacity) {
+  int file = file_open(path);
+  bool found = probe_open_field(file, field, value, capacity);
+  file_close(file);
+  return found;
 }
 
 bool probe_thread_status(pid_t thread, const char *field, char *value, size_t capacity) {

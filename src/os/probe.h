@@ -38,6 +38,7 @@ bool probe_file(const char *path, char *text, size_t capacity);
 
 /* The start of the value on a file's line "FIELD: value". False if there is no such line. */
 bool probe_field(const char *path, const char *field, char *value, size_t capacity);
+bool probe_open_field(int file, const char *field, char *value, size_t capacity);
 
 /* The same for a field, such as "SigBlk", in the status of one of this process's threads. */
 bool probe_thread_status(pid_t thread, const char *field, char *value, size_t capacity);

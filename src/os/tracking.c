@@ -1,5 +1,6 @@
 #include "os/tracking.h"
 
+#include "os/file.h"
 #include "os/memory.h"
 #include "os/pagemap.h"
 #include "os/protection.h"
@@ -9,7 +10,6 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -41,44 +41,24 @@ enum {
 #define REQUEST_REGISTER _IOWR(FAULTS_API, 0x00, FaultsRegistration)
 #define REQUEST_PROTECT _IOWR(FAULTS_API, 0x06, FaultsProtection)
 
-/* Above the numbers that programs and shells pick by hand, but within the kernel's first table. */
-enum { PREFERRED_DESCRIPTOR = 40 };
-
 /* The program may open its own pagemap under our old number. It will not be at this offset. */
 #define PAGEMAP_SIGNATURE ((off_t)0x43726f6674 * 8)
 
-static long request(const OwnDescriptor *descriptor, unsigned long what, void *argument) {
+static long request(const KeptDescriptor *descriptor, unsigned long what, void *argument) {
   int saved = errno;
   long result = syscall(SYS_ioctl, descriptor->number, (unsigned)what, argument);
   errno = saved;
   return result;
 }
 
-static bool adopt(OwnDescriptor *descriptor, long opened) {
-  if (opened < 0) {
-    return false;
-  }
-  int number = fcntl((int)opened, F_DUPFD_CLOEXEC, PREFERRED_DESCRIPTOR);
-  if (number < 0) {
-    number = fcntl((int)opened, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-  }
-  syscall(SYS_close, opened);
-  struct stat status;
-  if (number < 0 || fstat(number, &status) != 0) {
-    return false;
-  }
-  *descriptor = (OwnDescriptor){number, status.st_dev, status.st_ino};
-  return true;
-}
-
-static bool is_own(const OwnDescriptor *descriptor) {
-  struct stat status;
-  return descriptor->number != 0 && fstat(descriptor->number, &status) == 0 &&
-         status.st_dev == descriptor->device && status.st_ino == descriptor->inode;
+static bool adopt(KeptDescriptor *descriptor, int opened) {
+  *descriptor = descriptor_keep(opened);
+  file_close(opened);
+  return descriptor->number != 0;
 }
 
 static bool pagemap_is_own(const Tracker *tracker) {
-  return is_own(&tracker->pagemap) &&
+  return descriptor_is_intact(&tracker->pagemap) &&
          lseek(tracker->pagemap.number, 0, SEEK_CUR) == PAGEMAP_SIGNATURE;
 }
 
@@ -91,15 +71,14 @@ static const char *open_kernel(Tracker *tracker, bool insist) {
   if (!insist && !seccomp_is_off()) {
     return "a seccomp filter may forbid userfaultfd";
   }
-  if (!adopt(&tracker->faults, syscall(SYS_userfaultfd, O_CLOEXEC | FAULTS_USER_MODE_ONLY))) {
+  if (!adopt(&tracker->faults, (int)syscall(SYS_userfaultfd, O_CLOEXEC | FAULTS_USER_MODE_ONLY))) {
     return "the kernel refused userfaultfd";
   }
   FaultsHandshake handshake = {FAULTS_API, FEATURE_WP_ASYNC | FEATURE_WP_UNPOPULATED, 0};
   if (request(&tracker->faults, REQUEST_HANDSHAKE, &handshake) != 0) {
     return "the kernel cannot track writes, which takes Linux 6.7";
   }
-  if (!adopt(&tracker->pagemap,
-             syscall(SYS_openat, AT_FDCWD, "/proc/self/pagemap", O_RDONLY | O_CLOEXEC))) {
+  if (!adopt(&tracker->pagemap, file_open("/proc/self/pagemap"))) {
     return "/proc/self/pagemap cannot be opened";
   }
   lseek(tracker->pagemap.number, PAGEMAP_SIGNATURE, SEEK_SET);
@@ -135,16 +114,14 @@ const char *tracking_check(const Tracker *tracker) {
     return "tracking was lost in a fork";
   }
   int saved = errno;
-  bool intact = is_own(&tracker->faults) && pagemap_is_own(tracker);
+  bool intact = descriptor_is_intact(&tracker->faults) && pagemap_is_own(tracker);
   errno = saved;
   return intact ? NULL : "tracking was lost when the program closed its descriptor";
 }
 
 void tracking_close(Tracker *tracker) {
   int saved = errno;
-  if (is_own(&tracker->faults)) {
-    syscall(SYS_close, tracker->faults.number);
-  }
+  descriptor_close(&tracker->faults);
   if (pagemap_is_own(tracker)) {
     syscall(SYS_close, tracker->pagemap.number);
   }

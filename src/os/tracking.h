@@ -6,6 +6,7 @@
    but tracking_report. */
 #pragma once
 
+#include "os/descriptor.h"
 #include "os/probe.h"
 #include "os/watch.h"
 
@@ -16,19 +17,12 @@ typedef enum TrackingSource {
   TRACKING_MANUAL
 } TrackingSource;
 
-/* A descriptor, with what it takes to tell it from another that has been given its number. */
-typedef struct OwnDescriptor {
-  int number;
-  dev_t device;
-  ino_t inode;
-} OwnDescriptor;
-
 /* All zero bytes make a closed one. */
 typedef struct Tracker {
   TrackingSource source;
-  OwnDescriptor faults;  /* the userfaultfd */
-  OwnDescriptor pagemap; /* this process's */
-  char *same_process;    /* a page that a fork wipes */
+  KeptDescriptor faults;  /* the userfaultfd */
+  KeptDescriptor pagemap; /* this process's */
+  char *same_process;     /* a page that a fork wipes */
 } Tracker;
 
 /* Returns NULL, or why it could not. A seccomp filter may kill a process for asking the kernel,

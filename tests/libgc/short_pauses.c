@@ -81,6 +81,67 @@ GC_TEST(nor_does_a_fork, PROTECTED) {
   exercise_graph(2);
 }
 
+static void expect_writable_buffers(void) {
+  for (size_t i = 0; i < 64; i++) {
+    char *buffer = GC_malloc_atomic(128 * KIB);
+    assert_true(is_writable(buffer) && is_writable(buffer + 127 * KIB));
+  }
+}
+
+GC_TEST(not_even_if_the_child_goes_on_with_the_cycle, PROTECTED) {
+  static void *volatile ballast;
+  GC_set_time_limit_tv((struct GC_timeval_s){0, 1000});
+  ballast = make_ballast(32 * MIB);
+  collect();
+  GC_start_incremental_collection();
+  pid_t child = fork();
+  if (child == 0) {
+    while (GC_collect_a_little()) {
+    }
+    assert_true(is_writable(ballast));
+    _exit(0);
+  }
+  int status = -1;
+  assert_true(waitpid(child, &status, 0) == child && status == 0);
+}
+
+GC_TEST(an_object_that_is_freed_before_its_sweep_passes_on_no_protection, PROTECTED) {
+  static void *volatile ballast, *large[64];
+  setenv("CROFT_OPTIONS", "gc_tracking=protect,huge=off", 1); /* lifting then takes many steps */
+  GC_set_time_limit_tv((struct GC_timeval_s){0, 1000});
+  GC_disable();
+  ballast = make_ballast(64 * MIB);
+  GC_enable();
+  for (size_t i = 0; i < 64; i++) {
+    large[i] = memset(GC_malloc(128 * KIB), 1, 128 * KIB);
+  }
+  collect();
+  GC_word before = GC_get_gc_no();
+  for (GC_start_incremental_collection(); GC_get_gc_no() == before;) {
+    GC_collect_a_little();
+  }
+  for (size_t i = 0; i < 64; i++) {
+    GC_free(large[i]);
+  }
+  expect_writable_buffers();
+  assert_non_null(ballast);
+}
+
+GC_TEST(the_marker_takes_none_of_the_programs_descriptor_numbers, BARE_PROTECTED) {
+  make_graph();
+  GC_set_time_limit_tv((struct GC_timeval_s){0, 1000});
+  int lowest = dup(STDERR_FILENO);
+  close(lowest);
+  for (size_t cycle = 0; cycle < 10; cycle++) {
+    GC_start_incremental_collection();
+    for (size_t i = 0; i < 20000; i++) {
+      assert_int_equal(dup(STDERR_FILENO), lowest);
+      close(lowest);
+    }
+    collect();
+  }
+}
+
 static sigjmp_buf recovery;
 static char signal_stack[64 * KIB];
 static void *volatile fault_address;

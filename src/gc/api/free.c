@@ -17,6 +17,10 @@ static void free_locked(Cell cell) {
   verify_exempt((Span){cell.start, cell.start + size});
   if (heap.phase == PHASE_MARKING || heap.phase == PHASE_PAUSED) {
     concurrent_free(cell);
+  } else if (block_is_large(block) && heap.phase == PHASE_SWEEPING && block->swept != heap.sweep) {
+    /* Its pages may still be protected, so it is left to the sweep. */
+    store_relaxed(cell.state, STATE_WITHHELD);
+    store_relaxed(&block->young, true);
   } else if (block_is_large(block)) {
     cache_release_cell(cell);
     reclaim_settle();

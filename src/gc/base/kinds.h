@@ -104,6 +104,12 @@ static inline bool descriptor_is_procedural(GC_word descriptor) {
           descriptor_procedure(descriptor) < PROCEDURE_LONG_BITMAP);
 }
 
+/* Whether writes to its objects are tracked. Those that lead to the client's code or memory are
+   scanned in every pause instead. */
+static inline bool kind_is_watched(unsigned kind) {
+  return kinds.all[kind].scanned && !kinds.all[kind].procedural;
+}
+
 static inline GC_word kind_descriptor(const Kind *kind, size_t cell_size) {
   return kind->descriptor + (kind->add_size ? cell_size : 0);
 }

@@ -14,8 +14,10 @@ static pid_t process;
 
 static __thread unsigned fork_depth;
 
+/* Without handlers, a child could inherit the heap lock from that thread. */
 static void allow_background(void) {
-  if (options.background) {
+  if (options.background && !settings.no_fork_handlers) {
+    background_thread_spare_signal(settings.suspend_signal);
     background_thread_reset();
   }
 }

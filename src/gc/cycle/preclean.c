@@ -33,7 +33,7 @@ static size_t index_after(const Range *range, PageRef home) {
 static void push_written(const Range *range, size_t first, size_t end, const uint8_t *before) {
   for (size_t index = first; index < end; index++) {
     PageRef home = before[index - first] != WATCH_CLEAN ? block_at(range, index) : (PageRef){0};
-    if (home.start == NULL || !dirty_watches(home.block)) {
+    if (home.start == NULL || !kind_is_watched(home.block->kind)) {
       continue;
     }
     size_t last = index;
@@ -75,7 +75,7 @@ static void clean_watched(const Range *range, size_t index, size_t end) {
   for (size_t next; index < end; index = next) {
     PageRef home = block_at(range, index);
     next = home.start != NULL ? min_size(index_after(range, home), end) : index + 1;
-    if (home.start != NULL && dirty_watches(home.block)) {
+    if (home.start != NULL && kind_is_watched(home.block->kind)) {
       if (run_length(stretch) == 0 || !can_bridge(range, stretch.end, index)) {
         clean(range, stretch.first, stretch.end);
         stretch.first = index;

@@ -5,7 +5,7 @@
 
 /* A client's report may name any address in the object. */
 static bool is_scanned_in_parts(const Block *block) {
-  return block_is_large(block) && dirty_watches(block) && !dirty_is_manual();
+  return block_is_large(block) && kind_is_watched(block->kind) && !dirty_is_manual();
 }
 
 void rescan_part(PageRef home, Span part) {
@@ -46,6 +46,11 @@ static void rescan_block(PageRef home, Rescan rescan) {
   }
 }
 
+/* A fork may have caught another thread making a block, of which there is then only the tail. */
+static bool is_in_a_block(const Block *page) {
+  return (page - (page->size_class == CLASS_TAIL ? page->pages : 0))->size_class != CLASS_NONE;
+}
+
 /* Passes over clean pages without looking at their blocks. No page of a procedural one is clean. */
 static void rescan_range(const Range *range, Rescan rescan) {
   const uint8_t *watch = range->table[TABLE_WATCH];
@@ -54,7 +59,7 @@ static void rescan_range(const Range *range, Rescan rescan) {
   for (size_t index = 0, end = range->size / PAGE; index < end;) {
     if (trusted && index + 8 <= end && dirty_count_clean(watch + index, 8) == 8) {
       index += 8;
-    } else if ((trusted && watch[index] == WATCH_CLEAN) || blocks[index].size_class == CLASS_NONE) {
+    } else if ((trusted && watch[index] == WATCH_CLEAN) || !is_in_a_block(&blocks[index])) {
       index++;
     } else {
       index -= blocks[index].size_class == CLASS_TAIL ? blocks[index].pages : 0;

@@ -82,7 +82,8 @@ static void arm(Arming arming, bool all) {
   }
   PageRef home;
   for (BlockWalk walk = {0}; dirty.failure == NULL && !arming.late && heap_walk(&walk, &home);) {
-    if (dirty_watches(home.block) && (all || !dirty_is_written(home) || will_lie_still(home))) {
+    if (kind_is_watched(home.block->kind) &&
+        (all || !dirty_is_written(home) || will_lie_still(home))) {
       arm_block(&arming, home);
     }
   }
@@ -114,6 +115,7 @@ bool arm_for_concurrent(void) {
   if (dirty.tracker.source == TRACKING_PROTECTION) {
     protection_start(find_region, settings.executable);
   }
+  pins_prepare(&dirty.pins);
   dirty.armed = true;
   return true;
 }
@@ -123,8 +125,9 @@ void arm_begin_pass(void) {
   protection_narrow_steps();
 }
 
+/* A fork disarms the heap in the middle of a pass. */
 bool arm_can_go_on(void) {
-  return dirty.tracker.source != TRACKING_NONE && dirty.failure == NULL &&
+  return dirty.armed && dirty.tracker.source != TRACKING_NONE && dirty.failure == NULL &&
          tracking_check(&dirty.tracker) == NULL;
 }
 

@@ -48,7 +48,7 @@ void dirty_require(bool succeeded) {
 /* Pinning a page writes to it, so only one that is armed while pinned can be missed. Protection
    must also serve where there is no /proc to ask. */
 void dirty_require_unpinned(bool thoroughly) {
-  Pins pins = dirty_is_manual() ? PINS_NONE : pins_find(&dirty.rings, thoroughly);
+  Pins pins = dirty_is_manual() ? PINS_NONE : pins_find(&dirty.pins, thoroughly);
   if (pins == PINS_SOME || (pins == PINS_UNKNOWN && dirty.tracker.source == TRACKING_KERNEL)) {
     dirty.failure = PINNED;
   }

@@ -39,7 +39,7 @@ typedef struct DirtyPages {
   /* Between pauses, the marker's alone. */
   size_t covered[MAX_RANGES]; /* bytes of each range that the tracker knows of */
   const char *failure;        /* why the table cannot be trusted, or NULL */
-  RingDescriptors rings;
+  PinSearch pins;
   bool may_be_pinned; /* a page has been armed since the last thorough look for pins */
 } DirtyPages;
 

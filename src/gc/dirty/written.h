@@ -20,8 +20,3 @@ void dirty_report(const void *address);
 
 size_t dirty_count_clean(const uint8_t *watch, size_t pages);
 bool dirty_is_written(PageRef home);
-
-/* Objects that lead to the client's code or memory are scanned in every pause instead. */
-static inline bool dirty_watches(const Block *block) {
-  return kinds.all[block->kind].scanned && !kinds.all[block->kind].procedural;
-}

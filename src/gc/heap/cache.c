@@ -104,7 +104,7 @@ static void enter_queued_block(CellBin *bin) {
 }
 
 static inline BlankPages *blank_for(CellCache *cache, unsigned kind) {
-  return &cache->blanks[kinds.all[kind].scanned];
+  return &cache->blanks[kind_is_watched(kind)];
 }
 
 /* A pointer-free cell that a stray word keeps is only itself, but any other may be the head of an

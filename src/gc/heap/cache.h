@@ -36,7 +36,8 @@ typedef struct BlankPages {
 } BlankPages;
 
 typedef struct CellCache {
-  /* By Kind.scanned. Apart, each sort lies in long runs, which write tracking arms in few calls. */
+  /* By kind_is_watched. Apart, each sort lies in long runs, which write tracking arms in few calls.
+   */
   BlankPages blanks[2];
   size_t allocated, freed; /* bytes that the heap has not been told of */
   uint32_t shunned;        /* blacklisted pages that it holds unused, linked as in BlockList */

@@ -138,7 +138,7 @@ void heap_count(size_t allocated, size_t freed) {
 size_t heap_least_run(unsigned kind) {
   /* Protection is lifted in the first steps of the sweep. */
   bool protecting = heap.phase != PHASE_IDLE && options.gc_tracking == CHOICE_PROTECT;
-  return protecting && !kinds.all[kind].scanned ? UNPROTECTED_GAP : 1;
+  return protecting && !kind_is_watched(kind) ? UNPROTECTED_GAP : 1;
 }
 
 TakenPages heap_take_some(size_t least, size_t most) {

@@ -137,7 +137,7 @@ ALWAYS_INLINE bool heap_walk(BlockWalk *walk, PageRef *home) {
 void heap_count(size_t allocated, size_t freed);
 
 /* Page protection covers any shorter gap between blocks that it protects, since each protected
-   stretch costs a system call and two mappings. No pointer-free object may be put in such a gap. */
+   stretch costs a system call and two mappings. No unwatched object may be put in such a gap. */
 enum { UNPROTECTED_GAP = 16 };
 
 /* The shortest run of pages that new objects of this kind may be put in just now. */

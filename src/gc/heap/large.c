@@ -31,8 +31,8 @@ void *large_take(size_t size, size_t alignment, unsigned size_class, unsigned ki
   }
   heap_count(pages_for(size) * PAGE, 0);
   clear |= kinds.all[kind].cleared;
-  /* Until it is a block, a short pointer-free object would pass for a gap that can be protected. */
-  if (clear && (kinds.all[kind].scanned || pages_for(size) >= UNPROTECTED_GAP)) {
+  /* Until it is a block, a short unwatched object would pass for a gap that can be protected. */
+  if (clear && (kind_is_watched(kind) || pages_for(size) >= UNPROTECTED_GAP)) {
     heap_unlock();
     clear_stale(extent, extent.start + size);
     heap_lock();

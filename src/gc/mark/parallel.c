@@ -269,6 +269,9 @@ static bool is_over_limit(void) {
 }
 
 static void open_to_helpers(void) {
+  if (parallel.halting) {
+    store_release(&parallel.halting, false);
+  }
   offer_work(leader);
   if (!parallel.open && load_relaxed(&leader->offered) != 0) {
     store_release(&parallel.open, true);
@@ -314,6 +317,7 @@ static void gather_work(void) {
   }
 }
 
+/* They stay halted until they are next invited: one may wake long after this pause has ended. */
 static void halt_helpers(void) {
   __atomic_store_n(&parallel.halting, true, __ATOMIC_SEQ_CST);
   unsigned rounds = 0;
@@ -321,7 +325,6 @@ static void halt_helpers(void) {
     idle(&rounds, &parallel.busy, busy);
   }
   gather_work();
-  store_release(&parallel.halting, false);
 }
 
 static bool drain(void) {
