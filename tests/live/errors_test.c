@@ -5,6 +5,7 @@
 #include "stack/log.h"
 #include "symbols/notes.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -76,8 +77,9 @@ static void run_on_damage(const Target *target, uintptr_t address, const char *c
   const uint64_t values[] = {0, 8, old + 8, old - 8, address, UINT32_MAX, INT64_MAX, UINT64_MAX};
   uint64_t value = values[(size_t)rand() % COUNT_OF(values)];
   assert_true(target_write(target, address, &value, sizeof value));
-  Outcome outcome = shell("timeout 100 croft %s %d", command, target->pid);
-  if (outcome.status != 1) {
+  Outcome outcome = shell("timeout 60 croft %s %d", command, target->pid);
+  if (outcome.status > 1) {
+    print_error("croft %s, with %#" PRIx64 " in place of %#" PRIx64 "\n", command, value, old);
     assert_status(outcome, 0);
   }
   assert_true(target_write(target, address, &old, sizeof old));

@@ -87,16 +87,27 @@ static LiveBlock block_in(const SearchedHeap *searched, const CellRow *row, uint
                      ROUTINE_MALLOC};
 }
 
+static void prepare(RunningHeap *heap) {
+  g_autoptr(GArray) ranges = heap->remote.ranges = g_array_new(false, false, sizeof(AddressRange));
+  PublishedAllocator published;
+  if (request_read(heap->remote.target, heap->allocator, &published) &&
+      survey_ranges(&(Survey){&published.roots, .view = remote_view, .context = heap},
+                    remote_note_range)) {
+    heap_graph_prepare(&heap->searched.graph, heap->remote.target, ranges);
+  }
+}
+
 static int search_member(LeakSettings *settings, const TreeMember *member, LeakReport *report) {
   int error = 0;
   for (size_t i = 0; error == 0 && i < member->croft.allocators.count; i++) {
-    g_autoptr(GPtrArray) copies = g_ptr_array_new_with_free_func(g_aligned_free);
+    g_autoptr(GPtrArray) copies = g_ptr_array_new_with_free_func(free);
     g_autoptr(GHashTable) stacks = g_hash_table_new(NULL, NULL);
     RunningHeap heap = {
         {&member->target, .copies = copies},
         {read_heap, use_of, block_in, find_busy, .sampled_depth = settings->session.depth},
         member->croft.allocators.addresses[i],
         .stacks = stacks};
+    prepare(&heap);
     error = search_heap(&heap.searched, NULL, settings->suppressions, report);
   }
   return error;

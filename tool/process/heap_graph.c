@@ -1,5 +1,7 @@
 #include "process/heap_graph.h"
 
+#include "process/pagemap.h"
+
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -39,7 +41,8 @@ static bool number_cells(HeapGraph *graph) {
     if (row->count == 0 || row->count >= NO_GRAPH_NODE - graph->node_count ||
         row->start >= ADDRESS_LIMIT || row->cell_size == 0 ||
         row->cell_size > (ADDRESS_LIMIT - row->start) / row->count ||
-        (row != graph->rows && row->start < row_end(row - 1))) {
+        (row != graph->rows && row->start < row_end(row - 1)) ||
+        maps_find(graph->tracee->maps, row_end(row) - 1) == NULL) {
       return false;
     }
     row->first = graph->node_count;
@@ -147,15 +150,50 @@ ALWAYS_INLINE void note_pointer(void *context, uintptr_t place, uintptr_t pointe
   *taker->next++ = pointer + (place - taker->piece) / sizeof place * ADDRESS_LIMIT;
 }
 
-/* A word may end eight packed pointers. Huge pages fault in eight times as fast as others. */
+/* Huge pages fault in eight times as fast as others. */
+static void resize_notes(HeapGraph *graph, size_t capacity) {
+  graph->notes = g_renew(uint64_t, graph->notes, graph->note_capacity = capacity);
+  size_t slack = (uintptr_t)graph->notes % (size_t)getpagesize(),
+         size = capacity * sizeof(uint64_t);
+  madvise((char *)graph->notes - slack, size > 8 * MIB ? size + slack : 0, MADV_HUGEPAGE);
+}
+
+typedef struct PointerGuess {
+  const Target *target;
+  size_t count;
+} PointerGuess;
+
+/* Looks at a little of each MiB, and takes a word that leads to the same TiB for a pointer. */
+static void guess_pointers(void *context, uintptr_t start, uintptr_t end) {
+  PointerGuess *guess = context;
+  uintptr_t words[128];
+  for (uintptr_t at = align_up(start, MIB);
+       at + sizeof words <= end && target_read(guess->target, at, words, sizeof words); at += MIB) {
+    for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
+      guess->count += words[i] >> 40 == at >> 40 ? MIB / sizeof words : 0;
+    }
+  }
+}
+
+void heap_graph_prepare(HeapGraph *graph, const Target *target, const GArray *ranges) {
+  PointerGuess guess = {target, 1};
+  g_autofree char *status = proc_read(proc_live_thread(target->pid), "status");
+  size_t left = proc_number(status, "\nVmSize:", 10) * KIB; /* the ranges may be nonsense */
+  FOR_EACH_ITEM(const AddressRange, range, ranges) {
+    if (range->end - range->start <= left) {
+      left -= range->end - range->start;
+      pagemap_visit_touched(target, *range, guess_pointers, &guess);
+    }
+  }
+  resize_notes(graph, guess.count + guess.count / 8);
+  memset(graph->notes, 1, guess.count * sizeof *graph->notes);
+}
+
+/* A word may end eight packed pointers. */
 static void take_notes(void *context, uintptr_t address, const uintptr_t *words, size_t count) {
   HeapGraph *graph = context;
   if (graph->note_count + 10 * count + 1 > graph->note_capacity) {
-    graph->note_capacity = 2 * graph->note_count + 10 * count + 1;
-    graph->notes = g_renew(uint64_t, graph->notes, graph->note_capacity);
-    size_t slack = (uintptr_t)graph->notes % (size_t)getpagesize(),
-           size = graph->note_capacity * sizeof(uint64_t);
-    madvise((char *)graph->notes - slack, size > 8 * MIB ? size + slack : 0, MADV_HUGEPAGE);
+    resize_notes(graph, 2 * graph->note_count + 10 * count + 1);
   }
   NoteTaker taker = {graph->notes + graph->note_count, address};
   *taker.next++ = address + NOTE_PIECE * ADDRESS_LIMIT;

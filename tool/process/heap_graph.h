@@ -49,6 +49,10 @@ typedef struct HeapGraph {
                      it */
 } HeapGraph;
 
+/* May come first, while the process still runs: fetches the memory that a heap in these ranges is
+ * likely to need, which in a virtual machine can take longer than reading it. */
+void heap_graph_prepare(HeapGraph *graph, const Target *target, const GArray *ranges);
+
 /* False if the rows make no sense, or hold more than four thousand million cells or pointers. */
 bool heap_graph_read(HeapGraph *graph, const Tracee *tracee);
 

@@ -119,7 +119,7 @@ static void add_rates(Reading *now, const Reading *before) {
 
 ReadingResult reading_take(const Target *target, const CroftInstances *croft, bool is_in_tree,
                            Reading *reading) {
-  g_autoptr(GPtrArray) copies = g_ptr_array_new_with_free_func(g_aligned_free);
+  g_autoptr(GPtrArray) copies = g_ptr_array_new_with_free_func(free);
   g_autoptr(GArray) ranges = g_array_new(false, false, sizeof(AddressRange));
   RemoteSurvey remote = {target, copies, ranges};
   Reading now = {.time = pace_now(),

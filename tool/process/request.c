@@ -21,9 +21,9 @@ bool request_set_at(const Target *target, uintptr_t allocator, size_t offset, ui
 
 const void *remote_view(void *context, const void *address, size_t size) {
   RemoteSurvey *remote = context;
-  void *copy = g_aligned_alloc(1, size, CACHE_LINE);
+  void *copy = aligned_alloc(CACHE_LINE, align_up(size, CACHE_LINE));
   g_ptr_array_add(remote->copies, copy);
-  return target_read(remote->target, (uintptr_t)address, copy, size) ? copy : NULL;
+  return copy != NULL && target_read(remote->target, (uintptr_t)address, copy, size) ? copy : NULL;
 }
 
 void remote_note_range(void *context, uintptr_t start, uintptr_t end) {

@@ -34,7 +34,7 @@ bool request_set_at(const Target *target, uintptr_t allocator, size_t offset, ui
 /* The context of a Survey of another process. */
 typedef struct RemoteSurvey {
   const Target *target;
-  GPtrArray *copies; /* of what has been viewed, to be freed with g_aligned_free */
+  GPtrArray *copies; /* of what has been viewed, which it must free */
   GArray *ranges;    /* that have been noted */
 } RemoteSurvey;
 

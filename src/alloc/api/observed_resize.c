@@ -33,6 +33,14 @@ void observed_resize_begin(ObservedResize *resize, void *block, const Found *fou
   }
 }
 
+/* A block that will have a sample goes straight to where those lie, and is copied only once. */
+void *observed_resize_take(ObservedResize *resize, Request request) {
+  bool is_sampled = (resize->has_sample || resize->weight != 0) && request.size <= CLASS_MAX;
+  void *block = is_sampled ? observed_take_uncached(request) : NULL;
+  resize->is_uncached = block != NULL;
+  return block != NULL ? block : observed_allocate_plainly(NULL, request);
+}
+
 /* Where every block has had its chance, a resized one is a new block. Otherwise its bytes may be
    older than the samples, and only those that it gains can be told apart. */
 static Amount resized_amount(const ObservedResize *resize, Amount old, size_t after,
@@ -61,7 +69,7 @@ static void *sample_resized(const ObservedResize *resize, void *block, Sample sa
   if (sample.amount.bytes == 0 || sample.stack == 0) {
     return block;
   }
-  if (usable <= CLASS_MAX) {
+  if (usable <= CLASS_MAX && !resize->is_uncached) {
     void *uncached = resize->alignment != MAY_NOT_MOVE
                          ? observed_take_uncached(request_of(usable, resize->alignment, false))
                          : NULL;

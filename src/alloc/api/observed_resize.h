@@ -10,13 +10,15 @@ typedef struct ObservedResize {
   size_t usable, size, alignment;
   uint64_t weight;
   bool is_watched, has_sample;
+  bool is_uncached; /* its new place is fit for a sample */
 } ObservedResize;
 
 /* In place of an alignment. */
 enum { MAY_NOT_MOVE = 0 };
 
-/* Between these the block is resized, with observed_allocate_plainly for any new one. The second
+/* Between these the block is resized, with the third function for any new one. The second
    takes the result, or NULL, and returns where the block is now. */
 void observed_resize_begin(ObservedResize *resize, void *block, const Found *found, size_t size,
                            size_t alignment);
 void *observed_resize_end(ObservedResize *resize, void *resized);
+void *observed_resize_take(ObservedResize *resize, Request request);

@@ -78,24 +78,24 @@ static bool is_observed(const Heap *heap) {
   return unlikely(alloc_is_observed() || load_relaxed(&watch.samples) != NULL) && heap == NULL;
 }
 
-ALWAYS_INLINE void *take(Heap *heap, Request request, bool plainly) {
+ALWAYS_INLINE void *take(Heap *heap, Request request, ObservedResize *observed) {
   size_t alignment = request_alignment(request);
-  return plainly                  ? observed_allocate_plainly(NULL, request)
+  return observed != NULL         ? observed_resize_take(observed, request)
          : heap != NULL           ? alloc_request(heap, request)
          : alignment <= ALIGNMENT ? alloc_malloc(request.size)
                                   : alloc_aligned(alignment, request.size);
 }
 
 static void *take_successor(Heap *heap, size_t usable, size_t size, size_t alignment,
-                            bool plainly) {
+                            ObservedResize *observed) {
   size_t ample = alloc_aligned_size(successor_size(usable, size), alignment);
   Request request = request_of(ample, alignment, false);
   request.replaces = usable & SIZE_MAX >> 8;
   int saved = errno;
-  void *block = take(heap, request, plainly);
+  void *block = take(heap, request, observed);
   if (block == NULL && ample != size) {
     request.size = alloc_aligned_size(size, alignment);
-    block = plainly ? take(heap, request, true) : alloc_request(heap, request);
+    block = observed != NULL ? take(heap, request, observed) : alloc_request(heap, request);
   }
   errno = saved;
   return block;
@@ -122,7 +122,9 @@ void *alloc_realloc_aligned(Heap *heap, void *block, size_t size, size_t alignme
   }
   void *moved = may_stay ? resize(block, found, size, alignment <= PAGE) : NULL;
   if (moved == NULL || (moved != block && found.form != FORM_MAPPING)) {
-    moved = moved != NULL ? moved : take_successor(heap, found.size, size, alignment, observes);
+    moved = moved != NULL
+                ? moved
+                : take_successor(heap, found.size, size, alignment, observes ? &observed : NULL);
     if (likely(moved != NULL)) {
       copy_touched(moved, block, min_size(found.size, size));
       (found.form == FORM_EXTENT && size > found.size ? alloc_free_outgrown : alloc_free)(block);
