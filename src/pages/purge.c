@@ -3,6 +3,8 @@
 #include "pages/chunks.h"
 #include "pages/huge.h"
 
+#include <string.h>
+
 enum {
   /* What goes between two looks at the clock. A huge page counts for an eighth of its pages. */
   BATCH_RUNS = 8,
@@ -231,10 +233,18 @@ bool pages_would_peak(const Pages *pages, size_t size) {
   return pages_held(pages) + size > load_relaxed(&pages->recent_peak);
 }
 
-bool pages_wipe(Pages *pages, char *start, size_t size) {
+static bool wipe(Pages *pages, char *start, size_t size) {
   size_t first = space_find(&pages->space, start) != NULL ? space_page(&pages->space, start) : 0;
   if (first != 0 && !chunk_has(pages, first, CHUNK_GAP)) {
     huge_withdraw(pages, (Run){first, first + size / PAGE});
   }
   return os_purge(start, size) && os_purge_works(pages_address(pages, 0));
+}
+
+void pages_wipe(Pages *pages, char *start, size_t size) {
+  size_t head = min_size(align_up((uintptr_t)start, os_page_size()) - (uintptr_t)start, size);
+  size_t whole = align_down(size - head, os_page_size());
+  whole = whole != 0 && wipe(pages, start + head, whole) ? whole : 0;
+  memset(start, 0, head);
+  memset(start + head + whole, 0, size - head - whole);
 }

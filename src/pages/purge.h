@@ -30,5 +30,5 @@ bool pages_expect_reuse(Pages *pages, size_t size);
 /* Whether `size` more bytes would set a new peak. */
 bool pages_would_peak(const Pages *pages, size_t size);
 
-/* Makes whole system pages of a block in use read as zero, by purging them. False if it cannot. */
-bool pages_wipe(Pages *pages, char *start, size_t size);
+/* Makes a part of a block in use read as zero, by purging its whole system pages if that works. */
+void pages_wipe(Pages *pages, char *start, size_t size);

@@ -22,24 +22,13 @@ static bool has_untouched_end(const char *from, size_t size) {
   return is_zero(last) && probe_touched_pages(last - SAMPLES * stride, SAMPLES, stride) < SAMPLES;
 }
 
-static bool wipe(char *start, size_t size) {
-  if (!gate_try_enter()) {
-    return false;
-  }
-  bool is_wiped = pages_wipe(&alloc_pages, start, size);
-  gate_leave();
-  return is_wiped;
-}
-
 static void write_zeros(char *to, size_t size) {
-  char *start = (char *)align_up((uintptr_t)to, os_page_size());
-  size_t whole = align_down(excess_of(size, (size_t)(start - to)), os_page_size());
-  if (whole == 0 || !wipe(start, whole)) {
+  if (gate_try_enter()) {
+    pages_wipe(&alloc_pages, to, size);
+    gate_leave();
+  } else {
     memset(to, 0, size);
-    return;
   }
-  memset(to, 0, (size_t)(start - to));
-  memset(start + whole, 0, size - whole - (size_t)(start - to));
 }
 
 void copy_large(char *to, const char *from, size_t size) {

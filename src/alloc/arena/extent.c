@@ -1,6 +1,8 @@
 #include "alloc/arena/extent.h"
 
 #include "alloc/arena/growth.h"
+#include "os/probe.h"
+#include "pages/purge.h"
 
 #include <string.h>
 
@@ -29,6 +31,18 @@ static size_t size_for(const Arena *arena, size_t size) {
                                                     : rounded_size(size);
 }
 
+/* Free pages that their last holder never touched are not resident, and writing would make them so.
+   Finding out costs a twentieth of writing a MiB. */
+static void clear(char *start, size_t size) {
+  enum { SAMPLES = 4 };
+  size_t stride = size / SAMPLES;
+  if (size >= MIB && probe_touched_pages(start + stride / 2, SAMPLES, stride) < SAMPLES) {
+    pages_wipe(&alloc_pages, start, size);
+  } else {
+    memset(start, 0, size);
+  }
+}
+
 /* The lock of the arena's home is held on entry, and is released. */
 ALWAYS_INLINE char *cut_and_unlock(const Arena *arena, Request request) {
   Extent stale;
@@ -37,7 +51,7 @@ ALWAYS_INLINE char *cut_and_unlock(const Arena *arena, Request request) {
   arena_unlock(&arena->home->arena);
   if (request.zeroed && block != NULL) {
     stale = (Extent){max_size(stale.start, cut.start), min_size(stale.end, cut.end)};
-    memset(block + min_size(stale.start - cut.start, request.size), 0, extent_length(stale));
+    clear(block + min_size(stale.start - cut.start, request.size), extent_length(stale));
   } else if (block != NULL && (request.size <= CLASS_MAX || arena->is_private)) {
     key_clear(block);
   }

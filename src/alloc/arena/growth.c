@@ -23,7 +23,8 @@ static Taken fetch(SharedArena *home, Demand demand, bool may_grow) {
 }
 
 /* calloc fetches no more than it needs, since nothing would remember that the rest is zero. */
-Extent growth_add(SharedArena *home, Request request, bool is_dense, Extent *stale) {
+Extent growth_add(SharedArena *home, Request request, bool is_dense, Extent *stale,
+                  Position *from) {
   size_t size = request.size + excess_of(request_alignment(request), PAGE);
   if (request.may_grow && size > GROWTH_STEP) {
     /* What is too short here may be a part of what the page layer finds. */
@@ -41,7 +42,13 @@ Extent growth_add(SharedArena *home, Request request, bool is_dense, Extent *sta
   Extent free = page_heap_give(&home->heap, added);
   *stale = run_length(taken.stale) != 0 ? extent_of_run(taken.stale)
                                         : (Extent){added.start, added.start};
-  stale->start = free.start < added.start ? free.start : stale->start;
+  /* Starting in free pages below would leave as many new ones over, for the next calloc to clear.
+   */
+  if (request.zeroed && added.start - free.start >= (size_t)2 * PAGE) {
+    *from = added.start;
+  } else if (free.start < added.start) {
+    stale->start = free.start;
+  }
   return free;
 }
 

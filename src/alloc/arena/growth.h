@@ -5,8 +5,9 @@
 #include "alloc/base/request.h"
 
 /* Adds pages that fit the request, and returns the free extent to cut it from: an empty one if
-   there are none. *stale is narrowed to the part of that which may not be zero. */
-Extent growth_add(SharedArena *home, Request request, bool is_dense, Extent *stale);
+   there are none. *stale is narrowed to the part of that which may not be zero, and *from
+   may be raised to where the cut is to start. */
+Extent growth_add(SharedArena *home, Request request, bool is_dense, Extent *stale, Position *from);
 
 /* Returns the request's bytes, or as many multiples of them as fit there, up to `most`. The extent
    is empty if there is no memory. The arena's lock is held, but may be released meanwhile. */
@@ -14,14 +15,15 @@ ALWAYS_INLINE Extent growth_cut(SharedArena *home, Request request, size_t most,
                                 Extent *stale) {
   ASSERT(lock_is_held(&home->arena.lock));
   *stale = (Extent){0, SIZE_MAX};
+  Position from = 0;
   Extent free = page_heap_find(&home->heap, request.size, request_alignment(request));
   if (unlikely(free.start == free.end)) {
-    free = growth_add(home, request, is_dense, stale);
+    free = growth_add(home, request, is_dense, stale, &from);
     if (free.start == free.end) {
       return free;
     }
   }
-  Position start = align_up(free.start, request_alignment(request));
+  Position start = align_up(max_size(free.start, from), request_alignment(request));
   size_t count = most > 1 ? min_size(most, (free.end - start) / request.size) : 1;
   Extent part = {start, start + count * request.size};
   page_heap_cut(&home->heap, free, part);
