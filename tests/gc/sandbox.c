@@ -29,6 +29,7 @@ static const unsigned allowed[] = {
     SYS_ioctl,
     SYS_lseek,
     SYS_madvise,
+    SYS_membarrier, /* by musl, with the first thread */
     SYS_mmap,
     SYS_mprotect,
     SYS_mremap,
