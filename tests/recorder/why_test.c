@@ -18,7 +18,7 @@ TEST(a_leak_is_named_before_a_larger_cache_that_shares_its_wrapper) {
   assert_contains(outcome.out, "was live data.");
   assert_contains(outcome.out, "It had been growing since ");
   assert_contains(outcome.out, "Look first at leak_sessions (recorded.c:");
-  assert_contains(outcome.out, " through checked_malloc (recorded.c:");
+  assert_contains(outcome.out, " through take_memory (recorded.c:");
   assert_contains(strstr(outcome.out, "    leak_sessions  "), "    fill_cache  ");
   json_t *answer = why("records");
   assert_mib(answer, "live_bytes", 84, 90);
@@ -39,6 +39,7 @@ TEST(threads_realloc_and_the_collected_heap_are_followed) {
   record_kill("20 cache 48 buffer");
   json_t *answer = why("records");
   assert_contains(text_at(answer, "growth.line"), "grow_buffer (recorded.c:");
+  assert_contains(text_at(answer, "growth.through"), "xrealloc (recorded.c:");
   assert_mib(answer, "growth.sites.0.end_bytes", 42, 56);
   assert_status(shell(FRESH "PRETEND_BTRFS=1 " RECORDING " recorded 20 cache 64 objects"), KILLED);
   answer = why("records");
@@ -51,7 +52,7 @@ TEST(threads_realloc_and_the_collected_heap_are_followed) {
 TEST(crofts_own_frames_are_left_out_where_it_is_linked_in) {
   assert_status(shell(FRESH RECORDING " recorded_linked 20 buffer 40 objects"), KILLED);
   const char *said = shell("croft why records").out;
-  assert_contains(said, "allocated at\n    grow_buffer");
+  assert_contains(said, "allocated at\n    xrealloc");
   assert_contains(said, "allocated at\n    leak_objects");
 }
 
@@ -75,7 +76,7 @@ TEST(one_huge_block_is_seen_before_it_is_filled) {
   record_kill("512 ask");
   const char *said = shell("croft why records").out;
   assert_contains(said, "MiB was allocated but not yet resident");
-  assert_contains(said, "512 MiB in 1 block, allocated at\n    checked_malloc");
+  assert_contains(said, "512 MiB in 1 block, allocated at\n    take_memory");
 }
 
 TEST(a_refusal_names_the_limit_and_the_request) {
@@ -142,7 +143,7 @@ TEST(the_page_has_the_answer_and_the_timeline_and_the_profile_is_a_base) {
   Outcome outcome = shell("\"$SOURCE\"/tests/support/browser page.html <steps");
   assert_status(outcome, 0);
   assert_contains(outcome.out, "title: Memory of <b>app\nforeign: 0\nsaid: <b>app (pid ");
-  assert_contains(strstr(outcome.out, "legend: "), "checked_malloc recorded.c:");
+  assert_contains(strstr(outcome.out, "legend: "), "take_memory recorded.c:");
   assert_contains(strstr(outcome.out, "legend: "), " from leak_sessions recorded.c:");
   assert_contains(strstr(outcome.out, "legend: "), " from fill_cache recorded.c:");
   assert_contains(strstr(outcome.out, "legend: "), "resident");

@@ -70,13 +70,17 @@ static Branch likeliest_branch(const GPtrArray *trends, size_t depth) {
   return *best;
 }
 
+static bool is_named_like_a_wrapper(const char *line) {
+  return g_regex_match_simple("^[^ ]*([mc]alloc|realloc|strn?dup)", line, G_REGEX_CASELESS, 0);
+}
+
 /* Goes outward for as long as one caller explains most of the growth. */
 static void choose_line(Findings *findings, const GPtrArray *trends, double least) {
   Branch branch = likeliest_branch(trends, 0);
   double most = suspicion(&branch.sum);
   findings->line = branch.sum.gain > least ? branch.line : NULL;
   findings->line_gain = branch.sum.gain;
-  for (size_t depth = 1; findings->line != NULL && branch.trends->len > 1; depth++) {
+  for (size_t depth = 1; findings->line != NULL; depth++) {
     g_autoptr(GPtrArray) sharing = branch.trends;
     bool had_others = branch.has_others;
     double before = branch.sum.gain;
@@ -85,7 +89,8 @@ static void choose_line(Findings *findings, const GPtrArray *trends, double leas
       break;
     }
     bool sheds_others = had_others && branch.trends->len < sharing->len;
-    if (sheds_others || branch.sum.gain < before * (LATE_PART - 1) / LATE_PART) {
+    if (sheds_others || is_named_like_a_wrapper(findings->line) ||
+        branch.sum.gain < before * (LATE_PART - 1) / LATE_PART) {
       findings->through = findings->through != NULL ? findings->through : findings->line;
       findings->line = branch.line;
       findings->line_gain = branch.sum.gain;

@@ -36,7 +36,7 @@ STEP void keep(void **block, size_t size) {
   kept = block;
 }
 
-STEP void *checked_malloc(size_t size) {
+STEP void *take_memory(size_t size) {
   void *block = malloc(size);
   if (block == NULL) {
     exit(0);
@@ -46,14 +46,14 @@ STEP void *checked_malloc(size_t size) {
 
 STEP void fill_cache(void) {
   for (size_t i = 0; i < amount * MIB / BLOCK; i++) {
-    keep(checked_malloc(BLOCK), BLOCK);
+    keep(take_memory(BLOCK), BLOCK);
   }
 }
 
 STEP void leak_sessions(void) {
   for (size_t i = 0; i < amount * MIB / BLOCK; i++) {
-    free(checked_malloc(BLOCK / 2));
-    keep(checked_malloc(BLOCK), BLOCK);
+    free(take_memory(BLOCK / 2));
+    keep(take_memory(BLOCK), BLOCK);
   }
 }
 
@@ -72,10 +72,14 @@ STEP void leak_in_threads(void) {
   }
 }
 
+STEP void *xrealloc(void *block, size_t size) {
+  return realloc(block, size);
+}
+
 STEP void grow_buffer(void) {
   for (size_t size = MIB; size <= amount * MIB; size += MIB) {
     static char *buffer;
-    buffer = realloc(buffer, size);
+    buffer = xrealloc(buffer, size);
     memset(buffer + size - MIB, 1, MIB);
   }
 }
@@ -95,7 +99,7 @@ STEP void leak_objects(void) {
 /* Leaves one small block in eight. */
 STEP void fragment(void) {
   for (size_t i = 0; i < amount * MIB / 128; i++) {
-    keep(checked_malloc(128), 128);
+    keep(take_memory(128), 128);
   }
   for (void **block = kept; block != NULL; block = *block) {
     for (size_t i = 0; i < 7 && *block != NULL; i++) {
@@ -109,7 +113,7 @@ STEP void fragment(void) {
 STEP void map_pages(void) {
   for (size_t i = 0; i < amount; i++) {
     memset(mmap(NULL, MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, MIB);
-    free(checked_malloc(MIB / 2));
+    free(take_memory(MIB / 2));
   }
 }
 
@@ -118,19 +122,19 @@ STEP void map_quietly(void) {
   for (size_t i = 0; i < amount; i++) {
     memset(mmap(NULL, MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, MIB);
     usleep(15000);
-    free(checked_malloc(100));
+    free(take_memory(100));
   }
 }
 
 STEP void ask_at_once(void) {
   static void *volatile table;
-  table = checked_malloc(amount * MIB);
+  table = take_memory(amount * MIB);
 }
 
 /* The recorder rests for at most 0.4 seconds between readings, so this gets one. */
 STEP void settle(void) {
   usleep(450000);
-  free(checked_malloc(MIB / 2));
+  free(take_memory(MIB / 2));
 }
 
 static void follow_child(pid_t child) {
