@@ -167,11 +167,39 @@ static void in_message_queues(void) {
   }
 }
 
-static void in_queued_signals(void) {
+static void block_signal(void) {
   sigset_t set;
   sigemptyset(&set);
   sigaddset(&set, SIGRTMIN);
   sigprocmask(SIG_BLOCK, &set, NULL);
+}
+
+static void in_timers_that_have_fired(void) {
+  block_signal();
+  in_timers();
+  for (size_t i = 0; i < COUNT; i++) {
+    timer_settime(timers[i], 0, &(struct itimerspec){.it_value.tv_nsec = 1}, NULL);
+  }
+  raise(SIGRTMIN);
+}
+
+static void in_signals_of_finished_requests(void) {
+  block_signal();
+  static struct aiocb64 request;
+  int file = open("/proc/self/exe", O_RDONLY);
+  for (size_t i = 0; i < COUNT; i++) {
+    request = (struct aiocb64){.aio_fildes = file, .aio_buf = &(char){0}, .aio_nbytes = 1};
+    request.aio_sigevent =
+        (struct sigevent){.sigev_value.sival_ptr = block(i), .sigev_signo = SIGRTMIN};
+    assert(aio_read64(&request) == 0);
+    while (aio_error64(&request) != 0) {
+      aio_suspend64(&(const struct aiocb64 *){&request}, 1, NULL);
+    }
+  }
+}
+
+static void in_queued_signals(void) {
+  block_signal();
   for (size_t i = 0; i < COUNT; i++) {
     assert(sigqueue(getpid(), SIGRTMIN, (union sigval){.sival_ptr = block(i)}) == 0);
   }
@@ -315,6 +343,8 @@ int main(int count, char **words) {
                                  SCENE(in_deleted_timers),
                                  SCENE(in_message_queues),
                                  SCENE(in_queued_signals),
+                                 SCENE(in_timers_that_have_fired),
+                                 SCENE(in_signals_of_finished_requests),
                                  SCENE(in_kernel_requests),
                                  SCENE(in_reaped_requests),
                                  SCENE(in_posix_requests),

@@ -2,6 +2,7 @@
 
 #include "gc/base/locks.h"
 #include "preload/collect/collect.h"
+#include "preload/collect/queued.h"
 #include "preload/entry/next.h"
 #include "preload/interpose.h"
 
@@ -29,6 +30,7 @@ typedef struct LoanKey {
 typedef struct Loan {
   struct Loan *next; /* a later one */
   LoanKey key;
+  int signal; /* that may still be pending with the pointer when the loan ends, or zero */
   size_t count;
   uintptr_t pointers[];
 } Loan;
@@ -52,7 +54,8 @@ static Loan **find(LoanKey key) {
 }
 
 /* Keeps the key's own words, `pointer`, and the buffers of `vectors`. */
-static void lend(LoanKey key, uintptr_t pointer, const struct iovec *vectors, size_t count) {
+static void lend(LoanKey key, uintptr_t pointer, const struct iovec *vectors, size_t count,
+                 int signal) {
   int saved = errno;
   Loan *loan = next_allocator.malloc(sizeof *loan + (count + 1) * sizeof(uintptr_t));
   errno = saved;
@@ -60,7 +63,7 @@ static void lend(LoanKey key, uintptr_t pointer, const struct iovec *vectors, si
     collect_stop("there is no memory to record what the kernel holds");
     return;
   }
-  *loan = (Loan){.key = key, .count = count + 1};
+  *loan = (Loan){.key = key, .signal = signal, .count = count + 1};
   loan->pointers[count] = pointer;
   for (size_t i = 0; i < count; i++) {
     loan->pointers[i] = (uintptr_t)vectors[i].iov_base;
@@ -81,6 +84,7 @@ static void take_back(LoanKey key) {
   *link = loan != NULL ? loan->next : NULL;
   heap_unlock();
   if (loan != NULL) {
+    queued_note(loan->signal);
     explicit_bzero(loan, sizeof *loan + loan->count * sizeof(uintptr_t));
     next_allocator.free(loan);
   }
@@ -99,7 +103,8 @@ bool lent_knows_aio_ring(const void *ring) {
 
 static void lend_to_timer(uintptr_t timer, const struct sigevent *event) {
   if (event != NULL) {
-    lend((LoanKey){FOR_TIMER, timer, 0}, (uintptr_t)event->sigev_value.sival_ptr, NULL, 0);
+    lend((LoanKey){FOR_TIMER, timer, 0}, (uintptr_t)event->sigev_value.sival_ptr, NULL, 0,
+         event->sigev_notify != SIGEV_THREAD ? event->sigev_signo : 0);
   }
 }
 
@@ -124,7 +129,7 @@ EXPORT int timer_delete(timer_t timer) {
 EXPORT int mq_notify(mqd_t queue, const struct sigevent *event) {
   LoanKey key = {FOR_QUEUE, event != NULL ? (uintptr_t)event->sigev_value.sival_ptr : 0, 0};
   if (!is_lent(key)) {
-    lend(key, 0, NULL, 0);
+    lend(key, 0, NULL, 0, 0);
   }
   bool was_inside = collect_inside;
   collect_inside = true;
@@ -150,7 +155,7 @@ static void lend_request(const struct iocb *request) {
   bool is_vector =
       request->aio_lio_opcode == IOCB_CMD_PREADV || request->aio_lio_opcode == IOCB_CMD_PWRITEV;
   lend(key_of_request(request), request->aio_buf, (const struct iovec *)request->aio_buf,
-       is_vector && request->aio_nbytes <= UIO_MAXIOV ? request->aio_nbytes : 0);
+       is_vector && request->aio_nbytes <= UIO_MAXIOV ? request->aio_nbytes : 0, 0);
 }
 
 /* Another thread may reap a request before io_submit has returned. */
@@ -173,7 +178,7 @@ void lent_after_call(long number, const long *arguments, long result) {
       take_back((LoanKey){FOR_REQUEST, events[i].obj, events[i].data});
     }
   } else if (number == SYS_io_setup) {
-    lend((LoanKey){FOR_RING, *(const aio_context_t *)arguments[1], 0}, 0, NULL, 0);
+    lend((LoanKey){FOR_RING, *(const aio_context_t *)arguments[1], 0}, 0, NULL, 0, 0);
   } else if (number == SYS_io_destroy) {
     take_back((LoanKey){FOR_RING, (uintptr_t)arguments[0], 0});
   } else if (number == SYS_timer_create) {

@@ -1,10 +1,10 @@
 #include "preload/collect/standstill.h"
 
-#include "gc/base/settings.h"
 #include "gc/heap/mutator.h"
 #include "os/proc.h"
 #include "preload/collect/collect.h"
 #include "preload/collect/handlers.h"
+#include "preload/collect/queued.h"
 #include "preload/collect/waits.h"
 
 #include <signal.h>
@@ -133,13 +133,6 @@ static void call_thread(int thread, void *context) {
   }
 }
 
-/* Any signal can be queued with a pointer, and the kernel does not show that. But these are the
-   collector's, or are often left pending and never used so. */
-static bool may_carry_pointer(uint64_t signals) {
-  return (signals & ~(SIGNAL_BIT(settings.suspend_signal) | SIGNAL_BIT(UNBLOCKABLE_SIGNAL) |
-                      SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGPIPE) | SIGNAL_BIT(SIGWINCH))) != 0;
-}
-
 const char *standstill_complete(void) {
   for (uint64_t deadline = os_now() + PATIENCE_NS; os_now() < deadline; os_nap()) {
     ThreadStatus own = status_of(0);
@@ -148,8 +141,9 @@ const char *standstill_complete(void) {
       return "/proc cannot be read";
     }
     if (roll.still == own.threads && status_of(0).threads == own.threads) {
-      return may_carry_pointer(roll.pending) ? "a signal is pending, which may carry a pointer"
-                                             : NULL;
+      return (roll.pending & queued_signals()) != 0
+                 ? "a signal is pending, which may carry a pointer"
+                 : NULL;
     }
   }
   return "one of its threads cannot be stopped";

@@ -2,6 +2,7 @@
    process that is no thread. */
 #include "preload/collect/collect.h"
 #include "preload/collect/lent.h"
+#include "preload/collect/queued.h"
 #include "preload/collect/waits.h"
 #include "preload/interpose.h"
 
@@ -64,6 +65,8 @@ static void look_out(long number, const long *arguments) {
     collect_stop("it enters a seccomp sandbox, which may forbid a collection's system calls");
   } else if (number == SYS_clone && (arguments[0] & (CLONE_VM | CLONE_VFORK)) == CLONE_VM) {
     collect_stop("it shares its memory through clone, with a thread that cannot be stopped");
+  } else if (number == SYS_rt_sigqueueinfo || number == SYS_rt_tgsigqueueinfo) {
+    queued_note((int)arguments[number == SYS_rt_sigqueueinfo ? 1 : 2]);
   }
 }
 
