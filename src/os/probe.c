@@ -11,6 +11,7 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+#include <time.h>
 #include <unistd.h>
 
 /* The kernel copies the new mask in before it rejects the request. */
@@ -38,6 +39,14 @@ static size_t faults_so_far(void) {
   return (size_t)usage.ru_minflt;
 }
 
+/* A wait that ends at once, as the word is not what it expects or the time is up. No sandbox
+   forbids it. */
+static bool read_in_kernel(const void *word) {
+  enum { WAIT_PRIVATE = 128, UNLIKELY_VALUE = 0x7e57ab1e };
+  return syscall(SYS_futex, word, WAIT_PRIVATE, UNLIKELY_VALUE, &(struct timespec){0}) == 0 ||
+         errno != EFAULT;
+}
+
 /* Reading an untouched page is a fault, which is counted. mincore and /proc/self/pagemap would say
    the same, but sandboxes forbid them. The kernel does the reading, so a guard page is harmless. */
 size_t probe_touched_pages(const void *start, size_t count, size_t stride) {
@@ -45,7 +54,7 @@ size_t probe_touched_pages(const void *start, size_t count, size_t stride) {
   size_t before = faults_so_far();
   size_t readable = 0;
   for (size_t i = 0; i < count; i++) {
-    readable += page_is_readable((uintptr_t)start + i * stride);
+    readable += read_in_kernel((const char *)start + i * stride);
   }
   size_t after = faults_so_far();
   errno = saved;

@@ -169,6 +169,10 @@ void chunks_free_purged(Pages *pages, Run run, bool must_unmap) {
 }
 
 void chunks_unmap_clean(Pages *pages) {
+  enum { NAPS = 10000 }; /* about a second */
+  for (int nap = 0; nap < NAPS && load_relaxed(&pages->purging) != 0; nap++) {
+    os_nap();
+  }
   pages_lock(pages);
   for (Run run = {0}; run.end < run_set_end(&pages->free);) {
     Run rest = {run.end, run_set_end(&pages->free)};

@@ -42,5 +42,6 @@ void chunks_renew(Pages *pages, Run chunks);
    entry and on return, but not throughout. */
 void chunks_free_purged(Pages *pages, Run run, bool must_unmap);
 
-/* Unmaps every clean chunk, for when address space has run out. */
+/* Unmaps every clean chunk, for when memory has run out. It first waits for the pages that other
+ * threads are giving back. */
 void chunks_unmap_clean(Pages *pages);

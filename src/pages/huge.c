@@ -45,7 +45,7 @@ static HugePlan plan_by_trust(Pages *pages, size_t block) {
     look_at_witness(pages);
   }
   size_t bytes = trust_grant(pages->trust, block, load_relaxed(&pages_huge_mode) == HUGE_ALWAYS);
-  bool is_trusted = pages->trust.confidence > 0 && bytes >= block;
+  bool is_trusted = trust_confidence(pages->trust, block) > 0 && bytes >= block;
   return (HugePlan){.chunks = bytes / HUGE_PAGE,
                     .head = is_trusted ? 0 : HEAD_PAGES,
                     .rounds_up = is_trusted,
@@ -72,14 +72,14 @@ HugePlan huge_plan(Pages *pages, Density density, size_t block) {
   }
   pages_lock(pages);
   /* Larger blocks would share a huge page with the small ones, unless those come alone. */
-  HugePlan plan = density == DENSITY_UNKNOWN                        ? plan_by_trust(pages, block)
-                  : pages->was_dense || pages->trust.confidence > 0 ? all
-                                                                    : (HugePlan){0};
+  HugePlan plan = density == DENSITY_UNKNOWN ? plan_by_trust(pages, block)
+                  : pages->was_dense || trust_confidence(pages->trust, block) >= 0 ? all
+                                                                                   : (HugePlan){0};
   pages->was_dense = density == DENSITY_FULL;
   pages_unlock(pages);
   /* A crowd of threads must not each bring in a huge page for a few blocks. */
   size_t others = excess_of(load_relaxed(&pages->growing), 1);
-  plan.rounds_up &= held + block >= HUGE_FROM && others * HUGE_PAGE <= held / 4;
+  plan.rounds_up &= held + block >= HUGE_FROM && others * HUGE_PAGE <= held;
   return plan;
 }
 
@@ -158,25 +158,36 @@ void huge_apply(Pages *pages, HugePlan plan, Run claimed, size_t block) {
   }
 }
 
-/* The kernel would refill purged pages where huge ones are asked for. */
-void huge_withdraw(Pages *pages, Run run) {
-  look_before_losing(pages, pages_address(pages, run.first), run_length(run) * PAGE);
-  FOR_EACH_STRETCH(chunks, pages, run, CHUNK_HUGE, true) {
+/* The kernel would refill purged pages where huge ones are asked for. A split comes last, when it
+   has fewer pages to map anew. */
+bool huge_purge(Pages *pages, const Run *runs, size_t count) {
+  Run hull = {runs[0].first, runs[count - 1].end};
+  size_t ends[] = {align_down(hull.first, CHUNK_PAGES), align_down(hull.end - 1, CHUNK_PAGES)};
+  ASSERT(count == 1 || ends[0] == ends[1]);
+  bool was_huge[] = {chunk_has(pages, ends[0], CHUNK_HUGE),
+                     ends[1] != ends[0] && chunk_has(pages, ends[1], CHUNK_HUGE)};
+  look_before_losing(pages, pages_address(pages, hull.first), run_length(hull) * PAGE);
+  FOR_EACH_STRETCH(chunks, pages, hull, CHUNK_HUGE, true) {
     chunks_unmark(pages, chunks, CHUNK_HUGE);
     forbid(pages, chunks);
-    size_t ends[] = {chunks.first < run.first ? run.first : NO_PAGE,
-                     chunks.end > run.end ? run.end - 1 : NO_PAGE};
-    for (size_t i = 0; i < COUNT_OF(ends); i++) {
-      if (ends[i] != NO_PAGE) {
-        os_split_huge(pages_address(pages, ends[i]));
-        chunks_mark(pages, (Run){ends[i], ends[i] + 1}, CHUNK_TABLED);
-      }
-    }
-    /* Huge pages that have gone back are no longer a risk. */
-    pages_lock(pages);
+    pages_lock(pages); /* Huge pages that have gone back are no longer a risk. */
     pages->trust.spent = excess_of(pages->trust.spent, run_length(chunks) * PAGE);
     pages_unlock(pages);
   }
+  bool is_purged = true;
+  for (size_t i = 0; i < count; i++) {
+    is_purged &= os_purge(pages_address(pages, runs[i].first), run_length(runs[i]) * PAGE);
+  }
+  for (size_t i = 0; i < COUNT_OF(ends); i++) {
+    size_t page = hull.first > ends[i]                  ? hull.first - 1
+                  : runs[0].end < ends[i] + CHUNK_PAGES ? runs[0].end
+                                                        : NO_PAGE;
+    if (was_huge[i] && page != NO_PAGE) {
+      os_split_huge(pages_address(pages, page));
+      chunks_mark(pages, (Run){page, page + 1}, CHUNK_TABLED);
+    }
+  }
+  return is_purged;
 }
 
 /* The head is the witness. A block that grows has it looked at again, each time in another place.

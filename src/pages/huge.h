@@ -31,8 +31,9 @@ HugePlan huge_plan(Pages *pages, Density density, size_t block);
    the first `block` pages if the plan wants one. Their contents may be lost. */
 void huge_apply(Pages *pages, HugePlan plan, Run claimed, size_t block);
 
-/* Call before a run is purged. A huge page that would otherwise stay occupied is split. */
-void huge_withdraw(Pages *pages, Run run);
+/* Purges one run, or several of one chunk in order, and splits any huge page that would otherwise
+   stay occupied. False if the kernel refuses. */
+bool huge_purge(Pages *pages, const Run *runs, size_t count);
 
 /* For a block of `size` bytes in a mapping of its own, whose first `filled` bytes are not new. */
 void huge_advise_mapping(Pages *pages, char *block, size_t filled, size_t size);

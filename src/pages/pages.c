@@ -61,8 +61,7 @@ void pages_unlock(Pages *pages) {
   if (allowed != load_relaxed(&pages->allowed)) {
     store_relaxed(&pages->allowed, allowed);
   }
-  store_relaxed(&pages->recent_peak, pages->exchange.peak_held);
-  store_relaxed(&pages->slack, exchange_slack(pages->exchange, pages_held(pages), OPTION_AUTO));
+  store_relaxed(&pages->recent_peak, pages->exchange.peak_held + pages->untouched);
   lock_release(&pages->lock);
 }
 

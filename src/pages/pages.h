@@ -33,10 +33,16 @@ static inline bool deadline_has_passed(Deadline deadline) {
   return deadline != NO_DEADLINE && os_now() >= deadline;
 }
 
+typedef enum RecallReason {
+  RECALL_FOR_REUSE, /* a cache may keep what it is likely to need itself */
+  RECALL_FOR_PURGE, /* runs of CHUNK_PAGES must be whole chunks */
+  RECALL_FOR_TRIM,  /* the same, and it is worth waiting for a lock */
+} RecallReason;
+
 /* An owner may park free pages in caches of its own. This asks it to give about `bytes` of them to
    pages_unpark, in runs of `least` pages or more, and returns how many bytes it gave. It is called
-   with no lock held, and waits for one only if it `must`. */
-typedef size_t PagesRecall(size_t bytes, size_t least, bool must);
+   with no lock held. */
+typedef size_t PagesRecall(size_t bytes, size_t least, RecallReason reason);
 
 /* A few pages of a block, which were not resident when the block was given out. */
 typedef struct Witness {
@@ -52,8 +58,10 @@ typedef struct Pages {
   Space space; /* `growth` */
   /* The owner's, set before the first call. */
   PagesRecall *recall; /* or NULL */
-  bool stays_mapped;   /* no chunk is ever unmapped or mapped anew */
-  bool splits_pages;   /* runs need not be whole system pages */
+  /* Or NULL. Huge pages are about to be split, which a few cached blocks may be the cause of. */
+  void (*unpin)(Deadline deadline);
+  bool stays_mapped;  /* no chunk is ever unmapped or mapped anew */
+  bool splits_pages;  /* runs need not be whole system pages */
   size_t kept_tables; /* so many of the last tables describe free pages too, and are never purged */
   /* Anyone, atomically. All are in bytes. */
   size_t
@@ -67,8 +75,8 @@ typedef struct Pages {
   size_t least_free, most_free;     /* the bounds of their sum in this tick */
   size_t just_freed;                /* beyond the allowance, since pages_settle */
   size_t peak;                      /* the most that `held` has been */
+  size_t untouched; /* the lock: of `held`, what was given to blocks that are taken to be sparse */
   size_t recent_peak;               /* the same lately */
-  size_t slack;                     /* what the rule of exchange lets lie free */
   size_t purged;                    /* given back so far */
   size_t mapped;                    /* address space in use for pages */
   size_t longest_idle;              /* in pages */
@@ -77,6 +85,7 @@ typedef struct Pages {
   Lock lock;                        /* guards the rest */
   size_t visits;                    /* times that it was taken; anyone may read it */
   size_t expired;                   /* bytes that are due to go; anyone may read it */
+  size_t purging; /* threads that have claimed pages to purge; anyone may read it */
   Expiry expiry;
   Allowance allowance;
   Exchange exchange;
@@ -153,6 +162,11 @@ Circumstances pages_circumstances(const Pages *pages);
 
 /* The free bytes that the rules apply to: all but the owner's reserve. */
 size_t pages_spare(const Pages *pages);
+
+/* For the rule of exchange: a peak that is made of untouched pages is none. It needs the lock. */
+static inline size_t pages_touched(const Pages *pages, size_t bytes) {
+  return excess_of(bytes, pages->untouched);
+}
 
 static inline char *pages_address(const Pages *pages, size_t page) {
   return space_address(&pages->space, page);

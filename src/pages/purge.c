@@ -6,13 +6,27 @@
 #include <string.h>
 
 enum {
-  /* What goes between two looks at the clock. A huge page counts for an eighth of its pages. */
-  BATCH_RUNS = 8,
-  BATCH_PAGES = CHUNK_PAGES,
-  /* Runs are taken in order of length, each level this much shorter than the one before. */
-  LEVEL_STEP = 8,
-  /* An exchange leaves shorter runs: their system calls would cost more than their pages. */
-  EXCHANGE_LEAST = 8,
+  /* What goes between two looks at the clock: so many whole huge pages, or one chunk's runs. */
+  BATCH_CHUNKS = 8,
+  BATCH_RUNS = 16,
+  SEARCH_CHUNKS = 1024,
+};
+
+/* Which idle pages are worth their system calls. A huge page that goes in part has to be split,
+   which takes as long as fetching a new one. */
+typedef struct PurgeLevel {
+  size_t recalled; /* the shortest run that the owner is asked for */
+  size_t run;      /* the shortest that goes */
+  size_t in_huge;  /* the idle pages that a huge page must have */
+} PurgeLevel;
+
+typedef enum Thoroughness { WHOLE_CHUNKS, MERGED_CHUNKS, WORTH_SPLITTING, EVERYTHING } Thoroughness;
+
+static const PurgeLevel levels[] = {
+    [WHOLE_CHUNKS] = {CHUNK_PAGES, CHUNK_PAGES, CHUNK_PAGES},
+    [MERGED_CHUNKS] = {1, CHUNK_PAGES, CHUNK_PAGES},
+    [WORTH_SPLITTING] = {1, 8, CHUNK_PAGES / 2},
+    [EVERYTHING] = {1, 1, 1},
 };
 
 /* A process that has never been this large does not read its limit. */
@@ -20,123 +34,161 @@ enum {
 
 typedef struct PurgeGoal {
   size_t bytes;
-  size_t least;   /* pages in a run; CHUNK_PAGES means whole chunks */
+  Thoroughness thoroughness;
   size_t in_full; /* bytes that go whatever the time */
   Deadline deadline;
 } PurgeGoal;
 
-/* Takes idle pages out of both sets: about `wanted`, if *effort allows. The run may be empty. */
-static Run claim_idle(Pages *pages, size_t least, size_t wanted, size_t *effort) {
-  bool is_whole = least == CHUNK_PAGES;
-  size_t unit = is_whole ? CHUNK_PAGES : os_page_size() / PAGE;
-  size_t margin = pages->splits_pages && !is_whole ? unit - 1 : 0; /* to find an aligned one in */
-  size_t first = (is_whole ? run_set_find_aligned : run_set_find)(&pages->idle,
-                                                                  max_size(least, unit) + margin);
-  if (first == NO_PAGE) {
-    return (Run){0};
-  }
-  first = align_up(first, unit);
-  size_t ease = is_whole && chunk_has(pages, first, CHUNK_HUGE) ? 8 : 1;
-  size_t length = align_up(min_size(max_size(wanted, least), *effort * ease), unit);
-  Run run = {first, min_size(first + length, run_set_end(&pages->idle))};
-  run.end = align_down(run_set_next(&pages->idle, run, false), unit);
+typedef struct PurgeBatch {
+  Run runs[BATCH_RUNS];
+  size_t count, bytes;
+} PurgeBatch;
+
+static void claim(Pages *pages, PurgeBatch *batch, Run run) {
   run_set_remove(&pages->idle, run);
   run_set_remove(&pages->free, run);
-  *effort = excess_of(*effort,
-                      run_length(run) / ease +
-                          (!is_whole && chunk_has(pages, first, CHUNK_HUGE) ? BATCH_PAGES / 2 : 0));
-  return run;
+  batch->runs[batch->count++] = run;
+  batch->bytes += run_length(run) * PAGE;
 }
 
-static size_t purge_batch(Pages *pages, size_t least, size_t bytes) {
-  Run runs[BATCH_RUNS];
-  size_t count = 0;
-  size_t gone = 0;
-  if (load_relaxed(&pages->longest_idle) < least) {
-    return 0;
-  }
-  pages_lock(pages);
-  for (size_t effort = BATCH_PAGES; count < BATCH_RUNS && gone < bytes && effort != 0; count++) {
-    runs[count] = claim_idle(pages, least, align_up(bytes - gone, PAGE) / PAGE, &effort);
-    if (run_length(runs[count]) == 0) {
-      break;
+/* Claims runs from the first chunk after *cursor that has enough, and moves the cursor on. */
+static void claim_batch(Pages *pages, PurgeLevel level, size_t bytes, size_t *cursor,
+                        PurgeBatch *batch) {
+  const RunSet *idle = &pages->idle;
+  size_t unit = os_page_size() / PAGE;
+  size_t end = min_size(*cursor + (size_t)SEARCH_CHUNKS * CHUNK_PAGES, run_set_end(idle));
+  while (batch->count == 0 && (*cursor = run_set_next(idle, (Run){*cursor, end}, true)) < end) {
+    Run chunk = {align_down(*cursor, CHUNK_PAGES), align_up(*cursor + 1, CHUNK_PAGES)};
+    size_t count = run_set_count(idle, chunk);
+    bool is_huge = chunk_has(pages, chunk.first, CHUNK_HUGE);
+    if (count == CHUNK_PAGES && (bytes >= HUGE_PAGE || level.run > 1)) {
+      size_t most =
+          is_huge ? min_size(align_up(bytes, HUGE_PAGE) / PAGE, (size_t)BATCH_CHUNKS * CHUNK_PAGES)
+                  : CHUNK_PAGES;
+      most = level.run > 1 ? most : min_size(most, align_down(bytes, HUGE_PAGE) / PAGE);
+      chunk.end = run_set_next(idle, (Run){chunk.first, min_size(chunk.first + most, end)}, false);
+      claim(pages, batch,
+            (Run){chunk.first, *cursor = max_size(align_down(chunk.end, CHUNK_PAGES),
+                                                  chunk.first + CHUNK_PAGES)});
+      return;
     }
-    gone += run_length(runs[count]) * PAGE;
+    if (count < (is_huge ? level.in_huge : level.run)) {
+      *cursor = chunk.end;
+    }
+    while (*cursor < chunk.end && batch->count < BATCH_RUNS &&
+           (batch->bytes < bytes || level.run > 1)) {
+      Run run = {run_set_next(idle, (Run){*cursor, chunk.end}, true), chunk.end};
+      run.end = run_set_next(idle, run, false);
+      if (level.run == 1) {
+        run.end = min_size(run.end, align_up(run.first, unit) +
+                                        align_up(bytes - batch->bytes, unit * PAGE) / PAGE);
+      }
+      *cursor = run.end;
+      run = (Run){align_up(run.first, unit), align_down(run.end, unit)};
+      if (run.end >= run.first + level.run) {
+        claim(pages, batch, run);
+      }
+    }
   }
+}
+
+/* Returns the bytes that went. */
+static size_t purge_batch(Pages *pages, PurgeLevel level, size_t bytes, size_t *cursor) {
+  PurgeBatch batch;
+  batch.count = batch.bytes = 0;
+  pages_lock(pages);
+  claim_batch(pages, level, bytes, cursor, &batch);
+  *cursor = *cursor < run_set_end(&pages->idle) ? *cursor : NO_PAGE;
+  counter_add(&pages->purging, batch.count != 0);
   pages_unlock(pages);
-  if (count == 0) {
+  if (batch.count == 0) {
     return 0;
   }
-  bool is_zero = true;
-  for (size_t i = 0; i < count; i++) {
-    huge_withdraw(pages, runs[i]);
-    is_zero &= os_purge(pages_address(pages, runs[i].first), run_length(runs[i]) * PAGE);
-  }
-  is_zero = is_zero && os_purge_works(pages_address(pages, 0));
-  pages_refund(pages, gone);
-  __atomic_add_fetch(&pages->purged, gone, __ATOMIC_RELAXED);
+  bool is_zero =
+      huge_purge(pages, batch.runs, batch.count) && os_purge_works(pages_address(pages, 0));
+  pages_refund(pages, batch.bytes);
+  __atomic_add_fetch(&pages->purged, batch.bytes, __ATOMIC_RELAXED);
   pages_lock(pages);
-  for (size_t i = 0; i < count; i++) {
+  for (size_t i = 0; i < batch.count; i++) {
     if (!is_zero) {
-      chunks_mark(pages, runs[i], CHUNK_STALE);
+      chunks_mark(pages, batch.runs[i], CHUNK_STALE);
     }
-    chunks_free_purged(pages, runs[i], !is_zero);
+    chunks_free_purged(pages, batch.runs[i], !is_zero);
   }
+  pages->untouched = excess_of(pages->untouched, batch.bytes);
+  counter_add(&pages->purging, SIZE_MAX);
   pages_unlock(pages);
-  return gone;
+  return batch.bytes;
 }
 
-/* Returns the bytes that went. Parked runs are recalled a level early, since they may merge. */
+static bool must_stop(Pages *pages, PurgeGoal goal, size_t gone) {
+  if (gone < goal.bytes && gone >= goal.in_full && deadline_has_passed(goal.deadline)) {
+    pages_reconsider(pages);
+    return true;
+  }
+  return gone >= goal.bytes;
+}
+
+/* Parked runs come down first, so that they can merge. Returns the bytes that went. */
 static size_t purge(Pages *pages, PurgeGoal goal) {
   size_t gone = 0;
-  for (size_t least = CHUNK_PAGES; least >= goal.least && gone < goal.bytes;) {
-    size_t left = goal.bytes - gone;
-    bool suits = left >= least * PAGE / 2 || least == goal.least;
-    size_t went = suits ? purge_batch(pages, least, left) : 0;
-    gone += went;
-    if (went == 0 && (!suits || pages->recall == NULL ||
-                      pages->recall(left, least == CHUNK_PAGES ? least / LEVEL_STEP : least,
-                                    goal.in_full == SIZE_MAX) == 0)) {
-      least /= LEVEL_STEP;
-    } else if (gone >= goal.in_full && deadline_has_passed(goal.deadline)) {
-      pages_reconsider(pages);
-      break;
+  for (Thoroughness stage = 0; stage <= goal.thoroughness && !must_stop(pages, goal, gone);
+       stage++) {
+    PurgeLevel level = levels[stage];
+    if (stage < EVERYTHING && goal.in_full == SIZE_MAX && goal.bytes - gone < HUGE_PAGE) {
+      continue; /* A trim leaves what it was asked to. */
+    }
+    for (size_t wanted = load_relaxed(&pages->parked), got = 1;
+         pages->recall != NULL && wanted != 0 && got != 0 && !must_stop(pages, goal, gone);) {
+      got = pages->recall(wanted, level.recalled,
+                          goal.in_full == SIZE_MAX ? RECALL_FOR_TRIM : RECALL_FOR_PURGE);
+      wanted = excess_of(wanted, got);
+    }
+    for (size_t cursor = 0; cursor != NO_PAGE && load_relaxed(&pages->longest_idle) >= level.run;) {
+      gone += purge_batch(pages, level, goal.bytes - gone, &cursor);
+      if (must_stop(pages, goal, gone)) {
+        break;
+      }
     }
   }
   return gone;
 }
 
 size_t pages_trim(Pages *pages, size_t keep) {
-  return purge(pages, (PurgeGoal){excess_of(pages_free(pages), keep), 1, SIZE_MAX, NO_DEADLINE});
+  return purge(pages,
+               (PurgeGoal){excess_of(pages_free(pages), keep), EVERYTHING, SIZE_MAX, NO_DEADLINE});
 }
 
-/* A quarter more goes than must, so that the next free does not start it all again. */
-static size_t purge_excess(Pages *pages, size_t allowed, size_t least, size_t in_full,
+/* A little more goes than must, so that the next free does not start it all again. */
+static size_t purge_excess(Pages *pages, size_t allowed, Thoroughness thoroughness, size_t in_full,
                            Deadline deadline) {
   size_t spare = pages_spare(pages);
-  return spare > allowed
-             ? purge(pages, (PurgeGoal){spare - allowed + min_size(allowed, ALLOWANCE_FLOOR) / 4,
-                                        least, in_full, deadline})
-             : 0;
+  size_t bytes = spare > allowed ? spare - allowed + min_size(allowed, ALLOWANCE_FLOOR) / 4 : 0;
+  return purge(pages, (PurgeGoal){bytes, thoroughness, in_full, deadline});
 }
 
-bool pages_settle(Pages *pages, Deadline deadline) {
+void pages_settle(Pages *pages, Deadline deadline) {
   store_relaxed(&pages->is_due, false);
   size_t freed = __atomic_exchange_n(&pages->just_freed, 0, __ATOMIC_RELAXED);
   Circumstances now = pages_circumstances(pages);
   pages_lock(pages);
   size_t allowed = allowance_bytes(pages->allowance, now);
+  size_t scattered = allowance_for_scattered(pages->allowance, now);
   size_t expired = min_size(pages->expired, pages_spare(pages));
   store_relaxed(&pages->expired, 0);
   pages_unlock(pages);
-  size_t over = purge_excess(pages, allowed, CHUNK_PAGES, freed, deadline);
-  if (over < freed || !deadline_has_passed(deadline)) {
-    over += purge_excess(pages, max_size(allowed, allowance_for_scattered(now)), 1,
-                         excess_of(freed, over), deadline);
+  size_t over = purge_excess(pages, allowed, WHOLE_CHUNKS, freed, deadline);
+  if (pages_spare(pages) > max_size(allowed, scattered) &&
+      (over < freed || !deadline_has_passed(deadline))) {
+    if (pages->unpin != NULL) {
+      pages->unpin(deadline);
+    }
+    over += purge_excess(pages, max_size(allowed, scattered), EVERYTHING, excess_of(freed, over),
+                         deadline);
   }
   expired = excess_of(expired, over);
   if (!deadline_has_passed(deadline)) {
-    expired -= min_size(expired, purge(pages, (PurgeGoal){expired, 1, 0, deadline}));
+    expired -= min_size(expired, purge(pages, (PurgeGoal){expired, EVERYTHING, 0, deadline}));
   }
   bool is_cut_short = deadline_has_passed(deadline);
   if (over != 0 || is_cut_short) {
@@ -148,7 +200,6 @@ bool pages_settle(Pages *pages, Deadline deadline) {
   if (is_cut_short) {
     pages_reconsider(pages);
   }
-  return over != 0;
 }
 
 void pages_advance(Pages *pages, Tick ticks) {
@@ -166,8 +217,8 @@ void pages_advance(Pages *pages, Tick ticks) {
   store_relaxed(&pages->expired, going);
   pages->allowance =
       allowance_after_ticks(pages->allowance, load_relaxed(&pages->most_free), ticks);
-  pages->exchange =
-      exchange_after_ticks(pages->exchange, pages_held(pages), pages_used(pages), ticks);
+  pages->exchange = exchange_after_ticks(pages->exchange, pages_touched(pages, pages_held(pages)),
+                                         pages_touched(pages, pages_used(pages)), ticks);
   store_relaxed(&pages->least_free, spare - going);
   store_relaxed(&pages->most_free, spare - going);
   pages_unlock(pages);
@@ -188,22 +239,29 @@ static void watch_limit(Pages *pages, size_t fresh) {
 }
 
 /* This takes time in proportion to the page faults that the caller is about to take. */
-void pages_make_way(Pages *pages, size_t fresh, size_t block) {
+void pages_make_way(Pages *pages, size_t fresh, size_t block, bool may_be_sparse) {
   watch_limit(pages, fresh);
   pages_lock(pages);
   if (block != 0) {
     pages->allowance = allowance_after_demand(pages->allowance, fresh, block);
   }
-  size_t due = exchange_due(pages->exchange, pages_held(pages), pages_free(pages),
-                            load_relaxed(&options.retain));
+  pages->untouched += may_be_sparse && pages->trust.has_been_wrong ? fresh - fresh / 8 : 0;
+  Exchange exchange = pages->exchange = exchange_after_growth(
+      pages->exchange, 0, pages_touched(pages, excess_of(pages_used(pages), fresh)), 0);
+  size_t held = pages_touched(pages, pages_held(pages));
+  size_t due = min_size(
+      fresh, exchange_due(exchange, held, pages_free(pages), load_relaxed(&options.retain)));
   size_t moved = 0;
   if (due != 0) {
     pages_unlock(pages);
-    moved = purge(pages, (PurgeGoal){min_size(due, fresh), EXCHANGE_LEAST, 0, NO_DEADLINE});
+    moved = purge(pages, (PurgeGoal){due, WHOLE_CHUNKS, 0, NO_DEADLINE});
+    due =
+        min_size(excess_of(due, moved), exchange_due_scattered(exchange, held, pages_free(pages)));
+    moved += purge(pages, (PurgeGoal){due, WORTH_SPLITTING, 0, NO_DEADLINE});
     pages_lock(pages);
   }
-  pages->exchange =
-      exchange_after_growth(pages->exchange, pages_held(pages), pages_used(pages), moved);
+  pages->exchange = exchange_after_growth(pages->exchange, pages_touched(pages, pages_held(pages)),
+                                          pages_touched(pages, pages_used(pages)), moved);
   store_relaxed(&pages->peak, max_size(pages->peak, pages_held(pages)));
   pages_unlock(pages);
   if (pages_spare(pages) > load_relaxed(&pages->allowed) && pages_headroom(pages) != SIZE_MAX) {
@@ -217,6 +275,7 @@ void pages_note_unmapped(Pages *pages, size_t bytes) {
   __atomic_add_fetch(&pages->purged, bytes, __ATOMIC_RELAXED);
   pages_lock(pages);
   pages->allowance = allowance_after_return(pages->allowance, bytes, true);
+  pages->untouched = excess_of(pages->untouched, bytes);
   pages_unlock(pages);
 }
 
@@ -235,10 +294,10 @@ bool pages_would_peak(const Pages *pages, size_t size) {
 
 static bool wipe(Pages *pages, char *start, size_t size) {
   size_t first = space_find(&pages->space, start) != NULL ? space_page(&pages->space, start) : 0;
-  if (first != 0 && !chunk_has(pages, first, CHUNK_GAP)) {
-    huge_withdraw(pages, (Run){first, first + size / PAGE});
-  }
-  return os_purge(start, size) && os_purge_works(pages_address(pages, 0));
+  bool is_own = first != 0 && !chunk_has(pages, first, CHUNK_GAP);
+  return (is_own ? huge_purge(pages, &(Run){first, first + size / PAGE}, 1)
+                 : os_purge(start, size)) &&
+         os_purge_works(pages_address(pages, 0));
 }
 
 void pages_wipe(Pages *pages, char *start, size_t size) {

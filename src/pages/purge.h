@@ -7,8 +7,8 @@
 
 /* Call when pages_are_due: gives back what exceeds the allowance or has expired. It goes on past
    the deadline only in proportion to what has just been freed, and stays due if more is left.
-   Returns whether the allowance was exceeded. */
-bool pages_settle(Pages *pages, Deadline deadline);
+ */
+void pages_settle(Pages *pages, Deadline deadline);
 
 /* Lets time pass, and reads the limit again. The owner's parked bytes should be exact. */
 void pages_advance(Pages *pages, Tick ticks);
@@ -18,7 +18,7 @@ size_t pages_trim(Pages *pages, size_t keep);
 
 /* Call when `fresh` bytes have been charged and are yet to be touched: free pages go in exchange.
    `block` is the size of the blocks that they are for, or zero for a mapping of its own. */
-void pages_make_way(Pages *pages, size_t fresh, size_t block);
+void pages_make_way(Pages *pages, size_t fresh, size_t block, bool may_be_sparse);
 
 /* A block's own mapping, which was charged, has gone. */
 void pages_note_unmapped(Pages *pages, size_t bytes);

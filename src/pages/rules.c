@@ -2,7 +2,7 @@
 
 /* What bursts can add to the floor. A service that falls asleep after a few is left with no more.
  */
-#define BURSTS_MOST (32 * MIB)
+#define BURSTS_MOST (48 * MIB)
 
 /* With less, a page heap would give back the pages that it has only just grown by. */
 #define RETAIN_LEAST (512 * KIB)
@@ -46,16 +46,18 @@ size_t allowance_bytes(Allowance allowance, Circumstances now) {
   if (now.retain != OPTION_AUTO) {
     spare = max_size(now.retain, RETAIN_LEAST);
     gaps = min_size(gaps, now.used / 2);
-  } else if (allowance.returned > 4 * spare) {
+  } else if (allowance.returned > 2 * spare) {
     spare /= 2; /* After so large a burst, keeping it all would spare few of the faults. */
   }
   return min_size(spare, now.headroom / 16) + min_size(gaps, now.headroom / 2);
 }
 
-size_t allowance_for_scattered(Circumstances now) {
-  return now.retain == OPTION_AUTO && now.headroom / 16 >= ALLOWANCE_FLOOR + BURSTS_MOST
-             ? ALLOWANCE_FLOOR + BURSTS_MOST
-             : 0;
+/* After a far larger burst, only while the heap is still shrinking: its last chunks are about to
+ * empty. */
+size_t allowance_for_scattered(Allowance allowance, Circumstances now) {
+  size_t most = ALLOWANCE_FLOOR + BURSTS_MOST;
+  size_t bytes = allowance.returned > 2 * most ? min_size(most, now.used) : most;
+  return now.retain == OPTION_AUTO && now.headroom / 16 >= bytes ? bytes : 0;
 }
 
 Allowance allowance_after_return(Allowance allowance, size_t bytes, bool one_block) {
@@ -75,6 +77,11 @@ Allowance allowance_after_demand(Allowance allowance, size_t bytes, size_t block
   return allowance;
 }
 
+Allowance allowance_after_reuse(Allowance allowance, size_t bytes) {
+  allowance.bursts = max_size(allowance.bursts, min_size(allowance.bursts + bytes, BURSTS_MOST));
+  return allowance;
+}
+
 /* What the program has just made use of does not decay. */
 Allowance allowance_after_ticks(Allowance allowance, size_t most, Tick ticks) {
   Tick idle_ticks = (Tick)excess_of(ticks, 1);
@@ -88,7 +95,7 @@ Allowance allowance_after_ticks(Allowance allowance, size_t most, Tick ticks) {
 }
 
 /* The first 2 MiB are the unused part of the newest huge page. */
-size_t exchange_slack(Exchange exchange, size_t held, size_t retain) {
+static size_t exchange_slack(Exchange exchange, size_t held, size_t retain) {
   return max_size(2 * MIB + held / 32 + exchange.earned, retain != OPTION_AUTO ? retain : 0);
 }
 
@@ -97,16 +104,22 @@ size_t exchange_due(Exchange exchange, size_t held, size_t free, size_t retain) 
                   excess_of(free, exchange_slack(exchange, held, retain)));
 }
 
+size_t exchange_due_scattered(Exchange exchange, size_t held, size_t free) {
+  return min_size(excess_of(exchange.shrunk, held / 4), excess_of(free, held / 3));
+}
+
 Exchange exchange_after_growth(Exchange exchange, size_t held, size_t used, size_t moved) {
   size_t growth = excess_of(used, exchange.peak_used);
-  return (Exchange){max_size(exchange.peak_held, held), exchange.peak_used + growth,
-                    excess_of(exchange.earned + moved / 4, growth)};
+  return (Exchange){
+      max_size(exchange.peak_held, held), exchange.peak_used + growth,
+      max_size(excess_of(exchange.shrunk, moved), excess_of(exchange.peak_used, used)),
+      min_size(excess_of(exchange.earned + moved / 4, growth), exchange.peak_used / 2)};
 }
 
 Exchange exchange_after_ticks(Exchange exchange, size_t held, size_t used, Tick ticks) {
   return (Exchange){max_size(held, decayed(exchange.peak_held, ticks)),
                     max_size(used, decayed(exchange.peak_used, ticks)),
-                    decayed(exchange.earned, ticks)};
+                    decayed(exchange.shrunk, ticks), decayed(exchange.earned, ticks)};
 }
 
 size_t trust_grant(Trust trust, size_t block, bool is_always) {
@@ -115,17 +128,25 @@ size_t trust_grant(Trust trust, size_t block, bool is_always) {
       ((is_always && !trust.has_been_wrong) || block <= 2 * series + series / 4)) {
     return SIZE_MAX;
   }
-  return block >= LARGE_BLOCK || trust.confidence > 0 ? excess_of(HUGE_CREDIT, trust.spent) : 0;
+  return block >= LARGE_BLOCK || trust_confidence(trust, block) > 0
+             ? excess_of(HUGE_CREDIT, trust.spent)
+             : 0;
 }
 
-/* A sparse block outweighs two dense ones, so that a mixture of them stays on base pages. */
+/* A sparse block outweighs two dense ones, so that a mixture of them stays on base pages. A large
+   one says nothing of smaller ones: it is often a table beside them, with room to grow. */
 Trust trust_after_verdict(Trust trust, size_t block, bool is_dense) {
-  enum { CONFIDENCE_LEAST = -3 };
-  int confidence = is_dense ? trust.confidence + (trust.confidence <= 0) : trust.confidence - 2;
-  return (Trust){.spent = is_dense ? 0 : trust.spent,
-                 .dense = {is_dense ? block : 0, trust.dense[0]},
-                 .confidence = confidence > CONFIDENCE_LEAST ? confidence : CONFIDENCE_LEAST,
-                 .has_been_wrong = !is_dense};
+  for (size_t kind = !is_dense && block >= LARGE_BLOCK; kind < COUNT_OF(trust.confidence); kind++) {
+    int *confidence = &trust.confidence[kind];
+    *confidence = is_dense           ? *confidence + (*confidence <= 0)
+                  : *confidence > -1 ? *confidence - 2
+                                     : -3;
+  }
+  trust.spent = is_dense ? 0 : trust.spent;
+  trust.dense[1] = trust.dense[0];
+  trust.dense[0] = is_dense ? block : 0;
+  trust.has_been_wrong = !is_dense;
+  return trust;
 }
 
 size_t trust_interval(size_t held) {

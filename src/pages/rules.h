@@ -46,7 +46,7 @@ size_t allowance_bytes(Allowance allowance, Circumstances now);
 
 /* How much may stay regardless in huge pages that are partly in use. Those are slow to give back,
    and would return as base pages. */
-size_t allowance_for_scattered(Circumstances now);
+size_t allowance_for_scattered(Allowance allowance, Circumstances now);
 
 /* `bytes` went back because they exceeded the allowance, or were `one_block` with its own mapping.
  */
@@ -54,6 +54,9 @@ Allowance allowance_after_return(Allowance allowance, size_t bytes, bool one_blo
 
 /* `bytes` are wanted from the system, for blocks of this size. */
 Allowance allowance_after_demand(Allowance allowance, size_t bytes, size_t block);
+
+/* `bytes` that exceeded the allowance are wanted again before they have gone. */
+Allowance allowance_after_reuse(Allowance allowance, size_t bytes);
 
 /* Lets `ticks` pass, in which at `most` so much was free. */
 Allowance allowance_after_ticks(Allowance allowance, size_t most, Tick ticks);
@@ -63,13 +66,16 @@ Allowance allowance_after_ticks(Allowance allowance, size_t most, Tick ticks);
    one. */
 typedef struct Exchange {
   size_t peak_held, peak_used; /* lately */
+  size_t shrunk;               /* how far below its peak the heap has been in use */
   size_t earned;
 } Exchange;
 
-size_t exchange_slack(Exchange exchange, size_t held, size_t retain);
-
 /* How many of the `free` bytes are to go, now that fresh ones have brought the heap to `held`. */
 size_t exchange_due(Exchange exchange, size_t held, size_t free, size_t retain);
+
+/* The most of those that may be scattered ones. They go only where a heap has shrunk: the gaps that
+   a steady one churns in would be needed again at once. */
+size_t exchange_due_scattered(Exchange exchange, size_t held, size_t free);
 
 /* The heap has come to `held` and `used`, and `moved` bytes had to make way for it. */
 Exchange exchange_after_growth(Exchange exchange, size_t held, size_t used, size_t moved);
@@ -86,9 +92,14 @@ Exchange exchange_after_ticks(Exchange exchange, size_t held, size_t used, Tick 
 typedef struct Trust {
   size_t spent;        /* of the credit */
   size_t dense[2];     /* the sizes of the last two blocks looked at, or zero for a sparse one */
-  int confidence;      /* while it is positive, blocks may share huge pages */
+  int confidence[2];   /* in medium and in large blocks. While it is positive, they may share huge
+                          pages */
   bool has_been_wrong; /* the last block was sparse */
 } Trust;
+
+static inline int trust_confidence(Trust trust, size_t block) {
+  return trust.confidence[block >= LARGE_BLOCK];
+}
 
 /* The bytes of huge pages that a block of this size may have. One that follows two dense ones of
    about its size, as in an array that grows, is taken to be like them. So is every large block

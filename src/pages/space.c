@@ -77,8 +77,9 @@ static bool describe(const Space *space, Range *range, size_t size) {
       }
       return false;
     }
-    if (added[i] != 0) { /* A table is as sparse as the heap, whatever the kernel's mode. */
-      os_advise_huge((void *)start[i], added[i], false);
+    /* A table is as sparse as the heap, whatever the kernel's mode. */
+    if (table_size(space, i, size) >= (range->reserved ? 1 : HUGE_PAGE)) {
+      os_advise_huge(range->table[i], table_size(space, i, size), false);
     }
   }
   range->described = size;

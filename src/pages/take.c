@@ -35,7 +35,7 @@ static Run run_from(const Pages *pages, const RunSet *set, size_t first, Demand 
   return run_length(run) >= demand.least ? run : (Run){0};
 }
 
-static Run take_idle_run(Pages *pages, Demand demand, size_t moved) {
+static Run take_idle_run(Pages *pages, Demand demand) {
   if (load_relaxed(&pages->longest_idle) < demand.least) {
     return (Run){0};
   }
@@ -44,20 +44,22 @@ static Run take_idle_run(Pages *pages, Demand demand, size_t moved) {
   Run run = run_from(pages, &pages->idle, first, demand);
   run_set_remove(&pages->idle, run);
   run_set_remove(&pages->free, run);
-  pages->exchange.earned = exchange_after_growth(pages->exchange, 0, 0, moved).earned;
+  if (pages_spare(pages) > load_relaxed(&pages->allowed)) {
+    pages->allowance = allowance_after_reuse(pages->allowance, run_length(run) * PAGE);
+  }
+  pages->exchange =
+      exchange_after_growth(pages->exchange, 0, pages_touched(pages, pages_used(pages)), 0);
   pages_unlock(pages);
   pages_park(pages, 0);
   return run;
 }
 
-/* Caches that keep taking from each other each need the memory, and earn the slack for it. */
 Taken pages_take_idle(Pages *pages, Demand demand) {
   demand = in_system_pages(pages, demand);
-  Run run = take_idle_run(pages, demand, 0);
+  Run run = take_idle_run(pages, demand);
   if (run.first == run.end && demand.first == NO_PAGE && pages->recall != NULL &&
-      load_relaxed(&pages->parked) > load_relaxed(&pages->slack) &&
-      pages->recall(demand.most * PAGE, demand.least, false) != 0) {
-    run = take_idle_run(pages, demand, demand.least * PAGE);
+      pages->recall(demand.least * PAGE, demand.least, RECALL_FOR_REUSE) != 0) {
+    run = take_idle_run(pages, demand);
   }
   return (Taken){run, run};
 }
@@ -184,11 +186,11 @@ static Taken take_fresh(Pages *pages, Demand demand) {
   if (run_length(chunks_next(pages, run, CHUNK_STALE, true)) != 0) {
     claim.taken.stale = run;
   }
-  pages_make_way(pages, claim.fresh * PAGE, demand.least * PAGE);
+  pages_make_way(pages, claim.fresh * PAGE, demand.least * PAGE, demand.density == DENSITY_UNKNOWN);
   huge_apply(pages, plan, (Run){run.first, claim.end}, demand.least);
   if (claim.end > run.end) {
     pages_give(pages, (Run){run.end, claim.end});
-  } else if (demand.density == DENSITY_FULL &&
+  } else if (demand.density == DENSITY_FULL && !chunk_has(pages, run.end - 1, CHUNK_HUGE) &&
              pages_held(pages) > POPULATE_FROM + run_length(run) * PAGE) {
     os_populate(pages_address(pages, run.first), run_length(run) * PAGE, true);
   }

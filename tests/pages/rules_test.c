@@ -70,7 +70,9 @@ static size_t allowed_in(Allowance allowance, size_t used, size_t headroom) {
   return allowance_bytes(allowance, (Circumstances){used, headroom, OPTION_AUTO});
 }
 
+/* As it stands when the next burst has been asked for. */
 static size_t allowed(Allowance allowance) {
+  allowance.returned = 0;
   return allowed_in(allowance, 0, UNLIMITED);
 }
 
@@ -88,7 +90,7 @@ TEST(a_limit_overrules_whatever_bursts_have_earned) {
   Allowance rich = {.bursts = 4096 * MIB};
   assert_int_equal(allowed_in(rich, 1600 * MIB, 32 * MIB), 2 * MIB);
   assert_int_equal(allowed_in(rich, 1600 * MIB, 0), 0);
-  assert_int_equal(allowance_for_scattered((Circumstances){0, 32 * MIB, OPTION_AUTO}), 0);
+  assert_int_equal(allowance_for_scattered(rich, (Circumstances){0, 32 * MIB, OPTION_AUTO}), 0);
 }
 
 TEST(churn_earns_its_gaps_near_a_limit_and_with_little_retained) {
@@ -115,7 +117,7 @@ TEST(very_large_bursts_must_recur_often_to_be_kept) {
   for (int i = 0; i < 3; i++) {
     burst(&allowance, 200 * MIB);
   }
-  assert_in_range(allowed(allowance), 48 * MIB, 64 * MIB);
+  assert_in_range(allowed(allowance), 64 * MIB, 80 * MIB);
   for (int i = 0; i < 200; i++) {
     burst(&allowance, 200 * MIB);
   }
@@ -160,6 +162,18 @@ TEST(a_steady_heap_stops_exchanging_and_a_growing_one_does_not) {
   assert_int_equal(exchange_due(growing, 104 * MIB, 20 * MIB, OPTION_AUTO), 4 * MIB);
 }
 
+TEST(scattered_pages_are_exchanged_only_after_the_heap_has_shrunk) {
+  Exchange exchange = exchange_after_growth((Exchange){0}, 100 * MIB, 60 * MIB, 0);
+  assert_int_equal(exchange_due_scattered(exchange, 100 * MIB, 40 * MIB), 0);
+  exchange = exchange_after_growth(exchange, 100 * MIB, 5 * MIB, 0);
+  assert_int_equal(exchange_due_scattered(exchange, 100 * MIB, 95 * MIB), 30 * MIB);
+}
+
+TEST(a_sparse_table_does_not_cost_smaller_blocks_their_huge_pages) {
+  Trust trust = trust_after_verdict(trust_after_verdict((Trust){0}, MIB, true), 8 * MIB, false);
+  assert_int_equal(trust_grant(trust, MIB, false), HUGE_CREDIT);
+}
+
 TEST(medium_blocks_get_huge_pages_only_while_most_are_dense) {
   Trust trust = {0};
   assert_int_equal(trust_grant(trust, MIB, false), 0);
@@ -201,6 +215,8 @@ int main(void) {
       cmocka_unit_test(an_allowance_lasts_while_it_is_used_and_then_fades),
       cmocka_unit_test(free_pages_go_in_exchange_only_for_a_new_peak),
       cmocka_unit_test(a_steady_heap_stops_exchanging_and_a_growing_one_does_not),
+      cmocka_unit_test(scattered_pages_are_exchanged_only_after_the_heap_has_shrunk),
+      cmocka_unit_test(a_sparse_table_does_not_cost_smaller_blocks_their_huge_pages),
       cmocka_unit_test(medium_blocks_get_huge_pages_only_while_most_are_dense),
       cmocka_unit_test(a_large_block_gets_the_credit_unless_it_continues_a_series),
       cmocka_unit_test(in_the_mode_always_large_blocks_get_huge_pages_until_one_is_sparse),

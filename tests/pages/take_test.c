@@ -38,15 +38,15 @@ ISOLATED_TEST(idle_pages_come_before_lower_clean_ones) {
 }
 
 ISOLATED_TEST(idle_pages_that_do_not_fit_go_before_a_new_peak) {
-  Run runs[20];
+  Run runs[6];
   for (size_t i = 0; i < COUNT_OF(runs); i++) {
-    runs[i] = filled(256);
+    runs[i] = filled(4 * CHUNK_PAGES);
   }
   for (size_t i = 0; i < COUNT_OF(runs); i += 2) {
     pages_give(&pages, runs[i]);
   }
-  filled(6 * MIB / PAGE);
-  REQUIRE(pages.peak == 20 * MIB && pages_free(&pages) == 4 * MIB);
+  filled(12 * MIB / PAGE);
+  REQUIRE(pages.peak == 48 * MIB && pages_free(&pages) == 12 * MIB);
 }
 
 ISOLATED_TEST(the_owners_reserve_outlasts_the_allowance_and_time) {
@@ -80,7 +80,7 @@ ISOLATED_TEST(pages_are_zero_outside_the_stale_part_and_the_books_balance) {
       REQUIRE(*byte == 0 || (page >= taken.stale.first && page < taken.stale.end));
       *byte = 1;
     }
-    step % 100 == 0 ? pages_trim(&pages, 0) : pages_settle(&pages, NO_DEADLINE);
+    step % 100 == 0 ? (void)pages_trim(&pages, 0) : pages_settle(&pages, NO_DEADLINE);
   }
 }
 

@@ -48,7 +48,6 @@ void alloc_free_deferred(void) {
 static void give_to_class(void *block, SizeClass size_class, Heap *heap) {
   Cache *cache = heap != NULL ? heap_cache_acquire(heap) : local_has_cache() ? local.cache : NULL;
   if (unlikely(cache == NULL)) {
-    key_set(block);
     give_block(block);
     return;
   }

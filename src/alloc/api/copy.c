@@ -15,11 +15,17 @@ static bool is_zero(const char *page) {
   return words[0] == 0 && memcmp(words, words + 1, PAGE - sizeof *words) == 0;
 }
 
-/* Reading an untouched page takes no memory, and gives zeros. The kernel is asked only then. */
-static bool has_untouched_end(const char *from, size_t size) {
-  const char *last = (const char *)align_down((uintptr_t)from + size - size / 8, PAGE) - PAGE;
+static size_t touched_samples(const char *block, size_t size) {
   size_t stride = align_down(size / 8, PAGE);
-  return is_zero(last) && probe_touched_pages(last - SAMPLES * stride, SAMPLES, stride) < SAMPLES;
+  return probe_touched_pages((void *)align_down((uintptr_t)block + size / 4, PAGE), SAMPLES,
+                             stride);
+}
+
+/* Reading an untouched page takes no memory, and gives zeros; the kernel is asked only then. There
+   is nothing to spare where the new block is resident already. */
+static bool is_worth_sparing(const char *to, const char *from, size_t size) {
+  return is_zero((void *)align_down((uintptr_t)from + size - size / 8, PAGE)) &&
+         touched_samples(from, size) < SAMPLES && touched_samples(to, size) <= SAMPLES / 2;
 }
 
 static void write_zeros(char *to, size_t size) {
@@ -33,7 +39,7 @@ static void write_zeros(char *to, size_t size) {
 
 void copy_large(char *to, const char *from, size_t size) {
   size_t done = 0;
-  if (has_untouched_end(from, size)) {
+  if (is_worth_sparing(to, from, size)) {
     size_t at = align_up((uintptr_t)from, os_page_size()) - (uintptr_t)from;
     os_populate(from + at, align_down(excess_of(size, at), os_page_size()), false);
     for (; at + PAGE <= size; at += PAGE) {

@@ -70,6 +70,9 @@ static Found lookup_in_pages(const void *block, PageEntry entry, const char *cal
     found.size = class_size(found.size_class);
     found.form = class_has_slabs(found.size_class) ? FORM_SLAB : FORM_EXTENT;
   }
+  if (found.slack != NULL && *found.slack == SLACK_FREED) {
+    misuse_freed_block(block, call);
+  }
   if (found.size == 0 || found.arena == &metadata_arena) {
     misuse_no_block(block, call);
   }

@@ -69,25 +69,6 @@ Arena *arena_lock_elsewhere(ArenaChoice *choice) {
   return choice->arena;
 }
 
-/* If a slab becomes mixed pages meanwhile, its descriptor may be put to another use. */
-Arena *arena_of(const void *block, PageEntry *entry) {
-  const Range *range = range_of(block);
-  const PageEntry *place = entry_in(range, block);
-  for (;;) {
-    *entry = entry_read(place);
-    uint32_t offset = entry_offset(*entry, block);
-    SizeClass size_class = entry_class(*entry);
-    if (unlikely(entry->word == 0 ||
-                 (offset != 0 && size_class >= SLAB_CLASSES_END && size_class <= CLASS_UNCACHED))) {
-      misuse_no_block(block, "free");
-    }
-    ArenaId id = load_acquire(&page_in(range, (const char *)block - offset)->arena);
-    if (likely(entry_read(place).word == entry->word)) {
-      return load_acquire(&arenas[id]);
-    }
-  }
-}
-
 bool arena_add_private(Arena *arena, SharedArena *home) {
   lock_acquire(&arenas_lock);
   size_t id = unused_count != 0 ? unused_ids[--unused_count] : arenas_end();

@@ -127,7 +127,22 @@ ALWAYS_INLINE Arena *arena_lock_chosen(ArenaChoice *choice) {
 
 /* The arena that owns a block which is not free there, and its page's entry. That stays the same
    while the arena is locked. */
-Arena *arena_of(const void *block, PageEntry *entry);
+ALWAYS_INLINE Arena *arena_of(const void *block, PageEntry *entry) {
+  Position position = position_of(block);
+  const PageEntry *place = entry_at(position / PAGE);
+  for (;;) {
+    *entry = entry_read(place);
+    uint32_t offset = entry_offset(*entry, block);
+    if (unlikely(!entry_may_lead_to_block(*entry, offset))) {
+      misuse_no_block(block, "free");
+    }
+    ArenaId id = load_acquire(&page_at((position - offset) / PAGE)->arena);
+    /* If a slab has become mixed pages meanwhile, its descriptor may have another use by now. */
+    if (likely(entry_read(place).word == entry->word)) {
+      return load_acquire(&arenas[id]);
+    }
+  }
+}
 
 /* The bytes that a private arena's limit leaves, if `replaced` bytes are about to be freed. */
 static inline size_t arena_room(const Arena *arena, size_t replaced) {

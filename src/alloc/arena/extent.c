@@ -8,20 +8,20 @@
 
 ALWAYS_INLINE void count_bytes(PageHeap *heap, SizeClass size_class, size_t change) {
   counter_add(&heap->extent_bytes[size_class - SLAB_CLASSES_END], change);
+  counter_add(&heap->in_extents, change);
 }
 
 /* The lock of the arena's home is held. */
 ALWAYS_INLINE char *describe(const Arena *arena, Extent extent) {
   size_t size = extent.end - extent.start;
   SizeClass size_class = size <= CLASS_MAX && !arena->is_private ? class_of(size) : CLASS_UNCACHED;
-  char *block = position_address(extent.start);
-  Page *page = page_of(block);
+  Page *page = page_at(extent.start / PAGE);
   page_describe(page, arena->id, size_class);
   page->size = size;
   page->slack = 0;
-  page_map_set(block, 1, size_class);
+  page_map_set(extent.start, 1, size_class);
   count_bytes(&arena->home->heap, size_class, size);
-  return block;
+  return position_address(extent.start);
 }
 
 /* Under a limit, room matters more than a class that a cache would take. */
@@ -82,12 +82,11 @@ void *extent_take(ArenaChoice *choice, Request request) {
                                              : cut_and_unlock(arena_lock_chosen(choice), request);
 }
 
-void extent_give(Arena *arena, void *block, Extent *joined) {
+void extent_give(Arena *arena, Position start, const Page *page, Extent *joined) {
   ASSERT(lock_is_held(&arena->lock));
-  const Page *page = page_of(block);
   PageHeap *heap = &arena->home->heap;
-  Extent extent = {position_of(block), position_of(block) + page->size};
-  page_map_set(block, 1, CLASS_NONE);
+  Extent extent = {start, start + page->size};
+  page_map_set(start, 1, CLASS_NONE);
   if (likely(!arena->is_private)) {
     count_bytes(heap, page->size_class, -page->size);
     page_heap_give_joined(heap, joined, extent);

@@ -16,7 +16,7 @@ static inline SizeClass extent_class(const Page *page) {
 void *extent_take(ArenaChoice *choice, Request request);
 
 /* Returns a block to its page heap, by way of *joined. The arena is locked. */
-void extent_give(Arena *arena, void *block, Extent *joined);
+void extent_give(Arena *arena, Position start, const Page *page, Extent *joined);
 
 /* Gives a block a new size over a page, if it can stay where it is. */
 bool extent_resize(void *block, size_t size);

@@ -4,126 +4,99 @@
 #include "alloc/arena/mixed.h"
 #include "alloc/arena/slab.h"
 
-/* Runs for one visit to an arena, and blocks between two looks at the clock. */
-enum { RUNS_A_VISIT = 24, BLOCKS_A_STEP = 256 };
+/* Blocks for one visit to an arena. */
+enum { BLOCKS_A_VISIT = 256 };
 
 bool give_has_waiting;
 
-/* Takes the chain's first blocks for as long as they lie in one word of one slab's bitmap. */
-ALWAYS_INLINE BlockRun gather_run(Chain *chain, size_t end) {
-  char *block = chain->head;
-  const Range *range = range_of(block);
-  PageEntry entry = likely(range != NULL) ? entry_read(entry_in(range, block)) : (PageEntry){0};
-  if (unlikely(entry.word == 0)) {
-    misuse_no_block(block, "free");
-  }
-  uint32_t offset = entry_offset(entry, block);
-  SizeClass size_class = entry_class(entry);
-  size_class =
-      size_class == CLASS_INDIRECT ? page_in(range, block - offset)->size_class : size_class;
-  char *next = block_checked_next(block);
-  size_t count = chain->count - 1;
-  BlockRun run = {block, 1, 0, 1};
-  if (class_has_slabs(size_class) && count != end &&
-      (uintptr_t)next - (uintptr_t)block + UINT16_MAX < 2 * UINT16_MAX) {
-    ClassInfo info = class_info[size_class];
-    size_t index = class_block_index(size_class, offset);
-    char *base = block - index % 64 * info.size;
-    size_t span = min_size(64, info.blocks - align_down(index, 64)) * info.size;
-    uint64_t bits = (uint64_t)1 << index % 64;
-    for (size_t place; count != end && (place = (uintptr_t)next - (uintptr_t)base) < span;
-         count--) {
-      uint64_t bit = (uint64_t)1 << class_block_index(size_class, (uint32_t)place);
-      if (unlikely((bits & bit) != 0)) {
-        misuse_freed_block(next, "free");
-      }
-      bits |= bit;
-      next = block_checked_next(next);
-    }
-    run = (BlockRun){base + (size_t)lowest_bit(bits) * info.size, bits >> lowest_bit(bits),
-                     info.size, (uint32_t)(chain->count - count)};
-  }
-  *chain = (Chain){next, count};
-  return run;
+/* Cuts the first `count` blocks off a list that has so many, or else all. *last is their last. */
+static Chain split(Chain *list, size_t count, void **last) {
+  Chain front = {list->head, 0};
+  void *next = list->head;
+  do {
+    next = block_checked_next(*last = next);
+  } while (++front.count != count && next != NULL);
+  *list = (Chain){next, list->count - front.count};
+  block_link(*last, NULL);
+  return front;
 }
 
-/* The slab that a run was gathered from may have become mixed pages since, each with its own entry.
- */
-ALWAYS_INLINE void give_run(Arena *arena, BlockRun run, PageEntry entry, Extent *joined) {
-  SizeClass size_class = entry_class(entry);
-  if (likely(class_has_slabs(size_class) || size_class == CLASS_INDIRECT)) {
-    uint32_t offset = entry_offset(entry, run.first);
-    const Range *range = range_of(run.first);
-    Page *slab = page_in(range, run.first - offset);
-    if (unlikely(!class_starts_block(slab->size_class, offset))) {
-      misuse_no_block(run.first, "free");
-    }
-    slab_give(arena, page_id_in(range, run.first - offset), slab,
-              class_block_index(slab->size_class, offset), run, joined);
-  } else if (size_class == CLASS_MIXED) {
-    for (; run.bits != 0; run.bits &= run.bits - 1) {
-      mixed_give(arena->home, run.first + (size_t)lowest_bit(run.bits) * run.size);
-    }
-  } else {
-    extent_give(arena, run.first, joined);
-  }
-}
-
-static NOINLINE void leave_in_inbox(SharedArena *shared, BlockRun run) {
+static NOINLINE void leave_in_inbox(SharedArena *shared, Chain *chain, size_t count) {
+  void *last = NULL;
+  void *first = split(chain, count, &last).head;
   void *next = load_relaxed(&shared->inbox[0]);
-  char *last = run_link(run, next);
-  while (!__atomic_compare_exchange_n(&shared->inbox[0], &next, run.first, true, __ATOMIC_SEQ_CST,
-                                      __ATOMIC_RELAXED)) {
+  do {
     block_link(last, next);
-  }
+  } while (!__atomic_compare_exchange_n(&shared->inbox[0], &next, first, true, __ATOMIC_SEQ_CST,
+                                        __ATOMIC_RELAXED));
   if (!__atomic_load_n(&give_has_waiting, __ATOMIC_SEQ_CST)) {
     store_relaxed(&give_has_waiting, true);
   }
 }
 
 ALWAYS_INLINE bool lock_to_give(Arena *arena, bool must) {
-  if (unlikely(must || arena->is_private)) {
+  if (likely(arena_try_lock(arena, false))) {
+    return true;
+  }
+  if (must || arena->is_private) {
     arena_lock(arena);
     return true;
   }
-  return likely(arena_try_lock(arena, false)) ||
-         (load_relaxed(&arena->home->inbox[0]) == NULL && arena_try_lock(arena, true));
+  return load_relaxed(&arena->home->inbox[0]) == NULL && arena_try_lock(arena, true);
 }
 
-/* Each pass serves the first run's arena, and moves the others' runs to the front. */
-static void give_runs(BlockRun *runs, size_t count, bool must) {
-  while (count != 0) {
-    PageEntry entry;
-    Arena *arena = arena_of(runs[0].first, &entry);
-    bool is_locked = lock_to_give(arena, must);
-    Extent joined = {0};
-    size_t others = 0;
-    for (size_t i = 0; i < count; i++) {
-      if (unlikely(arena_of(runs[i].first, &entry) != arena)) {
-        runs[others++] = runs[i];
-      } else if (likely(is_locked)) {
-        give_run(arena, runs[i], entry, &joined);
-      } else {
-        leave_in_inbox(arena->home, runs[i]);
-      }
+/* Frees those of the chain's blocks, but the last `kept`, that are this locked arena's. Returns the
+   others. A descriptor that names the arena cannot be a stale one, since it takes no page
+   meanwhile.
+ */
+ALWAYS_INLINE Chain give_to_arena(Arena *arena, Chain *chain, size_t kept) {
+  Chain others = {0};
+  Extent joined = {0};
+  do {
+    char *block = chain->head;
+    Position position = position_of(block);
+    PageEntry entry = entry_read(entry_at(position / PAGE));
+    uint32_t offset = entry_offset(entry, block);
+    SizeClass size_class = entry_class(entry);
+    if (unlikely(!entry_may_lead_to_block(entry, offset))) {
+      misuse_no_block(block, "free");
     }
-    if (likely(is_locked)) {
-      page_heap_give_joined(&arena->home->heap, &joined, (Extent){0});
-      arena_unlock(arena);
+    PageId id = (PageId)((position - offset) / PAGE);
+    Page *page = page_at(id);
+    bool is_own = load_relaxed(&page->arena) == arena->id;
+    if (likely(is_own && (class_has_slabs(size_class) || size_class == CLASS_INDIRECT))) {
+      slab_give(arena, id, page, block - offset, chain, kept, &joined);
+      continue;
     }
-    count = others;
-  }
+    *chain = (Chain){block_checked_next(block), chain->count - 1};
+    if (!is_own) {
+      block_link(block, others.head);
+      others = (Chain){block, others.count + 1};
+    } else if (size_class == CLASS_MIXED) {
+      mixed_give(arena->home, block);
+    } else {
+      extent_give(arena, position, page, &joined);
+    }
+  } while (chain->count != kept && chain->head != NULL);
+  page_heap_give_joined(&arena->home->heap, &joined, (Extent){0});
+  return others;
 }
 
 static Chain give_some(Chain chain, size_t count, bool must) {
-  size_t end = excess_of(chain.count, count);
-  while (chain.count != end && chain.head != NULL) {
-    BlockRun runs[RUNS_A_VISIT];
-    size_t gathered = 0;
-    do {
-      runs[gathered++] = gather_run(&chain, end);
-    } while (gathered < RUNS_A_VISIT && chain.count != end && chain.head != NULL);
-    give_runs(runs, gathered, must);
+  size_t kept = excess_of(chain.count, count);
+  for (Chain others = {0}; others.count != 0 || (chain.count != kept && chain.head != NULL);) {
+    bool is_rest = others.count != 0;
+    Chain part = is_rest ? others : chain;
+    size_t left = is_rest ? 0 : max_size(kept, excess_of(chain.count, BLOCKS_A_VISIT));
+    Arena *arena = arena_of(part.head, &(PageEntry){0});
+    others = (Chain){0};
+    if (likely(lock_to_give(arena, must))) {
+      others = give_to_arena(arena, &part, left);
+      arena_unlock(arena);
+    } else {
+      leave_in_inbox(arena->home, &part, part.count - left);
+    }
+    chain = is_rest ? chain : part;
   }
   return chain;
 }
@@ -132,21 +105,41 @@ Chain give_chain(Chain chain, size_t count) {
   return give_some(chain, count, false);
 }
 
+/* An extent goes without being touched, if it can. */
 void give_block(void *block) {
-  give_runs(&(BlockRun){block, 1, 0, 1}, 1, false);
+  PageEntry entry;
+  Arena *arena = arena_of(block, &entry);
+  if (entry_class(entry) >= SLAB_CLASSES_END && entry_class(entry) <= CLASS_UNCACHED) {
+    Position position = position_of(block);
+    Page *page = page_at(position / PAGE);
+    if (likely(lock_to_give(arena, false))) {
+      Extent joined = {0};
+      extent_give(arena, position, page, &joined);
+      page_heap_give_joined(&arena->home->heap, &joined, (Extent){0});
+      arena_unlock(arena);
+      return;
+    }
+    page->slack = SLACK_FREED;
+  }
+  block_link(block, NULL);
+  give_some((Chain){block, 1}, 1, false);
 }
 
-bool give_to_transfer(SizeClass size_class, Chain chain) {
-  Arena *arena = load_relaxed(&shared_arenas_end) > 1 ? arena_of(chain.head, &(PageEntry){0})
+bool give_to_transfer(SizeClass size_class, Chain *list, size_t count) {
+  Arena *arena = load_relaxed(&shared_arenas_end) > 1 ? arena_of(list->head, &(PageEntry){0})
                                                       : load_relaxed(&arenas[0]);
   Transfer *transfer = &arena->home->transfer;
-  TransferAnswer answer = transfer_put(transfer, size_class, chain);
-  if (answer == TRANSFER_TAKEN) {
+  if (transfer_is_closed(transfer, size_class)) {
+    *list = give_chain(*list, count);
+    return false;
+  }
+  Chain chain = split(list, count, &(void *){0});
+  if (transfer_put(transfer, size_class, chain)) {
     return true;
   }
-  give_chain(chain, SIZE_MAX);
-  for (size_t i = 0; answer == TRANSFER_CLOSED && i < TRANSFER_PLACES; i++) {
-    give_chain(transfer_remove(transfer, size_class), SIZE_MAX);
+  for (size_t i = 0; i <= TRANSFER_PLACES && chain.count != 0; i++) {
+    give_chain(chain, SIZE_MAX);
+    chain = i < TRANSFER_PLACES ? transfer_remove(transfer, size_class) : chain;
   }
   return false;
 }
@@ -163,7 +156,7 @@ static bool give_inbox(SharedArena *shared, Deadline deadline) {
       return false;
     }
     Chain chain = {__atomic_exchange_n(&shared->inbox[i], NULL, __ATOMIC_ACQUIRE), SIZE_MAX};
-    while ((chain = give_some(chain, BLOCKS_A_STEP, must)).head != NULL) {
+    while ((chain = give_some(chain, BLOCKS_A_VISIT, must)).head != NULL) {
       void *none = NULL;
       if (deadline_has_passed(deadline) &&
           __atomic_compare_exchange_n(&shared->inbox[1], &none, chain.head, false, __ATOMIC_SEQ_CST,

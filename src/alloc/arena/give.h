@@ -13,9 +13,9 @@ void give_block(void *block);
 /* All slabs and extents of a private arena that no other thread is using, whatever they hold. */
 void give_whole_arena(Arena *arena);
 
-/* Passes a thread's whole chain of one class to the transfer cache of its arena. If that will not
-   take it, it goes to the slabs or page heaps, and the answer is false. */
-bool give_to_transfer(SizeClass size_class, Chain chain);
+/* Passes the first `count` blocks of a thread's list to the transfer cache of their arena. If that
+   will not take them, they go to their slabs or page heaps, and the answer is false. */
+bool give_to_transfer(SizeClass size_class, Chain *list, size_t count);
 
 /* Anyone, atomically: some inbox may not be empty. */
 extern HIDDEN bool give_has_waiting;

@@ -3,16 +3,8 @@
 #include "alloc/arena/spill.h"
 #include "pages/take.h"
 
-/* A page heap grows by at least this much, which keeps the page layer's lock out of sight, and by
-   up to four times as much in a large process. */
-enum { GROWTH_STEP = 128 << 10 };
-
 static size_t pages_for(size_t size) {
   return align_up(size, PAGE) / PAGE;
-}
-
-static size_t step_in_pages(void) {
-  return pages_for(clamp_size(pages_held(&alloc_pages) / 16, GROWTH_STEP, (size_t)4 * GROWTH_STEP));
 }
 
 /* The lock is held on return. */
@@ -22,17 +14,26 @@ static Taken fetch(SharedArena *home, Demand demand, bool may_grow) {
   return taken;
 }
 
+/* Whether the page at `start` may be the page layer's: nothing starts there. */
+static bool may_be_unowned(Position start) {
+  const Range *range = space_range_of_page(&alloc_pages.space, (start - 1) / PAGE);
+  return start % os_page_size() == 0 && (start / PAGE == range_end_page(range) ||
+                                         (entry_read(entry_of(position_address(start))).word == 0 &&
+                                          load_relaxed(&page_at(start / PAGE)->free_in) == 0));
+}
+
 /* calloc fetches no more than it needs, since nothing would remember that the rest is zero. */
 Extent growth_add(SharedArena *home, Request request, bool is_dense, Extent *stale,
                   Position *from) {
   size_t size = request.size + excess_of(request_alignment(request), PAGE);
-  if (request.may_grow && size > GROWTH_STEP) {
-    /* What is too short here may be a part of what the page layer finds. */
-    spill_and_unlock(home, SIZE_MAX, max_size(size / 8, GROWTH_STEP / 2));
+  Extent largest = request.may_grow ? page_heap_largest(&home->heap) : (Extent){0};
+  if (extent_length(largest) >= STEP_LEAST && may_be_unowned(largest.end)) {
+    spill_and_unlock(home, 1, PAGE,
+                     os_page_size()); /* It may be the start of what the page layer finds. */
   } else {
     arena_unlock(&home->arena);
   }
-  Demand demand = {NO_PAGE, pages_for(size), request.zeroed ? 0 : step_in_pages(),
+  Demand demand = {NO_PAGE, pages_for(size), request.zeroed ? 0 : pages_for(spill_step()),
                    is_dense ? DENSITY_FULL : DENSITY_UNKNOWN};
   Taken taken = fetch(home, demand, request.may_grow);
   Extent added = extent_of_run(taken.run);
@@ -52,18 +53,10 @@ Extent growth_add(SharedArena *home, Request request, bool is_dense, Extent *sta
   return free;
 }
 
-/* Whether the page at `start` may be the page layer's: nothing starts there. */
-static bool may_be_unowned(Position start) {
-  const Range *range = space_range_of_page(&alloc_pages.space, (start - 1) / PAGE);
-  return start % os_page_size() == 0 && (start / PAGE == range_end_page(range) ||
-                                         (entry_read(entry_of(position_address(start))).word == 0 &&
-                                          load_relaxed(&page_at(start / PAGE)->free_in) == 0));
-}
-
 void growth_extend(SharedArena *home, Position start, size_t size, bool may_grow) {
   if (may_be_unowned(start)) {
     arena_unlock(&home->arena);
-    Demand demand = {start / PAGE, pages_for(size), pages_for(GROWTH_STEP), DENSITY_UNKNOWN};
+    Demand demand = {start / PAGE, pages_for(size), pages_for(STEP_LEAST), DENSITY_UNKNOWN};
     Run run = fetch(home, demand, may_grow).run;
     if (run.first < run.end) {
       page_heap_give(&home->heap, extent_of_run(run));

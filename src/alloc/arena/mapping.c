@@ -175,7 +175,7 @@ void *mapping_create(Arena *arena, Request request) {
     arena->mappings = mapping;
     arena_unlock(arena);
   }
-  pages_make_way(&alloc_pages, size, 0);
+  pages_make_way(&alloc_pages, size, 0, true);
   huge_advise_mapping(&alloc_pages, mapping_block(mapping), 0, size);
   return mapping_block(mapping);
 }
@@ -219,7 +219,7 @@ void *mapping_resize(Mapping *mapping, size_t size, bool may_move) {
   pages_refund(&alloc_pages, old_size + added - mapping->size);
   enter(mapping);
   if (moved != NULL && added != 0) {
-    pages_make_way(&alloc_pages, added, 0);
+    pages_make_way(&alloc_pages, added, 0, true);
     huge_advise_mapping(&alloc_pages, mapping_block(mapping), old_size, size);
   }
   return moved != NULL ? mapping_block(mapping) : NULL;

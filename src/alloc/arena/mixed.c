@@ -4,7 +4,7 @@
 
 #include "alloc/arena/mixed_bits.h"
 
-static uint64_t taken_word(const Page *page, size_t granule) {
+ALWAYS_INLINE uint64_t taken_word(const Page *page, size_t granule) {
   uint64_t bits = *word_of(page, granule);
   return bits | bits << 1 | follows_set_bit(page, align_down(granule, 64));
 }
@@ -22,7 +22,7 @@ static void flip_block(Page *page, size_t first, size_t length) {
 }
 
 /* The first granule from `from` that is taken (or is free), or else `end`. */
-static size_t next_granule(const Page *page, size_t from, size_t end, bool taken) {
+ALWAYS_INLINE size_t next_granule(const Page *page, size_t from, size_t end, bool taken) {
   for (; from < end; from = align_down(from, 64) + 64) {
     uint64_t found = (taken ? taken_word(page, from) : ~taken_word(page, from)) >> from % 64;
     if (found != 0) {
@@ -147,7 +147,7 @@ static void clear(const SharedArena *shared, Page *page) {
 
 void mixed_add_page(SharedArena *shared, PageId id) {
   clear(shared, page_at(id));
-  page_map_set(page_address(id), 1, CLASS_MIXED);
+  page_map_set((size_t)id * PAGE, 1, CLASS_MIXED);
   note_hole(shared, id, 0);
 }
 
@@ -172,12 +172,12 @@ size_t mixed_absorb_slab(SharedArena *shared, PageId id) {
     }
   }
   for (size_t i = 0; i < info.pages; i++) {
-    page_map_set(page_address(id + i), 1, is_empty(&pages[i]) ? CLASS_NONE : CLASS_MIXED);
+    page_map_set((id + i) * PAGE, 1, is_empty(&pages[i]) ? CLASS_NONE : CLASS_MIXED);
   }
   size_t emptied = 0;
   Extent joined = {0};
   for (PageId page = id; page < id + info.pages; page++) {
-    if (entry_read(entry_of(page_address(page))).word == 0) {
+    if (entry_read(entry_at(page)).word == 0) {
       page_heap_give_joined(&shared->heap, &joined, extent_of_run((Run){page, page + 1}));
       emptied += PAGE;
     } else {
@@ -200,7 +200,7 @@ static void note_freed(SharedArena *shared, PageId id, size_t granule) {
     return;
   }
   move_to_list(shared, id, page, CLASS_NONE);
-  page_map_set(page_address(id), 1, CLASS_NONE);
+  page_map_set((size_t)id * PAGE, 1, CLASS_NONE);
   page_heap_give(&shared->heap, extent_of_run((Run){id, id + 1}));
 }
 

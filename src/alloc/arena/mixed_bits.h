@@ -12,7 +12,7 @@ static inline uint64_t *word_of(const Page *page, size_t granule) {
   return (uint64_t *)&page[granule / GRANULES].bits[granule % GRANULES / 64];
 }
 
-static inline bool follows_set_bit(const Page *page, size_t granule) {
+ALWAYS_INLINE bool follows_set_bit(const Page *page, size_t granule) {
   return granule % GRANULES == 0
              ? load_relaxed(&page[granule / GRANULES].is_continued)
              : load_relaxed(word_of(page, granule - 1)) >> (granule - 1) % 64 & 1;

@@ -1,6 +1,6 @@
 #include "alloc/arena/page_heap.h"
 
-static size_t system_page(void) {
+ALWAYS_INLINE size_t system_page(void) {
   static size_t known; /* anyone, atomically */
   size_t size = load_relaxed(&known);
   if (unlikely(size == 0)) {
@@ -34,7 +34,7 @@ ALWAYS_INLINE void mark(Page *page, Extent extent, uint8_t free_in) {
 }
 
 /* An extent under a page can serve no request, so it is on no list until it merges. */
-static void insert(PageHeap *heap, Extent extent) {
+ALWAYS_INLINE void insert(PageHeap *heap, Extent extent) {
   PageId first = (PageId)(extent.start / PAGE);
   Page *page = page_at(first);
   mark(page, extent, heap->tag);
@@ -54,7 +54,7 @@ static void insert(PageHeap *heap, Extent extent) {
   }
 }
 
-static void detach(PageHeap *heap, Extent extent) {
+ALWAYS_INLINE void detach(PageHeap *heap, Extent extent) {
   PageId first = (PageId)(extent.start / PAGE);
   Page *page = page_at(first);
   ASSERT(page->free_in == heap->tag && page->free_start == extent.start);
@@ -126,7 +126,9 @@ Extent page_heap_free_at(const PageHeap *heap, Position start) {
 
 Extent page_heap_give(PageHeap *heap, Extent extent) {
   ASSERT(extent.start < extent.end);
-  const Range *range = space_range_of_page(&alloc_pages.space, extent.start / PAGE);
+  const Range *range = page_is_in_main_range(extent.start / PAGE)
+                           ? alloc_pages.space.ranges
+                           : range_of_page_slowly(extent.start / PAGE);
   Extent below = neighbour(heap, range, extent.start - 1);
   Extent above = neighbour(heap, range, extent.end);
   if (below.end == extent.start) {
@@ -157,10 +159,14 @@ bool page_heap_may_have(const PageHeap *heap, size_t least) {
   return list != FIT_LISTS && list >= list_for(least);
 }
 
-Run page_heap_take_idle(PageHeap *heap, size_t least) {
+Extent page_heap_largest(const PageHeap *heap) {
   size_t list = largest_list(heap);
-  Extent free = list != FIT_LISTS ? extent_at(page_at(heap->lists[1][list])) : (Extent){0};
-  Extent part = inner(free, system_page());
+  return list != FIT_LISTS ? extent_at(page_at(heap->lists[1][list])) : (Extent){0};
+}
+
+Run page_heap_take_idle(PageHeap *heap, size_t least, size_t unit) {
+  Extent free = page_heap_largest(heap);
+  Extent part = inner(free, unit);
   if (extent_length(part) < least) {
     return (Run){0};
   }

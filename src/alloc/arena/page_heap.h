@@ -19,6 +19,7 @@ typedef struct PageHeap {
   PageId lists[2][FIT_LISTS];
   /* Bytes out in extents, by class from SLAB_CLASSES_END to CLASS_UNCACHED. */
   size_t extent_bytes[CLASS_UNCACHED + 1 - SLAB_CLASSES_END];
+  size_t in_extents; /* their sum */
 } PageHeap;
 
 typedef struct Extent {
@@ -62,9 +63,11 @@ static inline void page_heap_give_joined(PageHeap *heap, Extent *joined, Extent 
 /* The free extent that starts where an extent in use ends. It is empty if there is none. */
 Extent page_heap_free_at(const PageHeap *heap, Position start);
 
-/* Cuts the whole system pages out of the largest free extent, if they are at least so many bytes.
- */
-Run page_heap_take_idle(PageHeap *heap, size_t least);
+/* The largest free extent that holds a whole system page, or nearly so. It may be empty. */
+Extent page_heap_largest(const PageHeap *heap);
+
+/* Cuts the whole `unit`s out of that, if they are at least so many bytes. */
+Run page_heap_take_idle(PageHeap *heap, size_t least, size_t unit);
 
 /* Whether that may succeed. It needs no lock. */
 bool page_heap_may_have(const PageHeap *heap, size_t least);

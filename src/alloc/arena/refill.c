@@ -10,6 +10,8 @@ enum {
   /* Blocks that are packed in all, at a millisecond's cost: about what their slabs' page faults
      would be. */
   FIRST_BLOCKS = 16 << 10,
+  /* In a larger heap the slabs' free space no longer shows. */
+  FIRST_BYTES = 4 << 20,
 };
 
 /* The first arena's lock: how many have been, in all and then by class. Anyone may read it. */
@@ -27,7 +29,8 @@ void *refill_take_first(ArenaChoice *choice, Request request) {
   SizeClass size_class = class_of(request.size);
   Arena *arena = choice->arena;
   if (likely(load_relaxed(&first_blocks[0]) >= FIRST_BLOCKS) || arena->id != 0 ||
-      request.size < FIRST_SIZE_LEAST || request_alignment(request) > ALIGNMENT ||
+      pages_held(&alloc_pages) > FIRST_BYTES || request.size < FIRST_SIZE_LEAST ||
+      request_alignment(request) > ALIGNMENT ||
       load_relaxed(&first_blocks[size_class]) >= class_size(size_class) / 4 ||
       !arena_try_lock(arena, false)) {
     return NULL;
@@ -71,6 +74,7 @@ Chain refill_take(ArenaChoice *choice, Request request, size_t wanted) {
   }
   start_batch(&batch, request, wanted);
   slab_take(arena, &batch);
+  bool may_mix = request_alignment(request) <= ALIGNMENT;
   if (batch.taken == 0 && wanted != 0) {
     /* Other threads must not take the same room under a limit while the lock is released. */
     size_t promised = arena->is_private ? wanted * rounded_size(request.size) : 0;
@@ -79,7 +83,6 @@ Chain refill_take(ArenaChoice *choice, Request request, size_t wanted) {
     counter_add(&arena->out, -promised);
   }
   bool goes_on = unlikely(batch.taken == 0) && !arena->is_private;
-  bool may_mix = request_alignment(request) <= ALIGNMENT;
   if (goes_on && may_mix) {
     mixed_take(arena->home, &batch);
   }

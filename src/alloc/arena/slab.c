@@ -94,7 +94,8 @@ static void create(Arena *arena, PageId id, BlockBatch *batch) {
     store_relaxed(&slab->bits[word],
                   info.blocks > word * 64 ? low_bits(min_size(info.blocks - word * 64, 64)) : 0);
   }
-  page_map_set(start, info.pages, arena->is_private ? CLASS_INDIRECT : batch->size_class);
+  page_map_set((size_t)id * PAGE, info.pages,
+               arena->is_private ? CLASS_INDIRECT : batch->size_class);
   take_from_slab(batch, start, slab);
   enlist(arena, id, slab);
   counter_add(&arena->classes[batch->size_class].spare, slab->count);
@@ -133,7 +134,7 @@ void slab_dissolve(Arena *arena, PageId id, Extent *joined) {
   Page *slab = page_at(id);
   Run run = {id, id + class_info[slab->size_class].pages};
   slab_remove(arena, id, slab);
-  page_map_set(page_address(id), run_length(run), CLASS_NONE);
+  page_map_set((size_t)id * PAGE, run_length(run), CLASS_NONE);
   if (likely(!arena->is_private)) {
     page_heap_give_joined(&arena->home->heap, joined, extent_of_run(run));
     return;

@@ -20,22 +20,33 @@ void slab_dissolve(Arena *arena, PageId id, Extent *joined);
 /* For a slab that was full, or has emptied. */
 void slab_relist(Arena *arena, PageId id, Page *slab, size_t freed, Extent *joined);
 
-/* Frees a run that lies in one word of this slab's bitmap, from block number `index`. */
-ALWAYS_INLINE void slab_give(Arena *arena, PageId id, Page *slab, size_t index, BlockRun run,
-                             Extent *joined) {
-  uint64_t *word = &slab->bits[index / 64];
-  uint64_t twice = *word >> index % 64 & run.bits;
-  if (unlikely(twice != 0)) {
-    misuse_freed_block(run.first + (size_t)lowest_bit(twice) * run.size, "free");
-  }
-  store_relaxed(word, *word | run.bits << index % 64);
-  SlabClass *slabs = &arena->classes[slab->size_class];
-  arena_count_out(arena, slab->size_class, -(ptrdiff_t)run.count);
-  counter_add(&slabs->spare, run.count);
-  if (likely(slab->count != 0 && slab->count + run.count != class_info[slab->size_class].blocks)) {
-    slab->count = (uint16_t)(slab->count + run.count);
+/* Frees the chain's first blocks, which lie in this slab, for as long as they do and the chain has
+   more than `kept`. */
+ALWAYS_INLINE void slab_give(Arena *arena, PageId id, Page *slab, const char *start, Chain *chain,
+                             size_t kept, Extent *joined) {
+  SizeClass size_class = slab->size_class;
+  ClassInfo info = class_info[size_class];
+  size_t span = (size_t)info.blocks * info.size;
+  char *block = chain->head;
+  size_t count = chain->count;
+  do {
+    size_t index = class_block_index(size_class, (uint32_t)(block - start));
+    uint64_t word = slab->bits[index / 64];
+    if (unlikely(word >> index % 64 & 1)) {
+      misuse_freed_block(block, "free");
+    }
+    store_folded(&slab->bits[index / 64], word | (uint64_t)1 << index % 64);
+    block = block_checked_next(block);
+  } while (--count != kept && (uintptr_t)block - (uintptr_t)start < span);
+  size_t freed = chain->count - count;
+  *chain = (Chain){block, count};
+  SlabClass *slabs = &arena->classes[size_class];
+  arena_count_out(arena, size_class, -(ptrdiff_t)freed);
+  counter_add(&slabs->spare, freed);
+  if (likely(slab->count != 0 && slab->count + freed != info.blocks)) {
+    slab->count = (uint16_t)(slab->count + freed);
   } else {
-    slab_relist(arena, id, slab, run.count, joined);
+    slab_relist(arena, id, slab, freed, joined);
   }
   store_relaxed(&slabs->unseen, slabs->listed);
 }

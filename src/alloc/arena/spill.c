@@ -2,13 +2,13 @@
 
 enum { RUNS_A_VISIT = 8 };
 
-size_t spill_and_unlock(SharedArena *shared, size_t bytes, size_t least) {
+size_t spill_and_unlock(SharedArena *shared, size_t bytes, size_t least, size_t unit) {
   Run runs[RUNS_A_VISIT];
   size_t count = 0;
   size_t gone = 0;
   arena_report(shared);
   for (; count < RUNS_A_VISIT && gone < bytes; count++) {
-    runs[count] = page_heap_take_idle(&shared->heap, least);
+    runs[count] = page_heap_take_idle(&shared->heap, least, unit);
     if (run_length(runs[count]) == 0) {
       break;
     }
@@ -22,22 +22,37 @@ size_t spill_and_unlock(SharedArena *shared, size_t bytes, size_t least) {
   return gone;
 }
 
+size_t spill_step(void) {
+  return clamp_size(pages_held(&alloc_pages) / 8 / load_relaxed(&shared_arenas_end), STEP_LEAST,
+                    HUGE_PAGE);
+}
+
+/* An arena keeps the step that it has just grown by. The more arenas there are, the more each also
+   keeps of the gaps that it churns in, since all would meet at the page layer's lock. */
+static bool can_spare(const SharedArena *shared, size_t count) {
+  size_t used = load_relaxed(&shared->arena.slab_bytes) + load_relaxed(&shared->heap.in_extents);
+  return load_relaxed(&shared->heap.idle) > spill_step() + used / (count + 16) * (count - 1);
+}
+
 /* The arenas take turns to be asked first. */
-size_t spill_from_all(size_t bytes, size_t least, bool must) {
+size_t spill_from_all(size_t bytes, size_t least, RecallReason reason) {
   static size_t turn; /* anyone, atomically */
   size_t count = load_acquire(&shared_arenas_end);
   size_t first = load_relaxed(&turn);
   for (size_t i = first; i < first + count; i++) {
     Arena *arena = load_acquire(&arenas[i % count]);
-    if (arena == NULL || !page_heap_may_have(&arena->home->heap, least * PAGE)) {
+    if (arena == NULL || !page_heap_may_have(&arena->home->heap, least * PAGE) ||
+        (reason == RECALL_FOR_REUSE && !can_spare(arena->home, count))) {
       continue;
     }
-    if (must) {
+    if (reason == RECALL_FOR_TRIM) {
       arena_lock(arena);
     } else if (!arena_try_lock(arena, true)) {
       continue;
     }
-    size_t gone = spill_and_unlock(arena->home, bytes, least * PAGE);
+    size_t gone = spill_and_unlock(
+        arena->home, bytes, least * PAGE,
+        reason != RECALL_FOR_REUSE && least == CHUNK_PAGES ? HUGE_PAGE : os_page_size());
     if (gone != 0) {
       store_relaxed(&turn, i + 1);
       return gone;

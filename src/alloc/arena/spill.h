@@ -4,9 +4,13 @@
 
 #include "alloc/arena/arena.h"
 
-/* Spills a few runs of at least `least` bytes, and stops at `bytes`. The arena is locked on entry,
-   and is left unlocked. Returns how many bytes went. */
-size_t spill_and_unlock(SharedArena *shared, size_t bytes, size_t least);
+/* What a page heap grows by, which keeps the page layer's lock out of sight. */
+enum { STEP_LEAST = 128 << 10 };
+size_t spill_step(void);
+
+/* Spills a few runs of at least `least` bytes in whole `unit`s, and stops at `bytes`. The arena is
+   locked on entry, and is left unlocked. Returns how many bytes went. */
+size_t spill_and_unlock(SharedArena *shared, size_t bytes, size_t least, size_t unit);
 
 /* The page layer's `recall`. */
 PagesRecall spill_from_all;

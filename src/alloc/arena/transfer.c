@@ -21,23 +21,20 @@ static bool find_place(uint64_t *places, Chain chain) {
   return false;
 }
 
-TransferAnswer transfer_put(Transfer *transfer, SizeClass size_class, Chain chain) {
-  if (load_relaxed(&transfer->is_closed[size_class])) {
-    return TRANSFER_REFUSED;
-  }
+bool transfer_put(Transfer *transfer, SizeClass size_class, Chain chain) {
   size_t weight = weight_of(size_class, chain);
   if (__atomic_add_fetch(&transfer->weight, weight, __ATOMIC_RELAXED) > WEIGHT_MOST ||
       !find_place(transfer->places[size_class], chain)) {
     __atomic_sub_fetch(&transfer->weight, weight, __ATOMIC_RELAXED);
     store_relaxed(&transfer->is_closed[size_class], true);
-    return TRANSFER_CLOSED;
+    return false;
   }
   uint64_t *word = &transfer->occupied[size_class / 64];
   uint64_t bit = (uint64_t)1 << size_class % 64;
   if ((__atomic_load_n(word, __ATOMIC_SEQ_CST) & bit) == 0) {
     __atomic_or_fetch(word, bit, __ATOMIC_SEQ_CST);
   }
-  return TRANSFER_TAKEN;
+  return true;
 }
 
 /* The last place holds the newest chain, which is likeliest to be in a processor's cache. */

@@ -20,15 +20,13 @@ static inline Chain transfer_unpack(uint64_t packed) {
   return (Chain){(void *)(packed & low_bits(48)), packed >> 48};
 }
 
-typedef enum TransferAnswer {
-  TRANSFER_TAKEN,
-  TRANSFER_REFUSED,
-  /* Refused, and nobody is coming for the class's other chains either. Left here, they would keep
-     slabs from emptying, so the caller should give them back too. */
-  TRANSFER_CLOSED,
-} TransferAnswer;
+/* False if it is full. Nobody is coming for the class's blocks then, and here they would keep slabs
+   from emptying. So the class is closed, and the caller should remove its other chains. */
+bool transfer_put(Transfer *transfer, SizeClass size_class, Chain chain);
 
-TransferAnswer transfer_put(Transfer *transfer, SizeClass size_class, Chain chain);
+static inline bool transfer_is_closed(const Transfer *transfer, SizeClass size_class) {
+  return load_relaxed(&transfer->is_closed[size_class]);
+}
 
 /* The chain is empty if there is none. The first is for a miss, and opens the class again. */
 Chain transfer_take(Transfer *transfer, SizeClass size_class);

@@ -54,8 +54,8 @@ ALWAYS_INLINE uint64_t low_bits(size_t count) {
   return UINT64_MAX >> (64 - count);
 }
 
-/* Links the run's blocks in address order, in front of `next`. Returns the last of them. */
-ALWAYS_INLINE char *run_link(BlockRun run, const void *next) {
+/* Links the run's blocks in address order, in front of `next`. */
+ALWAYS_INLINE void run_link(BlockRun run, const void *next) {
   char *last = run.first;
   if ((run.bits & (run.bits + 1)) == 0) {
     for (size_t left = run.count; --left != 0; last += run.size) {
@@ -69,5 +69,4 @@ ALWAYS_INLINE char *run_link(BlockRun run, const void *next) {
     }
   }
   block_link(last, next);
-  return last;
 }

@@ -53,6 +53,9 @@ ALWAYS_INLINE void page_describe(Page *page, ArenaId arena, SizeClass size_class
   store_relaxed(&page->size_class, (uint8_t)size_class);
 }
 
+/* In `slack`, for an extent that has been freed and has yet to reach its page heap. */
+#define SLACK_FREED SIZE_MAX
+
 /* What the two tables take for this many bytes of pages. */
 static inline size_t page_map_bytes(size_t bytes) {
   return bytes / PAGE * (sizeof(PageEntry) + sizeof(Page));
@@ -75,6 +78,13 @@ ALWAYS_INLINE uint32_t entry_offset(PageEntry entry, const void *address) {
   return (uint16_t)((uintptr_t)address - entry.start);
 }
 
+/* False where the tables alone show that no block in use starts. */
+ALWAYS_INLINE bool entry_may_lead_to_block(PageEntry entry, uint32_t offset) {
+  return likely(scaled_class_starts_block(entry.scaled_class, offset)) ||
+         entry_class(entry) > CLASS_UNCACHED ||
+         (entry_class(entry) == CLASS_UNCACHED && offset == 0);
+}
+
 ALWAYS_INLINE PageEntry *entry_in(const Range *range, const void *address) {
   return (PageEntry *)range->table[TABLE_ENTRIES] + range_index(range, address);
 }
@@ -92,37 +102,64 @@ ALWAYS_INLINE const Range *range_of(const void *address) {
   return space_find(&alloc_pages.space, address);
 }
 
-/* The rest take only pages and addresses that exist. */
+/* The rest take only pages and addresses that exist. The main range's size is read loosely: a page
+   that exists is known to be below it, if it is in that range at all. */
+ALWAYS_INLINE bool page_is_in_main_range(size_t id) {
+  return likely(id < load_folded(&alloc_pages.space.ranges->size) / PAGE);
+}
+
+COLD const Range *range_of_page_slowly(size_t id);
+COLD Position position_of_slowly(const void *address);
+
 ALWAYS_INLINE Page *page_at(size_t id) {
-  const Range *range = space_range_of_page(&alloc_pages.space, id);
+  if (page_is_in_main_range(id)) {
+    return (Page *)alloc_pages.space.ranges->table[TABLE_PAGES] + id;
+  }
+  const Range *range = range_of_page_slowly(id);
   return (Page *)range->table[TABLE_PAGES] + (id - range->first_page);
 }
 
-ALWAYS_INLINE Page *page_of(const void *address) {
-  return page_in(range_of(address), address);
-}
-
-ALWAYS_INLINE PageEntry *entry_of(const void *address) {
-  return entry_in(range_of(address), address);
-}
-
-ALWAYS_INLINE char *page_address(size_t id) {
-  return space_address(&alloc_pages.space, id);
+ALWAYS_INLINE PageEntry *entry_at(size_t id) {
+  if (page_is_in_main_range(id)) {
+    return (PageEntry *)alloc_pages.space.ranges->table[TABLE_ENTRIES] + id;
+  }
+  const Range *range = range_of_page_slowly(id);
+  return (PageEntry *)range->table[TABLE_ENTRIES] + (id - range->first_page);
 }
 
 ALWAYS_INLINE char *position_address(Position position) {
-  return page_address(position / PAGE) + position % PAGE;
+  return page_is_in_main_range(position / PAGE)
+             ? (char *)alloc_pages.space.ranges->base + position
+             : range_address(range_of_page_slowly(position / PAGE), position / PAGE) +
+                   position % PAGE;
 }
 
+ALWAYS_INLINE char *page_address(size_t id) {
+  return position_address(id * PAGE);
+}
+
+/* Any address will do: one outside the ranges gets zero, whose page is never used. */
 ALWAYS_INLINE Position position_of(const void *address) {
-  return (Position)page_id_in(range_of(address), address) * PAGE + (uintptr_t)address % PAGE;
+  const Range *range = alloc_pages.space.ranges;
+  size_t offset = (uintptr_t)address - range->base;
+  return likely(offset < load_folded(&range->size)) ? offset : position_of_slowly(address);
 }
 
-/* Writes the entries of `pages` pages from `start`. CLASS_NONE clears them. */
-static inline void page_map_set(const void *start, size_t pages, SizeClass size_class) {
-  PageEntry *entries = entry_of(start);
-  PageEntry entry = {{(uint16_t)(uintptr_t)start, (uint16_t)(size_class * CLASS_SCALE)}};
-  ASSERT(pages * PAGE <= UINT16_MAX + 1);
+ALWAYS_INLINE Page *page_of(const void *address) {
+  return page_at(position_of(address) / PAGE);
+}
+
+ALWAYS_INLINE PageEntry *entry_of(const void *address) {
+  return entry_at(position_of(address) / PAGE);
+}
+
+/* Writes the entries of `pages` pages from `start`. CLASS_NONE clears them. A position has the same
+   low bits as its address. */
+ALWAYS_INLINE void page_map_set(Position start, size_t pages, SizeClass size_class) {
+  PageEntry *entries = entry_at(start / PAGE);
+  PageEntry entry = {{(uint16_t)start, (uint16_t)(size_class * CLASS_SCALE)}};
+  ASSERT(pages * PAGE <= UINT16_MAX + 1 &&
+         entry.start == (uint16_t)(uintptr_t)position_address(start));
   for (size_t i = 0; i < pages; i++) {
     store_release(&entries[i].word, size_class != CLASS_NONE ? entry.word : 0);
   }

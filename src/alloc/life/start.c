@@ -54,6 +54,7 @@ void alloc_start(char **environment) {
   started = true;
   options_load_from(environment);
   pages_start();
+  alloc_pages.unpin = reclaim_after_collapse;
   os_prepare_barrier();
   background_prepare(watch_attend);
   local.countdown = 0;

@@ -13,6 +13,8 @@ enum {
   MISS_EARNS = 2048,
   /* A whole list goes back to its slabs in some tens of microseconds. */
   ROOM_MAX = 1024,
+  /* What a cache holds when it misses is of no use to it. It may be this many budgets. */
+  BUDGETS_HELD = 3,
   /* Bytes that a thread allocates between two looks at the clock. */
   INTERVAL_LEAST = 256,
   INTERVAL_MOST = 512 << 10,
@@ -20,6 +22,8 @@ enum {
 
 /* About what glibc lets a thread keep. */
 #define BUDGET_OWN (192 * KIB)
+/* Enough for a few blocks of each size that a busy thread uses. */
+#define BUDGET_RUNNING MIB
 /* Enough for a processor's thread to take and return a few hundred large buffers at a time. */
 #define BATCH_ROOM (32 * MIB)
 
@@ -32,8 +36,9 @@ typedef struct Budget {
    one that can be `running` at once. `headroom` is what a memory limit leaves, or SIZE_MAX. */
 static inline Budget cache_budget(size_t part_of_heap, size_t caches, size_t running,
                                   size_t headroom) {
-  size_t blocks = BUDGET_OWN + (running * 2 * BUDGET_OWN + part_of_heap) / caches;
-  size_t room = min_size(4 * blocks + running * BATCH_ROOM / caches, headroom / 8 / caches);
+  size_t blocks = BUDGET_OWN + (running * BUDGET_RUNNING + part_of_heap) / caches;
+  size_t room = min_size(4 * blocks + BATCH_ROOM * running / caches * running / caches,
+                         headroom / 8 / caches);
   return (Budget){min_size(blocks, room / 4), room};
 }
 
@@ -50,7 +55,7 @@ static inline size_t room_lowered(size_t room) {
 /* When nobody wants the blocks that a class overflows with, it needs room for no more than a batch.
    Each block that it held on to could keep a slab from emptying. */
 static inline size_t room_after_surplus(size_t room, size_t size) {
-  size_t batch = min_size(32 * size, (size_t)4 * MISS_EARNS);
+  size_t batch = min_size(128 * size, (size_t)8 * MISS_EARNS);
   return room > batch ? max_size(room_lowered(room), batch)
                       : min_size(room_after_miss(room, size), batch);
 }
@@ -60,6 +65,11 @@ static inline size_t room_after_surplus(size_t room, size_t size) {
 static inline size_t refill_count(size_t room_in_blocks, size_t size) {
   size_t count = min_size(room_in_blocks / 2, max_size((size_t)8 * MISS_EARNS / size, 16));
   return count >= 4 ? align_down(count, 4) : count + 1;
+}
+
+/* How many blocks an overflow gives away: the newer half, or as many as that cache still holds. */
+static inline size_t overflow_count(size_t blocks) {
+  return min_size(blocks - blocks / 2, ROOM_MAX / 4);
 }
 
 /* A thread that sees no time pass looks less often, and one that has missed a tick starts again. */

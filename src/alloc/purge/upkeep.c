@@ -27,8 +27,8 @@ void upkeep_settle(void) {
   if (enter()) {
     Deadline deadline = deadline_for_a_step();
     give_inboxes(deadline);
-    if (pages_are_due(&alloc_pages) && pages_settle(&alloc_pages, deadline)) {
-      reclaim_after_collapse(deadline);
+    if (pages_are_due(&alloc_pages)) {
+      pages_settle(&alloc_pages, deadline);
     }
     gate_leave();
   }

@@ -11,6 +11,8 @@ enum {
   ALIGNED_PROBES = 8,
   /* Freed blocks of mixed pages that wait, to go back under one lock. */
   MIXED_WAITING = 16,
+  /* Adding up a cache costs about as much as a few misses. */
+  MISSES_A_REVIEW = 64,
 };
 
 const Cache no_cache;
@@ -123,26 +125,38 @@ static void lower_rooms(Cache *cache) {
   }
 }
 
-static NOINLINE void fit_room(Cache *cache) {
-  review_budget(cache);
-  while (cache->room_bytes > cache->budget.room) {
+static void hold_at_most(Cache *cache, size_t bytes) {
+  while (cache->room_bytes > bytes && cache_bytes(cache) > bytes) {
     lower_rooms(cache);
   }
 }
 
 void cache_fit_budget(Cache *cache) {
   review_budget(cache);
-  while (cache->room_bytes > cache->budget.blocks && cache_bytes(cache) > cache->budget.blocks) {
+  hold_at_most(cache, cache->budget.blocks);
+}
+
+static NOINLINE void cut_back(Cache *cache) {
+  size_t peak = load_relaxed(&alloc_pages.recent_peak);
+  peak > cache->heap_peak ? cache_fit_budget(cache) : review_budget(cache);
+  cache->heap_peak = peak;
+  while (cache->room_bytes > cache->budget.room) {
     lower_rooms(cache);
   }
 }
 
+/* After each miss. Another thread may have had to grow the heap. */
+ALWAYS_INLINE void keep_to_budget(Cache *cache) {
+  if (unlikely(cache->room_bytes > cache->budget.room ||
+               load_relaxed(&alloc_pages.recent_peak) > cache->heap_peak)) {
+    cut_back(cache);
+  }
+}
+
 void cache_age(Cache *cache) {
-  size_t peak = load_relaxed(&alloc_pages.recent_peak);
   cache->choice.has_moved = false;
   lower_rooms(cache);
-  peak > cache->heap_peak ? cache_fit_budget(cache) : review_budget(cache);
-  cache->heap_peak = peak;
+  cut_back(cache);
 }
 
 /* Takes an aligned block from near the head. */
@@ -194,9 +208,10 @@ void *cache_take(Cache *cache, Request request) {
     refill(cache, size_class, request);
   }
   void *block = take_aligned(bin, request_alignment(request));
-  if (unlikely(cache->room_bytes > cache->budget.room)) {
-    fit_room(cache);
+  if (unlikely(++cache->misses % MISSES_A_REVIEW == 0)) {
+    hold_at_most(cache, BUDGETS_HELD * cache->budget.blocks);
   }
+  keep_to_budget(cache);
   return block;
 }
 
@@ -208,24 +223,23 @@ void cache_put(Cache *cache, SizeClass size_class, void *block) {
   Chain list = list_of(bin);
   size_t room = cache->rooms[size_class];
   if (list.count >= bin->room) {
-    bool is_wanted = list.count == 0 || cache->owner != NULL; /* a heap has no transfer cache */
-    set_list(bin, (Chain){0});
-    if (list.count != 0 && cache->owner == NULL) {
-      is_wanted = give_to_transfer(size_class, list);
+    size_t size = class_size(size_class);
+    size_t count = overflow_count(list.count);
+    bool is_wanted = count == 0 || cache->owner != NULL; /* a heap has no transfer cache */
+    if (count != 0 && cache->owner == NULL) {
+      is_wanted = give_to_transfer(size_class, &list, count);
     } else {
-      give_chain(list, SIZE_MAX);
+      list = give_chain(list, count);
     }
-    cache_set_room(
-        cache, size_class,
-        (is_wanted ? room_after_miss : room_after_surplus)(room, class_size(size_class)));
+    set_list(bin, list);
+    cache_set_room(cache, size_class,
+                   (is_wanted ? room_after_miss : room_after_surplus)(room, size));
+    flush(bin, excess_of(bin->room, 1));
   }
   if (room == 0 || !bin_push(bin, block)) {
-    key_set(block);
     give_block(block);
   }
-  if (unlikely(cache->room_bytes > cache->budget.room)) {
-    fit_room(cache);
-  }
+  keep_to_budget(cache);
 }
 
 void cache_put_mixed(Cache *cache, void *block, size_t size) {

@@ -30,9 +30,15 @@ static size_t raise_floors(Cache *cache, size_t most) {
   return blocks;
 }
 
-static void take_list(Bin *bin, bool may_take) {
+/* A list that cannot be taken now keeps a byte of room, by which the next drain finds it. */
+static void take_list(Cache *cache, SizeClass size_class, bool may_take) {
+  Bin *bin = &cache->bins[size_class];
   Chain list = {may_take ? load_acquire(&bin->head) : NULL, SIZE_MAX};
-  list = list.head != BIN_POPPING ? give_chain(list, SIZE_MAX) : list;
+  if (may_take && list.head != BIN_POPPING) {
+    list = give_chain(list, SIZE_MAX);
+  } else {
+    cache_set_room(cache, size_class, 1);
+  }
   store_relaxed(&bin->floor, (uint16_t)(SIZE_MAX - list.count));
 }
 
@@ -43,7 +49,7 @@ static void take_lists(Cache *first) {
     first = cache->next_drained;
     for (SizeClass size_class = 1; size_class < CLASSES_END; size_class++) {
       if (cache->bins[size_class].floor == OUT_OF_REACH) {
-        take_list(&cache->bins[size_class], is_safe || cache->owner == local.cache);
+        take_list(cache, size_class, is_safe || cache->owner == local.cache);
       }
     }
     cache_flush_mixed(cache);
