@@ -144,6 +144,8 @@ fn main() {
     for layer in LAYERS {
         find_sources(&root.join(layer), &mut layers);
     }
+    // The wrappers of the C library's calls are for libraries that replace malloc.
+    layers.retain(|source| !source.starts_with(root.join("os/interpose")));
     layers.sort();
     let tools = Toolchain::from_environment();
     let layers = tools.archive("layers.a", &tools.compile(&layers));

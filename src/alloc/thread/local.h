@@ -10,9 +10,9 @@ typedef struct Local {
   uint32_t watch_epoch; /* the one in which the cache's `watched` was last set */
   uint16_t depth;       /* how many times the thread is inside the gate */
   uint8_t misses;       /* counts slow frees, for threads that do not allocate */
-  bool has_ended;
-  bool closed_gate;
-  bool holds_off_forks;
+  bool has_ended : 1;
+  bool closed_gate : 1;
+  bool holds_off_forks : 1;
 } Local;
 
 extern HIDDEN THREAD_LOCAL Local local;
