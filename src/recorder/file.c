@@ -38,7 +38,8 @@ typedef enum FileState { FILE_CLOSED, FILE_BLANK, FILE_BEGINNING, FILE_BEGUN } F
 struct RecordFile {
   uint64_t layout;
   uint32_t *state;   /* anyone, atomically: a FileState, in a page that any fork wipes */
-  uint32_t sections; /* anyone, atomically: how many have been claimed */
+  uint32_t sections; /* anyone, atomically: a bit for each that is claimed */
+  uint32_t users;    /* anyone, atomically: copies of Croft */
   bool has_failed;   /* anyone, atomically */
   bool is_kept;      /* anyone, atomically */
   bool sees_exit, rewrites_in_place;
@@ -145,6 +146,7 @@ static bool rewrites_in_place(int descriptor) {
 static void create(RecordFile *file) {
   describe_process(file);
   file->sections = 0;
+  file->mapping = NULL;
   file->is_kept = false;
   int descriptor = folder_add_record(file->folder, file->process.program, file->path);
   if (descriptor < 0) {
@@ -156,6 +158,7 @@ static void create(RecordFile *file) {
   if (file->mapping == MAP_FAILED) {
     close_for_good(file, file->folder, cause_of(errno));
     unlink(file->path);
+    file->mapping = NULL;
   } else {
     madvise(file->mapping, sizeof *file->mapping, MADV_DONTFORK);
     madvise(file->mapping, sizeof *file->mapping, MADV_RANDOM); /* or a fault reads far ahead */
@@ -220,6 +223,8 @@ static RecordFile *make(const char *folder) {
 /* Only glibc has it, and nothing else tells the status. */
 extern int on_exit(void (*function)(int, void *), void *context) __attribute__((weak));
 
+static RecordFile **own_place; /* where this copy has published it */
+
 RecordFile *record_file_open(const char *folder) {
   RecordFile *file = NULL;
   code_visit(look_for_record, &file);
@@ -227,12 +232,34 @@ RecordFile *record_file_open(const char *folder) {
   CodeObject self;
   if (file != NULL && code_find((uintptr_t)make, &self)) {
     RecordFile **place = published_place(&self); /* a program may have several copies linked in */
-    *(place != NULL ? place : &published_record) = file;
+    own_place = place != NULL ? place : &published_record;
+    *own_place = file;
+    __atomic_add_fetch(&file->users, 1, __ATOMIC_RELAXED);
     if (!file->sees_exit && on_exit != NULL && code_stays_loaded(&self)) {
       file->sees_exit = on_exit(at_exit, file) == 0;
     }
   }
   return file != NULL && record_file_is_open(file) ? file : NULL;
+}
+
+bool record_file_is_shared(const RecordFile *file) {
+  return load_relaxed(&file->users) > 1;
+}
+
+void record_file_close(void) {
+  RecordFile *file =
+      own_place != NULL ? __atomic_exchange_n(own_place, NULL, __ATOMIC_RELAXED) : NULL;
+  if (file == NULL || __atomic_sub_fetch(&file->users, 1, __ATOMIC_ACQ_REL) != 0) {
+    return;
+  }
+  at_exit(0, file);
+  if (is_own(file) && file->mapping != NULL) {
+    os_unmap(file->mapping, sizeof *file->mapping);
+  }
+  descriptor_close(&file->locked);
+  descriptor_close(&file->figures);
+  os_unmap(file->state, sizeof *file->state);
+  os_unmap(file, sizeof *file);
 }
 
 void record_file_renew(RecordFile *file) {
@@ -251,7 +278,16 @@ void record_file_renew(RecordFile *file) {
 }
 
 size_t record_file_claim_section(RecordFile *file) {
-  return min_size(__atomic_fetch_add(&file->sections, 1, __ATOMIC_RELAXED), RECORD_SECTIONS);
+  size_t index = 0;
+  while (index < RECORD_SECTIONS &&
+         (__atomic_fetch_or(&file->sections, 1U << index, __ATOMIC_ACQUIRE) >> index & 1) != 0) {
+    index++;
+  }
+  return index;
+}
+
+void record_file_release_section(RecordFile *file, size_t index) {
+  __atomic_fetch_and(&file->sections, ~(1U << index), __ATOMIC_RELEASE);
 }
 
 /* A store would raise SIGBUS where the disk has no room for its page, or the file has been cut. So

@@ -9,11 +9,16 @@ typedef struct RecordFile RecordFile;
 /* Finds the process's, or makes it in `folder`. NULL after a message. */
 RecordFile *record_file_open(const char *folder);
 
+/* For a copy of Croft that is being unloaded. The last one ends the record as exit(0) would. */
+void record_file_close(void);
+bool record_file_is_shared(const RecordFile *file);
+
 /* In the child of a fork: leaves the parent's, and makes another. */
 void record_file_renew(RecordFile *file);
 
 /* A section for the caller alone, or RECORD_SECTIONS if none is left. */
 size_t record_file_claim_section(RecordFile *file);
+void record_file_release_section(RecordFile *file, size_t index);
 
 /* False after a failure, and in a child that ran no fork handlers. It makes no system call. */
 bool record_file_is_open(const RecordFile *file);

@@ -84,6 +84,16 @@ SampleTable *recorder_start(const char *folder, RecordedHeap heap, HeapMeasurer 
   return table;
 }
 
+void recorder_stop(void) {
+  int saved = errno;
+  if (is_recording() && record_file_is_shared(recorder.writer.file)) {
+    section_abandon(&recorder.writer);
+  }
+  store_relaxed(&recorder.measure, NULL);
+  record_file_close();
+  errno = saved;
+}
+
 static size_t sampled_bytes(void) {
   return load_relaxed(&recorder.writer.table->live_bytes);
 }

@@ -14,6 +14,9 @@ enum { RECORDED_INTERVAL = 256 << 10, RECORDED_DEPTH = 64 };
 /* Returns the table in which the heap is to keep its samples, or NULL after a message. */
 SampleTable *recorder_start(const char *folder, RecordedHeap heap, HeapMeasurer *measure);
 
+/* For a library that is being unloaded, and that no thread is in. */
+void recorder_stop(void);
+
 /* The rest do nothing unless that has succeeded. */
 
 /* Takes a reading if some time has passed, or if the heap, which holds `held` bytes, has changed

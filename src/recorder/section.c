@@ -183,3 +183,12 @@ bool section_add_reading(SectionWriter *writer, RecordReading *reading) {
 void section_count_refusals(SectionWriter *writer, uint64_t count) {
   set_in_head(writer, &head_of(writer)->refusals, count);
 }
+
+void section_abandon(SectionWriter *writer) {
+  if (writer->readings != 0 && section_begin(writer, 0)) {
+    set_in_head(writer, &head_of(writer)->readings, 0);
+    set_in_head(writer, &head_of(writer)->log_bytes, 0);
+    set_in_head(writer, &head_of(writer)->refusals, 0);
+  }
+  record_file_release_section(writer->file, writer->index);
+}

@@ -46,3 +46,6 @@ void section_add_entry(SectionWriter *writer, RecordEntryKind kind, RecordEntry 
                        size_t size);
 
 void section_count_refusals(SectionWriter *writer, uint64_t count);
+
+/* Empties the section, and leaves it to another heap. It needs no section_begin. */
+void section_abandon(SectionWriter *writer);

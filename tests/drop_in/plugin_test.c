@@ -103,6 +103,13 @@ ISOLATED_TEST(nor_do_the_options) {
   require_nothing_left(20, (size_t)4 * MIB);
 }
 
+ISOLATED_TEST(nor_does_the_recorder) {
+  char options[] = "recorder=/tmp/croft-test-XXXXXX", *folder = mkdtemp(strchr(options, '/'));
+  setenv("CROFT_OPTIONS", options, 1);
+  require_nothing_left(4, (size_t)24 * MIB);
+  REQUIRE(rmdir(folder) == 0);
+}
+
 ISOLATED_TEST(live_blocks_outlive_it_and_keep_only_their_pages) {
   const char *kept[20];
   size_t address_space = process_status("VmSize:");
@@ -162,6 +169,7 @@ int main(void) {
       cmocka_unit_test(it_can_be_unloaded_and_loaded_for_ever),
       cmocka_unit_test(nor_does_a_large_heap_leave_anything),
       cmocka_unit_test(nor_do_the_options),
+      cmocka_unit_test(nor_does_the_recorder),
       cmocka_unit_test(live_blocks_outlive_it_and_keep_only_their_pages),
       cmocka_unit_test(its_heap_works_to_the_very_end_of_the_process),
       cmocka_unit_test(a_hosts_fork_handler_may_wait_for_a_thread_that_is_using_it),

@@ -11,6 +11,7 @@
 #include "alloc/thread/registry.h"
 #include "os/quota.h"
 #include "pages/close.h"
+#include "recorder/recorder.h"
 #include "stack/unwind.h"
 
 static void before_fork(void) {
@@ -84,6 +85,7 @@ void alloc_unload(void) {
   give_whole_arena(&metadata_arena);
   reclaim_all(0);
   gate_leave();
+  recorder_stop();
   pages_close(&alloc_pages);
   if (watch.samples != NULL) {
     samples_destroy(watch.samples);
