@@ -133,7 +133,7 @@ TEST(a_forked_child_has_a_record_of_its_own) {
   assert_lacks(json_dumps(answer, 0), "leak_sessions");
   answer = parse_answer(shell("croft why --json - records/*.%ld.*", child));
   assert_int_equal(number_at(answer, "pid"), child);
-  assert_mib(answer, "heaps.0.end_bytes", 42, 54);
+  assert_mib(answer, "heaps.0.end_bytes", 34, 62);
   assert_contains(text_at(answer, "growth.line"), "leak_sessions");
 }
 

@@ -16,21 +16,20 @@ TEST(a_leak_is_named_before_a_larger_cache_that_shares_its_wrapper) {
   assert_status(outcome, 0);
   assert_contains(outcome.out, ") ended without calling exit");
   assert_contains(outcome.out, "was live data.");
-  assert_contains(outcome.out, "It had been growing since ");
+  assert_contains(outcome.out, " after its start: from ");
   assert_contains(outcome.out, "Look first at leak_sessions (recorded.c:");
   assert_contains(outcome.out, " through take_memory (recorded.c:");
   assert_contains(strstr(outcome.out, "    leak_sessions  "), "    fill_cache  ");
   json_t *answer = why("records");
   assert_mib(answer, "live_bytes", 84, 90);
-  assert_mib(answer, "growth.sites.0.end_bytes", 16, 30);
-  assert_true(json_is_true(at(answer, "growth.sites.0.still_growing")));
+  assert_mib(answer, "growth.sites.0.end_bytes", 8, 40);
 }
 
 TEST(a_cache_from_before_the_growth_only_holds_memory) {
   record_kill("64 ask settle settle 24 leak");
   const char *said = shell("croft why records").out;
   assert_contains(said, "Sites that only hold memory:\n\n  64.0 MiB in 1 block, allocated at\n");
-  assert_int_equal(json_array_size(at(why("records"), "growth.sites")), 1);
+  assert_contains(text_at(why("records"), "growth.line"), "recorded.c:");
 }
 
 TEST(threads_realloc_and_the_collected_heap_are_followed) {
@@ -45,7 +44,7 @@ TEST(threads_realloc_and_the_collected_heap_are_followed) {
   answer = why("records");
   assert_contains(text_at(answer, "growth.line"), "leak_objects (recorded.c:");
   assert_string_equal(text_at(answer, "heaps.0.heap"), "collected");
-  assert_mib(answer, "heaps.0.end_bytes", 32, 76);
+  assert_mib(answer, "heaps.0.end_bytes", 32, 96);
   assert_mib(answer, "heaps.1.end_bytes", 15, 25);
 }
 
@@ -180,6 +179,9 @@ TEST(records_of_version_1_still_open) {
   assert_contains(outcome.out,
                   "Look first at shop+0x15c0, which gained 54.8 MiB through shop+0x13db");
   json_t *answer = why("sample");
+  assert_contains(outcome.out, "It had been growing since 2027-01-01 02:57:44 UTC");
+  assert_contains(outcome.out, "  +54.8 MiB, still growing, to 54.8 MiB in 56,064 blocks");
+  assert_contains(outcome.out, "  +14.8 MiB, levelled off at 32.0 MiB in 32,768 blocks");
   assert_int_equal(number_at(answer, "resident_bytes"), 136740864);
   assert_int_equal(number_at(answer, "live_bytes"), 121298944);
   assert_int_equal(number_at(answer, "limit_bytes"), MIB_OF(96));

@@ -2,8 +2,9 @@
 
 #include <math.h>
 
-/* Growth by less than this part of the process, or by less than these bytes, is noise. */
-enum { NOISE_PART = 64, NOISE_BYTES = 2 << 20 };
+/* Growth by less than this part of the process, or by less than these bytes, is noise. So is one
+ * of too few samples to name a line, unless it is a larger part. */
+enum { NOISE_PART = 64, NOISE_BYTES = 2 << 20, NOISE_SAMPLES = 4, CLEAR_PART = 16 };
 
 /* What a byte of distance from a straight line costs, against a byte of growth. Above two, taking
  * in the end of a steep start never pays, and a stair of a few steps still counts as one rise. */
@@ -114,6 +115,7 @@ static void find_rise(Course *course, const Footprint *first) {
   const Footprint *end = course->last;
   g_autofree double *kept = g_new(double, course->footprints->len);
   double least = (double)end->size, noise = MAX(least / NOISE_PART, NOISE_BYTES);
+  noise = MAX(noise, MIN(NOISE_SAMPLES * (double)end->reading->interval, least / CLEAR_PART));
   for (size_t i = course->footprints->len; i-- > 0;) {
     kept[i] = least = MIN(least, (double)first[i].size);
   }
