@@ -83,8 +83,9 @@ write_basic_package_version_file(${version_file}
 install(FILES ${version_file} ${package}/BDWgcConfig.cmake DESTINATION lib/croft/lib/cmake/bdwgc)
 
 install(FILES LICENSE DESTINATION share/doc/croft RENAME copyright)
-install(FILES README.md DESTINATION share/doc/croft)
+install(FILES README.md CHANGELOG.md DESTINATION share/doc/croft OPTIONAL)
 install(DIRECTORY docs DESTINATION share/doc/croft OPTIONAL PATTERN man EXCLUDE)
+install(DIRECTORY scripts/demo-programs DESTINATION share/doc/croft/scripts OPTIONAL)
 install(DIRECTORY examples DESTINATION share/doc/croft OPTIONAL PATTERN CMakeLists.txt EXCLUDE)
 configure_file(docs/man/croft.3 share/man/man3/croft.3 @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/share/man/man3/croft.3 DESTINATION share/man/man3)
