@@ -5,14 +5,47 @@
 #include "gc/api/collect.h"
 
 /* GC_set_NAME and GC_get_NAME, for a value kept in `place`. */
-void GC_set_##name(Type value) {
-  heap_lock();
-  (place) = value;
-  heap_unlock();
-}
-Type GC_get_##name(void) {
-  return load_relaxed(&(place));
-}
+#define KNOB(name, Type, place)                                                                    \
+  void GC_set_##name(Type value) {                                                                 \
+    heap_lock();                                                                                   \
+    (place) = value;                                                                               \
+    heap_unlock();                                                                                 \
+  }                                                                                                \
+  Type GC_get_##name(void) {                                                                       \
+    return load_relaxed(&(place));                                                                 \
+  }
+
+KNOB(abort_func, GC_abort_func, GC_on_abort)
+KNOB(await_finalize_proc, GC_await_finalize_proc, settings.on_finalizable)
+KNOB(disable_automatic_collection, int, settings.explicit_only)
+KNOB(dont_expand, int, GC_dont_expand)
+KNOB(dont_precollect, int, GC_dont_precollect)
+KNOB(finalize_on_demand, int, GC_finalize_on_demand)
+KNOB(finalizer_notifier, GC_finalizer_notifier_proc, GC_finalizer_notifier)
+KNOB(find_leak, int, GC_find_leak)
+KNOB(force_unmap_on_gcollect, int, settings.purge_eagerly)
+KNOB(free_space_divisor, GC_word, GC_free_space_divisor)
+KNOB(full_freq, int, GC_full_freq)
+KNOB(interrupt_finalizers, unsigned, settings.finalizers_per_call)
+KNOB(java_finalization, int, GC_java_finalization)
+KNOB(manual_vdb_allowed, int, settings.manual_tracking)
+KNOB(max_retries, GC_word, GC_max_retries)
+KNOB(min_bytes_allocd, size_t, settings.min_budget)
+KNOB(no_dls, int, GC_no_dls)
+KNOB(non_gc_bytes, GC_word, GC_non_gc_bytes)
+KNOB(on_collection_event, GC_on_collection_event_proc, settings.on_event)
+KNOB(on_heap_resize, GC_on_heap_resize_proc, GC_on_heap_resize)
+KNOB(on_mark_stack_empty, GC_on_mark_stack_empty_proc, settings.on_mark_stack_empty)
+KNOB(on_os_get_mem, GC_on_os_get_mem_proc, settings.on_os_get_mem)
+KNOB(on_thread_event, GC_on_thread_event_proc, settings.on_thread_event)
+KNOB(oom_fn, GC_oom_func, GC_oom_fn)
+KNOB(pages_executable, int, settings.executable)
+KNOB(push_other_roots, GC_push_other_roots_proc, GC_push_other_roots)
+KNOB(sp_corrector, GC_sp_corrector_proc, settings.correct_stack_pointer)
+KNOB(start_callback, GC_start_callback_proc, settings.on_start)
+KNOB(time_limit, unsigned long, GC_time_limit)
+KNOB(toggleref_func, GC_toggleref_func, settings.toggle)
+KNOB(warn_proc, GC_warn_proc, settings.warn)
 
 static int never_stop(void) {
   return 0;
