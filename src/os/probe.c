@@ -142,10 +142,11 @@ bool probe_thread_status(pid_t thread, const char *field, char *value, size_t ca
   return probe_field(path, field, value, capacity);
 }
 
+/* Not from statm, whose pages are the host's under an emulator. */
 size_t probe_resident_bytes(void) {
-  char figures[128];
-  probe_file("/proc/self/statm", figures, sizeof figures);
-  return strtoull(strchrnul(figures, ' '), NULL, 10) * os_page_size();
+  char kib[32];
+  return probe_field("/proc/self/status", "VmRSS", kib, sizeof kib) ? strtoull(kib, NULL, 10) * KIB
+                                                                    : 0;
 }
 
 pid_t probe_thread_id(void) {
