@@ -33,7 +33,7 @@ char *probe_readable_end(Span span) {
 }
 
 /* Zero if the kernel does not count them. */
-static size_t faults_so_far(void) {
+static NOINLINE size_t faults_so_far(void) {
   struct rusage usage = {0};
   getrusage(RUSAGE_THREAD, &usage);
   return (size_t)usage.ru_minflt;

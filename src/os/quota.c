@@ -147,7 +147,7 @@ static size_t reread(const MemoryGroup *group, GroupFile file, size_t otherwise)
 
 static NOINLINE size_t reclaimable_bytes(const MemoryGroup *group) {
   const KeptDescriptor *kept = &group->files[STATISTICS];
-  char text[256];
+  char text[160];
   FileLines lines = {.file = descriptor_is_intact(kept) ? kept->number : -1,
                      .buffer = text,
                      .capacity = sizeof text};

@@ -27,11 +27,13 @@ static void look_at_witness(Pages *pages) {
   pages->trust = trust_after_verdict(pages->trust, witness.block, is_dense);
 }
 
-static void look_before_losing(Pages *pages, const char *start, size_t size) {
+void huge_look_before_losing(Pages *pages, const char *start, size_t size, bool may_look) {
   if ((uintptr_t)load_relaxed(&pages->witness.start) - (uintptr_t)start < size) {
     pages_lock(pages);
-    if (pages->witness.start != NULL) {
+    if (pages->witness.start != NULL && may_look) {
       look_at_witness(pages);
+    } else {
+      store_relaxed(&pages->witness.start, NULL);
     }
     pages_unlock(pages);
   }
@@ -79,7 +81,8 @@ HugePlan huge_plan(Pages *pages, Density density, size_t block) {
   pages_unlock(pages);
   /* A crowd of threads must not each bring in a huge page for a few blocks. */
   size_t others = excess_of(load_relaxed(&pages->growing), 1);
-  plan.rounds_up &= held + block >= HUGE_FROM && others * HUGE_PAGE <= held;
+  plan.rounds_up &= load_relaxed(&pages->grown) + block >= HUGE_PAGE / 8; /* nor a quiet heap */
+  plan.rounds_up &= held + block >= HUGE_FROM && others * HUGE_PAGE <= held / 2;
   return plan;
 }
 
@@ -166,7 +169,6 @@ bool huge_purge(Pages *pages, const Run *runs, size_t count) {
   ASSERT(count == 1 || ends[0] == ends[1]);
   bool was_huge[] = {chunk_has(pages, ends[0], CHUNK_HUGE),
                      ends[1] != ends[0] && chunk_has(pages, ends[1], CHUNK_HUGE)};
-  look_before_losing(pages, pages_address(pages, hull.first), run_length(hull) * PAGE);
   FOR_EACH_STRETCH(chunks, pages, hull, CHUNK_HUGE, true) {
     chunks_unmark(pages, chunks, CHUNK_HUGE);
     forbid(pages, chunks);
@@ -206,8 +208,4 @@ void huge_advise_mapping(Pages *pages, char *block, size_t filled, size_t size) 
   plan.wants_witness = size >= head;
   account(pages, plan, chunks * HUGE_PAGE, size - filled,
           (Witness){block + place * PAGE, WITNESS_PAGES, size, 0});
-}
-
-void huge_leave_mapping(Pages *pages, const char *block, size_t size) {
-  look_before_losing(pages, block, size);
 }

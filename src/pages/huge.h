@@ -38,5 +38,5 @@ bool huge_purge(Pages *pages, const Run *runs, size_t count);
 /* For a block of `size` bytes in a mapping of its own, whose first `filled` bytes are not new. */
 void huge_advise_mapping(Pages *pages, char *block, size_t filled, size_t size);
 
-/* Call before such a block moves or goes. */
-void huge_leave_mapping(Pages *pages, const char *block, size_t size);
+/* Call before memory is purged, moved or unmapped. Without a look, a witness there is lost. */
+void huge_look_before_losing(Pages *pages, const char *start, size_t size, bool may_look);

@@ -80,6 +80,7 @@ typedef struct Pages {
   size_t purged;                    /* given back so far */
   size_t mapped;                    /* address space in use for pages */
   size_t longest_idle;              /* in pages */
+  size_t grown;                     /* the lock: fresh pages that have been taken lately */
   size_t growing;                   /* threads that are fetching fresh pages */
   _Alignas(CACHE_LINE) Lock growth; /* taken before `lock`, and only to add address space */
   Lock lock;                        /* guards the rest */

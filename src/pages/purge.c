@@ -8,7 +8,7 @@
 enum {
   /* What goes between two looks at the clock: so many whole huge pages, or one chunk's runs. */
   BATCH_CHUNKS = 8,
-  BATCH_RUNS = 16,
+  BATCH_RUNS = 8,
   SEARCH_CHUNKS = 1024,
 };
 
@@ -37,6 +37,7 @@ typedef struct PurgeGoal {
   Thoroughness thoroughness;
   size_t in_full; /* bytes that go whatever the time */
   Deadline deadline;
+  bool is_exchange; /* which is deep in a call's stack already */
 } PurgeGoal;
 
 typedef struct PurgeBatch {
@@ -56,6 +57,8 @@ static void claim_batch(Pages *pages, PurgeLevel level, size_t bytes, size_t *cu
                         PurgeBatch *batch) {
   const RunSet *idle = &pages->idle;
   size_t unit = os_page_size() / PAGE;
+  size_t lowest = (level.run == CHUNK_PAGES ? run_set_find_aligned : run_set_find)(idle, level.run);
+  *cursor = min_size(max_size(*cursor, lowest), run_set_end(idle));
   size_t end = min_size(*cursor + (size_t)SEARCH_CHUNKS * CHUNK_PAGES, run_set_end(idle));
   while (batch->count == 0 && (*cursor = run_set_next(idle, (Run){*cursor, end}, true)) < end) {
     Run chunk = {align_down(*cursor, CHUNK_PAGES), align_up(*cursor + 1, CHUNK_PAGES)};
@@ -93,7 +96,8 @@ static void claim_batch(Pages *pages, PurgeLevel level, size_t bytes, size_t *cu
 }
 
 /* Returns the bytes that went. */
-static size_t purge_batch(Pages *pages, PurgeLevel level, size_t bytes, size_t *cursor) {
+static size_t purge_batch(Pages *pages, PurgeLevel level, size_t bytes, size_t *cursor,
+                          bool may_look) {
   PurgeBatch batch;
   batch.count = batch.bytes = 0;
   pages_lock(pages);
@@ -104,6 +108,9 @@ static size_t purge_batch(Pages *pages, PurgeLevel level, size_t bytes, size_t *
   if (batch.count == 0) {
     return 0;
   }
+  Run hull = {batch.runs[0].first, batch.runs[batch.count - 1].end};
+  huge_look_before_losing(pages, pages_address(pages, hull.first), run_length(hull) * PAGE,
+                          may_look);
   bool is_zero =
       huge_purge(pages, batch.runs, batch.count) && os_purge_works(pages_address(pages, 0));
   pages_refund(pages, batch.bytes);
@@ -145,7 +152,7 @@ static size_t purge(Pages *pages, PurgeGoal goal) {
       wanted = excess_of(wanted, got);
     }
     for (size_t cursor = 0; cursor != NO_PAGE && load_relaxed(&pages->longest_idle) >= level.run;) {
-      gone += purge_batch(pages, level, goal.bytes - gone, &cursor);
+      gone += purge_batch(pages, level, goal.bytes - gone, &cursor, !goal.is_exchange);
       if (must_stop(pages, goal, gone)) {
         break;
       }
@@ -155,8 +162,8 @@ static size_t purge(Pages *pages, PurgeGoal goal) {
 }
 
 size_t pages_trim(Pages *pages, size_t keep) {
-  return purge(pages,
-               (PurgeGoal){excess_of(pages_free(pages), keep), EVERYTHING, SIZE_MAX, NO_DEADLINE});
+  return purge(pages, (PurgeGoal){excess_of(pages_free(pages), keep), EVERYTHING, SIZE_MAX,
+                                  NO_DEADLINE, false});
 }
 
 /* A little more goes than must, so that the next free does not start it all again. */
@@ -164,7 +171,7 @@ static size_t purge_excess(Pages *pages, size_t allowed, Thoroughness thoroughne
                            Deadline deadline) {
   size_t spare = pages_spare(pages);
   size_t bytes = spare > allowed ? spare - allowed + min_size(allowed, ALLOWANCE_FLOOR) / 4 : 0;
-  return purge(pages, (PurgeGoal){bytes, thoroughness, in_full, deadline});
+  return purge(pages, (PurgeGoal){bytes, thoroughness, in_full, deadline, false});
 }
 
 void pages_settle(Pages *pages, Deadline deadline) {
@@ -188,9 +195,11 @@ void pages_settle(Pages *pages, Deadline deadline) {
   }
   expired = excess_of(expired, over);
   if (!deadline_has_passed(deadline)) {
-    expired -= min_size(expired, purge(pages, (PurgeGoal){expired, EVERYTHING, 0, deadline}));
+    expired -=
+        min_size(expired, purge(pages, (PurgeGoal){expired, EVERYTHING, 0, deadline, false}));
   }
-  bool is_cut_short = deadline_has_passed(deadline);
+  bool is_cut_short =
+      (expired != 0 || pages_spare(pages) > allowed) && deadline_has_passed(deadline);
   if (over != 0 || is_cut_short) {
     pages_lock(pages);
     pages->allowance = allowance_after_return(pages->allowance, over, false);
@@ -199,6 +208,10 @@ void pages_settle(Pages *pages, Deadline deadline) {
   }
   if (is_cut_short) {
     pages_reconsider(pages);
+  } else if (over == 0 && pages_spare(pages) > allowed &&
+             pages_spare(pages) + HUGE_PAGE < scattered) {
+    store_relaxed(&pages->allowed,
+                  pages_spare(pages) + HUGE_PAGE); /* No chunk is whole before then. */
   }
 }
 
@@ -219,6 +232,7 @@ void pages_advance(Pages *pages, Tick ticks) {
       allowance_after_ticks(pages->allowance, load_relaxed(&pages->most_free), ticks);
   pages->exchange = exchange_after_ticks(pages->exchange, pages_touched(pages, pages_held(pages)),
                                          pages_touched(pages, pages_used(pages)), ticks);
+  store_relaxed(&pages->grown, pages->grown >> min_size((size_t)2 * ticks, 63));
   store_relaxed(&pages->least_free, spare - going);
   store_relaxed(&pages->most_free, spare - going);
   pages_unlock(pages);
@@ -238,6 +252,12 @@ static void watch_limit(Pages *pages, size_t fresh) {
   }
 }
 
+static void note_peak(Pages *pages, Exchange before, size_t peak_before, size_t moved) {
+  pages->exchange = exchange_after_growth(before, pages_touched(pages, pages_held(pages)),
+                                          pages_touched(pages, pages_used(pages)), moved);
+  store_relaxed(&pages->peak, max_size(peak_before, pages_held(pages)));
+}
+
 /* This takes time in proportion to the page faults that the caller is about to take. */
 void pages_make_way(Pages *pages, size_t fresh, size_t block, bool may_be_sparse) {
   watch_limit(pages, fresh);
@@ -246,24 +266,26 @@ void pages_make_way(Pages *pages, size_t fresh, size_t block, bool may_be_sparse
     pages->allowance = allowance_after_demand(pages->allowance, fresh, block);
   }
   pages->untouched += may_be_sparse && pages->trust.has_been_wrong ? fresh - fresh / 8 : 0;
-  Exchange exchange = pages->exchange = exchange_after_growth(
+  Exchange exchange = exchange_after_growth(
       pages->exchange, 0, pages_touched(pages, excess_of(pages_used(pages), fresh)), 0);
   size_t held = pages_touched(pages, pages_held(pages));
   size_t due = min_size(
       fresh, exchange_due(exchange, held, pages_free(pages), load_relaxed(&options.retain)));
-  size_t moved = 0;
-  if (due != 0) {
-    pages_unlock(pages);
-    moved = purge(pages, (PurgeGoal){due, WHOLE_CHUNKS, 0, NO_DEADLINE});
-    due =
-        min_size(excess_of(due, moved), exchange_due_scattered(exchange, held, pages_free(pages)));
-    moved += purge(pages, (PurgeGoal){due, WORTH_SPLITTING, 0, NO_DEADLINE});
-    pages_lock(pages);
-  }
-  pages->exchange = exchange_after_growth(pages->exchange, pages_touched(pages, pages_held(pages)),
-                                          pages_touched(pages, pages_used(pages)), moved);
-  store_relaxed(&pages->peak, max_size(pages->peak, pages_held(pages)));
+  size_t peak = pages->peak;
+  counter_add(&pages->grown, fresh);
+  note_peak(pages, exchange, peak, 0);
   pages_unlock(pages);
+  if (due != 0) {
+    size_t moved = purge(pages, (PurgeGoal){due, WHOLE_CHUNKS, 0, NO_DEADLINE, true});
+    due = min_size(excess_of(due, moved),
+                   exchange_due_scattered(exchange, pages_held(pages), pages_free(pages)));
+    moved += purge(pages, (PurgeGoal){due, WORTH_SPLITTING, 0, NO_DEADLINE, true});
+    if (moved != 0) {
+      pages_lock(pages);
+      note_peak(pages, exchange, peak, moved);
+      pages_unlock(pages);
+    }
+  }
   if (pages_spare(pages) > load_relaxed(&pages->allowed) && pages_headroom(pages) != SIZE_MAX) {
     __atomic_add_fetch(&pages->just_freed, fresh, __ATOMIC_RELAXED);
     pages_reconsider(pages);

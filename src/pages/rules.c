@@ -49,7 +49,7 @@ size_t allowance_bytes(Allowance allowance, Circumstances now) {
   } else if (allowance.returned > 2 * spare) {
     spare /= 2; /* After so large a burst, keeping it all would spare few of the faults. */
   }
-  return min_size(spare, now.headroom / 16) + min_size(gaps, now.headroom / 2);
+  return max_size(min_size(spare, now.headroom / 16), min_size(gaps, now.headroom / 4 * 3));
 }
 
 /* After a far larger burst, only while the heap is still shrinking: its last chunks are about to
@@ -105,7 +105,8 @@ size_t exchange_due(Exchange exchange, size_t held, size_t free, size_t retain) 
 }
 
 size_t exchange_due_scattered(Exchange exchange, size_t held, size_t free) {
-  return min_size(excess_of(exchange.shrunk, held / 4), excess_of(free, held / 3));
+  return min_size(excess_of(exchange.shrunk, held / 3),
+                  excess_of(free, held / 3 + exchange.earned));
 }
 
 Exchange exchange_after_growth(Exchange exchange, size_t held, size_t used, size_t moved) {

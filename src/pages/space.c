@@ -53,10 +53,16 @@ static bool claim(const Range *range, uintptr_t start, size_t size) {
   return size == 0 || (range->reserved ? os_commit : os_map_at)((void *)start, size);
 }
 
-static void disclaim(const Range *range, uintptr_t start, size_t size) {
-  if (size != 0 && !range->reserved) {
-    os_unmap((void *)start, size);
-  }
+static bool disclaim(const Range *range, uintptr_t start, size_t size) {
+  return size == 0 || range->reserved || os_unmap((void *)start, size);
+}
+
+/* Applies `change` to the part of a table between what it describes and `size`. */
+static bool change_table(const Space *space, const Range *range, size_t table, size_t size,
+                         bool (*change)(const Range *, uintptr_t, size_t)) {
+  size_t present = table_size(space, table, range->described);
+  return change(range, (uintptr_t)range->table[table] + present,
+                table_size(space, table, size) - present);
 }
 
 /* Makes the tables reach `size`: all of them or none. */
@@ -65,15 +71,10 @@ static bool describe(const Space *space, Range *range, size_t size) {
     return true;
   }
   size = min_size(align_up(size + size / 2, DESCRIBED_STEP), range->capacity);
-  uintptr_t start[RANGE_TABLES];
-  size_t added[RANGE_TABLES];
   for (size_t i = 0; i < RANGE_TABLES; i++) {
-    size_t present = table_size(space, i, range->described);
-    start[i] = (uintptr_t)range->table[i] + present;
-    added[i] = table_size(space, i, size) - present;
-    if (!claim(range, start[i], added[i])) {
+    if (!change_table(space, range, i, size, claim)) {
       while (i-- > 0) {
-        disclaim(range, start[i], added[i]);
+        change_table(space, range, i, size, disclaim);
       }
       return false;
     }

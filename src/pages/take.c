@@ -7,6 +7,9 @@
  */
 #define POPULATE_FROM (4 * MIB)
 
+/* A heap that has not been growing gets no more than this beyond what it needs. */
+#define STEP_WHEN_QUIET (128 * KIB)
+
 /* Pages that have left the free set. */
 typedef struct Claim {
   Taken taken;
@@ -156,7 +159,7 @@ static void release_tail(Pages *pages, Run tail) {
 }
 
 /* The claim is empty if there is no memory. */
-static Claim claim_mapped(Pages *pages, Demand demand, HugePlan *plan) {
+static NOINLINE Claim claim_mapped(Pages *pages, Demand demand, HugePlan *plan) {
   for (;;) {
     Claim claim = {0};
     size_t needed = claim_pages(pages, demand, *plan, &claim);
@@ -200,6 +203,7 @@ static Taken take_fresh(Pages *pages, Demand demand) {
 Taken pages_take(Pages *pages, Demand demand) {
   Taken taken = pages_take_idle(pages, demand);
   if (taken.run.first == taken.run.end) {
+    demand.most = min_size(demand.most, (load_relaxed(&pages->grown) + STEP_WHEN_QUIET) / PAGE);
     __atomic_add_fetch(&pages->growing, 1, __ATOMIC_RELAXED);
     taken = take_fresh(pages, in_system_pages(pages, demand));
     __atomic_sub_fetch(&pages->growing, 1, __ATOMIC_RELAXED);

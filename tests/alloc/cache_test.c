@@ -22,6 +22,45 @@ TEST(all_caches_together_fit_an_eighth_of_what_a_limit_leaves) {
   }
 }
 
+TEST(room_settles_in_proportion_to_misses_and_ends_without_them) {
+  size_t rooms[2] = {0};
+  for (int step = 0; step < 100; step++) {
+    for (size_t miss = 0; miss < 40; miss++) {
+      rooms[miss % 4 != 0] = room_after_miss(rooms[miss % 4 != 0], 4096);
+    }
+    rooms[0] = room_lowered(rooms[0]), rooms[1] = room_lowered(rooms[1]);
+  }
+  assert_in_range(rooms[1], 29 * rooms[0] / 10, 31 * rooms[0] / 10);
+  for (int step = 0; step < 100; step++) {
+    rooms[1] = room_lowered(rooms[1]);
+  }
+  assert_int_equal(rooms[1], 0);
+}
+
+static void *blocks_in_transit[2000];
+
+static void *free_all_in_transit(void *unused) {
+  for (size_t i = 0; i < COUNT_OF(blocks_in_transit); i++) {
+    croft_free(blocks_in_transit[i]);
+  }
+  return unused;
+}
+
+ISOLATED_TEST(blocks_come_back_from_a_consumer_as_chains_that_no_slab_sees) {
+  enum { ROUNDS = 50, COUNT = COUNT_OF(blocks_in_transit) };
+  size_t visits = 0;
+  for (int round = 0; round < 2 * ROUNDS; round++) {
+    visits = round == ROUNDS ? arenas[0]->visits : visits;
+    for (size_t i = 0; i < COUNT; i++) {
+      blocks_in_transit[i] = croft_malloc(i % 2 != 0 ? 64 : 128);
+    }
+    pthread_t consumer;
+    REQUIRE(pthread_create(&consumer, NULL, free_all_in_transit, NULL) == 0);
+    pthread_join(consumer, NULL);
+  }
+  REQUIRE_AT_MOST(arenas[0]->visits - visits, ROUNDS * 5); /* By the slabs it takes over 15. */
+}
+
 ISOLATED_TEST(an_arena_uses_anothers_spare_blocks_before_the_heap_grows) {
   enum { BLOCKS = 100000, SIZE = 64 };
   static void *blocks[BLOCKS];
@@ -60,6 +99,8 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(more_caches_than_processors_add_only_their_own_part),
       cmocka_unit_test(all_caches_together_fit_an_eighth_of_what_a_limit_leaves),
+      cmocka_unit_test(room_settles_in_proportion_to_misses_and_ends_without_them),
+      cmocka_unit_test(blocks_come_back_from_a_consumer_as_chains_that_no_slab_sees),
       cmocka_unit_test(an_arena_uses_anothers_spare_blocks_before_the_heap_grows),
       cmocka_unit_test(an_extent_that_was_outgrown_is_not_cached),
   };

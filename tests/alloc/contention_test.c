@@ -85,12 +85,102 @@ ISOLATED_TEST(large_blocks_mostly_take_one_arenas_lock) {
   require_locks_at_most(1200, 16);
 }
 
+/* Each producer fills a ring of its own, in step with the one consumer. */
+enum { PRODUCERS = 3, RING = 30000, LAPS = 8, LARGEST = 1000 };
+
+typedef struct Ring {
+  void *blocks[RING];
+  uint64_t random;
+} Ring;
+
+static void *produce(void *argument) {
+  Ring *ring = argument;
+  processor = (int)ring->random;
+  for (size_t i = 0; i < RING * LAPS; i++) {
+    while (__atomic_load_n(&ring->blocks[i % RING], __ATOMIC_ACQUIRE) != NULL) {
+      sched_yield();
+    }
+    void *block = filled(1 + random_below(&ring->random, LARGEST));
+    __atomic_store_n(&ring->blocks[i % RING], block, __ATOMIC_RELEASE);
+  }
+  return NULL;
+}
+
+static void consume(Ring *ring, size_t i) {
+  /* Waiting for the newest slot keeps the rings full, and so the live bytes steady. */
+  size_t newest = i + RING - RING / 50;
+  while (newest < RING * LAPS &&
+         __atomic_load_n(&ring->blocks[newest % RING], __ATOMIC_ACQUIRE) == NULL) {
+    sched_yield();
+  }
+  void *block = NULL;
+  while ((block = __atomic_exchange_n(&ring->blocks[i % RING], NULL, __ATOMIC_ACQ_REL)) == NULL) {
+    sched_yield();
+  }
+  croft_free(block);
+}
+
+ISOLATED_TEST(a_thread_that_only_frees_hoards_nothing_and_locks_by_the_batch) {
+  static Ring rings[PRODUCERS];
+  for (size_t i = 0; i < PRODUCERS; i++) {
+    rings[i].random = i;
+    start_thread(produce, &rings[i]);
+  }
+  croft_stats warm = {0};
+  for (size_t i = 0; i < RING * (LAPS - 1); i++) {
+    warm = i == RING * 3 ? stats() : warm;
+    now += NANOSECONDS_A_STEP;
+    for (size_t ring = 0; ring < PRODUCERS; ring++) {
+      consume(&rings[ring], i);
+    }
+  }
+  size_t live = PRODUCERS * RING * LARGEST / 2;
+  size_t blocks = PRODUCERS * RING * (LAPS - 4);
+  REQUIRE_AT_MOST(stats().peak_held, live + live / 8 + 10 * MIB); /* full caches */
+  REQUIRE_AT_MOST(stats().arena_locks - warm.arena_locks, blocks / 3);
+  REQUIRE_AT_MOST(stats().global_locks - warm.global_locks, blocks / 2000);
+}
+
+static void *churn(void *seed) {
+  void *blocks[256] = {NULL};
+  uint64_t random = (uintptr_t)seed;
+  processor = (int)random;
+  for (int phase = 0; phase < 2; phase++) {
+    /* The first phase lasts until the caches have earned their room. */
+    for (int step = 0; step < (phase == 0 ? 3000000 : 300000); step++) {
+      size_t i = random_below(&random, COUNT_OF(blocks));
+      if (step % THREADS == 0) {
+        now += NANOSECONDS_A_STEP * THREADS / 8;
+      }
+      croft_free(blocks[i]);
+      blocks[i] = croft_malloc(random_size(&random, 3, step % 64 == 0 ? 18 : 12));
+    }
+    pthread_barrier_wait(&barrier);
+    pthread_barrier_wait(&barrier);
+  }
+  return NULL;
+}
+
+ISOLATED_TEST(steady_churn_takes_no_process_wide_lock) {
+  pthread_barrier_init(&barrier, NULL, 3);
+  start_thread(churn, (void *)1);
+  start_thread(churn, (void *)2);
+  pthread_barrier_wait(&barrier);
+  croft_stats warm = stats();
+  pthread_barrier_wait(&barrier);
+  pthread_barrier_wait(&barrier);
+  REQUIRE_AT_MOST(stats().global_locks - warm.global_locks, 20); /* a record may still be set */
+  REQUIRE_AT_MOST(stats().arena_locks - warm.arena_locks, 600000 / 4);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(small_blocks_seldom_take_a_lock),
       cmocka_unit_test(nor_do_those_that_other_threads_free),
       cmocka_unit_test(medium_blocks_seldom_take_a_process_wide_lock),
       cmocka_unit_test(large_blocks_mostly_take_one_arenas_lock),
+      cmocka_unit_test(a_thread_that_only_frees_hoards_nothing_and_locks_by_the_batch),
+      cmocka_unit_test(steady_churn_takes_no_process_wide_lock),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

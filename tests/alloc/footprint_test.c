@@ -1,43 +1,96 @@
-/* What large and aligned blocks cost in resident memory and in page faults. */
+/* What blocks cost in resident memory and in page faults. */
 #include "clock.h"
 
 #include <sys/prctl.h>
 
-static void skip_without_huge_pages(void) {
-  char mode[64] = "";
-  int file = open("/sys/kernel/mm/transparent_hugepage/enabled", O_RDONLY);
-  if (read(file, mode, sizeof mode - 1) <= 0 || strstr(mode, "[never]") != NULL ||
-      getpagesize() != 4096) {
-    _exit(SKIPPED);
+ISOLATED_TEST(the_holes_of_sparse_slabs_serve_other_sizes) {
+  enum { BLOCKS = 200000, SIZE = 200 };
+  void **blocks = scratch(BLOCKS);
+  for (size_t i = 0; i < BLOCKS; i++) {
+    blocks[i] = filled(SIZE);
   }
+  size_t peak = stats().peak_held;
+  for (size_t i = 0; i < BLOCKS; i++) {
+    croft_free(i % 12 != 0 ? blocks[i] : NULL); /* Every page keeps a block. */
+  }
+  void *larger = build_chain(BLOCKS * SIZE / 2, 3 * SIZE);
+  REQUIRE_AT_MOST(stats().peak_held, peak + peak / 8);
+  croft_verify();
+  for (size_t i = 0; i < BLOCKS; i += 12) {
+    REQUIRE(all_bytes_are(blocks[i], SIZE, 0x5a) && croft_usable_size(blocks[i]) == 208);
+    croft_free(blocks[i]);
+  }
+  free_chain(larger);
+  croft_trim(0);
+  REQUIRE_AT_MOST(stats().held, MIB);
 }
 
-/* What blocks that are touched only at their ends add, after `dense_size` has earned huge pages. */
-static size_t sparse_after_dense(size_t dense_size, size_t count, size_t size) {
-  skip_without_huge_pages();
-  build_chain(48 * MIB, dense_size);
+ISOLATED_TEST(an_array_that_grows_by_copying_leaves_no_old_copies) {
   size_t before = resident();
-  for (size_t i = 0; i < count; i++) {
-    ((char *)croft_malloc(size))[size - 1] = 1;
+  size_t size = 64 * KIB;
+  char *array = filled(size);
+  for (; size < 100 * MIB; size += size / 2) {
+    char *larger = memcpy(filled(size + size / 2), array, size);
+    croft_free(array);
+    array = larger;
   }
-  return resident() - before;
+  REQUIRE_AT_MOST(process_status("VmHWM:") * KIB - before, (size + size / 3 * 2) / 10 * 11);
 }
 
-/* A stack costs its top page, the first, where Croft clears a word, and its part of the tables. */
-ISOLATED_TEST(small_records_earn_no_huge_pages_for_stacks) {
-  REQUIRE_AT_MOST(sparse_after_dense(200, 2000, 128 * KIB), 2000 * 10 * KIB + 2 * MIB);
+ISOLATED_TEST(realloc_touches_nothing_that_the_program_has_not) {
+  char *columns[20];
+  size_t before = resident();
+  for (size_t size = 4 * KIB; size <= 16 * MIB; size *= 2) {
+    for (size_t i = 0; i < COUNT_OF(columns); i++) {
+      columns[i] = size == 4 * KIB ? filled(size) : croft_realloc(columns[i], size);
+      REQUIRE(all_bytes_are(columns[i], 4 * KIB, 0x5a));
+    }
+  }
+  REQUIRE_AT_MOST(resident() - before, 24 * MIB);
 }
 
-ISOLATED_TEST(small_records_earn_none_for_large_buffers) {
-  REQUIRE_AT_MOST(sparse_after_dense(3000, 200, 3 * MIB), 4 * MIB);
+ISOLATED_TEST(realloc_keeps_the_zeros_of_a_block_that_is_mostly_untouched) {
+  for (size_t size = 64 * KIB; size < 20 * MIB; size += size / 2 + 16) {
+    croft_free(filled(3 * size));
+    croft_trim(size); /* The new block is then partly stale. */
+    char *block = croft_calloc(1, size);
+    void *neighbour = filled(size);
+    block[0] = block[size / 3] = block[size - 1] = 1;
+    block = croft_realloc(block, 2 * size);
+    REQUIRE(block[0] == 1 && block[size / 3] == 1 && block[size - 1] == 1);
+    block[0] = block[size / 3] = block[size - 1] = 0;
+    REQUIRE(all_bytes_are(block, size, 0));
+    croft_free(block);
+    croft_free(neighbour);
+  }
 }
 
-ISOLATED_TEST(what_dense_buffers_earned_runs_out) {
-  REQUIRE_AT_MOST(sparse_after_dense(MIB, 400, MIB), 36 * MIB);
+ISOLATED_TEST(a_shrink_gives_the_rest_back) {
+  for (size_t size = 2 * MIB; size < 100 * MIB; size *= 6) {
+    size_t before = stats().in_use;
+    REQUIRE(croft_realloc(filled(size), size / 10 * 9) != NULL);
+    REQUIRE_AT_MOST(stats().in_use - before, size / 10 * 9 + 64 * KIB);
+  }
 }
 
-ISOLATED_TEST(dense_buffers_earn_none_for_blocks_with_their_own_mappings) {
-  REQUIRE_AT_MOST(sparse_after_dense(MIB, 20, 64 * MIB), MIB);
+static void *run_job(void *unused) {
+  free_chain(build_chain(48 * MIB, 512 * KIB));
+  return unused;
+}
+
+ISOLATED_TEST(a_quiet_thread_gives_back_what_other_threads_bursts_left) {
+  for (int i = 0; i < 20000; i++) {
+    croft_free(filled(1000)); /* so that it would not look up for a long while */
+  }
+  for (int job = 0; job < 4; job++) {
+    run_thread(run_job, NULL);
+  }
+  REQUIRE(stats().idle > 32 * MIB);
+  for (int request = 0; request < 80; request++) {
+    croft_free(filled(80));
+    now += 100 * MILLISECOND;
+  }
+  REQUIRE_AT_MOST(stats().idle, 4 * MIB);
 }
 
 static size_t alignment, size;
@@ -91,10 +144,12 @@ TEST(a_big_buffer_is_reused_without_faults) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      cmocka_unit_test(small_records_earn_no_huge_pages_for_stacks),
-      cmocka_unit_test(small_records_earn_none_for_large_buffers),
-      cmocka_unit_test(what_dense_buffers_earned_runs_out),
-      cmocka_unit_test(dense_buffers_earn_none_for_blocks_with_their_own_mappings),
+      cmocka_unit_test(the_holes_of_sparse_slabs_serve_other_sizes),
+      cmocka_unit_test(an_array_that_grows_by_copying_leaves_no_old_copies),
+      cmocka_unit_test(realloc_touches_nothing_that_the_program_has_not),
+      cmocka_unit_test(realloc_keeps_the_zeros_of_a_block_that_is_mostly_untouched),
+      cmocka_unit_test(a_shrink_gives_the_rest_back),
+      cmocka_unit_test(a_quiet_thread_gives_back_what_other_threads_bursts_left),
       cmocka_unit_test(aligned_blocks_take_no_more_than_their_size),
       cmocka_unit_test(a_big_buffer_is_reused_without_faults),
   };

@@ -146,8 +146,10 @@ static void redirect_a_link(void) {
 }
 
 TEST(an_overwritten_link_aborts_instead_of_being_followed) {
-  block = filled(size = 48);
-  assert_aborts(redirect_a_link, "heap corrupted", NULL);
+  for (size = 48; size < 4096; size *= 4) { /* A process's first larger ones are in mixed pages. */
+    block = filled(size);
+    assert_aborts(redirect_a_link, "heap corrupted", NULL);
+  }
 }
 
 static void scribble_and_go_on(void) {

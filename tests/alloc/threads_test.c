@@ -80,88 +80,6 @@ ISOLATED_TEST(blocks_that_an_ended_thread_freed_do_not_pin_a_burst) {
   REQUIRE_AT_MOST(stats().holes, 4 * MIB);
 }
 
-/* Each producer fills a ring of its own, in step with the one consumer. */
-enum { PRODUCERS = 3, RING = 30000, LAPS = 8, LARGEST = 1000 };
-
-typedef struct Ring {
-  void *blocks[RING];
-  uint64_t random;
-} Ring;
-
-static void *produce(void *argument) {
-  Ring *ring = argument;
-  for (size_t i = 0; i < RING * LAPS; i++) {
-    while (__atomic_load_n(&ring->blocks[i % RING], __ATOMIC_ACQUIRE) != NULL) {
-      sched_yield();
-    }
-    void *block = filled(1 + random_below(&ring->random, LARGEST));
-    __atomic_store_n(&ring->blocks[i % RING], block, __ATOMIC_RELEASE);
-  }
-  return NULL;
-}
-
-static void consume(Ring *ring, size_t i) {
-  /* Waiting for the newest slot keeps the rings full, and so the live bytes steady. */
-  size_t newest = i + RING - RING / 50;
-  while (newest < RING * LAPS &&
-         __atomic_load_n(&ring->blocks[newest % RING], __ATOMIC_ACQUIRE) == NULL) {
-    sched_yield();
-  }
-  void *block = NULL;
-  while ((block = __atomic_exchange_n(&ring->blocks[i % RING], NULL, __ATOMIC_ACQ_REL)) == NULL) {
-    sched_yield();
-  }
-  free(block);
-}
-
-ISOLATED_TEST(a_thread_that_only_frees_hoards_nothing_and_locks_by_the_batch) {
-  static Ring rings[PRODUCERS];
-  for (size_t i = 0; i < PRODUCERS; i++) {
-    rings[i].random = i;
-    start_thread(produce, &rings[i]);
-  }
-  croft_stats warm = {0};
-  for (size_t i = 0; i < RING * (LAPS - 1); i++) {
-    warm = i == RING * 3 ? stats() : warm;
-    for (size_t ring = 0; ring < PRODUCERS; ring++) {
-      consume(&rings[ring], i);
-    }
-  }
-  size_t live = PRODUCERS * RING * LARGEST / 2;
-  size_t blocks = PRODUCERS * RING * (LAPS - 4);
-  REQUIRE_AT_MOST(stats().peak_held, live + live / 8 + 10 * MIB); /* full stocks and depots */
-  REQUIRE_AT_MOST(stats().arena_locks - warm.arena_locks, blocks / 3);
-  REQUIRE_AT_MOST(stats().global_locks - warm.global_locks, blocks / 2000);
-}
-
-static void *churn(void *seed) {
-  void *blocks[256] = {NULL};
-  uint64_t random = (uintptr_t)seed;
-  for (int phase = 0; phase < 2; phase++) {
-    /* The first phase lasts until the caches have earned their room. */
-    for (int step = 0; step < (phase == 0 ? 3000000 : 300000); step++) {
-      size_t i = random_below(&random, COUNT_OF(blocks));
-      free(blocks[i]);
-      blocks[i] = malloc(random_size(&random, 3, step % 64 == 0 ? 18 : 12));
-    }
-    pthread_barrier_wait(&barrier);
-    pthread_barrier_wait(&barrier);
-  }
-  return NULL;
-}
-
-ISOLATED_TEST(steady_churn_takes_no_process_wide_lock) {
-  pthread_barrier_init(&barrier, NULL, 3);
-  start_thread(churn, (void *)1);
-  start_thread(churn, (void *)2);
-  pthread_barrier_wait(&barrier);
-  croft_stats warm = stats();
-  pthread_barrier_wait(&barrier);
-  pthread_barrier_wait(&barrier);
-  REQUIRE_AT_MOST(stats().global_locks - warm.global_locks, 20); /* a record may still be set */
-  REQUIRE_AT_MOST(stats().arena_locks - warm.arena_locks, 600000 / 4);
-}
-
 static void *allocate_a_little_and_sleep(void *unused) {
   free(filled(2000));
   filled(24);
@@ -234,7 +152,8 @@ ISOLATED_TEST(a_new_thread_inherits_an_ended_ones_cache) {
   run_thread(take_and_free, &first);
   size_t cached = stats().cached;
   run_thread(take_and_free, &second);
-  REQUIRE(first == second && cached >= 77);
+  REQUIRE(first == second);
+  REQUIRE(cached >= 77);
 }
 
 enum { SHARERS = 24, SHARED_BLOCKS = 50 };
@@ -261,6 +180,30 @@ ISOLATED_TEST(different_threads_small_blocks_share_no_cache_line) {
   for (size_t i = 0; i < COUNT_OF(blocks); i++) {
     for (size_t j = 0; j < i - i % SHARED_BLOCKS; j++) {
       REQUIRE(blocks[i] / 64 != blocks[j] / 64);
+    }
+  }
+}
+
+static void *free_a_gift_and_allocate(void *place) {
+  free(*(void **)place);
+  *(void **)place = malloc(8);
+  pthread_barrier_wait(&barrier);
+  return NULL;
+}
+
+ISOLATED_TEST(nor_do_they_after_each_was_handed_a_neighbour_to_free) {
+  void *blocks[40];
+  pthread_barrier_init(&barrier, NULL, COUNT_OF(blocks) + 1);
+  for (size_t i = 0; i < COUNT_OF(blocks); i++) {
+    blocks[i] = malloc(8);
+  }
+  for (size_t i = 0; i < COUNT_OF(blocks); i++) {
+    start_thread(free_a_gift_and_allocate, &blocks[i]);
+  }
+  pthread_barrier_wait(&barrier);
+  for (size_t i = 0; i < COUNT_OF(blocks); i++) {
+    for (size_t j = 0; j < i; j++) {
+      REQUIRE((uintptr_t)blocks[i] / 64 != (uintptr_t)blocks[j] / 64);
     }
   }
 }
@@ -353,13 +296,12 @@ int main(void) {
       cmocka_unit_test(pool_threads_that_take_turns_peak_at_one_turn),
       cmocka_unit_test(a_sleeping_threads_memory_is_reused_without_it),
       cmocka_unit_test(blocks_that_an_ended_thread_freed_do_not_pin_a_burst),
-      cmocka_unit_test(a_thread_that_only_frees_hoards_nothing_and_locks_by_the_batch),
-      cmocka_unit_test(steady_churn_takes_no_process_wide_lock),
       cmocka_unit_test(idle_threads_cost_a_few_kib_each),
       cmocka_unit_test(short_threads_that_allocate_in_destructors_leave_nothing),
       cmocka_unit_test(a_thread_that_first_allocates_after_its_destructors_leaves_nothing),
       cmocka_unit_test(a_new_thread_inherits_an_ended_ones_cache),
       cmocka_unit_test(different_threads_small_blocks_share_no_cache_line),
+      cmocka_unit_test(nor_do_they_after_each_was_handed_a_neighbour_to_free),
       cmocka_unit_test(thousands_of_forks_amid_churn_leave_no_child_stuck),
       cmocka_unit_test(fork_does_not_deadlock_with_stdio),
   };

@@ -98,9 +98,8 @@ TEST(churn_earns_its_gaps_near_a_limit_and_with_little_retained) {
   for (int i = 0; i < 20; i++) {
     allowance = allowance_after_demand(allowance_after_return(allowance, KIB, false), KIB, KIB);
   }
-  assert_int_equal(allowed_in(allowance, 100 * MIB, 16 * MIB), MIB + 8 * MIB);
-  assert_int_equal(allowance_bytes(allowance, (Circumstances){6 * MIB, UNLIMITED, 0}),
-                   3 * MIB + 512 * KIB);
+  assert_int_equal(allowed_in(allowance, 100 * MIB, 16 * MIB), 12 * MIB);
+  assert_int_equal(allowance_bytes(allowance, (Circumstances){6 * MIB, UNLIMITED, 0}), 3 * MIB);
   assert_int_equal(allowance_bytes(allowance, (Circumstances){0, UNLIMITED, 0}), 512 * KIB);
 }
 
@@ -166,7 +165,7 @@ TEST(scattered_pages_are_exchanged_only_after_the_heap_has_shrunk) {
   Exchange exchange = exchange_after_growth((Exchange){0}, 100 * MIB, 60 * MIB, 0);
   assert_int_equal(exchange_due_scattered(exchange, 100 * MIB, 40 * MIB), 0);
   exchange = exchange_after_growth(exchange, 100 * MIB, 5 * MIB, 0);
-  assert_int_equal(exchange_due_scattered(exchange, 100 * MIB, 95 * MIB), 30 * MIB);
+  assert_int_equal(exchange_due_scattered(exchange, 90 * MIB, 85 * MIB), 25 * MIB);
 }
 
 TEST(a_sparse_table_does_not_cost_smaller_blocks_their_huge_pages) {

@@ -1,31 +1,20 @@
 #include "alloc/api/copy.h"
 
 #include "alloc/thread/gate.h"
-#include "os/probe.h"
 #include "pages/purge.h"
 
-enum {
-  SAMPLES = 4,
-  /* Shorter stretches of zeros are copied, since purging takes system calls. */
-  STRETCH_LEAST = 32 << 10,
-};
+/* Shorter stretches of zeros are copied, since purging takes system calls. */
+enum { STRETCH_LEAST = 32 << 10 };
 
 static bool is_zero(const char *page) {
   const uint64_t *words = (const uint64_t *)page;
   return words[0] == 0 && memcmp(words, words + 1, PAGE - sizeof *words) == 0;
 }
 
-static size_t touched_samples(const char *block, size_t size) {
-  size_t stride = align_down(size / 8, PAGE);
-  return probe_touched_pages((void *)align_down((uintptr_t)block + size / 4, PAGE), SAMPLES,
-                             stride);
-}
-
-/* Reading an untouched page takes no memory, and gives zeros; the kernel is asked only then. There
-   is nothing to spare where the new block is resident already. */
-static bool is_worth_sparing(const char *to, const char *from, size_t size) {
-  return is_zero((void *)align_down((uintptr_t)from + size - size / 8, PAGE)) &&
-         touched_samples(from, size) < SAMPLES && touched_samples(to, size) <= SAMPLES / 2;
+/* Reading an untouched page takes no memory, and gives zeros. */
+static bool ends_in_zeros(const char *from, size_t size) {
+  const char *page = (const char *)align_down((uintptr_t)from + size - size / 8, PAGE) - PAGE;
+  return is_zero(page) && is_zero(page - align_down(size / 4, PAGE));
 }
 
 static void write_zeros(char *to, size_t size) {
@@ -39,7 +28,7 @@ static void write_zeros(char *to, size_t size) {
 
 void copy_large(char *to, const char *from, size_t size) {
   size_t done = 0;
-  if (is_worth_sparing(to, from, size)) {
+  if (ends_in_zeros(from, size)) {
     size_t at = align_up((uintptr_t)from, os_page_size()) - (uintptr_t)from;
     os_populate(from + at, align_down(excess_of(size, at), os_page_size()), false);
     for (; at + PAGE <= size; at += PAGE) {

@@ -90,7 +90,7 @@ static void *take_successor(Heap *heap, size_t usable, size_t size, size_t align
                             ObservedResize *observed) {
   size_t ample = alloc_aligned_size(successor_size(usable, size), alignment);
   Request request = request_of(ample, alignment, false);
-  request.replaces = usable & SIZE_MAX >> 8;
+  request.replaces = usable & SIZE_MAX >> 9;
   int saved = errno;
   void *block = take(heap, request, observed);
   if (block == NULL && ample != size) {

@@ -4,11 +4,12 @@
 
 #include "alloc/base/chain.h"
 
-enum { BATCH_RUNS_MAX = 12 };
+enum { BATCH_RUNS_MAX = 8 };
 
 typedef struct BlockBatch {
   SizeClass size_class;
-  size_t wanted; /* still */
+  size_t wanted;    /* still */
+  bool wants_lines; /* only blocks that share no cache line with others */
   size_t taken, run_count;
   BlockRun runs[BATCH_RUNS_MAX];
 } BlockBatch;
@@ -19,8 +20,7 @@ ALWAYS_INLINE bool batch_has_room(const BlockBatch *batch) {
 
 ALWAYS_INLINE void batch_add(BlockBatch *batch, char *first, uint64_t bits, size_t count) {
   ASSERT(batch_has_room(batch) && count <= batch->wanted && bits % 2 == 1);
-  batch->runs[batch->run_count++] =
-      (BlockRun){first, bits, (uint32_t)class_size(batch->size_class), (uint32_t)count};
+  batch->runs[batch->run_count++] = (BlockRun){first, bits};
   batch->wanted -= count;
   batch->taken += count;
 }

@@ -7,10 +7,12 @@ static size_t pages_for(size_t size) {
   return align_up(size, PAGE) / PAGE;
 }
 
-/* The lock is held on return. */
+/* The lock is held on return. A crowd of threads must not each fetch a step. */
 static Taken fetch(SharedArena *home, Demand demand, bool may_grow) {
+  demand.most >>= min_size(__atomic_fetch_add(&home->fetching, 1, __ATOMIC_RELAXED), 16);
   Taken taken = (may_grow ? pages_take : pages_take_idle)(&alloc_pages, demand);
   arena_lock(&home->arena);
+  __atomic_sub_fetch(&home->fetching, 1, __ATOMIC_RELAXED);
   return taken;
 }
 
@@ -33,7 +35,7 @@ Extent growth_add(SharedArena *home, Request request, bool is_dense, Extent *sta
   } else {
     arena_unlock(&home->arena);
   }
-  Demand demand = {NO_PAGE, pages_for(size), request.zeroed ? 0 : pages_for(spill_step()),
+  Demand demand = {NO_PAGE, pages_for(size), request.zeroed ? 0 : pages_for(spill_step(home)),
                    is_dense ? DENSITY_FULL : DENSITY_UNKNOWN};
   Taken taken = fetch(home, demand, request.may_grow);
   Extent added = extent_of_run(taken.run);

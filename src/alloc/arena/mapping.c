@@ -205,7 +205,7 @@ void *mapping_resize(Mapping *mapping, size_t size, bool may_move) {
   if (!withdraw(mapping)) {
     misuse_freed_block(mapping_block(mapping), "realloc");
   }
-  huge_leave_mapping(&alloc_pages, mapping_block(mapping), old_size);
+  huge_look_before_losing(&alloc_pages, mapping_block(mapping), old_size, true);
   os_advise_huge(mapping, page + old_size, false); /* Advice in parts would keep it from moving. */
   Mapping *moved =
       size != old_size ? os_remap(mapping, page + old_size, page + size, may_move) : mapping;
@@ -240,7 +240,7 @@ bool mapping_destroy(Mapping *mapping) {
     counter_add(&arena->out, -size);
     arena_unlock(arena);
   }
-  huge_leave_mapping(&alloc_pages, mapping_block(mapping), size);
+  huge_look_before_losing(&alloc_pages, mapping_block(mapping), size, true);
   discard((char *)mapping, os_page_size() + size);
   count(-(size_t)1, -size);
   pages_note_unmapped(&alloc_pages, size);

@@ -12,6 +12,8 @@ enum {
   FIRST_BLOCKS = 16 << 10,
   /* In a larger heap the slabs' free space no longer shows. */
   FIRST_BYTES = 4 << 20,
+  /* Each look at another arena may be a cache miss. */
+  NEIGHBOURS = 3,
 };
 
 /* The first arena's lock: how many have been, in all and then by class. Anyone may read it. */
@@ -20,6 +22,8 @@ static uint16_t first_blocks[SLAB_CLASSES_END];
 ALWAYS_INLINE void start_batch(BlockBatch *batch, Request request, size_t wanted) {
   batch->size_class = class_of(request.size);
   batch->wanted = wanted;
+  /* A thread that goes on reusing its first small block must not be sharing a line with another. */
+  batch->wants_lines = request.is_first && request.size < FIRST_SIZE_LEAST && !os_single_threaded();
   batch->taken = batch->run_count = 0;
 }
 
@@ -41,7 +45,10 @@ void *refill_take_first(ArenaChoice *choice, Request request) {
   if (batch.taken == 0) {
     Request page = {.size = PAGE, .alignment_shift = PAGE_SHIFT, .may_grow = true};
     Extent cut = growth_cut(arena->home, page, 1, true, &(Extent){0});
-    if (cut.start != cut.end) {
+    mixed_take(arena->home, &batch); /* A hole may have come while the lock was released. */
+    if (cut.start != cut.end && batch.taken != 0) {
+      page_heap_give(&arena->home->heap, cut);
+    } else if (cut.start != cut.end) {
       mixed_add_page(arena->home, (PageId)(cut.start / PAGE));
       mixed_take(arena->home, &batch);
     }
@@ -52,16 +59,18 @@ void *refill_take_first(ArenaChoice *choice, Request request) {
   return batch.taken != 0 ? batch.runs[0].first : NULL;
 }
 
-static NOINLINE void borrow(const Arena *own, BlockBatch *batch, bool may_mix) {
+/* Looks at this many other arenas, for spare blocks in slabs or else for holes. */
+static NOINLINE void borrow(const Arena *own, BlockBatch *batch, size_t others, bool may_mix) {
   SizeClass size_class = batch->size_class;
-  FOR_EACH_SHARED_ARENA(other) {
-    bool has_slabs = slab_spare_bytes(&other->arena, size_class) >
-                     (size_t)2 * class_info[size_class].pages * PAGE;
-    if (batch->taken == 0 && &other->arena != own &&
-        (has_slabs || (may_mix && mixed_may_fit(other, size_class))) &&
-        arena_try_lock(&other->arena, false)) {
-      has_slabs ? slab_take(&other->arena, batch) : mixed_take(other, batch);
-      arena_unlock(&other->arena);
+  size_t end = load_acquire(&shared_arenas_end);
+  for (size_t i = 1; i <= others && i < end && batch->taken == 0; i++) {
+    Arena *other = load_acquire(&arenas[(own->id + i) % end]);
+    bool has_slabs = other != NULL && load_relaxed(&other->classes[size_class].spare) >
+                                          2U * class_info[size_class].blocks;
+    if ((has_slabs || (other != NULL && may_mix && mixed_may_fit(other->home, size_class))) &&
+        arena_try_lock(other, false)) {
+      has_slabs ? slab_take(other, batch) : mixed_take(other->home, batch);
+      arena_unlock(other);
     }
   }
 }
@@ -75,6 +84,10 @@ Chain refill_take(ArenaChoice *choice, Request request, size_t wanted) {
   start_batch(&batch, request, wanted);
   slab_take(arena, &batch);
   bool may_mix = request_alignment(request) <= ALIGNMENT;
+  if (batch.taken == 0 && !arena->is_private && arena->home->heap.idle <= HUGE_PAGE) {
+    borrow(arena, &batch, NEIGHBOURS,
+           false); /* Its last free pages may be needed for other sizes. */
+  }
   if (batch.taken == 0 && wanted != 0) {
     /* Other threads must not take the same room under a limit while the lock is released. */
     size_t promised = arena->is_private ? wanted * rounded_size(request.size) : 0;
@@ -88,10 +101,11 @@ Chain refill_take(ArenaChoice *choice, Request request, size_t wanted) {
   }
   arena_unlock(arena);
   if (goes_on) {
-    borrow(arena, &batch, may_mix);
+    borrow(arena, &batch, SHARED_ARENAS_MAX, may_mix);
   }
   for (size_t i = 0; i < batch.run_count; i++) {
-    run_link(batch.runs[i], i + 1 < batch.run_count ? batch.runs[i + 1].first : NULL);
+    run_link(batch.runs[i], class_size(batch.size_class),
+             i + 1 < batch.run_count ? batch.runs[i + 1].first : NULL);
   }
   return (Chain){batch.taken != 0 ? batch.runs[0].first : NULL, batch.taken};
 }

@@ -54,13 +54,14 @@ ALWAYS_INLINE void take_bits(BlockBatch *batch, char *start, Page *slab, size_t 
 
 /* A thread that takes only a part of a slab gets cache lines to itself, where there are any. */
 static void take_from_slab(BlockBatch *batch, char *start, Page *slab) {
-  for (size_t word = 0; slab->count > batch->wanted && batch_has_room(batch) && word < WORDS;
+  bool is_part = slab->count > batch->wanted && batch->wanted % 4 == 0;
+  for (size_t word = 0; (is_part || batch->wants_lines) && batch_has_room(batch) && word < WORDS;
        word++) {
-    if (whole_lines(slab->bits[word]) != 0 && batch->wanted % 4 == 0) {
+    if (whole_lines(slab->bits[word]) != 0) {
       take_bits(batch, start, slab, word, whole_lines(slab->bits[word]));
     }
   }
-  for (size_t word = 0; slab->count != 0 && batch_has_room(batch); word++) {
+  for (size_t word = 0; !batch->wants_lines && slab->count != 0 && batch_has_room(batch); word++) {
     if (slab->bits[word] != 0) {
       take_bits(batch, start, slab, word, slab->bits[word]);
     }
@@ -77,6 +78,8 @@ void slab_take(Arena *arena, BlockBatch *batch) {
       page_list_remove(&slabs->partial, id);
       slabs->listed--;
       enlist(arena, id, slab);
+    } else if (batch->wants_lines) {
+      break;
     }
   }
   store_relaxed(&slabs->warmth, RETENTION_TICKS + 1);
@@ -98,6 +101,9 @@ static void create(Arena *arena, PageId id, BlockBatch *batch) {
                arena->is_private ? CLASS_INDIRECT : batch->size_class);
   take_from_slab(batch, start, slab);
   enlist(arena, id, slab);
+  if (batch->wants_lines && slab->count != 0) {
+    arena->classes[batch->size_class].partial = id; /* The next such batch looks only there. */
+  }
   counter_add(&arena->classes[batch->size_class].spare, slab->count);
   counter_add(&arena->slab_bytes, (size_t)info.pages * PAGE);
   arena_count_out(arena, batch->size_class, info.blocks - slab->count);

@@ -6,7 +6,7 @@
 
 /* What a page heap grows by, which keeps the page layer's lock out of sight. */
 enum { STEP_LEAST = 128 << 10 };
-size_t spill_step(void);
+size_t spill_step(const SharedArena *shared);
 
 /* Spills a few runs of at least `least` bytes in whole `unit`s, and stops at `bytes`. The arena is
    locked on entry, and is left unlocked. Returns how many bytes went. */

@@ -46,7 +46,6 @@ static inline bool chain_holds(Chain chain, const void *block) {
 typedef struct BlockRun {
   char *first;
   uint64_t bits; /* the lowest is set */
-  uint32_t size, count;
 } BlockRun;
 
 /* The lowest `count` bits, at most 64 and at least one. */
@@ -55,15 +54,15 @@ ALWAYS_INLINE uint64_t low_bits(size_t count) {
 }
 
 /* Links the run's blocks in address order, in front of `next`. */
-ALWAYS_INLINE void run_link(BlockRun run, const void *next) {
+ALWAYS_INLINE void run_link(BlockRun run, size_t size, const void *next) {
   char *last = run.first;
   if ((run.bits & (run.bits + 1)) == 0) {
-    for (size_t left = run.count; --left != 0; last += run.size) {
-      block_link(last, last + run.size);
+    for (size_t left = highest_bit(run.bits); left != 0; left--, last += size) {
+      block_link(last, last + size);
     }
   } else {
     for (uint64_t bits = run.bits - 1; bits != 0; bits &= bits - 1) {
-      char *block = run.first + (size_t)lowest_bit(bits) * run.size;
+      char *block = run.first + (size_t)lowest_bit(bits) * size;
       block_link(last, block);
       last = block;
     }

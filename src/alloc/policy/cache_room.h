@@ -38,33 +38,35 @@ static inline Budget cache_budget(size_t part_of_heap, size_t caches, size_t run
                                   size_t headroom) {
   size_t blocks = BUDGET_OWN + (running * BUDGET_RUNNING + part_of_heap) / caches;
   size_t room = min_size(4 * blocks + BATCH_ROOM * running / caches * running / caches,
-                         headroom / 8 / caches);
+                         headroom / 32 / caches);
   return (Budget){min_size(blocks, room / 4), room};
 }
 
 /* In these, room is in bytes, of which a class uses the whole blocks. The first misses earn less,
    since many threads never need more. */
 static inline size_t room_after_miss(size_t room, size_t size) {
-  return min_size(room + min_size(room + MISS_EARNS / 2, MISS_EARNS), ROOM_MAX * size);
+  return min_size(room + min_size(room + MISS_EARNS / 4, MISS_EARNS), ROOM_MAX * size);
 }
 
 static inline size_t room_lowered(size_t room) {
   return excess_of(room, room / 8 + 64);
 }
 
-/* When nobody wants the blocks that a class overflows with, it needs room for no more than a batch.
-   Each block that it held on to could keep a slab from emptying. */
-static inline size_t room_after_surplus(size_t room, size_t size) {
-  size_t batch = min_size(128 * size, (size_t)8 * MISS_EARNS);
-  return room > batch ? max_size(room_lowered(room), batch)
-                      : min_size(room_after_miss(room, size), batch);
+/* Freeing earns room only for chains of a good length. Where nobody wants those it loses room, down
+   to less: each block that it held on to could keep a slab from emptying. */
+static inline size_t room_after_overflow(size_t room, size_t size, bool is_wanted) {
+  size_t enough = is_wanted ? max_size(2 * size, (size_t)32 * MISS_EARNS)
+                            : min_size(128 * size, (size_t)8 * MISS_EARNS);
+  return room <= enough ? min_size(room_after_miss(room, size), enough)
+         : is_wanted    ? room
+                        : max_size(room_lowered(room), enough);
 }
 
 /* How many blocks a refill fetches: half the room, in whole cache lines, but no more than stay in
    the processor's nearest cache. */
 static inline size_t refill_count(size_t room_in_blocks, size_t size) {
   size_t count = min_size(room_in_blocks / 2, max_size((size_t)8 * MISS_EARNS / size, 16));
-  return count >= 4 ? align_down(count, 4) : count + 1;
+  return count >= 4 ? align_down(count, 4) : size <= (size_t)2 * CACHE_LINE ? 4 : count + 1;
 }
 
 /* How many blocks an overflow gives away: the newer half, or as many as that cache still holds. */

@@ -93,11 +93,11 @@ bool reclaim_expired(Tick now, Deadline deadline) {
   if ((int32_t)(now - progress.tick) > 0 || progress.tick == 0) {
     let_time_pass(now);
   }
-  if (pages_are_due(&alloc_pages)) {
-    pages_settle(&alloc_pages, deadline);
-  }
-  while (run_stage(deadline)) {
+  while (progress.stage != STAGE_DONE && run_stage(deadline)) {
     store_relaxed(&progress.stage, progress.stage != STAGE_SLABS ? progress.stage + 1 : STAGE_DONE);
+  }
+  if (pages_are_due(&alloc_pages) && !deadline_has_passed(deadline)) {
+    pages_settle(&alloc_pages, deadline);
   }
   bool are_left = progress.are_left || load_relaxed(&registry.parked) != NULL;
   lock_release(&progress.lock);

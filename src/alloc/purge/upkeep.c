@@ -4,7 +4,8 @@
 #include "alloc/thread/registry.h"
 #include "pages/purge.h"
 
-/* Anyone, atomically: the free bytes that threads were last told of, in this tick. */
+/* Anyone, atomically: the free bytes that threads were last told of, until half of them are gone.
+ */
 static size_t announced;
 
 /* A thread that is inside the gate already may hold an arena's lock, so it leaves this to others.
@@ -46,6 +47,10 @@ static uint64_t look_at_clock(void) {
   uint64_t time = os_coarse_now();
   Cache *cache = local.cache;
   uint64_t passed = time - cache->seen;
+  if (unlikely(load_relaxed(&announced) != 0) &&
+      pages_free(&alloc_pages) < load_relaxed(&announced) / 2) {
+    store_relaxed(&announced, 0);
+  }
   /* Where there is a background thread, the program's own are spared the system calls. */
   bool is_due = reclaim_is_due(tick_at(time)) && !background_thread_is_running();
   if (likely(passed == 0 && !is_due) || !local_has_cache() || !enter()) {
@@ -56,7 +61,6 @@ static uint64_t look_at_clock(void) {
     cache_age(cache);
   }
   if (is_due) {
-    store_relaxed(&announced, pages_free(&alloc_pages));
     reclaim_expired(tick_at(time), deadline_for_a_step());
     cache->interval = reclaim_is_due(tick_at(time)) ? INTERVAL_LEAST : cache->interval;
   }

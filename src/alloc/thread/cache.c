@@ -183,8 +183,10 @@ ALWAYS_INLINE void refill(Cache *cache, SizeClass size_class, Request request) {
   Arena *arena = cache->choice.arena;
   size_t size = class_size(size_class);
   size_t room = cache->rooms[size_class];
-  Chain chain = room != 0 && !arena->is_private ? transfer_take(&arena->home->transfer, size_class)
-                                                : (Chain){0};
+  request.is_first = room <= room_after_miss(0, size) && !arena->is_private;
+  Chain chain = !request.is_first && !arena->is_private
+                    ? transfer_take(&arena->home->transfer, size_class)
+                    : (Chain){0};
   cache_set_room(cache, size_class, max_size(room_after_miss(room, size), chain.count * size));
   if (chain.count == 0 && class_has_slabs(size_class)) {
     chain = refill_take(&cache->choice, request, refill_count(bin->room, size));
@@ -232,8 +234,7 @@ void cache_put(Cache *cache, SizeClass size_class, void *block) {
       list = give_chain(list, count);
     }
     set_list(bin, list);
-    cache_set_room(cache, size_class,
-                   (is_wanted ? room_after_miss : room_after_surplus)(room, size));
+    cache_set_room(cache, size_class, room_after_overflow(room, size, is_wanted));
     flush(bin, excess_of(bin->room, 1));
   }
   if (room == 0 || !bin_push(bin, block)) {

@@ -199,6 +199,7 @@ void registry_attach_slowly(void) {
   gate_leave();
   if (cache != NULL) {
     cache->thread_pointer = (uintptr_t)segments_thread_pointer();
+    store_relaxed(&cache->seen, os_coarse_now());
     local.cache = cache;
     if (load_relaxed(&has_key)) {
       pthread_setspecific(key, cache); /* This may call calloc, which now has a cache. */
