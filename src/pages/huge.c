@@ -57,6 +57,7 @@ static HugePlan plan_by_trust(Pages *pages, size_t block) {
 }
 
 HugePlan huge_plan(Pages *pages, Density density, size_t block) {
+  ASSERT(lock_is_held(&pages->lock));
   size_t option = load_relaxed(&options.huge);
   const HugePlan all = {.chunks = SIZE_MAX, .rounds_up = true};
   /* Where the base page is larger, a huge page is 32 or 512 MiB: too much to round up to. */
@@ -72,13 +73,10 @@ HugePlan huge_plan(Pages *pages, Density density, size_t block) {
       pages_headroom(pages) / NEAR_LIMIT < HUGE_FROM) {
     return (HugePlan){0};
   }
-  pages_lock(pages);
   /* Larger blocks would share a huge page with the small ones, unless those come alone. */
   HugePlan plan = density == DENSITY_UNKNOWN ? plan_by_trust(pages, block)
                   : pages->was_dense || trust_confidence(pages->trust, block) >= 0 ? all
                                                                                    : (HugePlan){0};
-  pages->was_dense = density == DENSITY_FULL;
-  pages_unlock(pages);
   /* A crowd of threads must not each bring in a huge page for a few blocks. */
   size_t others = excess_of(load_relaxed(&pages->growing), 1);
   plan.rounds_up &= load_relaxed(&pages->grown) + block >= HUGE_PAGE / 8; /* nor a quiet heap */
@@ -115,7 +113,6 @@ static bool account(Pages *pages, HugePlan plan, size_t huge, size_t given, Witn
   if (!plan.is_on_credit) {
     return false;
   }
-  pages_lock(pages);
   pages->trust.spent = min_size(pages->trust.spent + huge, HUGE_CREDIT);
   bool is_placed = plan.wants_witness && pages->witness.start == NULL;
   pages->unwitnessed = is_placed ? 0 : pages->unwitnessed + given;
@@ -125,15 +122,28 @@ static bool account(Pages *pages, HugePlan plan, size_t huge, size_t given, Witn
     pages->witness.thread = (uintptr_t)pthread_self();
     store_relaxed(&pages->witness.start, witness.start);
   }
-  pages_unlock(pages);
   return is_placed;
 }
 
-/* A witness in a huge page is a hole that is punched in it. That takes a few faults, where leaving
-   the whole chunk on base pages would take 512. It lies early in the block, since the end of an
-   array that grows is still untouched when the next one is asked for. */
-void huge_apply(Pages *pages, HugePlan plan, Run claimed, size_t block) {
+/* A witness lies early in the block, since the end of an array that grows is still untouched when
+   the next one is asked for. */
+Run huge_account(Pages *pages, HugePlan plan, Run claimed, size_t block) {
   size_t huge = 0;
+  FOR_EACH_STRETCH(chosen, pages, claimed, CHUNK_CHOSEN, true) {
+    huge += run_length(chosen) * PAGE;
+  }
+  size_t count = clamp_size(block / 2, 1, WITNESS_PAGES);
+  size_t first =
+      claimed.first + min_size(block / 4, plan.head != 0 ? plan.head - count : CHUNK_PAGES);
+  Witness witness = {pages_address(pages, first), count, block * PAGE, 0};
+  return account(pages, plan, huge, run_length(claimed) * PAGE, witness)
+             ? (Run){first, first + count}
+             : (Run){0};
+}
+
+/* A witness in a huge page is a hole that is punched in it. That takes a few faults, where leaving
+   the whole chunk on base pages would take 512. */
+void huge_apply(Pages *pages, Run claimed, Run witness) {
   FOR_EACH_STRETCH(base, pages, claimed, CHUNK_CHOSEN, false) {
     chunks_mark(pages, base, CHUNK_TABLED);
   }
@@ -144,20 +154,15 @@ void huge_apply(Pages *pages, HugePlan plan, Run claimed, size_t block) {
     ask(pages, chosen);
     chunks_mark(pages, chosen, CHUNK_HUGE);
     chunks_unmark(pages, chosen, CHUNK_CHOSEN);
-    huge += run_length(chosen) * PAGE;
   }
-  size_t count = clamp_size(block / 2, 1, WITNESS_PAGES);
-  size_t first =
-      claimed.first + min_size(block / 4, plan.head != 0 ? plan.head - count : CHUNK_PAGES);
-  char *start = pages_address(pages, first);
-  if (account(pages, plan, huge, run_length(claimed) * PAGE,
-              (Witness){start, count, block * PAGE, 0})) {
-    if (chunk_has(pages, first, CHUNK_HUGE) || chunk_has(pages, first + count - 1, CHUNK_HUGE)) {
+  if (witness.first < witness.end) {
+    char *start = pages_address(pages, witness.first);
+    if (run_length(chunks_next(pages, witness, CHUNK_HUGE, true)) != 0) {
       store_relaxed(start, 0);
-      store_relaxed(start + (count - 1) * PAGE, 0);
+      store_relaxed(start + (run_length(witness) - 1) * PAGE, 0);
     }
-    chunks_mark(pages, (Run){first, first + count}, CHUNK_TABLED);
-    os_purge(start, count * PAGE);
+    chunks_mark(pages, witness, CHUNK_TABLED);
+    os_purge(start, run_length(witness) * PAGE);
   }
 }
 
@@ -195,17 +200,19 @@ bool huge_purge(Pages *pages, const Run *runs, size_t count) {
 /* The head is the witness. A block that grows has it looked at again, each time in another place.
  */
 void huge_advise_mapping(Pages *pages, char *block, size_t filled, size_t size) {
+  pages_lock(pages);
   HugePlan plan = huge_plan(pages, DENSITY_UNKNOWN, size);
   size_t head = plan.is_on_credit ? HEAD_PAGES * PAGE : 0;
   uintptr_t start = align_up((uintptr_t)block + head, HUGE_PAGE);
   start = max_size(start, align_down((uintptr_t)block + filled, HUGE_PAGE));
   size_t chunks = min_size(plan.chunks, excess_of((uintptr_t)block + size, start) / HUGE_PAGE);
-  if (chunks != 0) {
-    os_advise_huge((void *)start, chunks * HUGE_PAGE, true);
-  }
   size_t place =
       HEAD_PAGES / 2 + (highest_bit(size) + size / HUGE_PAGE) * WITNESS_PAGES % (HEAD_PAGES / 2);
   plan.wants_witness = size >= head;
   account(pages, plan, chunks * HUGE_PAGE, size - filled,
           (Witness){block + place * PAGE, WITNESS_PAGES, size, 0});
+  pages_unlock(pages);
+  if (chunks != 0) {
+    os_advise_huge((void *)start, chunks * HUGE_PAGE, true);
+  }
 }

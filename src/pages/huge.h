@@ -23,13 +23,16 @@ typedef struct HugePlan {
   bool wants_witness; /* unless there is one already */
 } HugePlan;
 
-/* For fresh pages that a block of this size is about to get. It first looks at the witness, if that
-   is due. */
+/* For fresh pages that a block of this size is about to get. It needs the lock, which it releases
+   for a look at the witness if that is due. */
 HugePlan huge_plan(Pages *pages, Density density, size_t block);
 
-/* Asks for huge pages in the claimed chunks that are marked as chosen, and leaves a witness among
-   the first `block` pages if the plan wants one. Their contents may be lost. */
-void huge_apply(Pages *pages, HugePlan plan, Run claimed, size_t block);
+/* Counts the claimed chunks that are marked as chosen, under the lock. Returns where among the
+   first `block` pages the witness is to be, or an empty run. */
+Run huge_account(Pages *pages, HugePlan plan, Run claimed, size_t block);
+
+/* Asks for huge pages in those chunks, and leaves the witness. Their contents may be lost. */
+void huge_apply(Pages *pages, Run claimed, Run witness);
 
 /* Purges one run, or several of one chunk in order, and splits any huge page that would otherwise
    stay occupied. False if the kernel refuses. */

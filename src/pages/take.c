@@ -16,6 +16,7 @@ typedef struct Claim {
   size_t end;   /* past the rest of a huge page that the run ends in */
   size_t fresh; /* how many were clean */
   Run tail;     /* the rest of a gap that they end in, which nobody may have until it is mapped */
+  Run witness;
 } Claim;
 
 static Demand in_system_pages(const Pages *pages, Demand demand) {
@@ -95,7 +96,7 @@ static size_t choose_chunks(Pages *pages, Run run, HugePlan plan) {
 }
 
 /* False if the option `limit` refuses. */
-static bool claim_run(Pages *pages, Run run, HugePlan plan, Claim *claim) {
+static bool claim_run(Pages *pages, Run run, size_t least, HugePlan plan, Claim *claim) {
   Run claimed = {run.first, choose_chunks(pages, run, plan)};
   size_t fresh = run_length(claimed) - run_set_count(&pages->idle, claimed);
   if (!pages_charge(pages, fresh * PAGE)) {
@@ -103,7 +104,11 @@ static bool claim_run(Pages *pages, Run run, HugePlan plan, Claim *claim) {
     return false;
   }
   Run stale = {run_set_next(&pages->idle, run, true), run_set_previous(&pages->idle, run, true)};
-  *claim = (Claim){{run, stale.first < stale.end ? stale : (Run){0}}, claimed.end, fresh, {0}};
+  *claim = (Claim){{run, stale.first < stale.end ? stale : (Run){0}},
+                   claimed.end,
+                   fresh,
+                   {0},
+                   huge_account(pages, plan, claimed, least)};
   if (chunk_has(pages, claimed.end - 1, CHUNK_GAP)) {
     claim->tail = (Run){claimed.end, align_up(claimed.end, CHUNK_PAGES)};
   }
@@ -114,8 +119,10 @@ static bool claim_run(Pages *pages, Run run, HugePlan plan, Claim *claim) {
 
 /* Returns how many free pages the top of the heap must have before it is worth trying again, or
    zero if it is not. */
-static size_t claim_pages(Pages *pages, Demand demand, HugePlan plan, Claim *claim) {
+static size_t claim_pages(Pages *pages, Demand demand, bool may_round_up, Claim *claim) {
   pages_lock(pages);
+  HugePlan plan = huge_plan(pages, demand.density, demand.least * PAGE);
+  plan.rounds_up &= may_round_up;
   bool is_whole = wants_whole_chunk(pages, demand, plan);
   size_t first = demand.first != NO_PAGE ? demand.first
                  : is_whole              ? run_set_find_aligned(&pages->free, CHUNK_PAGES)
@@ -124,9 +131,11 @@ static size_t claim_pages(Pages *pages, Demand demand, HugePlan plan, Claim *cla
     first = run_set_previous(&pages->idle, (Run){excess_of(first, demand.least - 1), first}, false);
   }
   Run run = run_from(pages, &pages->free, first, demand);
-  if (run.first < run.end && !claim_run(pages, run, plan, claim)) {
-    claim_run(pages, (Run){run.first, run.first + demand.least}, (HugePlan){0}, claim);
+  if (run.first < run.end && !claim_run(pages, run, demand.least, plan, claim)) {
+    claim_run(pages, (Run){run.first, run.first + demand.least}, demand.least, (HugePlan){0},
+              claim);
   }
+  pages->was_dense = run.first < run.end ? demand.density == DENSITY_FULL : pages->was_dense;
   pages_unlock(pages);
   return run.first < run.end ? 0 : is_whole ? CHUNK_PAGES : demand.least;
 }
@@ -142,6 +151,9 @@ static void abandon(Pages *pages, Claim claim, Run lost) {
     run_set_add(&pages->free, part);
     kept += run_set_add(&pages->idle, chunk_has(pages, page, CHUNK_GAP) ? (Run){0} : part);
     page = part.end;
+  }
+  if (claim.witness.first < claim.witness.end) {
+    store_relaxed(&pages->witness.start, NULL);
   }
   run_set_add(&pages->free, claim.tail);
   run_set_remove(&pages->free, lost);
@@ -159,10 +171,10 @@ static void release_tail(Pages *pages, Run tail) {
 }
 
 /* The claim is empty if there is no memory. */
-static NOINLINE Claim claim_mapped(Pages *pages, Demand demand, HugePlan *plan) {
-  for (;;) {
+static NOINLINE Claim claim_mapped(Pages *pages, Demand demand) {
+  for (bool may_round_up = true;;) {
     Claim claim = {0};
-    size_t needed = claim_pages(pages, demand, *plan, &claim);
+    size_t needed = claim_pages(pages, demand, may_round_up, &claim);
     bool may_succeed = needed != 0 && chunks_grow(pages, demand.first, needed);
     if (needed == 0) {
       Run gap = chunks_fill_gaps(pages, (Run){claim.taken.run.first, claim.end}, &may_succeed);
@@ -172,16 +184,15 @@ static NOINLINE Claim claim_mapped(Pages *pages, Demand demand, HugePlan *plan) 
       }
       abandon(pages, claim, may_succeed ? gap : (Run){0});
     }
-    if (!may_succeed && !plan->rounds_up) {
+    if (!may_succeed && !may_round_up) {
       return (Claim){0};
     }
-    plan->rounds_up &= may_succeed; /* A fragment may do where a whole chunk cannot be had. */
+    may_round_up &= may_succeed; /* A fragment may do where a whole chunk cannot be had. */
   }
 }
 
 static Taken take_fresh(Pages *pages, Demand demand) {
-  HugePlan plan = huge_plan(pages, demand.density, demand.least * PAGE);
-  Claim claim = claim_mapped(pages, demand, &plan);
+  Claim claim = claim_mapped(pages, demand);
   Run run = claim.taken.run;
   if (run.first == run.end) {
     return (Taken){0};
@@ -190,7 +201,7 @@ static Taken take_fresh(Pages *pages, Demand demand) {
     claim.taken.stale = run;
   }
   pages_make_way(pages, claim.fresh * PAGE, demand.least * PAGE, demand.density == DENSITY_UNKNOWN);
-  huge_apply(pages, plan, (Run){run.first, claim.end}, demand.least);
+  huge_apply(pages, (Run){run.first, claim.end}, claim.witness);
   if (claim.end > run.end) {
     pages_give(pages, (Run){run.end, claim.end});
   } else if (demand.density == DENSITY_FULL && !chunk_has(pages, run.end - 1, CHUNK_HUGE) &&

@@ -91,6 +91,11 @@ static inline bool arena_try_lock(Arena *arena, bool may_spin) {
   return is_locked;
 }
 
+/* Bytes in its slabs and extents. It needs no lock. */
+static inline size_t arena_in_use(const SharedArena *shared) {
+  return load_relaxed(&shared->arena.slab_bytes) + load_relaxed(&shared->heap.in_extents);
+}
+
 /* Tells the page layer how much the page heap holds. It needs the lock. */
 void arena_report(SharedArena *shared);
 

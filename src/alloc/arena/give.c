@@ -46,16 +46,15 @@ ALWAYS_INLINE bool lock_to_give(Arena *arena, bool must) {
 }
 
 /* Frees those of the chain's blocks, but the last `kept`, that are this locked arena's. Returns the
-   others. A descriptor that names the arena cannot be a stale one, since it takes no page
-   meanwhile.
- */
+   others. Another arena's slab may become mixed pages meanwhile, and its descriptor be purged. */
 ALWAYS_INLINE Chain give_to_arena(Arena *arena, Chain *chain, size_t kept) {
   Chain others = {0};
   Extent joined = {0};
   do {
     char *block = chain->head;
     Position position = position_of(block);
-    PageEntry entry = entry_read(entry_at(position / PAGE));
+    const PageEntry *place = entry_at(position / PAGE);
+    PageEntry entry = entry_read(place);
     uint32_t offset = entry_offset(entry, block);
     SizeClass size_class = entry_class(entry);
     if (unlikely(!entry_may_lead_to_block(entry, offset))) {
@@ -63,7 +62,7 @@ ALWAYS_INLINE Chain give_to_arena(Arena *arena, Chain *chain, size_t kept) {
     }
     PageId id = (PageId)((position - offset) / PAGE);
     Page *page = page_at(id);
-    bool is_own = load_relaxed(&page->arena) == arena->id;
+    bool is_own = load_acquire(&page->arena) == arena->id && entry_read(place).word == entry.word;
     if (likely(is_own && (class_has_slabs(size_class) || size_class == CLASS_INDIRECT))) {
       slab_give(arena, id, page, block - offset, chain, kept, &joined);
       continue;
@@ -134,7 +133,7 @@ bool give_to_transfer(SizeClass size_class, Chain *list, size_t count) {
     return false;
   }
   Chain chain = split(list, count, &(void *){0});
-  if (transfer_put(transfer, size_class, chain)) {
+  if (transfer_put(transfer, size_class, chain, arena_in_use(arena->home))) {
     return true;
   }
   for (size_t i = 0; i <= TRANSFER_PLACES && chain.count != 0; i++) {

@@ -83,7 +83,8 @@ Chain refill_take(ArenaChoice *choice, Request request, size_t wanted) {
   }
   start_batch(&batch, request, wanted);
   slab_take(arena, &batch);
-  bool may_mix = request_alignment(request) <= ALIGNMENT;
+  bool may_mix =
+      request_alignment(request) <= ALIGNMENT && (!batch.wants_lines || request.may_grow);
   if (batch.taken == 0 && !arena->is_private && arena->home->heap.idle <= HUGE_PAGE) {
     borrow(arena, &batch, NEIGHBOURS,
            false); /* Its last free pages may be needed for other sizes. */

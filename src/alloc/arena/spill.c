@@ -22,19 +22,16 @@ size_t spill_and_unlock(SharedArena *shared, size_t bytes, size_t least, size_t 
   return gone;
 }
 
-static size_t bytes_in_use(const SharedArena *shared) {
-  return load_relaxed(&shared->arena.slab_bytes) + load_relaxed(&shared->heap.in_extents);
-}
-
 size_t spill_step(const SharedArena *shared) {
-  size_t step = min_size(bytes_in_use(shared) / 8, load_relaxed(&alloc_pages.allowed) / 4);
+  size_t step = min_size(arena_in_use(shared) / (load_relaxed(&shared_arenas_end) > 1 ? 16 : 8),
+                         load_relaxed(&alloc_pages.allowed) / 4);
   return clamp_size(step, STEP_LEAST, HUGE_PAGE);
 }
 
 /* An arena keeps the step that it has just grown by. The more arenas there are, the more each also
-   keeps of the gaps that it churns in, since all would meet at the page layer's lock. */
+   keeps of the gaps that its extents churn in, since all would meet at the page layer's lock. */
 static bool can_spare(const SharedArena *shared, size_t count) {
-  size_t used = bytes_in_use(shared);
+  size_t used = load_relaxed(&shared->heap.in_extents);
   return load_relaxed(&shared->heap.idle) >
          max_size(spill_step(shared), min_size(used / 2, MIB)) + used / (count + 16) * (count - 1);
 }

@@ -1,7 +1,7 @@
 #include "alloc/arena/transfer.h"
 
-/* The bound is 4 MiB or 8,192 blocks, which go back to their slabs in well under a millisecond. */
-enum { WEIGHT_MOST = 4 << 20, BLOCK_WEIGHT_LEAST = 512 };
+/* At the upper bound, 8,192 blocks go back to their slabs in well under a millisecond. */
+enum { BOUND_LEAST = 1 << 20, BOUND_MOST = 4 << 20, BLOCK_WEIGHT_LEAST = 512 };
 
 static size_t weight_of(SizeClass size_class, Chain chain) {
   return chain.count * max_size(class_size(size_class), BLOCK_WEIGHT_LEAST);
@@ -21,9 +21,10 @@ static bool find_place(uint64_t *places, Chain chain) {
   return false;
 }
 
-bool transfer_put(Transfer *transfer, SizeClass size_class, Chain chain) {
+bool transfer_put(Transfer *transfer, SizeClass size_class, Chain chain, size_t in_use) {
   size_t weight = weight_of(size_class, chain);
-  if (__atomic_add_fetch(&transfer->weight, weight, __ATOMIC_RELAXED) > WEIGHT_MOST ||
+  if (__atomic_add_fetch(&transfer->weight, weight, __ATOMIC_RELAXED) >
+          clamp_size(in_use / 16, BOUND_LEAST, BOUND_MOST) ||
       !find_place(transfer->places[size_class], chain)) {
     __atomic_sub_fetch(&transfer->weight, weight, __ATOMIC_RELAXED);
     store_relaxed(&transfer->is_closed[size_class], true);

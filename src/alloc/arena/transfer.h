@@ -20,9 +20,10 @@ static inline Chain transfer_unpack(uint64_t packed) {
   return (Chain){(void *)(packed & low_bits(48)), packed >> 48};
 }
 
-/* False if it is full. Nobody is coming for the class's blocks then, and here they would keep slabs
-   from emptying. So the class is closed, and the caller should remove its other chains. */
-bool transfer_put(Transfer *transfer, SizeClass size_class, Chain chain);
+/* False if it is full, for an arena that has `in_use` bytes. Nobody is coming for the class's
+   blocks then, and here they would keep slabs from emptying. So the class is closed, and the caller
+   should remove its other chains. */
+bool transfer_put(Transfer *transfer, SizeClass size_class, Chain chain, size_t in_use);
 
 static inline bool transfer_is_closed(const Transfer *transfer, SizeClass size_class) {
   return load_relaxed(&transfer->is_closed[size_class]);

@@ -190,6 +190,9 @@ ALWAYS_INLINE void refill(Cache *cache, SizeClass size_class, Request request) {
   cache_set_room(cache, size_class, max_size(room_after_miss(room, size), chain.count * size));
   if (chain.count == 0 && class_has_slabs(size_class)) {
     chain = refill_take(&cache->choice, request, refill_count(bin->room, size));
+    if (unlikely(chain.count == 0)) {
+      cache_set_room(cache, size_class, room); /* It will try again. */
+    }
   }
   set_list(bin, chain);
 }
