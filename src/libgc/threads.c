@@ -76,10 +76,20 @@ void GC_alloc_unlock(void) {
   heap_unlock();
 }
 
+/* Guile moves its stack in such a call, and stores the new stack pointer only after it. The thread
+   that is woken for the lock often preempts this one, and would then collect in between. */
 void *GC_call_with_alloc_lock(GC_fn_type action, void *argument) {
   heap_lock();
   void *result = action(argument);
+  Mutator *self = mutator_self;
+  if (self == NULL) {
+    heap_unlock();
+    return result;
+  }
+  store_relaxed(&self->thread.leaving, true);
   heap_unlock();
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
+  store_relaxed(&self->thread.leaving, false);
   return result;
 }
 

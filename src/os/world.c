@@ -132,7 +132,17 @@ static void give_up_on(WorldThread *thread) {
   count_answer();
 }
 
+static void let_leave(const WorldThread *thread) {
+  if (load_relaxed(&thread->leaving)) {
+    for (uint64_t end = os_now() + FIRST_RETRY_NS;
+         load_relaxed(&thread->leaving) && os_now() < end;) {
+      os_nap();
+    }
+  }
+}
+
 static void ask(WorldThread *thread) {
+  let_leave(thread);
   __atomic_add_fetch(&world.awaited, 1, __ATOMIC_ACQ_REL);
   store_release(&thread->asked, world.stop);
   if (!send(thread, world.signal)) {

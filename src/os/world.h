@@ -18,6 +18,7 @@ typedef struct WorldThread {
   bool gone;         /* the lock's holder: it ended while listed; look at nothing of it */
   bool deferring;    /* the thread: it must not stop just now */
   bool overdue;      /* the thread: it was asked to stop while deferring */
+  bool leaving;      /* the thread: it had the lock just now, and would rather not stop yet */
   uint32_t held;     /* the lock's holder: it stays stopped when the others start */
   uint32_t asked;    /* the lock's holder: the latest stop that concerns it */
   uint32_t answered; /* the thread: the latest stop that it has obeyed */
