@@ -76,6 +76,12 @@ TEST(many_new_finalizers_take_away_a_small_heaps_extra_room_and_no_more) {
   assert_false(is_due_after(&policy, 199 * KIB, 1000000));
 }
 
+TEST(the_tables_of_weak_references_come_out_of_the_room) {
+  CycleReport report = leaving(300 * MIB);
+  report.entries = 25 * MIB / ENTRY_BYTES;
+  assert_int_equal(after(report).budget, 200 * MIB);
+}
+
 TEST(what_awaits_finalizers_earns_no_room) {
   CycleReport report = leaving(300 * MIB);
   report.finalizable = 270 * MIB;
@@ -170,6 +176,7 @@ int main(void) {
           a_full_container_brings_on_a_collection_whatever_was_promised_but_not_without_end),
       cmocka_unit_test(the_ceiling_respects_the_clients_limit),
       cmocka_unit_test(many_new_finalizers_take_away_a_small_heaps_extra_room_and_no_more),
+      cmocka_unit_test(the_tables_of_weak_references_come_out_of_the_room),
       cmocka_unit_test(what_awaits_finalizers_earns_no_room),
       cmocka_unit_test(but_a_chain_that_is_finalized_a_link_at_a_time_is_paid_for),
       cmocka_unit_test(finalizers_that_grow_old_bring_on_a_full_collection),

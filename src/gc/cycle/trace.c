@@ -117,6 +117,6 @@ void trace_weak_references(Rescan rescan) {
   cycle.report.finalizable = cycle_traced() - reachable;
   cycle.report.finalizers = finalizers_count();
   cycle.report.queued = registered - finalizers_count();
-  cycle.old_entries = links_count() + finalizers_count();
+  cycle.old_entries = cycle.report.entries = links_count() + finalizers_count();
   parallel_end();
 }

@@ -13,8 +13,6 @@
 #define WORK_PER_HELPER (2 * MIB)
 
 enum {
-  /* About what a link or a finalizer takes in its table. */
-  ENTRY_BYTES = 32,
   /* A thread's cache can hold thousands of small objects, so one that registers finalizers looks up
      after this many. */
   FINALIZERS_BETWEEN_LOOKS = 32,

@@ -91,8 +91,10 @@ static void set_budgets(Policy *policy, const Tuning *tuning, const CycleReport 
   size_t least = min_size(tuning->min_budget, PTRDIFF_MAX / 8);
   policy->bare_budget = max_size(input.work / tuning->divisor, least);
   size_t budget = max_size(sizing_room(input), max_size(least, SMALLEST_BUDGET));
-  /* Gaps too small to use, and what awaits finalizers, come out of the budget up to a point. */
-  budget -= min_size(census->occupied - live(census) + dying(report), budget / 4);
+  /* Gaps too small to use, what awaits finalizers, and the tables of weak references come out of
+     the budget up to a point. More room would only make those larger. */
+  size_t overhead = census->occupied - live(census) + dying(report) + report->entries * ENTRY_BYTES;
+  budget -= min_size(overhead, budget / 4);
   size_t left = excess_of(tuning->max_heap, census->occupied);
   policy->budget = min_size(budget, max_size(left, census->occupied / THRASH_DIVISOR));
 }

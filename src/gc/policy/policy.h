@@ -7,6 +7,9 @@
 /* Below this a heap fits in the cache, and collecting it sooner would save nothing worth having. */
 #define SMALLEST_CEILING (5 * MIB)
 
+/* About what a link or a finalizer takes in its table, which is off the heap. */
+enum { ENTRY_BYTES = 32 };
+
 /* What a sweep leaves. */
 typedef struct Census {
   size_t scanned;  /* live, and may hold pointers */
@@ -45,6 +48,7 @@ typedef struct CycleReport {
   size_t finalizable; /* of census.scanned, what lives on only for finalizers to see */
   size_t queued;      /* how many of those it has made ready */
   size_t finalizers;  /* how many are still registered */
+  size_t entries;     /* links and finalizers together */
   size_t elsewhere;   /* resident in the process, outside the heap */
   size_t request;     /* a large allocation that is waiting for it */
   uint64_t cost;      /* nanoseconds of processor time, with the faults that it caused */
