@@ -78,6 +78,14 @@ unsigned os_allowed_cpus(void) {
   return count > 0 ? (unsigned)count : 1;
 }
 
+size_t os_known_cpus(void) {
+  static size_t cpus; /* anyone, atomically */
+  if (load_relaxed(&cpus) == 0) {
+    store_relaxed(&cpus, os_allowed_cpus());
+  }
+  return load_relaxed(&cpus);
+}
+
 uintptr_t os_address_ceiling(void) {
   int saved = errno;
   uintptr_t on_first_stack = getauxval(AT_RANDOM);

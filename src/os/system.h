@@ -71,6 +71,9 @@ uint64_t os_random(void);
 /* How many processors this thread may run on; at least one. */
 unsigned os_allowed_cpus(void);
 
+/* The same, as of the first call. */
+size_t os_known_cpus(void);
+
 /* An address near the top of this process's address space. */
 uintptr_t os_address_ceiling(void);
 

@@ -11,7 +11,8 @@ enum {
   HUGE_FROM = 2 * HUGE_PAGE,
   NEAR_LIMIT = 8,
   WITNESS_PAGES = 8,
-  /* Of a block that is not trusted, as much stays on base pages as a reserve is likely to use. */
+  /* At each end of a block that is not trusted, as much stays on base pages as a reserve is likely
+     to use. In a small process, where a huge page would show, a whole chunk does. */
   HEAD_PAGES = 128,
   /* Adjoining advice is remembered as one run, up to this length. */
   ADVICE_PAGES = 16 * CHUNK_PAGES,
@@ -48,8 +49,12 @@ static HugePlan plan_by_trust(Pages *pages, size_t block) {
   }
   size_t bytes = trust_grant(pages->trust, block, load_relaxed(&pages_huge_mode) == HUGE_ALWAYS);
   bool is_trusted = trust_confidence(pages->trust, block) > 0 && bytes >= block;
+  bool is_small = pages->exchange.peak_held < (size_t)2 * HUGE_FROM &&
+                  trust_confidence(pages->trust, block) <= 0;
   return (HugePlan){.chunks = bytes / HUGE_PAGE,
-                    .head = is_trusted ? 0 : HEAD_PAGES,
+                    .margin = is_trusted ? 0
+                              : is_small ? CHUNK_PAGES
+                                         : HEAD_PAGES,
                     .rounds_up = is_trusted,
                     .is_on_credit = true,
                     .wants_witness =
@@ -134,7 +139,7 @@ Run huge_account(Pages *pages, HugePlan plan, Run claimed, size_t block) {
   }
   size_t count = clamp_size(block / 2, 1, WITNESS_PAGES);
   size_t first =
-      claimed.first + min_size(block / 4, plan.head != 0 ? plan.head - count : CHUNK_PAGES);
+      claimed.first + min_size(block / 4, plan.margin != 0 ? HEAD_PAGES - count : CHUNK_PAGES);
   Witness witness = {pages_address(pages, first), count, block * PAGE, 0};
   return account(pages, plan, huge, run_length(claimed) * PAGE, witness)
              ? (Run){first, first + count}
@@ -202,10 +207,11 @@ bool huge_purge(Pages *pages, const Run *runs, size_t count) {
 void huge_advise_mapping(Pages *pages, char *block, size_t filled, size_t size) {
   pages_lock(pages);
   HugePlan plan = huge_plan(pages, DENSITY_UNKNOWN, size);
-  size_t head = plan.is_on_credit ? HEAD_PAGES * PAGE : 0;
+  size_t head = plan.is_on_credit ? max_size(plan.margin, HEAD_PAGES) * PAGE : 0;
   uintptr_t start = align_up((uintptr_t)block + head, HUGE_PAGE);
   start = max_size(start, align_down((uintptr_t)block + filled, HUGE_PAGE));
-  size_t chunks = min_size(plan.chunks, excess_of((uintptr_t)block + size, start) / HUGE_PAGE);
+  size_t chunks = min_size(
+      plan.chunks, excess_of((uintptr_t)block + size, start + plan.margin * PAGE) / HUGE_PAGE);
   size_t place =
       HEAD_PAGES / 2 + (highest_bit(size) + size / HUGE_PAGE) * WITNESS_PAGES % (HEAD_PAGES / 2);
   plan.wants_witness = size >= head;

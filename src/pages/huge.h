@@ -17,7 +17,7 @@ typedef enum Density {
 
 typedef struct HugePlan {
   size_t chunks;      /* how many may become huge pages */
-  size_t head;        /* pages at the block's start that stay base pages */
+  size_t margin;      /* pages at each end of the block that stay base pages */
   bool rounds_up;     /* a huge page may reach past the block */
   bool is_on_credit;  /* the chunks are a guess */
   bool wants_witness; /* unless there is one already */

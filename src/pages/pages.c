@@ -47,8 +47,7 @@ static void note_free(Pages *pages, size_t added) {
   if (spare > load_relaxed(&pages->most_free)) {
     store_relaxed(&pages->most_free, spare);
   }
-  if (added != 0 && spare > load_relaxed(&pages->allowed)) {
-    __atomic_add_fetch(&pages->just_freed, added, __ATOMIC_RELAXED);
+  if (added != 0 && spare > load_relaxed(&pages->allowed) && !pages_are_due(pages)) {
     pages_reconsider(pages);
   }
 }

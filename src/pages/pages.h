@@ -73,7 +73,6 @@ typedef struct Pages {
   _Alignas(CACHE_LINE) size_t held; /* in use, idle, or charged */
   size_t idle_bytes, parked;        /* free and resident: here, and with the owner */
   size_t least_free, most_free;     /* the bounds of their sum in this tick */
-  size_t just_freed;                /* beyond the allowance, since pages_settle */
   size_t peak;                      /* the most that `held` has been */
   size_t untouched; /* the lock: of `held`, what was given to blocks that are taken to be sparse */
   size_t recent_peak;               /* the same lately */

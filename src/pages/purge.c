@@ -174,9 +174,8 @@ static size_t purge_excess(Pages *pages, size_t allowed, Thoroughness thoroughne
   return purge(pages, (PurgeGoal){bytes, thoroughness, in_full, deadline, false});
 }
 
-void pages_settle(Pages *pages, Deadline deadline) {
+void pages_settle(Pages *pages, size_t own, Deadline deadline) {
   store_relaxed(&pages->is_due, false);
-  size_t freed = __atomic_exchange_n(&pages->just_freed, 0, __ATOMIC_RELAXED);
   Circumstances now = pages_circumstances(pages);
   pages_lock(pages);
   size_t allowed = allowance_bytes(pages->allowance, now);
@@ -184,13 +183,13 @@ void pages_settle(Pages *pages, Deadline deadline) {
   size_t expired = min_size(pages->expired, pages_spare(pages));
   store_relaxed(&pages->expired, 0);
   pages_unlock(pages);
-  size_t over = purge_excess(pages, allowed, WHOLE_CHUNKS, freed, deadline);
+  size_t over = purge_excess(pages, allowed, WHOLE_CHUNKS, own, deadline);
   if (pages_spare(pages) > max_size(allowed, scattered) &&
-      (over < freed || !deadline_has_passed(deadline))) {
+      (over < own || !deadline_has_passed(deadline))) {
     if (pages->unpin != NULL) {
       pages->unpin(deadline);
     }
-    over += purge_excess(pages, max_size(allowed, scattered), EVERYTHING, excess_of(freed, over),
+    over += purge_excess(pages, max_size(allowed, scattered), EVERYTHING, excess_of(own, over),
                          deadline);
   }
   expired = excess_of(expired, over);
@@ -285,10 +284,6 @@ void pages_make_way(Pages *pages, size_t fresh, size_t block, bool may_be_sparse
       note_peak(pages, exchange, peak, moved);
       pages_unlock(pages);
     }
-  }
-  if (pages_spare(pages) > load_relaxed(&pages->allowed) && pages_headroom(pages) != SIZE_MAX) {
-    __atomic_add_fetch(&pages->just_freed, fresh, __ATOMIC_RELAXED);
-    pages_reconsider(pages);
   }
 }
 

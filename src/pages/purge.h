@@ -6,9 +6,9 @@
 #include "pages/pages.h"
 
 /* Call when pages_are_due: gives back what exceeds the allowance or has expired. It goes on past
-   the deadline only in proportion to what has just been freed, and stays due if more is left.
- */
-void pages_settle(Pages *pages, Deadline deadline);
+   the deadline only for the `own` bytes that the caller has just freed or taken, and stays due if
+   more is left. */
+void pages_settle(Pages *pages, size_t own, Deadline deadline);
 
 /* Lets time pass, and reads the limit again. The owner's parked bytes should be exact. */
 void pages_advance(Pages *pages, Tick ticks);

@@ -45,7 +45,7 @@ size_t allowance_bytes(Allowance allowance, Circumstances now) {
   size_t gaps = allowance.churn;
   if (now.retain != OPTION_AUTO) {
     spare = max_size(now.retain, RETAIN_LEAST);
-    gaps = min_size(gaps, now.used / 2);
+    gaps = min_size(gaps, now.used);
   } else if (allowance.returned > 2 * spare) {
     spare /= 2; /* After so large a burst, keeping it all would spare few of the faults. */
   }

@@ -81,10 +81,10 @@ static bool wants_whole_chunk(const Pages *pages, Demand demand, HugePlan plan) 
    resident. Returns where the claim then ends. */
 static size_t choose_chunks(Pages *pages, Run run, HugePlan plan) {
   size_t end = run.end;
-  for (size_t first = align_up(run.first + plan.head, CHUNK_PAGES);
+  for (size_t first = align_up(run.first + plan.margin, CHUNK_PAGES);
        first < run.end && plan.chunks != 0; first += CHUNK_PAGES) {
     Run chunk = {first, first + CHUNK_PAGES};
-    if ((chunk.end <= run.end ||
+    if ((chunk.end + plan.margin <= run.end ||
          (plan.rounds_up && run_set_next(&pages->free, chunk, false) == chunk.end)) &&
         run_set_count(&pages->idle, chunk) < CHUNK_PAGES / 2) {
       chunks_mark(pages, chunk, CHUNK_CHOSEN);

@@ -3,12 +3,14 @@
    moves with the work done, so that the counts do not depend on the machine. */
 #include "clock.h"
 
+#include "alloc/thread/local.h"
+
 #include <sched.h>
 #include <stdatomic.h>
 
 enum { THREADS = 64, SLOTS = 32, STEPS = 20000, NANOSECONDS_A_STEP = 100 };
 
-static unsigned low_bits, high_bits;
+static unsigned least_order, most_order;
 static bool hands_over;
 static void *_Atomic slots[THREADS][SLOTS];
 static pthread_barrier_t barrier;
@@ -27,13 +29,20 @@ WRAP(int, sched_getaffinity, pid_t thread, size_t size, cpu_set_t *allowed) {
   return 0;
 }
 
+/* Threads that run at once meet in the first arena straight away, and part. */
+static void take_processor(uintptr_t number) {
+  processor = (int)number;
+  croft_free(croft_malloc(1));
+  local.cache->choice.arena = &arena_shared(number)->arena;
+}
+
 static void *work(void *number) {
-  processor = (int)(uintptr_t)number;
+  take_processor((uintptr_t)number);
   uint64_t seed = (uintptr_t)number;
   for (int phase = 0; phase < 2; phase++) {
     for (size_t step = 0; step < STEPS; step++) {
       size_t owner = hands_over ? random_below(&seed, THREADS) : (size_t)processor;
-      void *block = croft_malloc(random_size(&seed, low_bits, high_bits));
+      void *block = croft_malloc(random_size(&seed, least_order, most_order));
       croft_free(atomic_exchange(&slots[owner][random_below(&seed, SLOTS)], block));
       if (step % THREADS == 0) {
         now += NANOSECONDS_A_STEP;
@@ -65,23 +74,23 @@ static void require_locks_at_most(size_t on_arenas, double process_wide) {
 }
 
 ISOLATED_TEST(small_blocks_seldom_take_a_lock) {
-  low_bits = 4, high_bits = 9;
+  least_order = 4, most_order = 9;
   require_locks_at_most(20, 0.1);
 }
 
 ISOLATED_TEST(nor_do_those_that_other_threads_free) {
-  low_bits = 4, high_bits = 9, hands_over = true;
+  least_order = 4, most_order = 9, hands_over = true;
   require_locks_at_most(100, 0.5);
 }
 
 ISOLATED_TEST(medium_blocks_seldom_take_a_process_wide_lock) {
-  low_bits = 10, high_bits = 17;
+  least_order = 10, most_order = 17;
   require_locks_at_most(1000, 4);
 }
 
 /* Here the live data swings by more than the allowance, so some pages go back and return. */
 ISOLATED_TEST(large_blocks_mostly_take_one_arenas_lock) {
-  low_bits = 18, high_bits = 21;
+  least_order = 18, most_order = 21;
   require_locks_at_most(1200, 16);
 }
 
@@ -95,7 +104,7 @@ typedef struct Ring {
 
 static void *produce(void *argument) {
   Ring *ring = argument;
-  processor = (int)ring->random;
+  take_processor(ring->random);
   for (size_t i = 0; i < RING * LAPS; i++) {
     while (__atomic_load_n(&ring->blocks[i % RING], __ATOMIC_ACQUIRE) != NULL) {
       sched_yield();
@@ -144,10 +153,10 @@ ISOLATED_TEST(a_thread_that_only_frees_hoards_nothing_and_locks_by_the_batch) {
 static void *churn(void *seed) {
   void *blocks[256] = {NULL};
   uint64_t random = (uintptr_t)seed;
-  processor = (int)random;
+  take_processor(random);
   for (int phase = 0; phase < 2; phase++) {
     /* The first phase lasts until the caches have earned their room. */
-    for (int step = 0; step < (phase == 0 ? 3000000 : 300000); step++) {
+    for (int step = 0; step < (phase == 0 ? 12000000 : 300000); step++) {
       size_t i = random_below(&random, COUNT_OF(blocks));
       if (step % THREADS == 0) {
         now += NANOSECONDS_A_STEP * THREADS / 8;

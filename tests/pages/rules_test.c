@@ -99,7 +99,7 @@ TEST(churn_earns_its_gaps_near_a_limit_and_with_little_retained) {
     allowance = allowance_after_demand(allowance_after_return(allowance, KIB, false), KIB, KIB);
   }
   assert_int_equal(allowed_in(allowance, 100 * MIB, 16 * MIB), 12 * MIB);
-  assert_int_equal(allowance_bytes(allowance, (Circumstances){6 * MIB, UNLIMITED, 0}), 3 * MIB);
+  assert_int_equal(allowance_bytes(allowance, (Circumstances){6 * MIB, UNLIMITED, 0}), 6 * MIB);
   assert_int_equal(allowance_bytes(allowance, (Circumstances){0, UNLIMITED, 0}), 512 * KIB);
 }
 

@@ -54,7 +54,7 @@ ISOLATED_TEST(the_owners_reserve_outlasts_the_allowance_and_time) {
   pages_give(&pages, take(NO_PAGE, 100 * MIB / PAGE).run);
   for (int tick = 0; tick < 20; tick++) {
     pages_advance(&pages, 1);
-    pages_settle(&pages, NO_DEADLINE);
+    pages_settle(&pages, 0, NO_DEADLINE);
   }
   REQUIRE(pages_free(&pages) > 38 * MIB && pages_free(&pages) <= 40 * MIB);
 }
@@ -80,7 +80,7 @@ ISOLATED_TEST(pages_are_zero_outside_the_stale_part_and_the_books_balance) {
       REQUIRE(*byte == 0 || (page >= taken.stale.first && page < taken.stale.end));
       *byte = 1;
     }
-    step % 100 == 0 ? (void)pages_trim(&pages, 0) : pages_settle(&pages, NO_DEADLINE);
+    step % 100 == 0 ? (void)pages_trim(&pages, 0) : pages_settle(&pages, 0, NO_DEADLINE);
   }
 }
 

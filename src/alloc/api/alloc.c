@@ -69,7 +69,7 @@ ALWAYS_INLINE bool enter_to_free(void *block, bool may_defer) {
 
 ALWAYS_INLINE void leave_after_free(size_t size) {
   gate_leave();
-  upkeep_after_miss();
+  upkeep_after_miss(size);
   if (++local.misses % FREES_AN_INTERVAL == 0 || size > CLASS_MAX) {
     upkeep_after_frees();
     if (local.depth == 0 && load_relaxed(&gate_state) == GATE_OPEN) {

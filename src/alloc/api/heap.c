@@ -49,6 +49,7 @@ void heap_destroy(Heap *heap) {
       registry_destroy(heap->caches[i]);
     }
   }
+  size_t bytes = arena->slab_bytes + arena->out;
   while (arena->mappings != NULL) {
     mapping_destroy(arena->mappings);
   }
@@ -56,7 +57,7 @@ void heap_destroy(Heap *heap) {
   arena_remove_private(arena);
   give_block(heap);
   gate_leave();
-  upkeep_after_miss();
+  upkeep_after_miss(bytes);
 }
 
 static void enqueue(Heap *heap) {

@@ -1,5 +1,7 @@
 #include "alloc/arena/arena.h"
 
+enum { SPARE_ARENAS = 2 };
+
 Arena *arenas[ARENAS_MAX];
 Arena metadata_arena;
 size_t shared_arenas_end;
@@ -59,7 +61,8 @@ Arena *arena_lock_elsewhere(ArenaChoice *choice) {
     if (arena_try_lock(choice->arena, true)) {
       return choice->arena;
     }
-    for (size_t id = 0; id < most; id++) {
+    /* With more than a few spare ones, a crowd of threads would each strand some memory. */
+    for (size_t id = 0; id < min_size(most, os_known_cpus() + SPARE_ARENAS); id++) {
       if (arena_try_lock(&arena_shared(id)->arena, false)) {
         return &shared_arenas[id].arena;
       }

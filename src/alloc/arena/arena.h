@@ -47,7 +47,7 @@ typedef struct SharedArena {
   PageId mixed[SLAB_CLASSES_END]; /* mixed pages, by the largest class that may fit in them */
   /* Anyone, atomically: chains of blocks that were freed while the lock was held. */
   _Alignas(CACHE_LINE) void *inbox[2];
-  size_t fetching; /* anyone, atomically: threads that have gone to the page layer for it */
+  uint32_t fetching; /* anyone, atomically: threads that have gone to the page layer for it */
   Transfer transfer;
 } SharedArena;
 

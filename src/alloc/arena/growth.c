@@ -3,6 +3,11 @@
 #include "alloc/arena/spill.h"
 #include "pages/take.h"
 
+#include <limits.h>
+
+/* So many threads fetch for one arena at once only if the kernel is holding them all up. */
+enum { CROWD = 8 };
+
 static size_t pages_for(size_t size) {
   return align_up(size, PAGE) / PAGE;
 }
@@ -12,8 +17,21 @@ static Taken fetch(SharedArena *home, Demand demand, bool may_grow) {
   demand.most >>= min_size(__atomic_fetch_add(&home->fetching, 1, __ATOMIC_RELAXED), 16);
   Taken taken = (may_grow ? pages_take : pages_take_idle)(&alloc_pages, demand);
   arena_lock(&home->arena);
-  __atomic_sub_fetch(&home->fetching, 1, __ATOMIC_RELAXED);
+  if (__atomic_sub_fetch(&home->fetching, 1, __ATOMIC_RELAXED) == CROWD - 1) {
+    futex_wake(&home->fetching, INT_MAX);
+  }
   return taken;
+}
+
+bool growth_wait_for_crowd(SharedArena *home) {
+  uint32_t fetching = load_relaxed(&home->fetching);
+  if (likely(fetching < CROWD)) {
+    return false;
+  }
+  arena_unlock(&home->arena);
+  futex_wait(&home->fetching, fetching, RETENTION_TICK_NS / 16);
+  arena_lock(&home->arena);
+  return true;
 }
 
 /* Whether the page at `start` may be the page layer's: nothing starts there. */

@@ -30,6 +30,10 @@ ALWAYS_INLINE Extent growth_cut(SharedArena *home, Request request, size_t most,
   return part;
 }
 
+/* If a crowd of threads is fetching pages for the arena, waits a little for them and returns true.
+   They will bring enough for all. The lock is as above. */
+bool growth_wait_for_crowd(SharedArena *home);
+
 /* Adds at least `size` bytes of pages at exactly `start`, if those are to be had. The lock is as
    above. */
 void growth_extend(SharedArena *home, Position start, size_t size, bool may_grow);

@@ -82,7 +82,9 @@ Chain refill_take(ArenaChoice *choice, Request request, size_t wanted) {
     wanted = min_size(wanted, arena_room(arena, request.replaces) / rounded_size(request.size));
   }
   start_batch(&batch, request, wanted);
-  slab_take(arena, &batch);
+  do {
+    slab_take(arena, &batch);
+  } while (batch.taken == 0 && !arena->is_private && growth_wait_for_crowd(arena->home));
   bool may_mix =
       request_alignment(request) <= ALIGNMENT && (!batch.wants_lines || request.may_grow);
   if (batch.taken == 0 && !arena->is_private && arena->home->heap.idle <= HUGE_PAGE) {

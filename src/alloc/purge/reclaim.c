@@ -97,7 +97,7 @@ bool reclaim_expired(Tick now, Deadline deadline) {
     store_relaxed(&progress.stage, progress.stage != STAGE_SLABS ? progress.stage + 1 : STAGE_DONE);
   }
   if (pages_are_due(&alloc_pages) && !deadline_has_passed(deadline)) {
-    pages_settle(&alloc_pages, deadline);
+    pages_settle(&alloc_pages, 0, deadline);
   }
   bool are_left = progress.are_left || load_relaxed(&registry.parked) != NULL;
   lock_release(&progress.lock);

@@ -24,12 +24,12 @@ static void announce_free_pages(void) {
   }
 }
 
-void upkeep_settle(void) {
+void upkeep_settle(size_t own) {
   if (enter()) {
     Deadline deadline = deadline_for_a_step();
     give_inboxes(deadline);
     if (pages_are_due(&alloc_pages)) {
-      pages_settle(&alloc_pages, deadline);
+      pages_settle(&alloc_pages, own, deadline);
     }
     gate_leave();
   }

@@ -6,12 +6,12 @@
 #include "alloc/arena/give.h"
 #include "alloc/purge/background.h"
 
-void upkeep_settle(void);
+void upkeep_settle(size_t own);
 
-/* After every slow path. */
-static inline void upkeep_after_miss(void) {
+/* After every slow path, which has freed or taken `own` bytes. */
+static inline void upkeep_after_miss(size_t own) {
   if (unlikely(pages_are_due(&alloc_pages) || load_relaxed(&give_has_waiting))) {
-    upkeep_settle();
+    upkeep_settle(own);
   }
   background_thread_notify();
 }

@@ -26,14 +26,10 @@ void cache_lock_slowly(Cache *cache) {
 }
 
 static void review_budget(Cache *cache) {
-  static size_t cpus; /* anyone, atomically */
   size_t caches = max_size(load_relaxed(&caches_with_room), 1);
-  if (caches > 1 && load_relaxed(&cpus) == 0) {
-    store_relaxed(&cpus, os_allowed_cpus());
-  }
-  cache->budget =
-      cache_budget(pages_held(&alloc_pages) / 100 * load_relaxed(&options.cache), caches,
-                   clamp_size(load_relaxed(&cpus), 1, caches), pages_headroom(&alloc_pages));
+  size_t running = caches > 1 ? min_size(os_known_cpus(), caches) : 1;
+  cache->budget = cache_budget(pages_held(&alloc_pages) / 100 * load_relaxed(&options.cache),
+                               caches, running, pages_headroom(&alloc_pages));
 }
 
 Cache *cache_create(Arena *arena) {

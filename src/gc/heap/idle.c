@@ -57,7 +57,8 @@ bool idle_settle(void) {
     store_release(&gc_published.trim_reply, request);
   }
   if (pages_are_due(&heap.pages)) {
-    pages_settle(&heap.pages, settings_pause_target() != 0 ? deadline_for_a_step() : NO_DEADLINE);
+    pages_settle(&heap.pages, 0,
+                 settings_pause_target() != 0 ? deadline_for_a_step() : NO_DEADLINE);
   }
   store_relaxed(&gc_published.heap_bytes, pages_held(&heap.pages));
   size_t kept = options.retain != OPTION_AUTO ? options.retain : 0;
