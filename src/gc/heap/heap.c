@@ -12,6 +12,10 @@
 /* The heap's size moves in steps of this, so that the client does not hear of every page. */
 #define SIZE_STEP (256 * KIB)
 
+/* In some virtual machines a huge page takes milliseconds to fault in. After this many in a row
+   have overrun a client's pause target, the heap grows by base pages. */
+enum { MOST_SLOW_FAULTS = 2 };
+
 /* After this many places with a stray word pointing into them, the last one will have to do. */
 enum { MOST_PLACES = 8 };
 
@@ -88,7 +92,8 @@ static TakenPages take_as(Demand demand) {
     return (TakenPages){0};
   }
   /* A heap that never outgrows its first ceiling would only be rounded up by huge pages. */
-  if (heap_used() + demand.least * PAGE < align_up(SMALLEST_CEILING, HUGE_PAGE)) {
+  if (heap_used() + demand.least * PAGE < align_up(SMALLEST_CEILING, HUGE_PAGE) ||
+      heap.slow_faults >= MOST_SLOW_FAULTS) {
     demand.density = DENSITY_IGNORED;
   }
   Taken taken = pages_take(&heap.pages, demand);
@@ -142,7 +147,16 @@ size_t heap_least_run(unsigned kind) {
 }
 
 TakenPages heap_take_some(size_t least, size_t most) {
-  return take_as((Demand){NO_PAGE, least, most, DENSITY_FULL});
+  size_t held = pages_held(&heap.pages);
+  TakenPages taken = take_as((Demand){NO_PAGE, least, most, DENSITY_FULL});
+  /* More than was asked for means that a huge page is about to come. */
+  if (settings_pause_target() != 0 && taken.start != NULL &&
+      pages_held(&heap.pages) > held + most * PAGE) {
+    uint64_t before = os_now();
+    store_relaxed(taken.start + taken.count * PAGE - 1, 0);
+    heap.slow_faults = os_now() - before > settings_pause_target() ? heap.slow_faults + 1 : 0;
+  }
+  return taken;
 }
 
 /* How many pages lie before and at the last one that a stray word points to. */

@@ -39,9 +39,10 @@ typedef struct CollectedHeap {
   size_t allocated; /* since the last collection, but for what caches have yet to report */
   size_t freed;     /* by the client, likewise */
   size_t allocated_before;
-  size_t listed;   /* not bytes, but how many blocks the lists hold */
-  size_t released; /* freed into small blocks, since those were last looked over */
-  size_t shunned;  /* anyone, atomically: blacklisted pages that caches hold unused */
+  size_t listed;      /* not bytes, but how many blocks the lists hold */
+  size_t released;    /* freed into small blocks, since those were last looked over */
+  size_t shunned;     /* anyone, atomically: blacklisted pages that caches hold unused */
+  size_t slow_faults; /* how many huge pages in a row have taken longer than a pause may */
   size_t mapped;
   size_t largest; /* `size` at its highest */
   BlockList partial[MAX_KINDS][CLASS_COUNT];
