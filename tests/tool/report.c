@@ -75,6 +75,13 @@ TEST(a_baseline_that_looks_far_behind_does_not_win_by_noise) {
       "than system, but there were too few runs to tell. It takes 2.0 times the memory");
 }
 
+TEST(a_row_that_looks_better_than_the_winner_is_accounted_for) {
+  const char *text = JUDGE({"system", 1, 100}, {"a", 0.75, 100, .noise = 22}, {"b", 0.9, 100});
+  assert_contains(text, "b wins over system");
+  assert_contains(text, " a seems better still in time, but its runs varied too much to tell.");
+  assert_lacks(JUDGE({"system", 1, 100}, {"a", 0.5, 100}, {"b", 0.502, 70}), "better still");
+}
+
 TEST(a_wild_spread_is_not_given_as_a_number) {
   shell_write(
       "wild.json",
@@ -223,6 +230,7 @@ int main(void) {
       cmocka_unit_test(rows_no_worse_in_both_are_marked_and_the_frontier_is_drawn),
       cmocka_unit_test(a_version_1_file_still_opens),
       cmocka_unit_test(a_baseline_that_looks_far_behind_does_not_win_by_noise),
+      cmocka_unit_test(a_row_that_looks_better_than_the_winner_is_accounted_for),
       cmocka_unit_test(a_wild_spread_is_not_given_as_a_number),
       cmocka_unit_test(files_written_by_0_1_0_open_whole),
       cmocka_unit_test(saved_results_render_exactly_as_the_run_did),

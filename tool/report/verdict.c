@@ -253,6 +253,16 @@ static void announce_better_simulation(GString *out, const ResultTable *table, c
   }
 }
 
+/* Likewise for a real row that looks better, but whose runs were too uneven to win. */
+static void announce_better_looking(GString *out, const ResultTable *table, const Row *winner) {
+  const Row *best = seeming_leader(table, winner, false, &(double){1 / NO_WORSE_RATIO});
+  if (best != NULL) {
+    g_string_append_printf(out,
+                           " %s seems better still in %s, but its runs varied too much to tell.",
+                           best->contender, figure_noun(table_deciding_figure(table)).text);
+  }
+}
+
 static Verdict decide(GString *out, const ResultTable *table) {
   Criteria criteria = {table, NULL, table_deciding_figure(table),
                        table->headline == NULL ? PEAK_MEMORY : NULL};
@@ -282,6 +292,7 @@ static Verdict decide(GString *out, const ResultTable *table) {
   }
   if (winner != criteria.baseline) {
     announce_challenger(out, &criteria, winner);
+    announce_better_looking(out, table, winner);
   } else if (!announce_baseline(out, &criteria)) {
     return (Verdict){.advice = winner};
   }
