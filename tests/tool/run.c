@@ -42,9 +42,11 @@ TEST(status_signals_streams_and_process_id_are_the_programs) {
   assert_string_equal(outcome.err, "err\n");
   assert_int_equal(shell("exec croft run sh -c 'kill -USR1 $$'").signal, SIGUSR1);
   assert_status(shell("exec croft run sh -c \"test \\$\\$ = $$\""), 0);
-  const char *inherited = "sh -c 'ls /proc/$$/fd; grep -E \"^Sig(Ign|Blk)\" /proc/self/status'";
-  assert_string_equal(shell("trap '' HUP; croft run %s", inherited).out,
-                      shell("trap '' HUP; %s", inherited).out);
+  /* The allocator's own, on its control group, are closed by exec. */
+  const char *inherited =
+      "sh -c 'env -u LD_PRELOAD ls /proc/self/fd; grep -E \"^Sig(Ign|Blk)\" /proc/self/status'";
+  assert_string_equal(shell("trap '' HUP; croft run %s <&-", inherited).out,
+                      shell("trap '' HUP; %s <&-", inherited).out);
 }
 
 TEST(options_after_the_program_are_the_programs) {
