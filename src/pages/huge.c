@@ -85,7 +85,8 @@ HugePlan huge_plan(Pages *pages, Density density, size_t block) {
   /* A crowd of threads must not each bring in a huge page for a few blocks. */
   size_t others = excess_of(load_relaxed(&pages->growing), 1);
   plan.rounds_up &= load_relaxed(&pages->grown) + block >= HUGE_PAGE / 8; /* nor a quiet heap */
-  plan.rounds_up &= held + block >= HUGE_FROM && others * HUGE_PAGE <= held / 2;
+  plan.rounds_up &= pages->dense >= (density == DENSITY_FULL ? HUGE_FROM / 2 : 2 * HUGE_FROM) &&
+                    held + block >= HUGE_FROM && others * HUGE_PAGE <= held / 2;
   return plan;
 }
 

@@ -75,12 +75,13 @@ typedef struct Pages {
   size_t least_free, most_free;     /* the bounds of their sum in this tick */
   size_t peak;                      /* the most that `held` has been */
   size_t untouched; /* the lock: of `held`, what was given to blocks that are taken to be sparse */
-  size_t recent_peak;               /* the same lately */
-  size_t purged;                    /* given back so far */
-  size_t mapped;                    /* address space in use for pages */
-  size_t longest_idle;              /* in pages */
-  size_t grown;                     /* the lock: fresh pages that have been taken lately */
-  size_t growing;                   /* threads that are fetching fresh pages */
+  size_t recent_peak;  /* the same lately */
+  size_t purged;       /* given back so far */
+  size_t mapped;       /* address space in use for pages */
+  size_t longest_idle; /* in pages */
+  size_t grown;        /* the lock: fresh pages that have been taken lately */
+  size_t dense;        /* the lock: those, at any time, for blocks that are taken to be dense */
+  size_t growing;      /* threads that are fetching fresh pages */
   _Alignas(CACHE_LINE) Lock growth; /* taken before `lock`, and only to add address space */
   Lock lock;                        /* guards the rest */
   size_t visits;                    /* times that it was taken; anyone may read it */

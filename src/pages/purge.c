@@ -20,10 +20,17 @@ typedef struct PurgeLevel {
   size_t in_huge;  /* the idle pages that a huge page must have */
 } PurgeLevel;
 
-typedef enum Thoroughness { WHOLE_CHUNKS, MERGED_CHUNKS, WORTH_SPLITTING, EVERYTHING } Thoroughness;
+typedef enum Thoroughness {
+  WHOLE_CHUNKS,
+  LONG_RUNS,
+  MERGED_CHUNKS,
+  WORTH_SPLITTING,
+  EVERYTHING
+} Thoroughness;
 
 static const PurgeLevel levels[] = {
     [WHOLE_CHUNKS] = {CHUNK_PAGES, CHUNK_PAGES, CHUNK_PAGES},
+    [LONG_RUNS] = {64, 64, CHUNK_PAGES},
     [MERGED_CHUNKS] = {1, CHUNK_PAGES, CHUNK_PAGES},
     [WORTH_SPLITTING] = {1, 8, CHUNK_PAGES / 2},
     [EVERYTHING] = {1, 1, 1},
@@ -145,7 +152,8 @@ static size_t purge(Pages *pages, PurgeGoal goal) {
     if (stage < EVERYTHING && goal.in_full == SIZE_MAX && goal.bytes - gone < HUGE_PAGE) {
       continue; /* A trim leaves what it was asked to. */
     }
-    for (size_t wanted = load_relaxed(&pages->parked), got = 1;
+    size_t wanted = level.recalled > 1 ? goal.bytes - gone : load_relaxed(&pages->parked);
+    for (size_t got = 1;
          pages->recall != NULL && wanted != 0 && got != 0 && !must_stop(pages, goal, gone);) {
       got = pages->recall(wanted, level.recalled,
                           goal.in_full == SIZE_MAX ? RECALL_FOR_TRIM : RECALL_FOR_PURGE);
@@ -272,16 +280,19 @@ void pages_make_way(Pages *pages, size_t fresh, size_t block, bool may_be_sparse
       fresh, exchange_due(exchange, held, pages_free(pages), load_relaxed(&options.retain)));
   size_t peak = pages->peak;
   counter_add(&pages->grown, fresh);
+  counter_add(&pages->dense, !may_be_sparse || pages->trust.dense[0] != 0 ? fresh : 0);
   note_peak(pages, exchange, peak, 0);
+  size_t noted = pages->peak;
   pages_unlock(pages);
   if (due != 0) {
-    size_t moved = purge(pages, (PurgeGoal){due, WHOLE_CHUNKS, 0, NO_DEADLINE, true});
+    size_t moved = purge(pages, (PurgeGoal){due, LONG_RUNS, 0, NO_DEADLINE, true});
     due = min_size(excess_of(due, moved),
                    exchange_due_scattered(exchange, pages_held(pages), pages_free(pages)));
     moved += purge(pages, (PurgeGoal){due, WORTH_SPLITTING, 0, NO_DEADLINE, true});
     if (moved != 0) {
       pages_lock(pages);
-      note_peak(pages, exchange, peak, moved);
+      bool is_alone = pages->peak == noted; /* Otherwise another thread's higher peak stands. */
+      note_peak(pages, is_alone ? exchange : pages->exchange, is_alone ? peak : pages->peak, moved);
       pages_unlock(pages);
     }
   }

@@ -94,9 +94,8 @@ Allowance allowance_after_ticks(Allowance allowance, size_t most, Tick ticks) {
   return allowance;
 }
 
-/* The first 2 MiB are the unused part of the newest huge page. */
 static size_t exchange_slack(Exchange exchange, size_t held, size_t retain) {
-  return max_size(2 * MIB + held / 32 + exchange.earned, retain != OPTION_AUTO ? retain : 0);
+  return max_size(RETAIN_LEAST + held / 16 + exchange.earned, retain != OPTION_AUTO ? retain : 0);
 }
 
 size_t exchange_due(Exchange exchange, size_t held, size_t free, size_t retain) {

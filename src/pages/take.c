@@ -205,7 +205,7 @@ static Taken take_fresh(Pages *pages, Demand demand) {
   if (claim.end > run.end) {
     pages_give(pages, (Run){run.end, claim.end});
   } else if (demand.density == DENSITY_FULL && !chunk_has(pages, run.end - 1, CHUNK_HUGE) &&
-             pages_held(pages) > POPULATE_FROM + run_length(run) * PAGE) {
+             load_relaxed(&pages->dense) > POPULATE_FROM + run_length(run) * PAGE) {
     os_populate(pages_address(pages, run.first), run_length(run) * PAGE, true);
   }
   return claim.taken;

@@ -29,7 +29,9 @@ ISOLATED_TEST(scattered_pages_expire_in_short_steps) {
   }
   for (int request = 0; request < 8000; request++) {
     calls = 0;
-    croft_free(filled(1000));
+    for (int i = 0; i < 20; i++) {
+      croft_free(filled(1000));
+    }
     REQUIRE_AT_MOST(calls, 64);
     now += MILLISECOND;
   }

@@ -15,6 +15,9 @@
 /* A thread that only frees looks at the clock after this many slow frees. */
 enum { FREES_AN_INTERVAL = 64 };
 
+/* One in so many gives pages back however lately that was done, which keeps up with any program. */
+enum { FREES_A_STEP = 16 };
+
 /* Anyone, atomically: linked through their first words. */
 static void *deferred;
 
@@ -69,7 +72,7 @@ ALWAYS_INLINE bool enter_to_free(void *block, bool may_defer) {
 
 ALWAYS_INLINE void leave_after_free(size_t size) {
   gate_leave();
-  upkeep_after_miss(size);
+  upkeep_after_miss(size, local.misses % FREES_A_STEP != 0);
   if (++local.misses % FREES_AN_INTERVAL == 0 || size > CLASS_MAX) {
     upkeep_after_frees();
     if (local.depth == 0 && load_relaxed(&gate_state) == GATE_OPEN) {

@@ -57,7 +57,7 @@ void heap_destroy(Heap *heap) {
   arena_remove_private(arena);
   give_block(heap);
   gate_leave();
-  upkeep_after_miss(bytes);
+  upkeep_after_miss(bytes, false);
 }
 
 static void enqueue(Heap *heap) {

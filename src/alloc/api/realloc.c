@@ -70,7 +70,7 @@ static void *resize(void *block, Found found, size_t size, bool may_move) {
   void *moved = found.form == FORM_EXTENT ? resize_extent(block, found, size, may_move)
                                           : resize_mapping(found, size, may_move);
   gate_leave();
-  upkeep_after_miss(max_size(size, found.size));
+  upkeep_after_miss(max_size(size, found.size), false);
   return moved;
 }
 

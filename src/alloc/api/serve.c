@@ -116,7 +116,7 @@ void *alloc_serve(Heap *heap, Request request) {
     block = take_from(heap, request);
     block = likely(block != NULL) ? block : take_by_growing(heap, request);
     gate_leave();
-    upkeep_after_miss(request.size);
+    upkeep_after_miss(request.size, true);
     background_start();
   } else {
     block = mapping_create_unlocked(request);

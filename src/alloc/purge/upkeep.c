@@ -8,6 +8,10 @@
  */
 static size_t announced;
 
+#define REST_NS ((uint64_t)1000 * 1000)
+
+static uint64_t rests_until; /* anyone, atomically */
+
 /* A thread that is inside the gate already may hold an arena's lock, so it leaves this to others.
  */
 static bool enter(void) {
@@ -24,13 +28,27 @@ static void announce_free_pages(void) {
   }
 }
 
-void upkeep_settle(size_t own) {
-  if (enter()) {
+/* After a step that has used all its time, few calls take another for a millisecond. A run of
+   calls then adds up to no stall either. */
+static bool is_resting(void) {
+  return os_now() < load_relaxed(&rests_until);
+}
+
+static void rest_if_tired(Deadline deadline) {
+  if (deadline_has_passed(deadline)) {
+    store_relaxed(&rests_until, os_now() + REST_NS);
+  }
+}
+
+void upkeep_settle(size_t own, bool may_rest) {
+  own = own > CLASS_MAX ? own : 0;
+  if ((own != 0 || !may_rest || !is_resting()) && enter()) {
     Deadline deadline = deadline_for_a_step();
     give_inboxes(deadline);
     if (pages_are_due(&alloc_pages)) {
       pages_settle(&alloc_pages, own, deadline);
     }
+    rest_if_tired(deadline);
     gate_leave();
   }
 }
@@ -61,7 +79,11 @@ static uint64_t look_at_clock(void) {
     cache_age(cache);
   }
   if (is_due) {
-    reclaim_expired(tick_at(time), deadline_for_a_step());
+    if (!is_resting()) {
+      Deadline deadline = deadline_for_a_step();
+      reclaim_expired(tick_at(time), deadline);
+      rest_if_tired(deadline);
+    }
     cache->interval = reclaim_is_due(tick_at(time)) ? INTERVAL_LEAST : cache->interval;
   }
   gate_leave();

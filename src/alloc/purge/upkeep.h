@@ -6,12 +6,13 @@
 #include "alloc/arena/give.h"
 #include "alloc/purge/background.h"
 
-void upkeep_settle(size_t own);
+void upkeep_settle(size_t own, bool may_rest);
 
-/* After every slow path, which has freed or taken `own` bytes. */
-static inline void upkeep_after_miss(size_t own) {
+/* After every slow path, which has freed or taken `own` bytes. If it `may_rest`, it takes no step
+ * straight after another. */
+static inline void upkeep_after_miss(size_t own, bool may_rest) {
   if (unlikely(pages_are_due(&alloc_pages) || load_relaxed(&give_has_waiting))) {
-    upkeep_settle(own);
+    upkeep_settle(own, may_rest);
   }
   background_thread_notify();
 }
