@@ -30,7 +30,7 @@ typedef enum Thoroughness {
 
 static const PurgeLevel levels[] = {
     [WHOLE_CHUNKS] = {CHUNK_PAGES, CHUNK_PAGES, CHUNK_PAGES},
-    [LONG_RUNS] = {64, 64, CHUNK_PAGES},
+    [LONG_RUNS] = {64, 8, CHUNK_PAGES},
     [MERGED_CHUNKS] = {1, CHUNK_PAGES, CHUNK_PAGES},
     [WORTH_SPLITTING] = {1, 8, CHUNK_PAGES / 2},
     [EVERYTHING] = {1, 1, 1},
@@ -64,7 +64,7 @@ static void claim_batch(Pages *pages, PurgeLevel level, size_t bytes, size_t *cu
                         PurgeBatch *batch) {
   const RunSet *idle = &pages->idle;
   size_t unit = os_page_size() / PAGE;
-  size_t lowest = (level.run == CHUNK_PAGES ? run_set_find_aligned : run_set_find)(idle, level.run);
+  size_t lowest = (level.run == CHUNK_PAGES ? run_set_find_aligned : run_set_find)(idle, max_size(level.recalled, level.run));
   *cursor = min_size(max_size(*cursor, lowest), run_set_end(idle));
   size_t end = min_size(*cursor + (size_t)SEARCH_CHUNKS * CHUNK_PAGES, run_set_end(idle));
   while (batch->count == 0 && (*cursor = run_set_next(idle, (Run){*cursor, end}, true)) < end) {
