@@ -1,8 +1,8 @@
 // Standard containers on libstdc++'s allocators, as measured on its mailing list in 2003.
 // With CROFT_ALLOCATOR defined, the same work on croft::allocator.
-#include "workloads/child/random.h"
 #include "workloads/child/channel.h"
 #include "workloads/child/child.h"
+#include "workloads/child/random.h"
 
 #include <algorithm>
 #include <deque>

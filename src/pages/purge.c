@@ -64,7 +64,8 @@ static void claim_batch(Pages *pages, PurgeLevel level, size_t bytes, size_t *cu
                         PurgeBatch *batch) {
   const RunSet *idle = &pages->idle;
   size_t unit = os_page_size() / PAGE;
-  size_t lowest = (level.run == CHUNK_PAGES ? run_set_find_aligned : run_set_find)(idle, max_size(level.recalled, level.run));
+  size_t lowest = (level.run == CHUNK_PAGES ? run_set_find_aligned : run_set_find)(
+      idle, max_size(level.recalled, level.run));
   *cursor = min_size(max_size(*cursor, lowest), run_set_end(idle));
   size_t end = min_size(*cursor + (size_t)SEARCH_CHUNKS * CHUNK_PAGES, run_set_end(idle));
   while (batch->count == 0 && (*cursor = run_set_next(idle, (Run){*cursor, end}, true)) < end) {

@@ -16,7 +16,7 @@ enum {
 typedef struct SlabClass {
   size_t out;      /* bytes in blocks that are live or in a cache */
   uint32_t spare;  /* free blocks in its slabs */
-  PageId partial;  /* the slabs that have any, the one that has waited longest first */
+  PageId partial;  /* the slabs that have any, in a ring that new ones join at the end */
   uint32_t listed; /* how many those are */
   uint32_t unseen; /* how many of them sparse.c has not looked at since the last free */
   uint8_t warmth;  /* ticks until its slabs count as unneeded */

@@ -5,21 +5,26 @@
 enum { WORDS = SLAB_BLOCKS_MAX / 64 };
 
 /* A shared arena's full slabs are on no list. */
-static void enlist(Arena *arena, PageId id, const Page *slab) {
+static void enlist(Arena *arena, PageId id, Page *slab) {
   SlabClass *slabs = &arena->classes[slab->size_class];
   if (slab->count != 0) {
     page_list_append(&slabs->partial, id);
     slabs->listed++;
+    store_relaxed(&slab->listed_in, arena->is_private ? 0 : arena->home->heap.tag);
   } else if (unlikely(arena->is_private)) {
     page_list_append(&arena->full, id);
   }
 }
 
-static void delist(Arena *arena, PageId id, const Page *slab) {
-  SlabClass *slabs = &arena->classes[slab->size_class];
+static void leave_partial(SlabClass *slabs, PageId id, Page *slab) {
+  page_list_remove(&slabs->partial, id);
+  slabs->listed--;
+  store_relaxed(&slab->listed_in, 0);
+}
+
+static void delist(Arena *arena, PageId id, Page *slab) {
   if (slab->count != 0) {
-    page_list_remove(&slabs->partial, id);
-    slabs->listed--;
+    leave_partial(&arena->classes[slab->size_class], id, slab);
   } else if (unlikely(arena->is_private)) {
     page_list_remove(&arena->full, id);
   }
@@ -68,6 +73,17 @@ static void take_from_slab(BlockBatch *batch, char *start, Page *slab) {
   }
 }
 
+/* Refills go on in address order where they can, so that what a program builds in the holes is
+   read in the order that processors prefetch. */
+static void go_on_after(Arena *arena, PageId id, SizeClass size_class) {
+  PageId next = id + class_info[size_class].pages;
+  if (!arena->is_private && next < range_end_page(space_range_of_page(&alloc_pages.space, id)) &&
+      load_relaxed(&page_at(next)->listed_in) == arena->home->heap.tag &&
+      page_at(next)->size_class == size_class) {
+    arena->classes[size_class].partial = next;
+  }
+}
+
 void slab_take(Arena *arena, BlockBatch *batch) {
   SlabClass *slabs = &arena->classes[batch->size_class];
   size_t before = batch->taken;
@@ -75,9 +91,9 @@ void slab_take(Arena *arena, BlockBatch *batch) {
     Page *slab = page_at(id);
     take_from_slab(batch, page_address(id), slab);
     if (slab->count == 0) {
-      page_list_remove(&slabs->partial, id);
-      slabs->listed--;
+      leave_partial(slabs, id, slab);
       enlist(arena, id, slab);
+      go_on_after(arena, id, batch->size_class);
     } else if (batch->wants_lines) {
       break;
     }

@@ -36,6 +36,8 @@ typedef struct Page {
                         ends here, or zero. Other page heaps read it */
   uint16_t count;    /* the arena's lock: a slab's free blocks; a mixed page's list */
   bool is_continued; /* the arena's lock: a block of the mixed page before reaches into this one */
+  uint8_t listed_in; /* that arena's lock: the tag of the shared arena that lists this slab as
+                        having free blocks, or zero. Other arenas read it */
   union {
     /* The arena's lock: set for each free block of a slab. mixed_bits.h says what a mixed page has.
      */

@@ -12,9 +12,7 @@ enum {
      of its time on misses settles at a few MiB. */
   MISS_EARNS = 2048,
   /* A whole list goes back to its slabs in some tens of microseconds. */
-  ROOM_MAX = 1024,
-  /* What a cache holds when it misses is of no use to it. It may be this many budgets. */
-  BUDGETS_HELD = 3,
+  ROOM_MAX = 2048,
   /* Bytes that a thread allocates between two looks at the clock. */
   INTERVAL_LEAST = 256,
   INTERVAL_MOST = 512 << 10,
@@ -37,8 +35,7 @@ typedef struct Budget {
 static inline Budget cache_budget(size_t part_of_heap, size_t caches, size_t running,
                                   size_t headroom) {
   size_t blocks = BUDGET_OWN + (running * BUDGET_RUNNING + part_of_heap) / caches;
-  size_t room = min_size(4 * blocks + BATCH_ROOM * running / caches * running / caches,
-                         headroom / 32 / caches);
+  size_t room = min_size(4 * blocks + BATCH_ROOM * running / caches, headroom / 32 / caches);
   return (Budget){min_size(blocks, room / 4), room};
 }
 
@@ -71,7 +68,7 @@ static inline size_t refill_count(size_t room_in_blocks, size_t size) {
 
 /* How many blocks an overflow gives away: the newer half, or as many as that cache still holds. */
 static inline size_t overflow_count(size_t blocks) {
-  return min_size(blocks - blocks / 2, ROOM_MAX / 4);
+  return min_size(blocks - blocks / 2, ROOM_MAX / 8);
 }
 
 /* A thread that sees no time pass looks less often, and one that has missed a tick starts again. */

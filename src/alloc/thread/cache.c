@@ -11,8 +11,6 @@ enum {
   ALIGNED_PROBES = 8,
   /* Freed blocks of mixed pages that wait, to go back under one lock. */
   MIXED_WAITING = 16,
-  /* Adding up a cache costs about as much as a few misses. */
-  MISSES_A_REVIEW = 64,
 };
 
 const Cache no_cache;
@@ -121,15 +119,11 @@ static void lower_rooms(Cache *cache) {
   }
 }
 
-static void hold_at_most(Cache *cache, size_t bytes) {
-  while (cache->room_bytes > bytes && cache_bytes(cache) > bytes) {
-    lower_rooms(cache);
-  }
-}
-
 void cache_fit_budget(Cache *cache) {
   review_budget(cache);
-  hold_at_most(cache, cache->budget.blocks);
+  while (cache->room_bytes > cache->budget.blocks && cache_bytes(cache) > cache->budget.blocks) {
+    lower_rooms(cache);
+  }
 }
 
 static NOINLINE void cut_back(Cache *cache) {
@@ -209,9 +203,6 @@ void *cache_take(Cache *cache, Request request) {
     refill(cache, size_class, request);
   }
   void *block = take_aligned(bin, request_alignment(request));
-  if (unlikely(++cache->misses % MISSES_A_REVIEW == 0)) {
-    hold_at_most(cache, BUDGETS_HELD * cache->budget.blocks);
-  }
   keep_to_budget(cache);
   return block;
 }
@@ -233,7 +224,8 @@ void cache_put(Cache *cache, SizeClass size_class, void *block) {
       list = give_chain(list, count);
     }
     set_list(bin, list);
-    cache_set_room(cache, size_class, room_after_overflow(room, size, is_wanted));
+    cache_set_room(cache, size_class,
+                   room_after_overflow(room, size, is_wanted || !class_has_slabs(size_class)));
     flush(bin, excess_of(bin->room, 1));
   }
   if (room == 0 || !bin_push(bin, block)) {

@@ -25,7 +25,6 @@ typedef struct Cache {
   Bin bins[CLASSES_END];
   uint32_t is_locked;            /* anyone, atomically */
   uint32_t interval;             /* owner only: what its countdown is next set to */
-  uint32_t misses;               /* owner only */
   uint64_t seen;                 /* owner: when it last looked at the clock */
   size_t heap_peak;              /* owner only: the page layer's recent peak then */
   Budget budget;                 /* the lock: as last worked out */
