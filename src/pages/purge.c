@@ -154,13 +154,18 @@ static size_t purge(Pages *pages, PurgeGoal goal) {
       continue; /* A trim leaves what it was asked to. */
     }
     size_t wanted = level.recalled > 1 ? goal.bytes - gone : load_relaxed(&pages->parked);
+    /* An exchange leaves the owner the gaps that it works in, or they would be wanted straight
+     * back. */
+    RecallReason reason = goal.in_full == SIZE_MAX                    ? RECALL_FOR_TRIM
+                          : goal.is_exchange && stage != WHOLE_CHUNKS ? RECALL_FOR_REUSE
+                                                                      : RECALL_FOR_PURGE;
     for (size_t got = 1;
          pages->recall != NULL && wanted != 0 && got != 0 && !must_stop(pages, goal, gone);) {
-      got = pages->recall(wanted, level.recalled,
-                          goal.in_full == SIZE_MAX ? RECALL_FOR_TRIM : RECALL_FOR_PURGE);
+      got = pages->recall(wanted, level.recalled, reason);
       wanted = excess_of(wanted, got);
     }
-    for (size_t cursor = 0; cursor != NO_PAGE && load_relaxed(&pages->longest_idle) >= level.run;) {
+    for (size_t cursor = 0; cursor != NO_PAGE && load_relaxed(&pages->longest_idle) >=
+                                                     max_size(level.recalled, level.run);) {
       gone += purge_batch(pages, level, goal.bytes - gone, &cursor, !goal.is_exchange);
       if (must_stop(pages, goal, gone)) {
         break;

@@ -72,7 +72,8 @@ Allowance allowance_after_demand(Allowance allowance, size_t bytes, size_t block
   allowance.returned -= again;
   allowance.bursts =
       again != 0 ? min_size(max_size(allowance.bursts + again, block), most) : allowance.bursts;
-  allowance.churn += allowance.is_turning ? allowance.churn / 4 + RETAIN_LEAST / 4 : 0;
+  size_t earned = allowance.churn / 4 + allowance.bursts / 16 + RETAIN_LEAST / 4;
+  allowance.churn = min_size(allowance.churn + (allowance.is_turning ? earned : 0), SIZE_MAX / 2);
   allowance.is_turning = false;
   return allowance;
 }

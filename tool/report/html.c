@@ -117,6 +117,7 @@ static void put_table(const HtmlPage *page, const ResultTable *table) {
 
 static void put_grid(const HtmlPage *page, const TableGroup *group, bool against_peers) {
   g_auto(Grid) grid = group_grid(group, against_peers);
+  g_assert(grid.columns > 0);
   html_printf(page->out, "<table><caption>%s</caption><thead><tr>", grid.caption);
   for (guint i = 0; i < grid.cells->len; i++) {
     const char *cell = grid.cells->pdata[i];

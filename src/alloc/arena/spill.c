@@ -29,11 +29,13 @@ size_t spill_step(const SharedArena *shared) {
 }
 
 /* An arena keeps the step that it has just grown by. The more arenas there are, the more each also
-   keeps of the gaps that its extents churn in, since all would meet at the page layer's lock. */
+   keeps of the gaps that its extents churn in, since all would meet at the page layer's lock. Each
+   that has a rival keeps room for a large cached block or two, lest they take turns to have it. */
 static bool can_spare(const SharedArena *shared, size_t count) {
   size_t used = load_relaxed(&shared->heap.in_extents);
+  size_t gaps = clamp_size(used / 2, count > 1 ? (size_t)2 * CLASS_MAX : 0, MIB);
   return load_relaxed(&shared->heap.idle) >
-         max_size(spill_step(shared), min_size(used / 2, MIB)) + used / (count + 16) * (count - 1);
+         max_size(spill_step(shared), gaps) + used / (count + 16) * (count - 1);
 }
 
 /* The arenas take turns to be asked first. */

@@ -103,6 +103,9 @@ SamplingChoice sampling_choose(size_t size, bool is_counted_down) {
   return choice;
 }
 
+/* How far the count of allocated bytes may lag behind each thread. */
+enum { UNCOUNTED_MOST = 128 << 10 };
+
 static ptrdiff_t nearer(ptrdiff_t distance, const Sampler *sampler) {
   return sampler->countdown < distance ? sampler->countdown : distance;
 }
@@ -110,6 +113,9 @@ static ptrdiff_t nearer(ptrdiff_t distance, const Sampler *sampler) {
 void sampling_resume(void) {
   Watched *watched = &local.cache->watched;
   ptrdiff_t span = local.countdown;
+  if (load_relaxed(&watch.is_counting) && span > UNCOUNTED_MOST) {
+    span = UNCOUNTED_MOST;
+  }
   if (load_relaxed(&watch.is_sampling)) {
     span = nearer(span, &watched->sampler);
   }
