@@ -40,14 +40,16 @@ typedef struct Arena {
 } Arena;
 
 typedef struct SharedArena {
-  Arena arena;   /* whose lock guards the next four */
+  Arena arena;   /* whose lock guards the next five */
   size_t parked; /* heap.idle, as the page layer last heard */
+  size_t missed; /* earned by lacking pages after another arena took some; anyone may read it */
   PageHeap heap;
   uint64_t mixed_filled[2]; /* a bit for each of the next that is not empty; anyone may read it */
   PageId mixed[SLAB_CLASSES_END]; /* mixed pages, by the largest class that may fit in them */
   /* Anyone, atomically: chains of blocks that were freed while the lock was held. */
   _Alignas(CACHE_LINE) void *inbox[2];
   uint32_t fetching; /* anyone, atomically: threads that have gone to the page layer for it */
+  bool was_robbed; /* anyone, atomically: another arena has taken pages since it last lacked any */
   Transfer transfer;
 } SharedArena;
 

@@ -46,6 +46,7 @@ static bool may_be_unowned(Position start) {
 Extent growth_add(SharedArena *home, Request request, bool is_dense, Extent *stale,
                   Position *from) {
   size_t size = request.size + excess_of(request_alignment(request), PAGE);
+  spill_note_lack(home, size);
   Extent largest = request.may_grow ? page_heap_largest(&home->heap) : (Extent){0};
   if (extent_length(largest) >= STEP_LEAST && may_be_unowned(largest.end)) {
     spill_and_unlock(home, 1, PAGE,

@@ -2,6 +2,9 @@
 
 enum { RUNS_A_VISIT = 8 };
 
+/* Enough to end two arenas' taking turns to fill their threads' caches from the same pages. */
+#define MISSED_MOST (8 * MIB)
+
 size_t spill_and_unlock(SharedArena *shared, size_t bytes, size_t least, size_t unit) {
   Run runs[RUNS_A_VISIT];
   size_t count = 0;
@@ -28,14 +31,22 @@ size_t spill_step(const SharedArena *shared) {
   return clamp_size(step, STEP_LEAST, HUGE_PAGE);
 }
 
-/* An arena keeps the step that it has just grown by. The more arenas there are, the more each also
-   keeps of the gaps that its extents churn in, since all would meet at the page layer's lock. Each
-   that has a rival keeps room for a large cached block or two, lest they take turns to have it. */
+void spill_note_lack(SharedArena *shared, size_t size) {
+  if (load_relaxed(&shared->was_robbed)) {
+    store_relaxed(&shared->was_robbed, false);
+    store_relaxed(&shared->missed,
+                  min_size(shared->missed + shared->missed / 2 + size, MISSED_MOST));
+  }
+}
+
+/* An arena keeps the step that it has just grown by, and what it has missed. The more arenas there
+   are, the more each also keeps of the gaps that its extents churn in, since all would meet at the
+   page layer's lock. */
 static bool can_spare(const SharedArena *shared, size_t count) {
   size_t used = load_relaxed(&shared->heap.in_extents);
-  size_t gaps = clamp_size(used / 2, count > 1 ? (size_t)2 * CLASS_MAX : 0, MIB);
-  return load_relaxed(&shared->heap.idle) >
-         max_size(spill_step(shared), gaps) + used / (count + 16) * (count - 1);
+  return load_relaxed(&shared->heap.idle) > max_size(spill_step(shared), min_size(used / 2, MIB)) +
+                                                load_relaxed(&shared->missed) +
+                                                used / (count + 16) * (count - 1);
 }
 
 /* The arenas take turns to be asked first. */
@@ -58,6 +69,7 @@ size_t spill_from_all(size_t bytes, size_t least, RecallReason reason) {
         arena->home, bytes, least * PAGE,
         reason != RECALL_FOR_REUSE && least == CHUNK_PAGES ? HUGE_PAGE : os_page_size());
     if (gone != 0) {
+      store_relaxed(&arena->home->was_robbed, reason == RECALL_FOR_REUSE && count > 1);
       store_relaxed(&turn, i + 1);
       return gone;
     }
@@ -69,6 +81,7 @@ void spill_report_all(void) {
   FOR_EACH_SHARED_ARENA(shared) {
     if (arena_try_lock(&shared->arena, true)) {
       arena_report(shared);
+      store_relaxed(&shared->missed, shared->missed - shared->missed / 8);
       arena_unlock(&shared->arena);
     }
   }

@@ -18,3 +18,6 @@ PagesRecall spill_from_all;
 /* Makes the page layer's count of the page heaps' free pages exact, but for arenas that are busy.
  */
 void spill_report_all(void);
+
+/* The arena, which is locked, has no free extent of this size. */
+void spill_note_lack(SharedArena *shared, size_t size);
