@@ -282,8 +282,9 @@ void pages_make_way(Pages *pages, size_t fresh, size_t block, bool may_be_sparse
   Exchange exchange = exchange_after_growth(
       pages->exchange, 0, pages_touched(pages, excess_of(pages_used(pages), fresh)), 0);
   size_t held = pages_touched(pages, pages_held(pages));
-  size_t due = min_size(
-      fresh, exchange_due(exchange, held, pages_free(pages), load_relaxed(&options.retain)));
+  size_t due =
+      min_size(may_be_sparse && trust_is_lost(pages->trust) ? 0 : fresh,
+               exchange_due(exchange, held, pages_free(pages), load_relaxed(&options.retain)));
   size_t peak = pages->peak;
   counter_add(&pages->grown, fresh);
   counter_add(&pages->dense, !may_be_sparse || pages->trust.dense[0] != 0 ? fresh : 0);

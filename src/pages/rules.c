@@ -141,7 +141,7 @@ Trust trust_after_verdict(Trust trust, size_t block, bool is_dense) {
     int *confidence = &trust.confidence[kind];
     *confidence = is_dense           ? *confidence + (*confidence <= 0)
                   : *confidence > -1 ? *confidence - 2
-                                     : -3;
+                                     : CONFIDENCE_LEAST;
   }
   trust.spent = is_dense ? 0 : trust.spent;
   trust.dense[1] = trust.dense[0];

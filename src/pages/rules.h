@@ -88,6 +88,8 @@ Exchange exchange_after_ticks(Exchange exchange, size_t held, size_t used, Tick 
 /* From here a block has huge pages all to itself, which cost nothing while they are untouched. */
 #define LARGE_BLOCK (4 * MIB)
 
+enum { CONFIDENCE_LEAST = -3 };
+
 /* All zero bytes make a new one. */
 typedef struct Trust {
   size_t spent;        /* of the credit */
@@ -99,6 +101,12 @@ typedef struct Trust {
 
 static inline int trust_confidence(Trust trust, size_t block) {
   return trust.confidence[block >= LARGE_BLOCK];
+}
+
+/* Block after block has been sparse. Another such sets no peak, and nothing need make way for it.
+ */
+static inline bool trust_is_lost(Trust trust) {
+  return trust.confidence[0] == CONFIDENCE_LEAST;
 }
 
 /* The bytes of huge pages that a block of this size may have. One that follows two dense ones of

@@ -25,6 +25,27 @@ ISOLATED_TEST(the_holes_of_sparse_slabs_serve_other_sizes) {
   REQUIRE_AT_MOST(stats().held, MIB);
 }
 
+ISOLATED_TEST(holes_that_were_made_at_random_are_filled_in_address_order) {
+  enum { BLOCKS = 200000, SIZE = 64, REFILLED = BLOCKS / 10 * 8 };
+  void **blocks = scratch(BLOCKS);
+  uint64_t random = 1;
+  for (size_t i = 0; i < BLOCKS; i++) {
+    size_t other = random_below(&random, i + 1);
+    blocks[i] = blocks[other];
+    blocks[other] = filled(SIZE);
+  }
+  for (size_t i = 0; i < BLOCKS / 10 * 9; i++) {
+    croft_free(blocks[i]);
+  }
+  size_t jumps = 0;
+  for (uintptr_t i = 0, last = 0; i < REFILLED; i++) {
+    uintptr_t block = (uintptr_t)filled(SIZE);
+    jumps += block - last > 8 * KIB;
+    last = block;
+  }
+  REQUIRE_AT_MOST(jumps, REFILLED / 200); /* One for each slab would be REFILLED / 58. */
+}
+
 ISOLATED_TEST(an_array_that_grows_by_copying_leaves_no_old_copies) {
   size_t before = resident();
   size_t size = 64 * KIB;
@@ -145,6 +166,7 @@ TEST(a_big_buffer_is_reused_without_faults) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(the_holes_of_sparse_slabs_serve_other_sizes),
+      cmocka_unit_test(holes_that_were_made_at_random_are_filled_in_address_order),
       cmocka_unit_test(an_array_that_grows_by_copying_leaves_no_old_copies),
       cmocka_unit_test(realloc_touches_nothing_that_the_program_has_not),
       cmocka_unit_test(realloc_keeps_the_zeros_of_a_block_that_is_mostly_untouched),

@@ -184,6 +184,14 @@ TEST(medium_blocks_get_huge_pages_only_while_most_are_dense) {
   }
 }
 
+TEST(trust_is_lost_after_two_sparse_blocks_and_back_after_a_dense_one) {
+  Trust trust = trust_after_verdict((Trust){0}, MIB, false);
+  assert_false(trust_is_lost(trust));
+  trust = trust_after_verdict(trust, MIB, false);
+  assert_true(trust_is_lost(trust));
+  assert_false(trust_is_lost(trust_after_verdict(trust, MIB, true)));
+}
+
 TEST(a_large_block_gets_the_credit_unless_it_continues_a_series) {
   Trust trust = trust_after_verdict((Trust){0}, 200 * MIB, true);
   assert_int_equal(trust_grant(trust, 200 * MIB, false), HUGE_CREDIT);
@@ -217,6 +225,7 @@ int main(void) {
       cmocka_unit_test(scattered_pages_are_exchanged_only_after_the_heap_has_shrunk),
       cmocka_unit_test(a_sparse_table_does_not_cost_smaller_blocks_their_huge_pages),
       cmocka_unit_test(medium_blocks_get_huge_pages_only_while_most_are_dense),
+      cmocka_unit_test(trust_is_lost_after_two_sparse_blocks_and_back_after_a_dense_one),
       cmocka_unit_test(a_large_block_gets_the_credit_unless_it_continues_a_series),
       cmocka_unit_test(in_the_mode_always_large_blocks_get_huge_pages_until_one_is_sparse),
   };
