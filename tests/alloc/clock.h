@@ -14,8 +14,10 @@ static uint64_t reading_takes;
 
 WRAP(int, clock_gettime, clockid_t clock, struct timespec *time) {
   uint64_t step = clock == CLOCK_MONOTONIC_COARSE ? 2 * MILLISECOND : 1;
-  uint64_t reading =
-      (reading_takes != 0 ? (uint64_t)(now += reading_takes) : (uint64_t)now) / step * step;
+  if (reading_takes != 0) {
+    now += reading_takes;
+  }
+  uint64_t reading = now / step * step;
   *time = (struct timespec){reading / SECOND, reading % SECOND};
   return 0;
 }
