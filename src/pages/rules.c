@@ -114,7 +114,7 @@ Exchange exchange_after_growth(Exchange exchange, size_t held, size_t used, size
   return (Exchange){
       max_size(exchange.peak_held, held), exchange.peak_used + growth,
       max_size(excess_of(exchange.shrunk, moved), excess_of(exchange.peak_used, used)),
-      min_size(excess_of(exchange.earned + moved / 4, growth), exchange.peak_used / 2)};
+      min_size(excess_of(exchange.earned + moved / 2, growth), exchange.peak_used / 2)};
 }
 
 Exchange exchange_after_ticks(Exchange exchange, size_t held, size_t used, Tick ticks) {

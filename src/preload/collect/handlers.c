@@ -61,8 +61,8 @@ static Handlers handlers_of(int number) {
 
 static sighandler_t as_installed(void *handler, Handlers then) {
   return handler == on_plain      ? then.plain
-         : handler == on_detailed ? (void *)then.detailed
-                                  : handler;
+         : handler == on_detailed ? (sighandler_t)(void *)then.detailed
+                                  : (sighandler_t)handler;
 }
 
 static bool is_watched(int number) {

@@ -287,9 +287,12 @@ static Trace count_steps(ScriptWriter *writer, FILE *file, const char *path, Tra
 
 void script_write(FILE *script, FILE *file, const char *path, uint64_t pid) {
   g_autofree ScriptWriter *writer = g_new0(ScriptWriter, 1);
-  g_autoptr(GArray) threads = writer->threads = g_array_new(FALSE, TRUE, sizeof(ThreadPlan));
-  g_autoptr(GArray) blocks = writer->blocks = g_array_new(FALSE, TRUE, sizeof(ScriptedBlock));
-  g_autoptr(GArray) links = writer->slot_links = g_array_new(FALSE, TRUE, sizeof(uint32_t));
+  g_autoptr(GArray) threads = g_array_new(FALSE, TRUE, sizeof(ThreadPlan));
+  g_autoptr(GArray) blocks = g_array_new(FALSE, TRUE, sizeof(ScriptedBlock));
+  g_autoptr(GArray) links = g_array_new(FALSE, TRUE, sizeof(uint32_t));
+  writer->threads = threads;
+  writer->blocks = blocks;
+  writer->slot_links = links;
   TraceRequest request = {pid, .on_event = count_step, .context = writer};
   Trace trace = count_steps(writer, file, path, request);
   trace_warn(&trace, path);
