@@ -143,9 +143,10 @@ static void judge_cell(Search *search, SearchPass pass, const CellRow *row, uint
 
 static void judge_blocks(Search *search) {
   const HeapGraph *graph = &search->heap->graph;
-  g_autofree GraphNode *pending = search->pending = g_new(GraphNode, graph->node_count);
-  g_autoptr(GHashTable) stacks = search->stacks =
-      g_hash_table_new_full(NULL, NULL, NULL, free_stack);
+  g_autofree GraphNode *pending = g_new(GraphNode, graph->node_count);
+  g_autoptr(GHashTable) stacks = g_hash_table_new_full(NULL, NULL, NULL, free_stack);
+  search->pending = pending;
+  search->stacks = stacks;
   for (SearchPass pass = 0; pass <= PASS_COUNT; pass++) {
     for (const CellRow *row = graph->rows; row < graph->rows + graph->row_count; row++) {
       for (uint32_t index = 0; index < row->count; index++) {
