@@ -53,11 +53,13 @@ size_t allowance_bytes(Allowance allowance, Circumstances now) {
 }
 
 /* After a far larger burst, only while the heap is still shrinking: its last chunks are about to
- * empty. */
+   empty. A heap that has swung back once is likely to again, and may keep twice what it uses. */
 size_t allowance_for_scattered(Allowance allowance, Circumstances now) {
   size_t most = ALLOWANCE_FLOOR + BURSTS_MOST;
   size_t bytes = allowance.returned > 2 * most ? min_size(most, now.used) : most;
-  return now.retain == OPTION_AUTO && now.headroom / 16 >= bytes ? bytes : 0;
+  size_t swing =
+      allowance.bursts >= ALLOWANCE_FLOOR ? min_size(2 * now.used, now.headroom / 16) : 0;
+  return now.retain == OPTION_AUTO && now.headroom / 16 >= bytes ? max_size(bytes, swing) : 0;
 }
 
 Allowance allowance_after_return(Allowance allowance, size_t bytes, bool one_block) {

@@ -93,6 +93,16 @@ TEST(a_limit_overrules_whatever_bursts_have_earned) {
   assert_int_equal(allowance_for_scattered(rich, (Circumstances){0, 32 * MIB, OPTION_AUTO}), 0);
 }
 
+TEST(a_heap_that_has_swung_back_keeps_scattered_pages_until_they_expire) {
+  Circumstances now = {200 * MIB, UNLIMITED, OPTION_AUTO};
+  Allowance once = allowance_after_return((Allowance){0}, 200 * MIB, false);
+  assert_int_equal(allowance_for_scattered(once, now), 64 * MIB);
+  Allowance again = allowance_after_demand(once, 200 * MIB, MIB);
+  assert_int_equal(allowance_for_scattered(again, now), 400 * MIB);
+  now.headroom = 1600 * MIB;
+  assert_int_equal(allowance_for_scattered(again, now), 100 * MIB);
+}
+
 TEST(churn_earns_its_gaps_near_a_limit_and_with_little_retained) {
   Allowance allowance = {0};
   for (int i = 0; i < 20; i++) {
@@ -215,6 +225,7 @@ int main(void) {
       cmocka_unit_test(a_long_pause_does_what_its_ticks_would_have_done),
       cmocka_unit_test(the_allowance_starts_at_16_mib_or_a_sixteenth_of_the_heap),
       cmocka_unit_test(a_limit_overrules_whatever_bursts_have_earned),
+      cmocka_unit_test(a_heap_that_has_swung_back_keeps_scattered_pages_until_they_expire),
       cmocka_unit_test(churn_earns_its_gaps_near_a_limit_and_with_little_retained),
       cmocka_unit_test(one_burst_earns_nothing_and_a_second_earns_its_size),
       cmocka_unit_test(very_large_bursts_must_recur_often_to_be_kept),
