@@ -1,6 +1,7 @@
 #include "os/protection.h"
 
 #include "os/faults.h"
+#include "os/lock.h"
 #include "os/memory.h"
 #include "os/options.h"
 #include "os/watch.h"
@@ -21,6 +22,8 @@ enum {
   STREAM_REACH = 16,
   MOST_STREAM_PAGES = 128,
   STREAMS = 4,
+  /* A write waits through this many refusals to make its page writable, a nap apart. */
+  MOST_REFUSALS = 20000,
 };
 
 static struct {
@@ -105,16 +108,24 @@ static bool is_repeated(const void *address) {
   return repeated;
 }
 
+/* A kernel that is short of memory may refuse for a while. The write then faults again, and the
+   thread can be paused in between. */
 static void on_fault(int signal, siginfo_t *details, void *context) {
+  static __thread unsigned refusals;
   WatchedRegion region = {0};
   if (details->si_code == SEGV_ACCERR) {
     region = protection.find(details->si_addr);
   }
   bool handled = false;
-  if (region.map != NULL && !is_repeated(details->si_addr)) {
+  if (region.map != NULL && (!is_repeated(details->si_addr) || refusals != 0)) {
     __atomic_add_fetch(&protection.handling, 1, __ATOMIC_SEQ_CST);
     handled = lift_around(region, details->si_addr);
     __atomic_sub_fetch(&protection.handling, 1, __ATOMIC_SEQ_CST);
+    refusals = handled ? 0 : (refusals + 1) % MOST_REFUSALS;
+    if (refusals != 0) {
+      os_nap();
+      return;
+    }
   }
   if (!handled) {
     faults_pass_on(&protection.chained, signal, details, context);

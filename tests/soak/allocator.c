@@ -52,8 +52,3 @@ void subject_tidy(void) {
   croft_verify();
   croft_trim(0);
 }
-
-bool subject_relies_on_protection(void *start, size_t size, int protection) {
-  (void)start, (void)size, (void)protection;
-  return false;
-}

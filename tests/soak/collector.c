@@ -55,9 +55,3 @@ void subject_limit(size_t bytes) {
 void subject_tidy(void) {
   GC_gcollect_and_unmap();
 }
-
-/* The collector works on at most 2 MiB at a time, until that fails. */
-bool subject_relies_on_protection(void *start, size_t size, int protection) {
-  (void)start;
-  return size > 2 << 20 && (protection & PROT_WRITE) != 0;
-}

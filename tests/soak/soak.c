@@ -75,8 +75,7 @@ int munmap(void *start, size_t size) {
 }
 
 int mprotect(void *start, size_t size, int protection) {
-  bool spared = subject_relies_on_protection(start, size, protection);
-  return !spared && inject_failure() ? -1 : (int)syscall(SYS_mprotect, start, size, protection);
+  return inject_failure() ? -1 : (int)syscall(SYS_mprotect, start, size, protection);
 }
 
 int madvise(void *start, size_t size, int advice) {

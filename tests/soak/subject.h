@@ -17,10 +17,6 @@ void subject_release(void *block, unsigned choice);
 /* Follows each store of a pointer into a block. */
 void subject_wrote(void *place);
 
-/* Whether this mprotect makes a whole heap writable again, which the kernel has no cause to refuse.
- */
-bool subject_relies_on_protection(void *start, size_t size, int protection);
-
 /* Zero lifts the limit. */
 void subject_limit(size_t bytes);
 /* Checks itself as far as it can, and gives idle memory back. */
