@@ -82,11 +82,13 @@ HugePlan huge_plan(Pages *pages, Density density, size_t block) {
   HugePlan plan = density == DENSITY_UNKNOWN ? plan_by_trust(pages, block)
                   : pages->was_dense || trust_confidence(pages->trust, block) >= 0 ? all
                                                                                    : (HugePlan){0};
-  /* A crowd of threads must not each bring in a huge page for a few blocks. */
+  /* A crowd of threads must not each bring in a huge page for a few blocks, while the others
+     are fetching theirs or once one of those has come. */
   size_t others = excess_of(load_relaxed(&pages->growing), 1);
   plan.rounds_up &= load_relaxed(&pages->grown) + block >= HUGE_PAGE / 8; /* nor a quiet heap */
   plan.rounds_up &= pages->dense >= (density == DENSITY_FULL ? HUGE_FROM / 2 : 2 * HUGE_FROM) &&
-                    held + block >= HUGE_FROM && others * HUGE_PAGE <= held / 2;
+                    held + block >= HUGE_FROM && others * others * HUGE_PAGE <= held / 2;
+  plan.rounds_up &= load_relaxed(&pages->longest_idle) * PAGE < max_size(block, HUGE_PAGE / 2);
   return plan;
 }
 
